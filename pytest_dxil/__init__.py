@@ -1,0 +1,1 @@
+"""Run lit and FileCheck compiler test suites under pytest."""

@@ -1,0 +1,48 @@
+"""The one interface between the shell and the tools: a command goes in, an outcome comes out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_dxil.filecheck.records import CheckRun
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Command:
+    """One stage of a RUN line, after substitutions and globs, without its `env`, `not` and redirections."""
+
+    argv: tuple[str, ...]
+    env: Mapping[str, str] = field(repr=False)
+    cwd: str
+    executable: str | None = None
+    """The file that spawning would run, or None if there is none."""
+    test_path: str = ""
+    config: Any = field(default=None, repr=False)
+    """The lit `config` of the test's folder."""
+    merge_stderr: bool = False
+    """Both streams go to one place. A tool that knows their order returns all of it as `stdout`."""
+    deadline: float | None = None
+    """The `time.monotonic()` at which the test times out. Past it a tool raises `TimeoutError`."""
+
+    @property
+    def name(self) -> str:
+        """The command's name without its folder or `.exe`."""
+        return os.path.basename(self.argv[0]).removesuffix(".exe")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a command did. A negative exit code is the signal that ended it."""
+
+    exit_code: int
+    stdout: bytes = b""
+    stderr: bytes = b""
+    check: CheckRun | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+
+Tool = Callable[[Command, bytes], Outcome | None]
+"""Serves a command, given its standard input. None, returned before any side effect, hands it to the executable."""

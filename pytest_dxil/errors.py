@@ -1,0 +1,27 @@
+"""Faults that are the user's to fix, shown without a traceback."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """A fault in the user's files, options or installation. `path` and `line` say where, when that is known."""
+
+    def __init__(self, cause: str, path: str | os.PathLike[str] | None = None, line: int | None = None) -> None:
+        super().__init__(cause, path, line)  # Pickle rebuilds the error from these.
+        self.cause = cause
+        self.path = None if path is None else os.fspath(path)
+        self.line = line
+
+    def __str__(self) -> str:
+        place = "".join(f"{part}:" for part in (self.path, self.line) if part is not None)
+        return f"{place} {self.cause}" if place else self.cause
+
+
+def nearest_names(name: str, known: Iterable[str]) -> list[str]:
+    """Return the known names that a misspelt `name` most likely meant."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    return [by_lower_case[near] for near in difflib.get_close_matches(name.lower(), by_lower_case, n=5, cutoff=0.5)]

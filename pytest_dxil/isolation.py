@@ -1,0 +1,102 @@
+"""Calls functions in a small child interpreter, so that a native library's crash or hang fails one call only."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from typing import IO, Any, TypeVar
+
+from pytest_dxil.limits import LIBRARY_CALL_SECONDS
+
+_Result = TypeVar("_Result")
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from pytest_dxil.isolated_child import serve; serve()"
+
+
+class ChildCrashed(Exception):
+    """The child ended during a call. `stderr` is what it wrote to its descriptors during that call."""
+
+    def __init__(self, exit_code: int, stderr: bytes) -> None:
+        super().__init__(exit_code, stderr)
+        self.exit_code = exit_code
+        self.stderr = stderr
+
+
+class Child:
+    """A child interpreter that starts on the first call, and again after `close`, a crash or a timeout."""
+
+    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+        self._env = env
+        self._process: subprocess.Popen[bytes] | None = None
+        self._stderr: IO[bytes] | None = None
+
+    def call(self, function: Callable[..., _Result], *args: Any, deadline: float | None = None) -> _Result:
+        """Return `function(*args)`, or raise what it raised. The function must be importable by its name."""
+        request = pickle.dumps((function, args), pickle.HIGHEST_PROTOCOL)
+        process = self._process if self._process and self._process.poll() is None else self._start()
+        assert process.stdin and process.stdout
+        seconds = LIBRARY_CALL_SECONDS if deadline is None else max(deadline - time.monotonic(), 0)
+        try:
+            process.stdin.write(len(request).to_bytes(8, "little") + request)
+            process.stdin.flush()
+            if not _answers_within(process.stdout, seconds):
+                raise TimeoutError(f"the library gave no answer in {seconds:.0f} s")
+            succeeded, value = pickle.load(process.stdout)
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            raise self._crash(process) from None
+        except BaseException:
+            self.close()
+            raise
+        if not succeeded:
+            raise value
+        result: _Result = value
+        return result
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.communicate()
+        if self._stderr:
+            self._stderr.close()
+            self._stderr = None
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        self.close()
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        package_parent = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        self._process = subprocess.Popen(
+            [sys.executable, "-S", "-c", _BOOT, *map(os.path.abspath, sys.path), package_parent],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._stderr,
+            env=self._env,
+        )
+        return self._process
+
+    def _crash(self, process: subprocess.Popen[bytes]) -> ChildCrashed:
+        assert self._stderr
+        exit_code = process.wait()
+        self._stderr.seek(0)
+        crash = ChildCrashed(exit_code, self._stderr.read())
+        self.close()
+        return crash
+
+
+def _answers_within(stream: IO[bytes], seconds: float) -> bool:
+    if sys.platform == "win32":  # It cannot poll a pipe.
+        import threading
+
+        reader = threading.Thread(target=stream.peek, args=(1,), daemon=True)  # type: ignore[attr-defined]
+        reader.start()
+        reader.join(seconds)
+        return not reader.is_alive()
+    import select
+
+    poller = select.poll()
+    poller.register(stream, select.POLLIN)
+    return bool(poller.poll(seconds * 1000))

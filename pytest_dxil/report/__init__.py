@@ -1,0 +1,1 @@
+"""Turns test runs into text for people and for CI."""

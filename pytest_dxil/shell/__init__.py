@@ -1,0 +1,1 @@
+"""Runs a parsed script and gives its transcript."""

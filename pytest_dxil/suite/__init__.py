@@ -1,0 +1,1 @@
+"""All contact with the `lit` package: configs, discovery, scripts and formats."""

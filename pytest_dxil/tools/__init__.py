@@ -1,0 +1,1 @@
+"""Ways to serve one command: in process, forked warm or spawned."""

@@ -1,0 +1,95 @@
+"""The record of one test's run. Reports, the lint, the updater and coverage read it and run nothing themselves."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_dxil.errors import InputError
+    from pytest_dxil.filecheck.records import CheckRun
+
+
+class Verdict(enum.Enum):
+    """lit's result codes."""
+
+    PASS = "PASS"
+    FLAKYPASS = "FLAKYPASS"
+    XFAIL = "XFAIL"
+    UNSUPPORTED = "UNSUPPORTED"
+    SKIPPED = "SKIPPED"
+    FAIL = "FAIL"
+    XPASS = "XPASS"
+    TIMEOUT = "TIMEOUT"
+    UNRESOLVED = "UNRESOLVED"
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Verdict.FAIL, Verdict.XPASS, Verdict.TIMEOUT, Verdict.UNRESOLVED)
+
+
+class Route(enum.Enum):
+    """How a command was run."""
+
+    IN_PROCESS = "in process"
+    WARM = "warm"
+    SPAWNED = "spawned"
+
+
+@dataclass(slots=True, kw_only=True)
+class Step:
+    """One command of a pipeline."""
+
+    argv: tuple[str, ...]
+    """Without `env` and `not`, which `prefix` holds."""
+    cwd: str
+    route: Route
+    exit_code: int = 0
+    """The command's own, negative for a signal."""
+    status: int = 0
+    """The exit code as the shell saw it, after `not`."""
+    stdout: bytes = b""
+    """Empty if it went to a file, or straight into the pipe of another process."""
+    stderr: bytes = b""
+    prefix: tuple[str, ...] = ()
+    piped: bool = False
+    """It read the output of the step before it."""
+    stdin_path: str | None = None
+    stdout_path: str | None = None
+    stderr_path: str | None = None
+    merge_stderr: bool = False
+    check: CheckRun | None = None
+    """What the FileCheck port read, matched and missed."""
+
+
+@dataclass(slots=True)
+class RunLine:
+    """A RUN line that was started, with the steps that ran."""
+
+    line: int
+    """Where it starts in the test file; 0 for a command that the config put first."""
+    text: str
+    """After substitutions."""
+    steps: list[Step] = field(default_factory=list)
+    exit_code: int = 0
+
+
+@dataclass(slots=True)
+class Transcript:
+    """A test's verdict and how it came about. If a RUN line failed, it is the last of `lines`."""
+
+    path: str
+    verdict: Verdict
+    lines: list[RunLine] = field(default_factory=list)
+    reason: str = ""
+    """Why it was skipped, expected to fail or stopped."""
+    error: InputError | None = None
+    """A fault in the test itself, such as a line that does not parse or a missing tool."""
+    log: str = ""
+    """The output of a test format that runs no RUN lines of ours."""
+    attempts: int = 1
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for line in self.lines for step in line.steps]

@@ -1,0 +1,26 @@
+"""Finds the real tools that the tests compare us with. A missing one fails the test."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+LLVM_BIN = Path(os.environ.get("LLVM_BIN", "/usr/lib/llvm-22/bin"))
+SCRIPTS = Path(sys.executable).parent
+
+
+def llvm_tool(name):
+    path = LLVM_BIN / name
+    if not path.is_file():
+        pytest.fail(f"{path} is missing: install llvm-22 and llvm-22-tools, or set LLVM_BIN", pytrace=False)
+    return str(path)
+
+
+def program(name):
+    """Return a command of this Python environment, or else one on PATH."""
+    path = shutil.which(name, path=os.pathsep.join([str(SCRIPTS), os.environ["PATH"]]))
+    if not path:
+        pytest.fail(f"{name} is not installed: .ci/setup-and-test installs it", pytrace=False)
+    return path
