@@ -1,0 +1,44 @@
+"""The child's side of a session: loads the library once, and runs one job on it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import locale
+import os
+from collections.abc import Callable
+from typing import Any
+
+from pytest_dxil.dxc import interfaces
+from pytest_dxil.dxc.com import ComError
+from pytest_dxil.dxc.library import Library
+
+OLDEST_RELEASE = "v1.6.2104"
+
+
+class UnusableLibrary(Exception):
+    """The file cannot be loaded, or is not a DXC that we can drive."""
+
+
+def run_job(path: str, cwd: str, function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, bool]:
+    """Return the job's result, and whether this process must not serve another."""
+    library = _load(path)
+    os.chdir(cwd)  # Every time: the folder may have been removed and made again.
+    return function(library, *args), library.spent
+
+
+@functools.cache
+def _load(path: str) -> Library:
+    # The library converts file names with the current locale wherever en_US.UTF-8 is not installed.
+    with contextlib.suppress(locale.Error):
+        locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
+    try:
+        library = Library(path)
+        library.create(*interfaces.PDB_UTILS)  # The newest interface that we use.
+    except OSError as error:
+        raise UnusableLibrary(f"cannot be loaded: {str(error).removeprefix(f'{path}: ')}") from None
+    except AttributeError:
+        raise UnusableLibrary("is not DXC's library: it does not export DxcCreateInstance") from None
+    except ComError:
+        raise UnusableLibrary(f"is too old: DXC {OLDEST_RELEASE} or later is needed") from None
+    return library

@@ -1,0 +1,144 @@
+"""COM through ctypes: an object's first word is its table of methods, and a method is a slot in it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from collections.abc import Sequence
+from ctypes import byref, c_uint32, c_void_p
+from typing import Any, TypeVar
+
+E_NOINTERFACE = 0x80004002
+E_FAIL = 0x80004005
+E_INVALIDARG = 0x80070057
+
+_Wrapper = TypeVar("_Wrapper", bound="ComObject")
+_RELEASE = 2
+_POINTER_SIZE = ctypes.sizeof(c_void_p)
+
+if sys.platform == "win32":
+    method_type = ctypes.WINFUNCTYPE
+else:
+    method_type = ctypes.CFUNCTYPE
+
+
+class ComError(Exception):
+    """A call failed. `code` is its HRESULT, unsigned."""
+
+    def __init__(self, code: int, message: str = "") -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message or f"error code 0x{self.code:08x}"
+
+
+def failed(code: int) -> bool:
+    return code >= 0x80000000
+
+
+def check(code: int) -> None:
+    if failed(code):
+        raise ComError(code)
+
+
+@functools.cache
+def guid(text: str) -> bytes:
+    """Return a GUID as it lies in memory. Importing `uuid` would slow every start of the child."""
+    raw = bytes.fromhex(text.replace("-", ""))
+    return raw[3::-1] + raw[5:3:-1] + raw[7:5:-1] + raw[8:]
+
+
+def wide_strings(strings: Sequence[str]) -> tuple[Any, int]:
+    """Return the two arguments, array and count, that stand for a list of strings."""
+    return (ctypes.c_wchar_p * len(strings))(*strings), len(strings)
+
+
+@functools.cache
+def _function(address: int, returns: Any) -> Any:
+    # With no declared arguments ctypes passes int as int, bytes as char *, str as wchar_t * and None as NULL.
+    return method_type(returns)(address)
+
+
+class ComObject:
+    """Owns one reference. Slots are numbered as in the headers: 0 to 2 are IUnknown's.
+
+    `shift` is 2 for a library whose IUnknown has a virtual destructor, which moves every later method.
+    """
+
+    __slots__ = ("_as_parameter_", "_table", "shift")
+
+    def __init__(self, pointer: c_void_p, shift: int) -> None:
+        assert pointer.value
+        self._as_parameter_ = pointer
+        self._table = ctypes.c_size_t.from_address(pointer.value).value
+        self.shift = shift
+
+    def __del__(self) -> None:
+        self.release()
+
+    def release(self) -> None:
+        self.invoke(_RELEASE)
+
+    def invoke(self, slot: int, *args: Any, returns: Any = c_uint32) -> Any:
+        """Call a method and return its value unchecked."""
+        index = slot + self.shift if slot > _RELEASE else slot
+        address = c_void_p.from_address(self._table + index * _POINTER_SIZE).value
+        return _function(address, returns)(self._as_parameter_, *args)
+
+    def call(self, slot: int, *args: Any) -> None:
+        """Call a method that returns an HRESULT, and raise ComError if that is a failure."""
+        check(self.invoke(slot, *args))
+
+    def get_number(self, slot: int, *args: Any) -> int:
+        """Call a method whose last argument receives a 32-bit number."""
+        number = c_uint32()
+        self.call(slot, *args, byref(number))
+        return number.value
+
+    def get_optional(self, kind: type[_Wrapper], slot: int, *args: Any) -> _Wrapper | None:
+        """Call a method whose last argument receives an object or NULL."""
+        pointer = c_void_p()
+        self.call(slot, *args, byref(pointer))
+        return self.adopt(kind, pointer)
+
+    def get(self, kind: type[_Wrapper], slot: int, *args: Any) -> _Wrapper:
+        found = self.get_optional(kind, slot, *args)
+        if found is None:
+            raise ComError(E_FAIL)
+        return found
+
+    def query(self, kind: type[_Wrapper], interface: str) -> _Wrapper | None:
+        """Return this object as another interface, or None if it does not have it."""
+        pointer = c_void_p()
+        return None if failed(self.invoke(0, guid(interface), byref(pointer))) else self.adopt(kind, pointer)
+
+    def adopt(self, kind: type[_Wrapper], pointer: c_void_p) -> _Wrapper | None:
+        """Take over the reference that a method of this object handed out."""
+        return kind(pointer, self.shift) if pointer else None
+
+
+class Borrowed(ComObject):
+    """An object that is not counted, such as the parts of a shader reflection. Its table has no IUnknown."""
+
+    __slots__ = ()
+
+    def __init__(self, pointer: c_void_p, shift: int = 0) -> None:
+        super().__init__(pointer, 0)
+
+    def release(self) -> None:
+        pass
+
+
+def take_string(address: c_void_p, *, counted: bool = False) -> str:
+    """Return and free a wide string that the library allocated. A counted one is a BSTR."""
+    if not address.value:
+        return ""
+    text = ctypes.wstring_at(address.value)
+    if sys.platform == "win32":
+        (ctypes.windll.oleaut32.SysFreeString if counted else ctypes.windll.ole32.CoTaskMemFree)(address)
+    else:
+        ctypes.pythonapi.free(c_void_p(address.value - 4 if counted else address.value))
+    return text

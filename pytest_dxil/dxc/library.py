@@ -1,0 +1,210 @@
+"""DXC's library, loaded into this process. Only the child does that: see `session`."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from ctypes import byref, c_uint32, c_void_p
+from typing import Any, NamedTuple
+
+from pytest_dxil.dxc import interfaces
+from pytest_dxil.dxc.com import Borrowed, ComError, ComObject, check, guid, take_string, wide_strings
+from pytest_dxil.dxc.includes import IncludeHandler
+from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Result
+
+Source = bytes | Blob
+Includes = Mapping[str, bytes] | Callable[[str], Blob | None] | None
+"""Files in memory that hide those on disk, or a function that alone finds every file."""
+
+# Their timers and profiler stay on, so a later compile would report this one's work.
+_LEAKING_OPTIONS = ("-ftime-report", "-ftime-trace")
+
+
+class Pass(NamedTuple):
+    name: str
+    description: str
+    options: dict[str, str]
+    """The description of each of its options."""
+
+
+class _Define(ctypes.Structure):
+    _fields_ = (("name", ctypes.c_wchar_p), ("value", ctypes.c_wchar_p))
+
+
+class Library:
+    """Methods raise ComError when a call fails. A compile that fails is a Result whose `ok` is false."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.spent = False
+        """Set it when the library holds state that would reach the next job. The child is then replaced."""
+        self._create_instance = ctypes.CDLL(path).DxcCreateInstance
+        self._create_instance.restype = c_uint32
+        self.shift = self._probe_shift()
+        self._blobs = self.create(*interfaces.LIBRARY)
+
+    def create(self, class_id: str, interface: str) -> ComObject:
+        return ComObject(self._create(class_id, interface), self.shift)
+
+    def blob(self, source: Source, code_page: int = UNKNOWN_CODE_PAGE) -> Blob:
+        """Copy bytes into the library. With no code page, it reads them as it would a file."""
+        return source if isinstance(source, Blob) else self._blobs.get(Blob, 7, source, len(source), code_page)
+
+    def read(self, path: str) -> Blob:
+        return self._blobs.get(Blob, 5, path, None)
+
+    def as_utf8(self, blob: Blob) -> Blob:
+        return self._blobs.get(Blob, 11, blob)
+
+    def version(self, of: tuple[str, str] = interfaces.COMPILER) -> tuple[int, int]:
+        major = c_uint32()
+        minor = self.create(of[0], interfaces.VERSION_INFO).get_number(3, byref(major))
+        return major.value, minor
+
+    def validator_version(self) -> tuple[int, int]:
+        return self.version(interfaces.VALIDATOR)
+
+    def compile(
+        self,
+        source: Source,
+        name: str,
+        entry: str,
+        profile: str,
+        arguments: Sequence[str] = (),
+        defines: Sequence[str] = (),
+        includes: Includes = None,
+    ) -> Result:
+        """Compile through IDxcCompiler, as `dxc` does. A define is NAME or NAME=VALUE."""
+        common = self._compile_arguments(arguments, defines, includes)
+        return self.create(*interfaces.COMPILER).get(Result, 3, self.blob(source), name, entry, profile, *common)
+
+    def compile_with_debug(
+        self,
+        source: Source,
+        name: str,
+        entry: str,
+        profile: str,
+        arguments: Sequence[str] = (),
+        defines: Sequence[str] = (),
+        includes: Includes = None,
+    ) -> tuple[Result, Blob | None, str]:
+        """Like `compile`, but also return the PDB and the name that the compiler suggests for it."""
+        compiler = self.create(interfaces.COMPILER[0], interfaces.COMPILER_2)
+        common = self._compile_arguments(arguments, defines, includes)
+        result, pdb_name, pdb = c_void_p(), c_void_p(), c_void_p()
+        compiler.call(6, self.blob(source), name, entry, profile, *common, byref(result), byref(pdb_name), byref(pdb))
+        return Result(result, self.shift), compiler.adopt(Blob, pdb), take_string(pdb_name)
+
+    def preprocess(
+        self,
+        source: Source,
+        name: str,
+        arguments: Sequence[str] = (),
+        defines: Sequence[str] = (),
+        includes: Includes = None,
+    ) -> Result:
+        common = self._compile_arguments(arguments, defines, includes)
+        return self.create(*interfaces.COMPILER).get(Result, 4, self.blob(source), name, *common)
+
+    def disassemble(self, program: Source) -> bytes:
+        """Return the text of a container or of bitcode."""
+        return self.create(*interfaces.COMPILER).get(Blob, 5, self.blob(program)).text
+
+    def assemble(self, module: Source) -> Result:
+        """Make a container of LLVM text or bitcode."""
+        return self.create(*interfaces.ASSEMBLER).get(Result, 3, self.blob(module))
+
+    def validate(self, container: Source, flags: int = 0) -> Result:
+        return self.create(*interfaces.VALIDATOR).get(Result, 3, self.blob(container), flags)
+
+    def optimize(self, module: Source, passes: Sequence[str]) -> tuple[bytes, bytes]:
+        """Run passes on LLVM text, bitcode or a container. Return the new bitcode, and what the passes printed."""
+        optimizer, bitcode = self.create(*interfaces.OPTIMIZER), c_void_p()
+        printed = optimizer.get_optional(Blob, 5, self.blob(module), *wide_strings(passes), byref(bitcode))
+        return Blob(bitcode, self.shift).data, printed.text if printed else b""
+
+    def passes(self) -> list[Pass]:
+        optimizer = self.create(*interfaces.OPTIMIZER)
+        return [_describe_pass(optimizer.get(ComObject, 4, index)) for index in range(optimizer.get_number(3))]
+
+    def link(
+        self, libraries: Iterable[tuple[str, Source]], entry: str, profile: str, arguments: Sequence[str] = ()
+    ) -> Result:
+        """Link containers, each given with its name."""
+        linker = self.create(*interfaces.LINKER)
+        names = []
+        for name, container in libraries:
+            linker.call(3, name, self.blob(container))
+            names.append(name)
+        return linker.get(Result, 4, entry, profile, *wide_strings(names), *wide_strings(arguments))
+
+    def rewrite(
+        self,
+        source: Source,
+        name: str,
+        arguments: Sequence[str],
+        defines: Sequence[str] = (),
+        includes: Includes = None,
+    ) -> Result:
+        common = self._compile_arguments(arguments, defines, includes)
+        return self.create(*interfaces.REWRITER).get(Result, 6, self.blob(source), name, *common)
+
+    def parts(self, container: Source) -> list[tuple[bytes, bytes]]:
+        """Return the four-character code and the content of each part of a container or PDB."""
+        reader = self._open_container(container)
+        return [
+            (reader.get_number(5, index).to_bytes(4, "little"), reader.get(Blob, 6, index).data)
+            for index in range(reader.get_number(4))
+        ]
+
+    def reflect(self, container: Source, index: int, interface: str) -> ComObject:
+        """Return the reflection of the part at `index`, as ID3D12ShaderReflection or ID3D12LibraryReflection."""
+        return self._open_container(container).get(ComObject, 8, index, guid(interface))
+
+    def _open_container(self, container: Source) -> ComObject:
+        reader = self.create(*interfaces.CONTAINER_REFLECTION)
+        reader.call(3, self.blob(container))
+        return reader
+
+    def _compile_arguments(self, arguments: Sequence[str], defines: Sequence[str], includes: Includes) -> list[Any]:
+        self.spent |= any(argument.startswith(_LEAKING_OPTIONS) for argument in arguments)
+        pairs = [(name, value if equals else None) for name, equals, value in (text.partition("=") for text in defines)]
+        return [*wide_strings(arguments), (_Define * len(pairs))(*pairs), len(pairs), self._include_handler(includes)]
+
+    def _include_handler(self, includes: Includes) -> ComObject | IncludeHandler:
+        if callable(includes):
+            return IncludeHandler(includes, self.shift)
+        if not includes:
+            return self._blobs.get(ComObject, 9)
+        in_memory = {os.path.normpath(name): content for name, content in includes.items()}
+
+        def load(name: str) -> Blob | None:
+            content = in_memory.get(os.path.normpath(name))
+            try:
+                return self.read(name) if content is None else self.blob(content)
+            except ComError:
+                return None
+
+        return IncludeHandler(load, self.shift)
+
+    def _create(self, class_id: str, interface: str) -> c_void_p:
+        pointer = c_void_p()
+        check(self._create_instance(guid(class_id), guid(interface), byref(pointer)))
+        return pointer
+
+    def _probe_shift(self) -> int:
+        """Up to v1.7.2207 slots 3 and 4 held a destructor on POSIX, and no symbol tells. So try slot 3 of a spare."""
+        spare = Borrowed(self._create(interfaces.COMPILER[0], interfaces.VERSION_INFO))
+        major, minor = c_uint32(0), c_uint32(0)
+        spare.invoke(3, byref(major), byref(minor))
+        return 0 if major else 2
+
+
+def _describe_pass(entry: ComObject) -> Pass:
+    def text(slot: int, *args: int) -> str:
+        address = c_void_p()
+        entry.call(slot, *args, byref(address))
+        return take_string(address)
+
+    return Pass(text(3), text(4), {text(6, index): text(7, index) for index in range(entry.get_number(5))})

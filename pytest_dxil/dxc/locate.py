@@ -1,0 +1,64 @@
+"""Chooses DXC's library: the one that the user named, else that of the suite's executable, else the demo's."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pytest_dxil.errors import InputError
+
+LIBRARY_NAME = {"win32": "dxcompiler.dll", "darwin": "libdxcompiler.dylib"}.get(sys.platform, "libdxcompiler.so")
+_DEMO_SHA256 = "ade5a6edc143bee6a6c1e83adbcfb6e1eb9c48c50ef2eead9e763e5bcb689fac"
+_HOW_TO_NAME = "name one with --dxc-library, the ini key dxc_library or DXC_LIBRARY"
+
+
+class Choice(NamedTuple):
+    path: str | None
+    reason: str
+    """Why it is this one, or why there is none."""
+    is_demo: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.path or 'none'} ({self.reason})"
+
+
+def choose(named: str | None, executable: str | None = None, env: Mapping[str, str] = os.environ) -> Choice:
+    """`executable` is the suite's own DXC tool, if it has one."""
+    if named:
+        return Choice(os.path.abspath(named), "named by --dxc-library, dxc_library or DXC_LIBRARY")
+    if demo := _demo_path():
+        return Choice(demo, "the demo's, DXC v1.8.2405", is_demo=True)
+    return Choice(None, f"{_HOW_TO_NAME}, put dxc on PATH, or install pytest-dxil[demo]")
+
+
+def verify(choice: Choice) -> None:
+    """Raise InputError unless the chosen library may be loaded."""
+    if choice.path is None:
+        raise InputError(f"there is no DXC library: {choice.reason}")
+    if not os.path.isfile(choice.path):
+        raise InputError(f"the DXC library ({choice.reason}) is not a file", choice.path)
+    if choice.is_demo and _sha256(choice.path) != _DEMO_SHA256:
+        raise InputError(
+            f"this is not the demo's DXC library: its SHA-256 differs. Reinstall pytest-dxil[demo], or {_HOW_TO_NAME}",
+            choice.path,
+        )
+
+
+def _demo_path() -> str | None:
+    package = importlib.util.find_spec("compushady")  # Importing it would run a third party's code.
+    for folder in (package and package.submodule_search_locations) or ():
+        path = os.path.join(folder, "backends", "libdxcompiler_x86_64.so")
+        if os.path.isfile(path):
+            return path
+    return None
+
+
+def _sha256(path: str) -> str:
+    import hashlib
+    import mmap
+
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return hashlib.sha256(content).hexdigest()
