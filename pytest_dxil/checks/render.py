@@ -1,0 +1,104 @@
+"""Writes text and values as a FileCheck pattern that LLVM's FileCheck and DXC's older one read alike."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+from collections.abc import Callable, Container, Iterable, Sequence
+
+from pytest_dxil.checks import Value
+
+LIT_KEYWORDS = ("RUN", "XFAIL", "REQUIRES", "UNSUPPORTED", "ALLOW_RETRIES", "DEFINE")
+"""lit obeys these before a colon anywhere in a line, even at the end of a longer word."""
+
+_UNWRITABLE = r"[\x00-\x08\x0a-\x1f\x7f\udc80-\udcff]"
+_SUFFIX = r"(?:-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))*(?:\{[A-Z, ]*\})?"
+
+
+@functools.cache
+def _hazards(prefixes: tuple[str, ...]) -> re.Pattern[str]:
+    directives = "|".join(map(re.escape, ("CHECK", *prefixes)))
+    words = "|".join((*LIT_KEYWORDS, "UTC_ARGS", "pytest-dxil-checks", rf"(?<![\w-])(?:{directives}){_SUFFIX}"))
+    return re.compile(
+        rf"(?P<word>{words}):|(?P<end>END)\.(?=\s*$)|(?P<byte>{_UNWRITABLE})|\{{\{{+|\[\[+"
+        # A lone bracket would join the `{{` that the next hazard is written with.
+        rf"|\{{(?=\[\[|{_UNWRITABLE})"
+    )
+
+
+def _defuse(match: re.Match[str]) -> str:
+    if match["word"]:
+        return match["word"] + "{{:}}"
+    if match["end"]:
+        return r"END{{\.}}"
+    return "{{.}}" if match["byte"] else _as_regex(match[0])
+
+
+def _as_regex(brackets: str) -> str:
+    return "{{" + "".join("\\" + bracket for bracket in brackets) + "}}"
+
+
+def escape(text: str, prefixes: Sequence[str] = (), following: str = "") -> str:
+    """Return a pattern for `text` in which neither lit nor FileCheck, given `prefixes`, sees any syntax.
+
+    `following` is the pattern that will come right after it. Undecodable bytes are surrogate escapes.
+    """
+    pattern = _hazards(tuple(prefixes)).sub(_defuse, text)
+    if pattern.endswith("[") and following.startswith("["):
+        pattern, following = pattern[:-1], _as_regex("[")
+        return (pattern[:-1] + _as_regex("{") if pattern.endswith("{") else pattern) + following
+    if pattern.endswith("{") and following.startswith("{"):
+        return pattern[:-1] + _as_regex("{")
+    return pattern
+
+
+def render(pieces: Iterable[str | Value], spell: Callable[[Value], str], prefixes: Sequence[str] = ()) -> str:
+    """Return the pattern for one line. `spell` gives the pattern of each value, and is called from left to right."""
+    parts: list[str] = []
+    text = ""
+    for piece in pieces:
+        if isinstance(piece, str):
+            text += piece
+        else:
+            spelt = spell(piece)
+            parts += [escape(text, prefixes, spelt), spelt]
+            text = ""
+    return "".join(parts) + escape(text, prefixes)
+
+
+def fresh_name(wanted: str, taken: Container[str]) -> str:
+    """Return a valid name for a variable, as near to `wanted` as `taken` allows."""
+    name = re.sub(r"\W", "_", wanted, flags=re.ASCII)
+    if not name or name[0].isdigit():
+        name = "_" + name
+    if name.endswith(LIT_KEYWORDS):
+        name += "_"
+    if name not in taken:
+        return name
+    stem = name.rstrip("0123456789")
+    first = int(name[len(stem) :][-9:] or 0) + 1
+    return next(f"{stem}{number}" for number in itertools.count(first) if f"{stem}{number}" not in taken)
+
+
+class Variables:
+    """A `spell` for `render` that defines each value's variable where it first appears, and uses it from then on."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, str, bool], str] = {}
+        self._taken: set[str] = set()
+
+    def __call__(self, value: Value) -> str:
+        if not value.name:
+            return "{{" + value.regex + "}}"
+        identity = (value.key, value.text, value.shared)
+        if identity in self._names:
+            return f"[[{self._names[identity]}]]"
+        name = self._names[identity] = fresh_name(value.name, self._taken)
+        self._taken.add(name)
+        return f"[[{name}:{value.regex}]]"
+
+    def leave_function(self) -> None:
+        """Forget the values that are not shared."""
+        self._names = {identity: name for identity, name in self._names.items() if identity[2]}
+        self._taken = set(self._names.values())
