@@ -1,0 +1,1 @@
+"""DXC's text forms of reflection, runtime data and root signatures, which its library does not hold."""
