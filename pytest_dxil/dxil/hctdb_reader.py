@@ -11,17 +11,45 @@ from typing import Any
 from pytest_dxil.dxil import checkout, model
 
 _OVERLOADS = {
-    **{"h": "f16", "f": "f32", "d": "f64", "1": "i1", "8": "i8", "w": "i16", "i": "i32", "l": "i64"},
-    **{"u": "udt", "o": "object"},
+    "h": "f16",
+    "f": "f32",
+    "d": "f64",
+    "1": "i1",
+    "8": "i8",
+    "w": "i16",
+    "i": "i32",
+    "l": "i64",
+    "u": "udt",
+    "o": "object",
 }
 # A code that is not here, such as `i32` or one of a newer DXC, stays as it is.
 _TYPES = {
-    **{"v": "void", "h": "half", "f": "float", "d": "double", "pf32": "float*", "int2": "<2 x i32>"},
-    **{"u8": "i8", "u16": "i16", "u32": "i32", "u64": "i64"},
-    **{"$o": "$T", "$x0": "$T", "$x1": "$T1", "$x2": "$T2", "$x3": "$T3", "obj": "$T", "$obj": "$T"},
-    **{"udt": "$T*", "$udt": "$T*", "$gsptr": "$T addrspace(3)*", "$vec2": "<2 x $T>", "$vec9": "<9 x $T>"},
+    "v": "void",
+    "h": "half",
+    "f": "float",
+    "d": "double",
+    "pf32": "float*",
+    "int2": "<2 x i32>",
+    "u8": "i8",
+    "u16": "i16",
+    "u32": "i32",
+    "u64": "i64",
+    "$o": "$T",
+    "$x0": "$T",
+    "$x1": "$T1",
+    "$x2": "$T2",
+    "$x3": "$T3",
+    "obj": "$T",
+    "$obj": "$T",
+    "udt": "$T*",
+    "$udt": "$T*",
+    "$gsptr": "$T addrspace(3)*",
+    "$vec2": "<2 x $T>",
+    "$vec9": "<9 x $T>",
     **{f"$x_gs{index}": f"$T{index or ''} addrspace(3)*" for index in range(4)},
-    **{"$elt": "element($T)", "$o_i1": "shaped($T, i1)", "$o_i32": "shaped($T, i32)"},
+    "$elt": "element($T)",
+    "$o_i1": "shaped($T, i1)",
+    "$o_i32": "shaped($T, i32)",
     **{name: f"%dx.types.{name}" for name in ("SamplePos", "fouri32", "i32c", "splitdouble", "twoi32", "waveMatProps")},
     "$cb": "%dx.types.CBufRet.$T",
     "$r": "%dx.types.ResRet.$T",
@@ -38,18 +66,14 @@ _TYPES = {
     "waveMat": "%dx.types.waveMatrix*",
 }
 _ATTRIBUTES = {"rn": "readnone", "ro": "readonly", "amo": "argmemonly", "nd": "noduplicate", "nr": "noreturn", "wv": ""}
-_OPERATION_FLAGS = {
-    "barrier": "is_barrier",
-    "convergent": "is_convergent",
+_OPERATION_FLAGS = {flag: f"is_{flag}" for flag in model.FLAGS} | {
     "derivative": "is_deriv",
-    "feedback": "is_feedback",
-    "gradient": "is_gradient",
     "uniform_inputs": "requires_uniform_inputs",
-    "wave": "is_wave",
 }
 _INTRINSIC_FLAGS = {
     **{name: name for name in ("argmemonly", "hidden", "readnone", "readonly", "wave")},
-    **{"static": "static_member", "vulkan": "vulkanSpecific"},
+    "static": "static_member",
+    "vulkan": "vulkanSpecific",
 }
 _IRREGULAR_CLASSES = {
     "CBufferLoad": "cbufferLoad",

@@ -22,7 +22,7 @@ def named_checkout(dxc_source: str | os.PathLike[str] | None) -> str | None:
 @functools.cache
 def _load(tree: str | None) -> Database:
     if tree is None:
-        return shipped.parse(shipped.PATH.read_text(encoding="utf-8"))
+        return shipped.read()
     from pytest_dxil.dxil import checkout, hctdb_reader
 
     return checkout.run_apart(hctdb_reader.read, tree, blame=checkout.entry_module(tree))

@@ -14,6 +14,7 @@ STAGES = (
     *("pixel", "vertex", "geometry", "hull", "domain", "compute", "library", "raygeneration"),
     *("intersection", "anyhit", "closesthit", "miss", "callable", "mesh", "amplification", "node"),
 )
+FLAGS = ("barrier", "convergent", "derivative", "feedback", "gradient", "uniform_inputs", "wave")
 OPCODE_MASK = 0xFFFFFFFF  # IR prints an opcode signed, and the experimental ones have the top bit set.
 
 

@@ -17,8 +17,8 @@ PATH = Path(__file__).with_name("shipped.json")
 _LEFT_OUT = frozenset({"description", "remarks", "message", "from_checkout"})
 
 
-def parse(text: str) -> Database:
-    database: Database = _decoder(Database)(json.loads(text))
+def read(path: Path = PATH) -> Database:
+    database: Database = _decoder(Database)(json.loads(path.read_bytes()))
     return database
 
 

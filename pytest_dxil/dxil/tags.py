@@ -1,0 +1,112 @@
+"""Parses the tags and regions of DXC's CodeTags. Any comment syntax may surround a tag or a marker.
+
+tag     = "<py>" statements "</py>"
+        | "<py::lines(" string ")>" expression "</py>"     owns the next region of that name
+        | "<py::output(...)/>" | "<py::eval(...)/>"        print in CodeTags, and change no text
+region  = a line with NAME ":BEGIN", the generated lines, a line with NAME ":END"
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from dataclasses import dataclass
+
+from pytest_dxil.dxil.model import unknown
+from pytest_dxil.errors import InputError
+
+MAX_TAGS = 1000
+OPENING = re.compile(r"<py(?:::(?P<kind>\w+)(?:\((?P<argument>.{0,1000}?)\))?(?P<closed>/)?)?>")
+_KINDS = ("lines", "output", "eval")
+_INDENT = re.compile(r"[ \t]*")
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str
+    start: int
+    """The offset of the first generated line."""
+    end: int
+    indent: str
+    newline: str
+
+
+@dataclass(frozen=True)
+class Tag:
+    line: int
+    code: str
+    region: Region | None
+
+
+def marker(name: str) -> re.Pattern[str]:
+    """Match either marker of a region, but not that of a region whose name only ends in `name`."""
+    return re.compile(rf"(?<!\w)(?<!\w-){re.escape(name)}:(BEGIN|END)")
+
+
+def parse(text: str, path: str) -> list[Tag]:
+    tags: list[Tag] = []
+    position = 0
+    while opening := OPENING.search(text, position):
+        position = opening.end()
+        line = _line_at(text, position)
+        if len(tags) == MAX_TAGS:
+            raise InputError(f"more than {MAX_TAGS} tags in one file", path, line)
+        kind = opening["kind"]
+        if kind and kind not in _KINDS:
+            raise InputError(unknown("kind of tag", kind, _KINDS).cause, path, line)
+        if opening["closed"] and kind != "lines":
+            tags.append(Tag(line, "", None))
+            continue
+        end = text.find("</py>", position)
+        if end < 0 or opening["closed"] or OPENING.search(text, position, end):
+            raise InputError("this tag has no </py>", path, line)
+        indent = _indent_at(text, position)
+        code = "\n".join(each.removeprefix(indent) for each in re.split(r"\r\n?|\n", text[position:end]))
+        region = _region(text, _name(opening, path, line), end, path, line) if kind == "lines" else None
+        tags.append(Tag(line, code if region or not kind else "", region))
+        position = end
+    _refuse_overlaps(text, tags, path)
+    return tags
+
+
+def _name(opening: re.Match[str], path: str, line: int) -> str:
+    try:
+        name = ast.literal_eval(opening["argument"] or "")
+    except (ValueError, SyntaxError):
+        name = None
+    if not isinstance(name, str) or not name:
+        raise InputError("this tag needs its region's name in quotes, as in <py::lines('NAME')>", path, line)
+    return name
+
+
+def _region(text: str, name: str, position: int, path: str, tag_line: int) -> Region:
+    markers = marker(name).finditer(text, position)
+    begin, end = next(markers, None), next(markers, None)
+    if not begin or begin[1] != "BEGIN":
+        raise InputError(f"this tag's region has no {name}:BEGIN", path, tag_line)
+    start = text.find("\n", begin.end()) + 1
+    # Names repeat in a file, so the next END may be another region's: taking it would delete all between.
+    if not end or end[1] != "END" or OPENING.search(text, begin.end(), end.start()):
+        raise InputError(f"this region has no {name}:END", path, _line_at(text, begin.start()))
+    if not 0 < start <= end.start():
+        raise InputError(f"{name}:BEGIN and {name}:END need a line each", path, _line_at(text, begin.start()))
+    newline = "\r\n" if text.endswith("\r\n", 0, start) else "\n"
+    return Region(name, start, text.rfind("\n", 0, end.start()) + 1, _indent_at(text, begin.start()), newline)
+
+
+def _refuse_overlaps(text: str, tags: list[Tag], path: str) -> None:
+    regions = sorted({tag.region for tag in tags if tag.region}, key=lambda region: region.start)
+    for outer, inner in itertools.pairwise(regions):
+        if inner.start <= outer.end:
+            cause = f"region {inner.name} begins inside region {outer.name}"
+            raise InputError(cause, path, _line_at(text, inner.start - 1))
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def _indent_at(text: str, position: int) -> str:
+    indent = _INDENT.match(text, text.rfind("\n", 0, position) + 1)
+    return indent[0] if indent else ""
