@@ -128,7 +128,7 @@ class Record(Field):
 
 
 class Union(Field):
-    """One of several fields, chosen by the enumerator at `tag_offset` in the row. It prints under that field's label."""
+    """One of several fields, each with its own label. The enumerator at `tag_offset` in the row chooses."""
 
     def __init__(self, tag_offset: int, tags: text.Names, /, **cases: tuple[str, Field]) -> None:
         self._tag = slice(tag_offset, tag_offset + 4)
