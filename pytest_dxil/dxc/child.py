@@ -27,11 +27,13 @@ def run_job(path: str, cwd: str, function: Callable[..., Any], args: tuple[Any, 
     return function(library, *args), library.spent
 
 
+def load_only(path: str) -> None:
+    _load(path)
+
+
 @functools.cache
 def _load(path: str) -> Library:
-    # The library converts file names with the current locale wherever en_US.UTF-8 is not installed.
-    with contextlib.suppress(locale.Error):
-        locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
+    _set_locale()
     try:
         library = Library(path)
         library.create(*interfaces.PDB_UTILS)  # The newest interface that we use.
@@ -42,3 +44,14 @@ def _load(path: str) -> Library:
     except ComError:
         raise UnusableLibrary(f"is too old: DXC {OLDEST_RELEASE} or later is needed") from None
     return library
+
+
+def _set_locale() -> None:
+    """The library converts file names under en_US.UTF-8, or under the current locale if that is not installed."""
+    try:
+        locale.setlocale(locale.LC_ALL, "en_US.UTF-8")
+    except locale.Error:
+        with contextlib.suppress(locale.Error):
+            locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
+    else:  # It switches back by a name that the switch has freed, unless that name is "C".
+        locale.setlocale(locale.LC_ALL, "C")

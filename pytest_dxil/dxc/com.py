@@ -14,6 +14,8 @@ E_FAIL = 0x80004005
 E_INVALIDARG = 0x80070057
 
 _Wrapper = TypeVar("_Wrapper", bound="ComObject")
+# Out of memory, and LLVM's fatal error, unreachable code and bad cast.
+_FAULTS = (0x8007000E, 0x80AA001B, 0x80AA001C, 0x80AA001D)
 _RELEASE = 2
 _POINTER_SIZE = ctypes.sizeof(c_void_p)
 
@@ -37,6 +39,11 @@ class ComError(Exception):
 
 def failed(code: int) -> bool:
     return code >= 0x80000000
+
+
+def ends_in_fault(code: int) -> bool:
+    """Tell whether the library got here by unwinding out of a fatal error, which leaves its state in doubt."""
+    return code in _FAULTS
 
 
 def check(code: int) -> None:
@@ -97,6 +104,12 @@ class ComObject:
         number = c_uint32()
         self.call(slot, *args, byref(number))
         return number.value
+
+    def get_string(self, slot: int, *args: Any, counted: bool = False) -> str:
+        """Call a method whose last argument receives a string for us to free."""
+        address = c_void_p()
+        self.call(slot, *args, byref(address))
+        return take_string(address, counted=counted)
 
     def get_optional(self, kind: type[_Wrapper], slot: int, *args: Any) -> _Wrapper | None:
         """Call a method whose last argument receives an object or NULL."""

@@ -9,7 +9,7 @@ from ctypes import byref, c_uint32, c_void_p
 from typing import Any, NamedTuple
 
 from pytest_dxil.dxc import interfaces
-from pytest_dxil.dxc.com import Borrowed, ComError, ComObject, check, guid, take_string, wide_strings
+from pytest_dxil.dxc.com import Borrowed, ComError, ComObject, check, ends_in_fault, guid, take_string, wide_strings
 from pytest_dxil.dxc.includes import IncludeHandler
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Result
 
@@ -77,7 +77,8 @@ class Library:
     ) -> Result:
         """Compile through IDxcCompiler, as `dxc` does. A define is NAME or NAME=VALUE."""
         common = self._compile_arguments(arguments, defines, includes)
-        return self.create(*interfaces.COMPILER).get(Result, 3, self.blob(source), name, entry, profile, *common)
+        compiler = self.create(*interfaces.COMPILER)
+        return self._watch(compiler.get(Result, 3, self.blob(source), name, entry, profile, *common))
 
     def compile_with_debug(
         self,
@@ -94,7 +95,7 @@ class Library:
         common = self._compile_arguments(arguments, defines, includes)
         result, pdb_name, pdb = c_void_p(), c_void_p(), c_void_p()
         compiler.call(6, self.blob(source), name, entry, profile, *common, byref(result), byref(pdb_name), byref(pdb))
-        return Result(result, self.shift), compiler.adopt(Blob, pdb), take_string(pdb_name)
+        return self._watch(Result(result, self.shift)), compiler.adopt(Blob, pdb), take_string(pdb_name)
 
     def preprocess(
         self,
@@ -106,6 +107,12 @@ class Library:
     ) -> Result:
         common = self._compile_arguments(arguments, defines, includes)
         return self.create(*interfaces.COMPILER).get(Result, 4, self.blob(source), name, *common)
+
+    def try_arguments(self, arguments: Sequence[str]) -> Result:
+        """Compile no source through IDxcCompiler3, which adds nothing to the arguments."""
+        compiler = self.create(interfaces.COMPILER[0], interfaces.COMPILER_3)
+        no_source = (ctypes.c_size_t * 3)()
+        return compiler.get(Result, 3, no_source, *wide_strings(arguments), None, guid(interfaces.RESULT))
 
     def disassemble(self, program: Source) -> bytes:
         """Return the text of a container or of bitcode."""
@@ -137,7 +144,7 @@ class Library:
         for name, container in libraries:
             linker.call(3, name, self.blob(container))
             names.append(name)
-        return linker.get(Result, 4, entry, profile, *wide_strings(names), *wide_strings(arguments))
+        return self._watch(linker.get(Result, 4, entry, profile, *wide_strings(names), *wide_strings(arguments)))
 
     def rewrite(
         self,
@@ -161,6 +168,10 @@ class Library:
     def reflect(self, container: Source, index: int, interface: str) -> ComObject:
         """Return the reflection of the part at `index`, as ID3D12ShaderReflection or ID3D12LibraryReflection."""
         return self._open_container(container).get(ComObject, 8, index, guid(interface))
+
+    def _watch(self, result: Result) -> Result:
+        self.spent |= ends_in_fault(result.status)
+        return result
 
     def _open_container(self, container: Source) -> ComObject:
         reader = self.create(*interfaces.CONTAINER_REFLECTION)
@@ -202,9 +213,5 @@ class Library:
 
 
 def _describe_pass(entry: ComObject) -> Pass:
-    def text(slot: int, *args: int) -> str:
-        address = c_void_p()
-        entry.call(slot, *args, byref(address))
-        return take_string(address)
-
-    return Pass(text(3), text(4), {text(6, index): text(7, index) for index in range(entry.get_number(5))})
+    options = {entry.get_string(6, index): entry.get_string(7, index) for index in range(entry.get_number(5))}
+    return Pass(entry.get_string(3), entry.get_string(4), options)

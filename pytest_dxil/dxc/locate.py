@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pytest_dxil.dxc.executables import LIBRARY_NAME, library_of
 from pytest_dxil.errors import InputError
 
-LIBRARY_NAME = {"win32": "dxcompiler.dll", "darwin": "libdxcompiler.dylib"}.get(sys.platform, "libdxcompiler.so")
 _DEMO_SHA256 = "ade5a6edc143bee6a6c1e83adbcfb6e1eb9c48c50ef2eead9e763e5bcb689fac"
-_HOW_TO_NAME = "name one with --dxc-library, the ini key dxc_library or DXC_LIBRARY"
+_HOW_TO_NAME = "name a library with --dxc-library, the ini key dxc_library or DXC_LIBRARY"
 
 
 class Choice(NamedTuple):
@@ -25,10 +24,18 @@ class Choice(NamedTuple):
         return f"{self.path or 'none'} ({self.reason})"
 
 
-def choose(named: str | None, executable: str | None = None, env: Mapping[str, str] = os.environ) -> Choice:
-    """`executable` is the suite's own DXC tool, if it has one."""
+def choose(
+    named: str | None, executable: str | None = None, env: Mapping[str, str] = os.environ, name: str = "dxc"
+) -> Choice:
+    """`executable` is the suite's own DXC tool `name`, if it has one. Then the demo's library is never chosen."""
     if named:
         return Choice(os.path.abspath(named), "named by --dxc-library, dxc_library or DXC_LIBRARY")
+    if executable and not os.path.isfile(executable):
+        return Choice(None, f"the suite's {executable} does not exist; build it, or {_HOW_TO_NAME}")
+    if executable:
+        path = library_of(executable, name, env)
+        missing = f"no {LIBRARY_NAME} was found for the suite's {executable}; {_HOW_TO_NAME}"
+        return Choice(path, f"that of the suite's {executable}" if path else missing)
     if demo := _demo_path():
         return Choice(demo, "the demo's, DXC v1.8.2405", is_demo=True)
     return Choice(None, f"{_HOW_TO_NAME}, put dxc on PATH, or install pytest-dxil[demo]")

@@ -51,9 +51,9 @@ class Blob(ComObject):
 
     @property
     def text(self) -> bytes:
-        """The content as UTF-8, without the NUL that may end it."""
+        """The content as UTF-8, up to the NUL that may end it."""
         data = self.data
-        return (data.decode(WIDE_CODEC).encode() if self.code_page == WIDE else data).removesuffix(b"\0")
+        return (data.decode(WIDE_CODEC).encode() if self.code_page == WIDE else data).partition(b"\0")[0]
 
 
 class Result(ComObject):

@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from pytest_dxil.dxc.child import UnusableLibrary, run_job
+from pytest_dxil.dxc.child import UnusableLibrary, load_only, run_job
+from pytest_dxil.dxc.com import ComError, ends_in_fault
 from pytest_dxil.dxc.locate import Choice, verify
 from pytest_dxil.errors import InputError
-from pytest_dxil.isolation import Child
+from pytest_dxil.isolation import Child, ChildCrashed
 
 _Result = TypeVar("_Result")
 
@@ -20,7 +21,8 @@ class Session:
     def __init__(self, choice: Choice, env: Mapping[str, str] | None = None) -> None:
         self.choice = choice
         self._child = Child(env)
-        self._verified = False
+        self._checked = False
+        self._unusable: InputError | None = None
 
     def call(
         self, function: Callable[..., _Result], *args: Any, deadline: float | None = None, cwd: str | None = None
@@ -29,18 +31,42 @@ class Session:
 
         Raises what it raised, InputError if there is no usable library, ChildCrashed, or TimeoutError.
         """
-        if not self._verified:
-            verify(self.choice)
-            self._verified = True
+        if error := self.check(deadline):
+            raise InputError(error.cause, error.path)
         folder = os.path.abspath(cwd or os.curdir)
         result: _Result
         try:
             result, spent = self._child.call(run_job, self.choice.path, folder, function, args, deadline=deadline)
-        except UnusableLibrary as error:
-            raise InputError(f"the DXC library ({self.choice.reason}) {error}", self.choice.path) from None
+        except UnusableLibrary as cause:  # The file has changed since the first call.
+            raise self._blame_library(str(cause)) from None
+        except ComError as failure:
+            if ends_in_fault(failure.code):
+                self._child.close()
+            raise
         if spent:
             self._child.close()
         return result
 
+    def check(self, deadline: float | None = None) -> InputError | None:
+        """Load the library, the first time, and return why it cannot be used."""
+        if not self._checked:
+            try:
+                verify(self.choice)
+                self._child.call(load_only, self.choice.path, deadline=deadline)
+            except InputError as error:
+                self._unusable = error
+            except UnusableLibrary as cause:
+                self._unusable = self._blame_library(str(cause))
+            except ChildCrashed as crash:
+                said = crash.stderr.decode(errors="replace").strip() or f"exit code {crash.exit_code}"
+                self._unusable = self._blame_library(f"ends the process that loads it: {said}")
+            self._checked = True
+            if self._unusable:
+                self.close()
+        return self._unusable
+
     def close(self) -> None:
         self._child.close()
+
+    def _blame_library(self, cause: str) -> InputError:
+        return InputError(f"the DXC library ({self.choice.reason}) {cause}", self.choice.path)

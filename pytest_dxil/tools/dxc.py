@@ -1,26 +1,149 @@
-"""Serves DXC's executables from its library."""
+"""Serves DXC's executables from its library, and decides which library that is for each suite and command."""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from pytest_dxil.command import Command, Tool
-from pytest_dxil.dxc.locate import choose
+from pytest_dxil.command import Command, Outcome, Tool
+from pytest_dxil.dxc import executables
+from pytest_dxil.dxc.commands.run import Request, Unserved, serve
+from pytest_dxil.dxc.locate import Choice, choose
 from pytest_dxil.dxc.session import Session
+from pytest_dxil.errors import InputError
+from pytest_dxil.isolation import ChildCrashed
+
+# With one of these set, the executable loads more than its library.
+_LOADER_VARIABLES = ("DXC_DXIL_DLL_PATH", "LD_PRELOAD")
+
+
+class _Plan(NamedTuple):
+    """How one executable's commands are served."""
+
+    session: Session
+    exact_only: bool
+    spirv_dis: str | None
 
 
 class DxcTools:
+    """`library` is the one that the user named, if any."""
+
     def __init__(self, library: str | None) -> None:
-        self._session = Session(choose(library))
+        self._named = library and os.path.abspath(library)
+        self._sessions: dict[tuple[str, str], Session] = {}
+        self._plans: dict[tuple[str | None, ...], _Plan | None] = {}
 
     def find(self, command: Command) -> Tool | None:
-        return None
+        env = command.env
+        if command.executable and any(env.get(name) != _inherited(name) for name in _LOADER_VARIABLES):
+            return None
+        if not command.executable and os.path.dirname(command.argv[0]) and not self._named:
+            return None  # The suite's own tool is not built. No other compiler may pass in its place.
+        declared = _declared_dxc(command.config)
+        key = (command.name, command.executable, declared, env.get("PATH"), env.get("LD_LIBRARY_PATH"))
+        if key not in self._plans:
+            self._plans[key] = self._plan(command)
+        plan = self._plans[key]
+        return plan and functools.partial(_serve, plan)
 
     def session(self, config: Any) -> Session:
-        return self._session
+        """Return the session for a lit config, or for this process's PATH if it is None."""
+        env = _environment(config)
+        return self._session(choose(self._named, _suite_dxc(config, env), env), env)
 
     def describe(self, config: Any) -> str:
-        return f"DXC library: {self._session.choice}"
+        env = _environment(config)
+        return f"DXC library: {choose(self._named, _suite_dxc(config, env), env)}"
 
     def close(self) -> None:
-        self._session.close()
+        for session in self._sessions.values():
+            session.close()
+
+    def _plan(self, command: Command) -> _Plan | None:
+        env, executable = command.env, command.executable
+        spirv_dis = shutil.which("spirv-dis", path=env.get("PATH"))
+        if not executable:
+            return _Plan(
+                self._session(choose(self._named, _suite_dxc(command.config, env), env), env), False, spirv_dis
+            )
+        if not executables.is_dxcs(executable, command.name):
+            return None
+        choice = choose(self._named, executable, env, command.name)
+        if not choice.path:
+            return None
+        own = executables.library_of(executable, command.name, env)
+        if not (own and os.path.isfile(choice.path) and os.path.samefile(own, choice.path)):
+            return _Plan(self._session(choice, env), False, spirv_dis)
+        # The executable has its own copy of SPIRV-Tools, and only a spirv-dis of the same build is sure to agree.
+        beside = shutil.which("spirv-dis", path=os.path.dirname(os.path.realpath(executable)))
+        return _Plan(self._session(choice, env), True, beside)
+
+    def _session(self, choice: Choice, env: Mapping[str, str]) -> Session:
+        search_path = env.get("LD_LIBRARY_PATH", "")  # It decides which validator the library finds.
+        key = (choice.path or choice.reason, search_path)
+        if key not in self._sessions:
+            folders = os.pathsep.join(filter(None, [search_path, os.environ.get("LD_LIBRARY_PATH")]))
+            self._sessions[key] = Session(choice, {**os.environ, "LD_LIBRARY_PATH": folders} if folders else None)
+        return self._sessions[key]
+
+
+def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome | None:
+    if plan.exact_only and plan.session.check(command.deadline):
+        return None
+    has_executable = command.executable is not None
+    request = Request(command.name, command.argv, stdin, plan.spirv_dis, has_executable, plan.exact_only)
+    run = functools.partial(plan.session.call, serve, request, deadline=command.deadline, cwd=command.cwd)
+    try:
+        try:
+            exit_code, stdout, stderr = run()
+        except ChildCrashed:
+            if plan.exact_only:
+                return None
+            exit_code, stdout, stderr = run()  # In a new child, in case an earlier command did the damage.
+    except ChildCrashed as crash:
+        exit_code, stdout, stderr = crash.exit_code, b"", crash.stderr
+    except Unserved as part:
+        if has_executable:
+            return None
+        raise InputError(f"{command.name} is served from DXC's library, but {part} needs the executable") from None
+    # The executables buffer standard output until they end.
+    return Outcome(exit_code, stderr + stdout) if command.merge_stderr else Outcome(exit_code, stdout, stderr)
+
+
+def _inherited(name: str) -> str | None:
+    """Return the value that the library's process shares with an executable. Only the latter reads DXC's own."""
+    return os.environ.get(name) if name == "LD_PRELOAD" else None
+
+
+def _environment(config: Any) -> Mapping[str, str]:
+    return os.environ if config is None else config.environment  # type: ignore[no-any-return]
+
+
+def _suite_dxc(config: Any, env: Mapping[str, str]) -> str | None:
+    paths = (env.get("PATH", ""), _environment(config).get("PATH", ""))
+    return _declared_dxc(config) or shutil.which("dxc", path=os.pathsep.join(filter(None, paths)))
+
+
+def _declared_dxc(config: Any) -> str | None:
+    """Return the path that the config's `%dxc` stands for."""
+    for pattern, replacement in getattr(config, "substitutions", ()):
+        if "%dxc" in pattern and (path := _dxc_in(pattern, str(replacement))):
+            return path
+    return None
+
+
+@functools.cache
+def _dxc_in(pattern: str, replacement: str) -> str | None:
+    if pattern.partition("%dxc")[2][:1] not in ("", " ", "\\", "(", ")"):  # Such as %dxc_flags.
+        return None
+    try:
+        words = shlex.split(replacement, posix=os.name == "posix")
+    except ValueError:
+        return None
+    paths = [word for word in words if os.path.dirname(word) and "=" not in word]
+    named_dxc = [path for path in paths if os.path.basename(path).startswith("dxc") and not os.path.isdir(path)]
+    return next(iter(named_dxc or [path for path in paths if path == words[0]]), None)

@@ -1,0 +1,119 @@
+"""`dxc`: preprocesses, compiles, links, or reads a container, and hands the product to `dxc_outputs`."""
+
+from __future__ import annotations
+
+import os
+
+from pytest_dxil.dxc.com import E_INVALIDARG, ComError
+from pytest_dxil.dxc.commands import about, dxc_options
+from pytest_dxil.dxc.commands.dxc_outputs import Outputs
+from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.pdb import Pdb
+from pytest_dxil.dxc.results import Blob, Result
+
+_SHORTEST_SOURCE = 4
+_OLD_PROFILES = {
+    *(f"{stage}_4_{minor}" for stage in ("ps", "vs", "gs", "cs") for minor in (0, 1)),
+    *(f"{stage}_5_{minor}" for stage in ("ps", "vs", "gs", "cs", "hs", "ds") for minor in (0, 1)),
+}
+_FAILURES = {
+    0x8007000E: "Out of Memory.",
+    E_INVALIDARG: "Invalid argument.",
+    0x80AA000D: "Invalid DXIL container.",
+    0x80AA000E: "DXIL container is missing DXIL part.",
+    0x80AA0011: "DXIL container already contains the given part.",
+    0x80AA0012: "DXIL container does not contain the given part.",
+    0x80AA0015: "DXIL container is missing Debug Info part.",
+    0x80AA001B: "Internal Compiler Error - LLVM Fatal Error!",
+    0x80AA001C: "Internal Compiler Error - UNREACHABLE executed!",
+    0x80AA001D: "Internal Compiler Error - Cast of incompatible type!",
+}
+
+
+def main(run: Run, *implied: str) -> int:
+    options = Options([*run.words, *implied])
+    dxc_options.refuse_other_library(options)
+    if about.answer(run, options):
+        return 0
+    warnings, error = dxc_options.check(run, options)
+    if warnings or error:
+        run.approximate("a message about its options")
+        run.print(f"dxc {'failed' if error else 'warning'} : {warnings}{error}\n", error=True)
+    if error:
+        return 1
+    if options.has("P") and options.value("Fi", "default"):
+        return _preprocess(run, options)
+    outputs = Outputs(run, options)
+    if options.has("dumpbin"):
+        return outputs.deliver(run.read(options.input))
+    return (_link if options.has("link") else _compile)(run, options, outputs)
+
+
+def report_failure(run: Run, error: ComError) -> None:
+    cause = _FAILURES.get(error.code, f"error code 0x{error.code:08x}.\n")
+    run.console((error.message or f"dxc failed : {cause}").encode(), error=True)
+    run.print("\n")
+
+
+def _preprocess(run: Run, options: Options) -> int:
+    source, output = dxc_options.preprocess_paths(options)
+    if len(options.values("")) > 1:
+        run.approximate("-P with two files, whose meaning differs between releases")
+    result = run.library.preprocess(run.read(source), source, options.core_arguments, options.defines)
+    run.show_errors(result, warnings=True)
+    if result.ok:
+        run.write_blob(output, result.blob, dxc_options.text_code_page(options))
+    return 0
+
+
+def _link(run: Run, options: Options, outputs: Outputs) -> int:
+    libraries = ((path, run.read(path)) for path in options.input.split(";"))
+    result = run.library.link(libraries, options.entry, options.profile, options.core_arguments)
+    if not result.ok:
+        if result.error_blob:
+            run.print(b"Link failed:\n" + result.errors)
+        return 1
+    if container := result.blob:
+        outputs.deliver(container)
+    return 0
+
+
+def _compile(run: Run, options: Options, outputs: Outputs) -> int:
+    source = run.read(options.input)
+    if source.size < _SHORTEST_SOURCE:
+        raise ComError(E_INVALIDARG)
+    result, pdb, pdb_name = (_compile_again if options.has("recompile") else _compile_source)(run, options, source)
+    outputs.report_errors(result)
+    if (result.ok or outputs.is_text) and (product := result.blob):
+        pdb_path = options.value("Fd")
+        outputs.deliver(product, pdb, pdb_path + pdb_name if pdb_path.endswith(("/", os.sep)) else pdb_path)
+        outputs.deliver_by_products(result)
+    return result.status if os.name == "nt" else result.status & 0xFF
+
+
+def _compile_source(run: Run, options: Options, source: Blob) -> tuple[Result, Blob | None, str]:
+    profile, arguments = options.profile, options.core_arguments
+    if options.has("ast-dump", "ast-dump-implicit"):
+        arguments.append("-ast-dump")
+    if profile in _OLD_PROFILES:
+        run.print("warning: Promoting older shader model profile to 6.0 version.\n", error=True)
+        if not profile.endswith("5_1"):
+            arguments.append("-flegacy-resource-reservation")
+        profile = f"{profile[:2]}_6_0"
+    job = (source, options.input, options.entry, profile, arguments, options.defines)
+    return run.library.compile_with_debug(*job) if options.value("Fd") else (run.library.compile(*job), None, "")
+
+
+def _compile_again(run: Run, options: Options, container: Blob) -> tuple[Result, Blob | None, str]:
+    """Compile the sources that the debug information holds, with the options that it records."""
+    pdb = Pdb(run.library, container)
+    sources = pdb.sources()
+    if pdb.main_file not in sources:
+        raise ComError(E_INVALIDARG)
+
+    def include(name: str) -> Blob | None:
+        return sources.get(name.replace("\\", "/").replace("/", os.sep))
+
+    job = (sources[pdb.main_file], pdb.main_file, pdb.entry, pdb.profile, pdb.flags, pdb.defines, include)
+    return run.library.compile_with_debug(*job) if options.value("Fd") else (run.library.compile(*job), None, "")

@@ -1,0 +1,82 @@
+"""`dxopt`: runs passes of the library's optimizer on a module, or lists them."""
+
+from __future__ import annotations
+
+import sys
+
+from pytest_dxil.dxc.com import ComError
+from pytest_dxil.dxc.commands.run import Run, Unserved
+from pytest_dxil.dxc.results import UTF8, Blob
+
+_LISTINGS = ("?", "passes", "pass-details")
+_HELP = "Performs optimizations on a bitcode file by running a sequence of passes.\n"
+
+
+def main(run: Run) -> int:
+    listing, pass_file, output = "?", None, ""
+    rest = iter(run.words)
+    for word in rest:
+        option = word[1:].lower() if word.startswith(("-", "/")) else ""
+        if option in ("external", "external-fn"):
+            raise Unserved("the options -external and -external-fn")
+        if option in _LISTINGS:
+            listing = option
+        elif option == "pf":
+            pass_file = next(rest, None)
+            if pass_file is None:
+                run.print(_as_printed(run, _HELP))
+                return 1
+        elif word.lower().startswith("-o="):
+            output = word[3:]
+        elif word == "-" or not (word.startswith("-") or word.rfind("/") == 0):
+            return _optimize(run, word, list(rest), pass_file, output)
+        else:
+            return _optimize(run, "-", [word, *rest], pass_file, output)
+    run.print(_as_printed(run, _HELP) if listing == "?" else _list_passes(run, details=listing == "pass-details"))
+    return 0
+
+
+def report_failure(run: Run, error: ComError) -> None:
+    run.console((error.message or f"Operation failed - error code 0x{error.code:08x}.\n").encode())
+    run.print("\n")
+
+
+def _optimize(run: Run, source: str, passes: list[str], pass_file: str | None, output: str) -> int:
+    if pass_file is not None and passes:
+        run.print(_as_printed(run, "Cannot specify both command-line options and an pass option file.\n"))
+        return 1
+    module = _read(run, source)
+    if pass_file:
+        lines = run.library.as_utf8(_read(run, pass_file)).text.splitlines()
+        passes = [line.decode(errors="replace") for line in lines if line and not line.startswith(b"#")]
+    bitcode, printed = run.library.optimize(module, passes)
+    # The executable pads the text to a width that counts its closing NUL, and hands printf NULL for no text.
+    run.print(b" " + printed if printed else b"(null)")
+    if output:
+        run.write(output, bitcode)
+    return 0
+
+
+def _read(run: Run, path: str) -> Blob:
+    if path != "-":
+        return run.read(path, name_it=False)
+    return run.library.blob(b"".join(line + b"\n" for line in run.request.stdin.split(b"\n") if line), UTF8)
+
+
+def _list_passes(run: Run, *, details: bool) -> str:
+    def line(name: str, description: str) -> str:
+        return _as_printed(run, name) + (f" - {_as_printed(run, description)}\n" if description else "\n")
+
+    pieces = []
+    for name, description, options in run.library.passes():
+        pieces.append(line(name, description if details else ""))
+        if details and options:
+            rows = [f"  {line(option, '' if text.lower() == 'none' else text)}" for option, text in options.items()]
+            pieces += [_as_printed(run, "Options:\n"), *rows, "\n"]
+    return "".join(pieces)
+
+
+def _as_printed(run: Run, text: str) -> str:
+    """Off Windows the executable prints a wide string with the format of a narrow one, so only its first letter."""
+    run.approximate("its help and its list of passes")
+    return text if sys.platform == "win32" else text[:1]

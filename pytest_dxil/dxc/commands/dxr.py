@@ -1,0 +1,41 @@
+"""`dxr`: hands its whole command line to the library's rewriter."""
+
+from __future__ import annotations
+
+from pytest_dxil.dxc.com import E_INVALIDARG, ComError
+from pytest_dxil.dxc.commands import about, dxc_options
+from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.option_table import DRIVER, REWRITE
+from pytest_dxil.dxc.options import Options
+
+
+def main(run: Run) -> int:
+    options = Options(run.words, DRIVER | REWRITE)
+    dxc_options.refuse_other_library(options)
+    if about.answer(run, options):
+        return 0
+    if error := dxc_options.syntax_error(run, options) or ("" if options.input else dxc_options.NO_INPUT):
+        return _reject(run, error.encode())
+    result = run.library.rewrite(run.read(options.input), options.input, run.request.argv)
+    # An option that only the executable knows is the rewriter's error. The executable finds any other first.
+    if result.status == E_INVALIDARG and not result.errors.startswith(b"Unknown argument"):
+        return _reject(run, result.errors)
+    run.show_errors(result, warnings=options.has("no-warnings"))  # The executable has this switch inverted.
+    output = options.value("Fo")
+    if not output:
+        run.console_blob(result.blob)
+    elif result.ok:
+        run.write_blob(output, result.blob, dxc_options.text_code_page(options))
+        run.print(f"Rewrite output: {output}")
+    return 0
+
+
+def report_failure(run: Run, error: ComError) -> None:
+    run.print(error.message or f"Compilation failed - error code 0x{error.code:08x}.")
+    run.print("\n")
+
+
+def _reject(run: Run, error: bytes) -> int:
+    run.approximate("a message about its options")
+    run.print(b"dxc failed : %s\n" % error, error=True)
+    return 1

@@ -1,0 +1,160 @@
+"""One run of a served executable, in the child: its request, its console and its files."""
+
+from __future__ import annotations
+
+import importlib
+import locale
+import os
+from typing import NamedTuple, NoReturn
+
+from pytest_dxil.dxc.com import ComError, ends_in_fault
+from pytest_dxil.dxc.library import Library
+from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, UTF8, WIDE, WIDE_CODEC, Blob, Result
+from pytest_dxil.isolated_child import take_stderr
+
+# We know every option of the executables up to this version.
+_FULLY_KNOWN_VERSION = (1, 8)
+# An HRESULT made from errno has this high half.
+_SYSTEM_ERROR = 0x8007_0000
+# These name the child's descriptors, not the command's.
+_OWN_DESCRIPTORS = ("/dev/std", "/dev/fd/", "/proc/self/")
+
+
+class Request(NamedTuple):
+    name: str
+    argv: tuple[str, ...]
+    stdin: bytes = b""
+    spirv_dis: str | None = None
+    has_executable: bool = False
+    exact_only: bool = False
+    """An executable of the same library stands by, so leave it whatever we could only come close to."""
+
+
+class Unserved(Exception):
+    """We cannot run this command as its executable would. The message names the part that we cannot."""
+
+
+class Exit(Exception):
+    """Ends the command with the exit code that is its argument."""
+
+
+def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
+    """Return the exit code, standard output and standard error."""
+    run = Run(library, request)
+    tool = importlib.import_module(f"{__package__}.{request.name}")
+    for word in request.argv:
+        if not word.isascii():
+            run.approximate("an argument that is not ASCII, which the executable reads by the system's locales")
+            if not _is_utf8(os.fsencode(word)):
+                raise Unserved("an argument that is not UTF-8")
+    own_locale = locale.setlocale(locale.LC_CTYPE)
+    try:
+        if request.exact_only:
+            locale.setlocale(locale.LC_CTYPE, "C")  # The executables never set one, and the library converts by it.
+        exit_code = tool.main(run)
+    except Exit as end:
+        exit_code = end.args[0]
+    except ComError as error:
+        library.spent |= ends_in_fault(error.code)
+        tool.report_failure(run, error)
+        exit_code = 1
+    finally:
+        locale.setlocale(locale.LC_CTYPE, own_locale)
+    return exit_code, bytes(run.stdout), bytes(run.stderr) + take_stderr()
+
+
+class Run:
+    def __init__(self, library: Library, request: Request) -> None:
+        self.library = library
+        self.request = request
+        self.words = request.argv[1:]
+        self.stdout = bytearray()
+        self.stderr = bytearray()
+
+    def approximate(self, what: str) -> None:
+        """Declare that what follows may differ from the executable of another release or system."""
+        if self.request.exact_only:
+            raise Unserved(what)
+
+    def meet_unknown_option(self, word: str) -> None:
+        """Return only if it is certain that the executable would not know the option either."""
+        if self.request.has_executable or self.library.version() > _FULLY_KNOWN_VERSION:
+            raise Unserved(f"the option {word}")
+
+    def print(self, text: str | bytes, *, error: bool = False) -> None:
+        data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
+        if error:
+            self.stderr += take_stderr() + data  # What the library wrote came first.
+        else:
+            self.stdout += data
+
+    def console(self, text: bytes, *, error: bool = False) -> None:
+        """Print as DXC's console helper does: up to a NUL, then a newline, and nothing if it is not UTF-8."""
+        line = text.partition(b"\0")[0]
+        if not line.isascii():
+            self.approximate("output that is not ASCII, which the executable converts by the system's locales")
+        if text and _is_utf8(line):
+            self.print(line + b"\n", error=error)
+
+    def console_blob(self, blob: Blob | None, *, error: bool = False) -> None:
+        code_page = blob.code_page if blob else None
+        if blob and code_page in (UTF8, WIDE):
+            text = blob.text
+            self.console(text if text or code_page == UTF8 else b"\0", error=error)
+
+    def show_errors(self, result: Result, *, warnings: bool) -> None:
+        if warnings or not result.ok:
+            self.console_blob(result.error_blob, error=True)
+
+    def read(self, path: str, *, name_it: bool = True) -> Blob:
+        """`name_it` says whether the executable names the file when it cannot read it."""
+        _refuse_own_descriptor(path)
+        try:
+            return self.library.read(path)
+        except ComError as error:
+            if not name_it:
+                raise
+            _fail_on_file(error.code, path)
+
+    def write(self, path: str, data: bytes) -> None:
+        """Write in place, as the executables do: the path may be a device or a link."""
+        if path in ("/dev/stdout", "/dev/stderr"):
+            self.approximate(f"the file {path}")
+            self.print(data, error=path == "/dev/stderr")
+            return
+        _refuse_own_descriptor(path)
+        try:
+            with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o644)) as file:
+                file.write(data)
+        except OSError as error:
+            _fail_on_file(_SYSTEM_ERROR | (error.errno or 0), path)
+
+    def write_text(self, path: str, text: bytes, code_page: int) -> None:
+        # DXC writes UTF-16's byte order mark even before UTF-32.
+        self.write(path, b"\xff\xfe" + text.decode(errors="replace").encode(WIDE_CODEC) if code_page == WIDE else text)
+
+    def write_blob(self, path: str, blob: Blob | None, code_page: int = UTF8) -> None:
+        if blob is None:
+            return
+        if blob.code_page is None or code_page == UNKNOWN_CODE_PAGE:
+            self.write(path, blob.data)
+        else:
+            self.write_text(path, blob.text, code_page)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _refuse_own_descriptor(path: str) -> None:
+    if path.startswith(_OWN_DESCRIPTORS):
+        raise Unserved(f"the file {path}")
+
+
+def _fail_on_file(code: int, path: str) -> NoReturn:
+    is_errno = code & 0xFFFF_0000 == _SYSTEM_ERROR
+    raise ComError(code, f"{os.strerror(code & 0xFFFF)} {path}" if is_errno else path) from None

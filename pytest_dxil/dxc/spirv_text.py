@@ -1,0 +1,30 @@
+"""SPIR-V as text. The library does not disassemble it, so SPIRV-Tools does."""
+
+from __future__ import annotations
+
+
+def run_spirv_dis(program: str | None, binary: bytes, *, color: bool = False, offsets: bool = False) -> bytes:
+    """Return the text that `dxc` shows. Raises InputError if `program` is None or fails."""
+    # Imported here, since a child that makes no SPIR-V should not pay for them.
+    import subprocess
+
+    from pytest_dxil.errors import InputError
+
+    if program is None:
+        raise InputError("SPIR-V text needs spirv-dis on PATH: install SPIRV-Tools (Debian's package is spirv-tools)")
+    argv = [program, "--color" if color else "--no-color", *(["--offsets"] if offsets else []), "-"]
+    try:
+        done = subprocess.run(argv, input=binary, capture_output=True, check=False)
+    except OSError as error:
+        raise InputError(f"cannot be started: {error.strerror}", program) from None
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip()
+        raise InputError(f"cannot read the compiler's SPIR-V, so it may be older than the compiler: {cause}", program)
+    return done.stdout
+
+
+def disassemble(binary: bytes, path: str | None = None) -> bytes:
+    """Like `run_spirv_dis`, with the one on the search path `path` (by default the process's)."""
+    import shutil
+
+    return run_spirv_dis(shutil.which("spirv-dis", path=path), binary)
