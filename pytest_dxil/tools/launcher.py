@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import subprocess
-from collections.abc import Mapping
+import os
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from pytest_dxil.command import Command
@@ -12,49 +13,85 @@ from pytest_dxil.transcript import Route
 
 class Process(Protocol):
     def wait(self, timeout: float | None = None) -> int:
-        """Return the exit code, negative for a signal, or raise `subprocess.TimeoutExpired`."""
+        """Return the exit code, negative for a signal, or raise `subprocess.TimeoutExpired`.
+
+        Raise ChildProcessError if the code is lost because the server that started the process was killed.
+        """
+
+
+class _Spawner(Protocol):
+    def spawn(self, command: Command, streams: Sequence[int], umask: int) -> Process: ...
+    def kill_running(self, spared: Iterable[int]) -> None: ...
+    def close(self) -> None: ...
+
+
+class _Pool(Protocol):
+    def fork(self, command: Command, streams: Sequence[int], umask: int) -> Process | None: ...
+    def pids(self) -> list[int]: ...
+    def close(self) -> None: ...
 
 
 class Launcher:
-    def __init__(self, *, warm: bool) -> None:
+    def __init__(self, *, warm: bool, end_with_parent: bool = False) -> None:
+        """`end_with_parent` is for an xdist worker, whose commands must not outlive the controller either."""
         self._warm = warm
-        self._running: list[subprocess.Popen[bytes]] = []
+        self._lifelines = [os.getpid(), os.getppid()] if end_with_parent else [os.getpid()]
+        self._spawner: _Spawner | None = None
+        self._pool: _Pool | None = None
         self.not_warmed: dict[str, str] = {}
         """For each executable that was considered and is spawned instead, why."""
 
     def start(
-        self,
-        command: Command,
-        streams: tuple[int, int, int],
-        *,
-        umask: int = -1,
-        limits: Mapping[str, int] | None = None,
-        may_warm: bool = True,
+        self, command: Command, streams: tuple[int, int, int], *, umask: int = -1, may_warm: bool = True
     ) -> tuple[Process, Route]:
         """Start `command.executable` on the three descriptors, which stay the caller's to close.
 
-        `limits` maps names such as "RLIMIT_AS" to values. Raises OSError if it cannot be started.
+        Raises OSError if it cannot be started.
         """
-        stdin, stdout, stderr = streams
-        process = subprocess.Popen(
-            command.argv,
-            executable=command.executable,
-            cwd=command.cwd,
-            env=command.env,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            umask=umask,
-        )
-        self._running = [other for other in self._running if other.returncode is None] + [process]
-        return process, Route.SPAWNED
+        spawner = self._spawner = self._spawner or self._choose_spawner()
+        if "\0" in "".join([*command.argv, *command.env, *command.env.values()]):
+            raise ValueError("embedded null byte")
+        if "coverage" in sys.modules:
+            from pytest_dxil.tools.measuring import with_coverage
+
+            command = with_coverage(command)
+        if self._warm and may_warm:
+            if not self._pool:
+                self.not_warmed[command.executable or command.name] = _why_no_forks()
+            elif process := self._pool.fork(command, streams, umask):
+                return process, Route.WARM
+        return spawner.spawn(command, streams, umask), Route.SPAWNED
 
     def kill_running(self) -> None:
         """End and reap every process that was started and still runs, with all its descendants."""
-        for process in self._running:
-            process.kill()
-            process.wait()
-        self._running.clear()
+        if self._spawner:
+            self._spawner.kill_running(self._pool.pids() if self._pool else ())
 
     def close(self) -> None:
-        self.kill_running()
+        if self._pool:
+            self._pool.close()
+        if self._spawner:
+            self._spawner.close()
+
+    def _choose_spawner(self) -> _Spawner:
+        if sys.platform == "linux" and not _why_no_forks():
+            from pytest_dxil.tools.guardian import Guardian
+            from pytest_dxil.tools.warm.pool import Pool
+
+            guardian = Guardian(filter(None, self._lifelines))
+            self._pool = Pool(guardian, self.not_warmed)
+            return guardian
+        from pytest_dxil.tools.spawner import Spawner
+
+        return Spawner()
+
+
+def _why_no_forks() -> str:
+    if os.environ.get("PYTEST_DXIL_NO_FORK", "0") not in ("", "0"):
+        return "PYTEST_DXIL_NO_FORK is set"
+    try:
+        os.close(os.pidfd_open(os.getpid()))  # type: ignore[attr-defined,unused-ignore]
+        os.stat("/proc/self/stat")
+    except (AttributeError, OSError):
+        return "warm tools need Linux 5.3 or later, with /proc"
+    return ""

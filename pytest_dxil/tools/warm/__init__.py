@@ -1,0 +1,4 @@
+"""Tools that are loaded once for each worker, and forked for each command."""
+
+TEST_VARIABLE = "LIT_CURRENT_TESTCASE"
+"""The one variable whose value may differ between the commands of a server."""

@@ -1,0 +1,150 @@
+"""A native tool, held before `main` by the shim in shim/."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import socket
+import stat
+import struct
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pytest_dxil.command import Command
+from pytest_dxil.tools.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
+from pytest_dxil.tools.guardian import Guardian
+from pytest_dxil.tools.warm.server import Refused, seconds_to_load
+from pytest_dxil.tools.warm.stamps import Stamps
+from pytest_dxil.tools.warm.streams import stand_in, was_written
+
+assert sys.platform == "linux"
+
+SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_shim.abi3.so")
+_HARMLESS_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_BIND_NOW")
+# The shim finds libc's copy of argc by this count. Should the shim fail to load, the tool does no harm with them.
+_PLACEHOLDERS = ("--version",) * 22
+_FORKS_BEFORE_HUGE_PAGES = int(os.environ.get("HP", 100))
+
+
+class NativeTool:
+    def __init__(self, guardian: Guardian, command: Command, streams: Sequence[int]) -> None:
+        _check_loading(command)
+        self._forks = 0
+        try:
+            self._load(guardian, command, streams, stop_after="constructors")
+        except Refused:
+            # If the executable's own constructors are at fault, each command can run those itself.
+            self._load(guardian, command, streams, stop_after="libraries")
+
+    def fork(self, command: Command, streams: Sequence[int], umask: int) -> RemoteProcess:
+        if self._stamps.changed():
+            raise ServerGone
+        self._forks += 1
+        huge_pages = self._forks == _FORKS_BEFORE_HUGE_PAGES
+        strings = os.fsencode("\0".join([*command.argv, *map("=".join, command.env.items()), ""]))
+        body = struct.pack("iII", umask, len(command.argv), huge_pages) + strings
+        return send_request(self._control, body, streams, command.cwd, command.name)
+
+    def close(self) -> None:
+        self._control.close()
+
+    def _load(self, guardian: Guardian, command: Command, streams: Sequence[int], stop_after: str) -> None:
+        assert command.executable
+        # By descriptor, since LD_PRELOAD cannot name a path with a space or a colon.
+        env = {**command.env, "LD_PRELOAD": "/proc/self/fd/4", "PYTEST_DXIL_STOP_AFTER": stop_after}
+        server = dataclasses.replace(command, argv=(command.argv[0], *_PLACEHOLDERS), env=env)
+        began = time.time_ns()
+        self._control, theirs = control_pair()
+        try:
+            with contextlib.ExitStack() as stack:
+                stand_ins = [stack.enter_context(stand_in(stream)) for stream in streams]
+                with theirs, open(SHIM, "rb") as shim:
+                    guardian.spawn(server, (*stand_ins, theirs.fileno(), shim.fileno()))
+                records = _read_records(self._control, seconds_to_load(command))
+                if was_written(stand_ins[2]):
+                    raise Refused("the loader prints a warning for it")
+            self.pid = int(records["P"][0])
+            self.inspected_streams = tuple(sorted({2, *map(int, records["S"])}))
+            files = records["F"]
+            self._stamps = Stamps()
+            self._stamps.add([command.executable, "/etc/ld.so.cache", *files, *_shadows(command, files)])
+            if self._stamps.changed_since(began):
+                raise ServerGone
+        except BaseException:
+            self.close()
+            raise
+
+
+def _read_records(control: socket.socket, seconds: float) -> dict[str, list[str]]:
+    """Return the texts of each kind of record, which shim.h lists, once the server is ready."""
+    records: dict[str, list[str]] = defaultdict(list)
+    rest = b""
+    while "P" not in records:
+        if not is_readable(control, seconds):
+            raise Refused("it takes too long to reach main")
+        if not (more := control.recv(1 << 16)):
+            raise Refused("it ends before main")
+        *complete, rest = (rest + more).split(b"\0")
+        for record in map(os.fsdecode, complete):
+            records[record[0]].append(record[1:])
+        if "R" in records:
+            raise Refused(records["R"][0])
+    return records
+
+
+def _shadows(command: Command, files: list[str]) -> list[str]:
+    """The paths at which a new library would be found before the one that is loaded."""
+    search_path = command.env.get("LD_LIBRARY_PATH")
+    folders = search_path.split(":") if search_path else []
+    names = [os.path.basename(path) for path in files if ".so" in path]
+    return [os.path.join(command.cwd, folder, name) for folder in folders for name in names]
+
+
+def _check_loading(command: Command) -> None:
+    """Refuse where the loader would ignore the shim, and so run the tool, or would act for each process."""
+    assert command.executable
+    with open(command.executable, "rb") as file:
+        head = file.read(4096)
+        mode = os.fstat(file.fileno()).st_mode
+    if not head.startswith(b"\x7fELF"):
+        raise Refused("it is neither a native executable nor a script for this environment's Python")
+    if not os.path.exists(SHIM):
+        raise Refused("pytest-dxil was installed without its C shim, which needs a C compiler and glibc 2.34")
+    if mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(command.executable):
+        raise Refused("it is setuid, setgid or has capabilities")
+    with open(SHIM, "rb") as shim:
+        if _machine(shim.read(20)) != _machine(head):
+            raise Refused("it is built for another machine")
+    if b"/ld-linux" not in _interpreter(command.executable, head):
+        raise Refused("it is linked statically, or not with glibc")
+    for name in command.env:
+        if name.startswith("LD_") and name not in _HARMLESS_LOADER_VARIABLES:
+            raise Refused(f"{name} is set, and acts when a process is loaded")
+
+
+def _has_capabilities(path: str) -> bool:
+    try:
+        return bool(os.getxattr(path, "security.capability"))
+    except OSError:
+        return False
+
+
+def _machine(head: bytes) -> bytes:
+    return head[4:6] + head[18:20]
+
+
+def _interpreter(path: str, head: bytes) -> bytes:
+    """The PT_INTERP of a 64-bit ELF file, or nothing."""
+    try:
+        table, entry_size, count = struct.unpack_from("=32xQ14xHH", head)
+        with open(path, "rb") as file:
+            for index in range(count):
+                kind, offset, size = struct.unpack("=I4xQ16xQ", os.pread(file.fileno(), 40, table + index * entry_size))
+                if kind == 3:
+                    return os.pread(file.fileno(), min(size, 4096), offset)
+    except (struct.error, OverflowError):
+        pass
+    return b""

@@ -1,0 +1,35 @@
+"""What the two kinds of warm tool have in common."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from pytest_dxil.command import Command
+from pytest_dxil.tools.channel import RemoteProcess
+
+assert sys.platform == "linux"
+
+LOAD_SECONDS = 60.0
+
+
+class Refused(Exception):
+    """A fork of this tool could differ from a fresh process. The message says why."""
+
+
+class WarmTool(Protocol):
+    pid: int
+    inspected_streams: tuple[int, ...]
+    """The descriptors whose kind it saw while loading. It can only serve commands with the same kinds there."""
+
+    def fork(self, command: Command, streams: Sequence[int], umask: int) -> RemoteProcess:
+        """Raise ServerGone if the tool must be loaded again, or Refused. The command has then not run."""
+
+    def close(self) -> None:
+        """Commands that still run go on, and their exit codes are still reported."""
+
+
+def seconds_to_load(command: Command) -> float:
+    return LOAD_SECONDS if command.deadline is None else min(LOAD_SECONDS, command.deadline - time.monotonic())

@@ -1,0 +1,89 @@
+/* The fork server. channel.py describes the requests and the replies. */
+#include "shim.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STDIN, STDOUT, STDERR, FOLDER, REPLY, DESCRIPTORS };
+enum { MAX_CHILDREN = 256 };
+
+static struct {
+  int32_t umask;
+  uint32_t argc, huge_pages;
+  char strings[MAX_REQUEST];
+} request;
+static uint32_t request_size;
+
+/* Entry 0 is the control socket. */
+static struct pollfd watched[1 + MAX_CHILDREN] = {{CONTROL_FD, POLLIN, 0}};
+static struct child {
+  pid_t pid;
+  int reply;
+} children[1 + MAX_CHILDREN];
+static nfds_t count = 1;
+
+static bool receive(int fds[DESCRIPTORS]) {
+  _Alignas(struct cmsghdr) char space[CMSG_SPACE(DESCRIPTORS * sizeof(int))];
+  struct iovec head = {&request_size, sizeof request_size};
+  struct msghdr message = {.msg_iov = &head, .msg_iovlen = 1, .msg_control = space, .msg_controllen = sizeof space};
+  if (recvmsg(CONTROL_FD, &message, MSG_WAITALL) != sizeof request_size || message.msg_flags & MSG_CTRUNC) return false;
+  if (!CMSG_FIRSTHDR(&message) || request_size > sizeof request) return false;
+  memcpy(fds, CMSG_DATA(CMSG_FIRSTHDR(&message)), DESCRIPTORS * sizeof(int));
+  return recv(CONTROL_FD, &request, request_size, MSG_WAITALL) == (ssize_t)request_size;
+}
+
+static void reap(nfds_t index) {
+  int status;
+  if (waitpid(children[index].pid, &status, 0) > 0) {
+    int32_t code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+    send(children[index].reply, &code, sizeof code, MSG_NOSIGNAL);
+  }
+  close(children[index].reply);
+  close(watched[index].fd);
+  count--;
+  watched[index] = watched[count];
+  children[index] = children[count];
+}
+
+static void enter_command(struct start *start, const int fds[DESCRIPTORS]) {
+  if (fchdir(fds[FOLDER]) < 0) _exit(127);
+  for (int stream = STDIN; stream <= STDERR; stream++) dup2(fds[stream], stream);
+  closefrom(CONTROL_FD);
+  if (request.umask >= 0) umask(request.umask);
+  set_arguments(start, request.argc, request.strings, (char *)&request + request_size - request.strings);
+  errno = 0;
+}
+
+void serve(struct start *start) {
+  for (;;) {
+    watched[0].events = count < COUNT(watched) ? POLLIN : 0;
+    if (poll(watched, count, -1) < 0) continue;
+    for (nfds_t index = count - 1; index > 0; index--)
+      if (watched[index].revents) reap(index);
+    if (!watched[0].revents) continue;
+
+    int fds[DESCRIPTORS];
+    if (count == COUNT(watched) || !receive(fds)) {
+      while (count > 1) reap(count - 1);
+      _exit(0);
+    }
+    if (request.huge_pages) use_huge_pages();
+    pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
+    if (pid == 0) return enter_command(start, fds);
+    for (int i = STDIN; i <= FOLDER; i++) close(fds[i]);
+    int pidfd = pid < 0 ? -1 : syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0) {
+      close(fds[REPLY]);
+      continue;
+    }
+    watched[count] = (struct pollfd){pidfd, POLLIN, 0};
+    children[count++] = (struct child){pid, fds[REPLY]};
+  }
+}

@@ -1,0 +1,21 @@
+"""Builds the shim that warms native tools. Without it, as without a C compiler, they are spawned."""
+
+import sys
+from glob import glob
+
+from setuptools import Extension, setup
+
+SHIM = Extension(
+    "pytest_dxil.tools.warm._shim",
+    sources=sorted(glob("pytest_dxil/tools/warm/shim/*.c")),
+    depends=["pytest_dxil/tools/warm/shim/shim.h"],
+    extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
+    extra_link_args=["-Wl,-z,initfirst", "-Wl,-z,now"],
+    optional=True,
+    py_limited_api=True,  # It is preloaded, never imported, so one build serves every Python.
+)
+
+setup(
+    ext_modules=[SHIM] if sys.platform == "linux" else [],
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+)
