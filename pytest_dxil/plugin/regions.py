@@ -22,6 +22,10 @@ _DIFF_LINES_SHOWN = 200
 
 
 class RegionsItem(pytest.Item):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.notes: dict[str, Any] = {}
+
     def runtest(self) -> None:
         try:
             refreshed = self._refresh()
