@@ -1,0 +1,57 @@
+"""What the child process does for the runner."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import sys
+
+from pytest_dxil.isolated_child import take_stderr
+from pytest_dxil.llvm import capi
+from pytest_dxil.llvm.errors import LlvmError
+from pytest_dxil.llvm.job import Job, Result
+from pytest_dxil.llvm.pipeline import Pipeline
+from pytest_dxil.llvm.reading import read
+
+
+def run_job(job: Job, import_path: list[str]) -> Result:
+    api = capi.load(job.library)
+    sys.path += [folder for folder in import_path if folder not in sys.path]
+    os.chdir(job.cwd)
+    if os.environ != job.env:
+        os.environ.clear()
+        os.environ.update(job.env)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            output = _run(api, job)
+    except LlvmError as error:
+        return Result(printed=take_stderr(), exit_code=1, error=str(error))
+    return Result(output, take_stderr())
+
+
+def _run(api: capi.Api, job: Job) -> bytes:
+    with contextlib.closing(read(api, job.source, job.name, job.triple)) as unit:
+        if job.verify:
+            unit.verify(f"{job.name}: error: input module is broken!")
+        Pipeline(unit, job.registry, verify=job.verify, verify_each=job.verify_each).run(job.passes)
+        if job.output is None:
+            return b""
+        return unit.text() if job.output == "text" else unit.bitcode()
+
+
+def version(library: str) -> str:
+    return capi.load(library).version()
+
+
+def pass_listing(library: str) -> str:
+    """Return what `opt -print-passes` prints, or nothing if the library hides its C++ names."""
+    # The C API has no list of passes. This member function prints a fixed text and never reads its object.
+    symbols = capi.load(library).library
+    print_names = getattr(symbols, "_ZN4llvm11PassBuilder14printPassNamesERNS_11raw_ostreamE", None)
+    error_stream = getattr(symbols, "_ZN4llvm4errsEv", None)
+    if not print_names or not error_stream:
+        return ""
+    error_stream.restype = ctypes.c_void_p
+    print_names(ctypes.create_string_buffer(1 << 16), ctypes.c_void_p(error_stream()))
+    return capi.decode(take_stderr())

@@ -1,0 +1,103 @@
+"""Finds a libLLVM that we can use, without loading any."""
+
+from __future__ import annotations
+
+import functools
+import glob
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+
+from pytest_dxil.errors import InputError
+
+OLDEST_VERSION = 22
+LIBRARY_VARIABLE = "DXIL_OPT_LIBLLVM"
+INSTALL = (
+    f"install LLVM {OLDEST_VERSION}'s shared library (libllvm{OLDEST_VERSION} on Debian, Ubuntu and conda-forge), "
+    "or name it with pytest's --dxil-libllvm or dxil-opt's -libllvm"
+)
+_FILE_NAME = re.compile(r"libLLVM(-\d[\w.]*?)?\.(so[\w.]*|dylib)|LLVM-C\.dll")
+_SYSTEM_FOLDERS = ("/usr/lib/*-linux-*", "/usr/lib64", "/usr/lib", "/usr/local/lib", "/opt/homebrew/opt/llvm/lib")
+
+
+def is_available(library: str | None = None) -> bool:
+    """Say whether `library`, or else the search, gives a libLLVM."""
+    try:
+        find_library(library)
+    except InputError:
+        return False
+    return True
+
+
+def find_library(given: str | None = None, path: str | None = None) -> str:
+    """Return the library that `given` names, else the first supported one near the tools on `path` or in the system."""
+    given = given or os.environ.get(LIBRARY_VARIABLE)
+    if not given:
+        return _search(os.environ.get("PATH", "") if path is None else path)
+    if not os.path.exists(given):
+        raise InputError(f"there is no such libLLVM: {INSTALL}", given)
+    if os.path.isdir(given):
+        candidates = _libraries_in(given) or _libraries_in(os.path.join(given, "lib"))
+    elif re.match(r"opt|llvm-config", os.path.basename(given)):
+        candidates = _libraries_of_tool(given)
+    else:
+        candidates = [os.path.realpath(given)]
+    return _first_supported(iter(candidates), given)
+
+
+@functools.cache
+def _search(path: str) -> str:
+    return _first_supported(_candidates(path), None)
+
+
+def _candidates(path: str) -> Iterator[str]:
+    for name in ("opt", "llvm-config", f"llvm-config-{OLDEST_VERSION}"):
+        if tool := shutil.which(name, path=path):
+            yield from _libraries_of_tool(tool)
+    folders = [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)), os.path.join(sys.prefix, "lib")]
+    for folder in folders + [folder for pattern in _SYSTEM_FOLDERS for folder in glob.glob(pattern)]:
+        yield from _libraries_in(folder)
+
+
+def _first_supported(candidates: Iterator[str], given: str | None) -> str:
+    too_old = []
+    for library in candidates:
+        if _version_in_name(library) >= OLDEST_VERSION:
+            return library
+        too_old.append(library)
+    found = f" (too old: {', '.join(dict.fromkeys(too_old))})" if too_old else ""
+    raise InputError(f"found no libLLVM {OLDEST_VERSION} or later{found}: {INSTALL}", given)
+
+
+def _libraries_of_tool(tool: str) -> list[str]:
+    tools = os.path.dirname(os.path.realpath(tool))
+    for folder in (tools, os.path.join(tools, "..", "lib"), os.path.join(tools, "..", "lib64")):
+        if libraries := _libraries_in(folder):
+            return libraries
+    if not os.path.basename(tool).startswith("llvm-config"):
+        return []
+    try:
+        answer = subprocess.run([tool, "--libdir"], capture_output=True, check=True, timeout=30)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return _libraries_in(os.fsdecode(answer.stdout.strip()))
+
+
+def _libraries_in(folder: str) -> list[str]:
+    """The oldest comes first, so that the tested version wins over a later one."""
+    try:
+        paths = {
+            os.path.realpath(os.path.join(folder, name)) for name in filter(_FILE_NAME.fullmatch, os.listdir(folder))
+        }
+    except OSError:
+        return []
+    return sorted(filter(os.path.isfile, paths), key=lambda path: (_version_in_name(path), path))
+
+
+def _version_in_name(library: str) -> int:
+    """A name with no version is taken on trust here, and asked when it is loaded."""
+    version = re.match(r"libLLVM(?:-|\.so\.)(\d\d+)", os.path.basename(library))
+    return int(version[1]) if version else OLDEST_VERSION

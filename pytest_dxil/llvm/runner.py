@@ -1,0 +1,55 @@
+"""Sends pipelines to a child process, one for each library, and words what goes wrong there."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import os
+import re
+import sys
+
+from pytest_dxil.isolation import Child, ChildCrashed
+from pytest_dxil.llvm import child
+from pytest_dxil.llvm.errors import did_you_mean
+from pytest_dxil.llvm.job import Job, Result
+
+_UNKNOWN_PASS = re.compile(r"unknown (?:\w+ )?pass (?:name )?'(.*)'")
+
+
+class Runner:
+    def __init__(self) -> None:
+        self._children: collections.defaultdict[str, Child] = collections.defaultdict(Child)
+
+    def run(self, job: Job, deadline: float | None = None) -> Result:
+        import_path = [os.path.abspath(folder) for folder in sys.path]
+        try:
+            result = self._children[job.library].call(child.run_job, job, import_path, deadline=deadline)
+        except ChildCrashed as crash:
+            how = f"signal {-crash.exit_code}" if crash.exit_code < 0 else f"exit code {crash.exit_code}"
+            return Result(
+                b"", crash.stderr, crash.exit_code or 1, f"{job.name}: the pipeline's process ended with {how}"
+            )
+        if unknown := _UNKNOWN_PASS.fullmatch(result.error):
+            names = {*job.registry.step_names(), *_pass_names(self.pass_listing(job.library))}
+            if unknown[1] not in names:  # Otherwise it is in the wrong place, as LLVM's message says.
+                return dataclasses.replace(result, error=result.error + did_you_mean(unknown[1], sorted(names)))
+        return result
+
+    def version(self, library: str) -> str:
+        return self._children[library].call(child.version, library)
+
+    def pass_listing(self, library: str) -> str:
+        return self._children[library].call(child.pass_listing, library)
+
+    def close(self) -> None:
+        for process in self._children.values():
+            process.close()
+
+
+def _pass_names(listing: str) -> list[str]:
+    names = []
+    for heading, body in re.findall(r"^(\S.*)\n((?: .*\n)*)", listing, re.MULTILINE):
+        if "passes" in heading and not heading.startswith("Machine"):
+            has_parameters = "params" in heading
+            names += [name.partition("<")[0] if has_parameters else name for name in body.split()]
+    return names
