@@ -1,0 +1,160 @@
+"""Runs the `filecheck` command of the PyPI package in process. Its own code does the checking, so the meaning is its."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import os
+import re
+import signal
+import sys
+import threading
+import types
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_dxil.command import Command, Outcome, Tool
+from pytest_dxil.tools.quick_regex import quick_compile
+from pytest_dxil.tools.scripts import python_script
+
+# With these the command could load another copy of the package, or decode and warn in another way.
+_PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONIOENCODING", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
+_SMALL_INPUT = 1 << 18
+_CPU_SECONDS = 2.0
+_ABSENT = object()
+
+
+def find(command: Command) -> Tool | None:
+    """Return None unless the command is this environment's package."""
+    if command.name != "filecheck" or any(map(command.env.get, _PYTHON_VARIABLES)):
+        return None
+    if not (script := python_script(command)) or not _is_console_script(script.path):
+        return None
+    search_path = command.env.get("PYTHONPATH")
+    folders = search_path.split(os.pathsep) if search_path else []
+    if any(
+        os.path.exists(os.path.join(command.cwd, at, name)) for at in folders for name in ("filecheck", "filecheck.py")
+    ):
+        return None
+    return _run if _package() else None
+
+
+@functools.cache
+def _is_console_script(path: str) -> bool:
+    if not os.path.samefile(os.path.dirname(path), os.path.dirname(sys.executable)):
+        return False
+    with open(path, "rb") as script:
+        return b"\nfrom filecheck.main import main\n" in script.read()
+
+
+@functools.cache
+def _package() -> dict[str, Any] | None:
+    """The package's modules, if they are the installed ones and not a copy on the worker's own path."""
+    import importlib.util
+    import sysconfig
+
+    spec = importlib.util.find_spec("filecheck")
+    if not spec or spec.origin != os.path.join(sysconfig.get_path("purelib"), "filecheck", "__init__.py"):
+        return None
+    names = ("main", "colors", "compiler", "finput", "options", "parser")
+    try:
+        return {name: importlib.import_module(f"filecheck.{name}") for name in names}
+    except ImportError:
+        return None
+
+
+def _run(command: Command, stdin: bytes) -> Outcome | None:
+    """Whatever would print a traceback or a warning, or takes long, is left to the executable."""
+    package = _package()
+    assert package
+    stdout, stderr = _text(io.BytesIO()), _text(io.BytesIO(), errors="backslashreplace")
+    try:
+        with (
+            _replaced(_surroundings(package, command, stdin, stdout, stderr)),
+            warnings.catch_warnings(record=True) as raised,
+            _cpu_limit(command),
+        ):
+            warnings.simplefilter("always", FutureWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.simplefilter("ignore", ResourceWarning)
+            exit_code = package["main"].main(list(command.argv))
+    except SystemExit as stop:
+        exit_code = stop.code
+    except Exception:
+        return None
+    if raised:
+        re.purge()  # A cached pattern would not warn the next time.
+    if raised or not isinstance(exit_code or 0, int):
+        return None
+    return Outcome(exit_code or 0, stdout.buffer.getvalue(), stderr.buffer.getvalue())
+
+
+def _text(buffer: io.BytesIO, errors: str = "strict") -> io.TextIOWrapper[io.BytesIO]:
+    newline = None if sys.platform == "win32" else "\n"  # As for Python's own streams.
+    return io.TextIOWrapper(buffer, encoding="utf-8", errors=errors, newline=newline, write_through=True)
+
+
+def _surroundings(
+    package: dict[str, Any], command: Command, stdin: bytes, stdout: object, stderr: object
+) -> list[tuple[object, str, object]]:
+    """What the package takes from its process, and the command's own value for each."""
+
+    def open_in_folder(path: str, *arguments: Any, **options: Any) -> Any:
+        path = os.path.join(command.cwd, path)
+        if not os.path.isfile(path):
+            raise OSError("a device or a pipe may be the command's own stream, or block")
+        return open(path, *arguments, **options)
+
+    replacements: list[tuple[object, str, object]] = [
+        (sys, "stdin", _text(io.BytesIO(stdin))),
+        (sys, "stdout", stdout),
+        (sys, "stderr", stderr),
+        (package["colors"], "COLOR_SUPPORT", False),
+        (package["finput"], "open", open_in_folder),
+        (package["parser"], "open", open_in_folder),
+        (package["options"], "os", types.SimpleNamespace(getenv=command.env.get, environ=command.env)),
+    ]
+    if 0 < len(stdin) < _SMALL_INPUT:  # On a large input, searching takes longer than compiling.
+        replacements.append((package["compiler"], "re", _QUICK_RE))
+    return replacements
+
+
+_QUICK_RE = types.SimpleNamespace(**{**vars(re), "compile": quick_compile})
+
+
+@contextlib.contextmanager
+def _replaced(replacements: list[tuple[object, str, object]]) -> Iterator[None]:
+    originals = [(owner, name, getattr(owner, name, _ABSENT)) for owner, name, _ in replacements]
+    try:
+        for owner, name, value in replacements:
+            setattr(owner, name, value)
+        yield
+    finally:
+        for owner, name, value in originals:
+            if value is _ABSENT:
+                vars(owner).pop(name, None)
+            else:
+                setattr(owner, name, value)
+
+
+@contextlib.contextmanager
+def _cpu_limit(command: Command) -> Iterator[None]:
+    """A pattern may backtrack without end. Only a process can be stopped when the test's time is up."""
+    if command.deadline is None:
+        yield
+        return
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        raise TimeoutError
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError
+
+    handler = signal.signal(signal.SIGVTALRM, give_up)  # SIGALRM is pytest-timeout's.
+    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, handler)
