@@ -36,7 +36,7 @@ def _load(path: str) -> Library:
     _set_locale()
     try:
         library = Library(path)
-        library.create(*interfaces.PDB_UTILS)  # The newest interface that we use.
+        library.create(interfaces.COMPILER[0], interfaces.COMPILER_3)  # Every command needs it.
     except OSError as error:
         raise UnusableLibrary(f"cannot be loaded: {str(error).removeprefix(f'{path}: ')}") from None
     except AttributeError:

@@ -37,6 +37,10 @@ class ComError(Exception):
         return self.message or f"error code 0x{self.code:08x}"
 
 
+class MissingClass(ComError):
+    """The library does not have a class or interface. Up to v1.7.2207 several were only built for Windows."""
+
+
 def failed(code: int) -> bool:
     return code >= 0x80000000
 

@@ -6,6 +6,7 @@ import mmap
 import os
 import struct
 import sys
+import sysconfig
 from collections.abc import Iterator, Mapping
 
 LIBRARY_NAME = {"win32": "dxcompiler.dll", "darwin": "libdxcompiler.dylib"}.get(sys.platform, "libdxcompiler.so")
@@ -22,13 +23,7 @@ _MARKS = {
 _ELF_64 = b"\x7fELF\x02\x01"
 _USUAL_RUN_PATH = "$ORIGIN" if sys.platform == "win32" else "$ORIGIN/../lib:$ORIGIN/../lib64"
 _SEARCH_VARIABLE = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
-_SYSTEM_FOLDERS = (
-    "/usr/local/lib",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib/aarch64-linux-gnu",
-    "/usr/lib64",
-    "/usr/lib",
-)
+_SYSTEM_FOLDERS = ("/usr/local/lib", f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib")
 _PT_LOAD, _PT_DYNAMIC = 1, 2
 _DT_STRTAB, _DT_RPATH, _DT_RUNPATH = 5, 15, 29
 

@@ -9,7 +9,16 @@ from ctypes import byref, c_uint32, c_void_p
 from typing import Any, NamedTuple
 
 from pytest_dxil.dxc import interfaces
-from pytest_dxil.dxc.com import Borrowed, ComError, ComObject, check, ends_in_fault, guid, take_string, wide_strings
+from pytest_dxil.dxc.com import (
+    Borrowed,
+    ComError,
+    ComObject,
+    MissingClass,
+    ends_in_fault,
+    guid,
+    take_string,
+    wide_strings,
+)
 from pytest_dxil.dxc.includes import IncludeHandler
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Result
 
@@ -180,8 +189,8 @@ class Library:
 
     def _compile_arguments(self, arguments: Sequence[str], defines: Sequence[str], includes: Includes) -> list[Any]:
         self.spent |= any(argument.startswith(_LEAKING_OPTIONS) for argument in arguments)
-        pairs = [(name, value if equals else None) for name, equals, value in (text.partition("=") for text in defines)]
-        return [*wide_strings(arguments), (_Define * len(pairs))(*pairs), len(pairs), self._include_handler(includes)]
+        array = (_Define * len(defines))(*(_Define(*text.split("=", 1)) for text in defines))
+        return [*wide_strings(arguments), array, len(array), self._include_handler(includes)]
 
     def _include_handler(self, includes: Includes) -> ComObject | IncludeHandler:
         if callable(includes):
@@ -201,7 +210,9 @@ class Library:
 
     def _create(self, class_id: str, interface: str) -> c_void_p:
         pointer = c_void_p()
-        check(self._create_instance(guid(class_id), guid(interface), byref(pointer)))
+        code = self._create_instance(guid(class_id), guid(interface), byref(pointer))
+        if not pointer:  # An old library's code for this is not a failure.
+            raise MissingClass(code, f"{self.path} does not have the interface {interface}")
         return pointer
 
     def _probe_shift(self) -> int:

@@ -16,9 +16,7 @@ from pytest_dxil.dxc.locate import Choice, choose
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.isolation import ChildCrashed
-
-# With one of these set, the executable loads more than its library.
-_LOADER_VARIABLES = ("DXC_DXIL_DLL_PATH", "LD_PRELOAD")
+from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 
 
 class _Plan(NamedTuple):
@@ -39,12 +37,12 @@ class DxcTools:
 
     def find(self, command: Command) -> Tool | None:
         env = command.env
-        if command.executable and any(env.get(name) != _inherited(name) for name in _LOADER_VARIABLES):
+        if command.executable and _loads_more(env):
             return None
         if not command.executable and os.path.dirname(command.argv[0]) and not self._named:
             return None  # The suite's own tool is not built. No other compiler may pass in its place.
-        declared = _declared_dxc(command.config)
-        key = (command.name, command.executable, declared, env.get("PATH"), env.get("LD_LIBRARY_PATH"))
+        suite = (_declared_dxc(command.config), _environment(command.config).get("PATH"))
+        key = (command.name, command.executable, env.get("PATH"), env.get("LD_LIBRARY_PATH"), *suite)
         if key not in self._plans:
             self._plans[key] = self._plan(command)
         plan = self._plans[key]
@@ -67,9 +65,8 @@ class DxcTools:
         env, executable = command.env, command.executable
         spirv_dis = shutil.which("spirv-dis", path=env.get("PATH"))
         if not executable:
-            return _Plan(
-                self._session(choose(self._named, _suite_dxc(command.config, env), env), env), False, spirv_dis
-            )
+            choice = choose(self._named, _suite_dxc(command.config, env), env)
+            return _Plan(self._session(choice, env), False, spirv_dis)
         if not executables.is_dxcs(executable, command.name):
             return None
         choice = choose(self._named, executable, env, command.name)
@@ -109,18 +106,22 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome | None:
     except Unserved as part:
         if has_executable:
             return None
-        raise InputError(f"{command.name} is served from DXC's library, but {part} needs the executable") from None
+        raise InputError(
+            f"there is no {command.name} executable, and DXC's library cannot stand in for {part}"
+        ) from None
+    if max(len(stdout), len(stderr)) > MAX_OUTPUT_BYTES:
+        raise LimitExceeded(f"{command.name} printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
     # The executables buffer standard output until they end.
     return Outcome(exit_code, stderr + stdout) if command.merge_stderr else Outcome(exit_code, stdout, stderr)
 
 
-def _inherited(name: str) -> str | None:
-    """Return the value that the library's process shares with an executable. Only the latter reads DXC's own."""
-    return os.environ.get(name) if name == "LD_PRELOAD" else None
+def _loads_more(env: Mapping[str, str]) -> bool:
+    """Tell whether the executable would load a library that our child does not."""
+    return bool(env.get("DXC_DXIL_DLL_PATH")) or env.get("LD_PRELOAD") not in (None, os.environ.get("LD_PRELOAD"))
 
 
 def _environment(config: Any) -> Mapping[str, str]:
-    return os.environ if config is None else config.environment  # type: ignore[no-any-return]
+    return getattr(config, "environment", os.environ)
 
 
 def _suite_dxc(config: Any, env: Mapping[str, str]) -> str | None:

@@ -47,7 +47,7 @@ def check(run: Run, options: Options) -> tuple[str, str]:
         run.print("Argument processing failed - unknown error.\n")
         raise Exit(1) from None
     if result.status != E_INVALIDARG:
-        raise Unserved("checking the options of this release")
+        raise Unserved("the option checks of this release")
     report = result.errors.decode()
     if not report.endswith(_LAST_ERROR):
         return "", report

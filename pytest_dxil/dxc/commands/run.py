@@ -7,12 +7,12 @@ import locale
 import os
 from typing import NamedTuple, NoReturn
 
-from pytest_dxil.dxc.com import ComError, ends_in_fault
+from pytest_dxil.dxc.com import ComError, MissingClass, ends_in_fault
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, UTF8, WIDE, WIDE_CODEC, Blob, Result
 from pytest_dxil.isolated_child import take_stderr
 
-# We know every option of the executables up to this version.
+# We follow the executables of this version. Later ones only add options.
 _FULLY_KNOWN_VERSION = (1, 8)
 # An HRESULT made from errno has this high half.
 _SYSTEM_ERROR = 0x8007_0000
@@ -42,6 +42,8 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
     """Return the exit code, standard output and standard error."""
     run = Run(library, request)
     tool = importlib.import_module(f"{__package__}.{request.name}")
+    if request.exact_only and library.version() < _FULLY_KNOWN_VERSION:
+        raise Unserved("a release whose executables differ from those that we follow")
     for word in request.argv:
         if not word.isascii():
             run.approximate("an argument that is not ASCII, which the executable reads by the system's locales")
@@ -52,6 +54,8 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
         if request.exact_only:
             locale.setlocale(locale.LC_CTYPE, "C")  # The executables never set one, and the library converts by it.
         exit_code = tool.main(run)
+    except MissingClass:
+        raise Unserved("a part that this release has only on Windows") from None
     except Exit as end:
         exit_code = end.args[0]
     except ComError as error:

@@ -1,0 +1,79 @@
+"""A library that is missing, old or broken, and one that crashes or hangs."""
+
+import os
+import signal
+import time
+
+import psutil
+import pytest
+from served_dxc import build_c
+
+from pytest_dxil.dxc.library import Library
+from pytest_dxil.errors import InputError
+
+COMPILE = "dxc -T ps_6_0 a.hlsl"
+# Every class is one object that only knows its version, behind DESTRUCTORS slots. It lacks the interface LACKING.
+MOCK = """
+static int nothing(void) { return 0; }
+static int version(void *self, int *major, int *minor) { *major = 1; *minor = 6; return 0; }
+static void *table[] = {nothing, nothing, nothing, DESTRUCTORS version}, *object = table;
+int DxcCreateInstance(void *class_id, unsigned *interface, void **found) {
+  *found = *interface == LACKING ? 0 : &object;
+  return !*found;
+}
+"""
+UNUSABLE = {
+    "other-library": ("int other;", "does not export DxcCreateInstance"),
+    "too-old": ("#define DESTRUCTORS\n#define LACKING 0x228b4687" + MOCK, "too old: DXC v1.6.2104 or later"),
+    "aborts-on-load": (
+        "void abort(void); __attribute__((constructor)) void start(void) { abort(); }",
+        "ends the process that loads it",
+    ),
+}
+
+
+def build_library(source, folder):
+    return build_c(source, folder / "mock.so", "-shared", "-fPIC")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("missing.so", "is not a file"), ("a.hlsl", "cannot be loaded")])
+def test_file_that_is_no_library(shell_with, tmp_path, name, cause):
+    with pytest.raises(InputError, match=cause) as error:
+        shell_with(tmp_path / name)(COMPILE)
+    assert error.value.path == str(tmp_path / name)
+
+
+@pytest.mark.parametrize(("source", "cause"), UNUSABLE.values(), ids=UNUSABLE)
+def test_unusable_library(shell_with, tmp_path, source, cause):
+    shell = shell_with(build_library(source, tmp_path))
+    for _ in range(2):
+        with pytest.raises(InputError, match=cause):
+            shell(COMPILE)
+
+
+@pytest.mark.parametrize("destructors", ["", "nothing, nothing,"], ids=["new", "old"])
+def test_both_layouts_of_iunknown(shell_with, tmp_path, destructors):
+    library = build_library(f"#define DESTRUCTORS {destructors}\n#define LACKING 0{MOCK}", tmp_path)
+    assert shell_with(library).tools.session(None).call(Library.version) == (1, 6)
+
+
+def test_part_that_an_old_library_lacks_is_not_the_tools_failure(shell_with, tmp_path):
+    library = build_library(f"#define DESTRUCTORS nothing, nothing,\n#define LACKING 0x25740e2e{MOCK}", tmp_path)
+    with pytest.raises(InputError, match="only on Windows"):
+        shell_with(library)("dxopt -passes")
+
+
+def test_crash_fails_one_command(shell):
+    assert shell("dxc -T cs_6_9 -ast-dump a.hlsl").exit_code == -signal.SIGABRT
+    shell.ok(COMPILE)
+
+
+def test_hang_fails_one_command_and_leaves_no_process(shell_with, tmp_path):
+    before = set(psutil.Process().children())
+    shell = shell_with()
+    shell.ok(COMPILE)
+    os.mkfifo(tmp_path / "never.hlsl")
+    with pytest.raises(TimeoutError):
+        shell("dxc -T ps_6_0 never.hlsl", deadline=time.monotonic() + 0.2)
+    assert set(psutil.Process().children()) <= before
+    shell.ok(COMPILE)

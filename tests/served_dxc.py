@@ -1,0 +1,64 @@
+"""Runs DXC's commands from its library in a folder, and builds stand-ins for a suite's own DXC."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from references import program
+
+from pytest_dxil.command import Command
+from pytest_dxil.dxc.locate import choose
+
+PIXEL_SHADER = "float4 main() : SV_Target { return 1; }\n"
+
+
+def demo_library():
+    choice = choose(None)
+    assert choice.is_demo, "install pytest-dxil[demo]"
+    return choice.path
+
+
+class Shell:
+    """`shell("dxc ...")` gives the Outcome, or None if the command is left to its executable."""
+
+    def __init__(self, tools, folder):
+        self.tools = tools
+        self.folder = folder
+        self.env = {"PATH": os.path.dirname(program("spirv-dis"))}
+
+    def __call__(self, line, stdin=b"", **fields):
+        command = Command(argv=tuple(shlex.split(line)), cwd=str(self.folder), **{"env": self.env, **fields})
+        tool = self.tools.find(command)
+        return tool and tool(command, stdin)
+
+    def ok(self, line, stdin=b""):
+        outcome = self(line, stdin)
+        assert outcome.exit_code == 0, outcome
+        return outcome.stdout
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def read(self, name):
+        return (self.folder / name).read_bytes()
+
+
+def build_c(source, output, *flags):
+    Path(output).parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run([program("cc"), "-xc", "-", "-o", output, *flags], input=source.encode(), check=True)
+    return str(output)
+
+
+def build_dxc(path, run_path="$ORIGIN/../lib", tag="--enable-new-dtags"):
+    """Build a program that has what we know DXC's own `dxc` by. The tests never start it."""
+    source = 'const char *marks[] = {"DxcCreateInstance", "Dumping existing binary"}; int main(void) { return 9; }'
+    return build_c(source, path, f"-Wl,{tag},-rpath,{run_path}")
+
+
+def place_library(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "libdxcompiler.so").symlink_to(demo_library())
+    return str(folder / "libdxcompiler.so")
