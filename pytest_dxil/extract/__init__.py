@@ -1,0 +1,1 @@
+"""Pauses DXC's pipeline before one pass, and writes a test of that pass."""

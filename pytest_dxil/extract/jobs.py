@@ -1,0 +1,45 @@
+"""What runs beside the library, in the session's child. Results are plain values, since they are pickled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pytest_dxil.dxc.com import ComError
+from pytest_dxil.dxc.library import Library
+from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.results import UTF8
+from pytest_dxil.isolated_child import take_stderr
+
+_TEXT_OUTPUTS = ("Odump", "ast-dump", "ast-dump-implicit", "M", "verify")
+
+
+def compile_shader(
+    library: Library, name: str, source: bytes | None, words: Sequence[str]
+) -> tuple[bool, bytes, bytes | None, bytes]:
+    """Return whether it compiled, the product, its text (None for SPIR-V), and the diagnostics."""
+    options = Options(words)
+    blob = library.read(name) if source is None else library.blob(source, UTF8)
+    result = library.compile(blob, name, options.entry, options.profile, options.core_arguments, options.defines)
+    if not result.ok:
+        return False, b"", b"", result.errors
+    if options.has(*_TEXT_OUTPUTS):
+        return True, b"", result.text, result.errors
+    has_ir = not options.has("spirv") and not options.profile.startswith("rootsig")
+    text = library.disassemble(result.data) if has_ir else None if options.has("spirv") else b""
+    return True, result.data, text, result.errors
+
+
+def optimize(library: Library, module: bytes, flags: Sequence[str]) -> bytes:
+    """Return what the passes printed. The optimizer's failures have no message, so one is sought."""
+    try:
+        return library.optimize(module, flags)[1]
+    except ComError as error:
+        raise ComError(error.code, take_stderr().decode(errors="replace").strip()) from None
+
+
+def parse_error(library: Library, module: bytes) -> bytes:
+    return library.assemble(module).errors
+
+
+def pass_options(library: Library) -> dict[str, list[str]]:
+    return {each.name: list(each.options) for each in library.passes()}

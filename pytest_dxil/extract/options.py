@@ -1,0 +1,126 @@
+"""The DXC options of an extraction: taken from the shader's RUN line if need be, and cut down to what shapes the IR."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from pytest_dxil.dxc.options import Options
+from pytest_dxil.errors import InputError
+
+DEBUG_OPTIONS = frozenset({"-Zi", "-Zs"})
+_PATH_OPTIONS = frozenset({"I", "import-binding-table"})
+# They choose what is printed or written, or what goes into the container.
+_OUTPUT_OPTION = re.compile(
+    r"fcgl|Odump|ast-dump.*|verify|P|M[DF]?|H|F[a-z]+|Q(strip|keep|embed|pdb)_.*|Zs[bs]|set(private|rootsignature)"
+    r"|print-.*|ftime-.*|fdisable-loc-tracking|recompile|skip-serialization|encoding"
+)
+_RUN_LINE = re.compile(r"\bRUN:(.*)")
+_SUBSTITUTION = re.compile(r"%[A-Za-z{]")
+
+
+def shaping_options(words: Sequence[str], shader: Path, relative_to: Path) -> tuple[str, ...]:
+    """Return the options that shape the IR, in one spelling. Paths become absolute."""
+    options = Options(words)
+    check_spelling(options, shader)
+    if options.has("spirv"):
+        raise InputError("with -spirv DXC runs no LLVM pass, so there is nothing to pause", shader)
+    shaping: list[str] = []
+    for option in options.items:
+        if not option.core_words or _OUTPUT_OPTION.fullmatch(option.name):
+            continue
+        shaping.append("-" + option.core_words[0][1:])
+        if option.name == "T":  # The executable raises old profiles; the library does not.
+            shaping.append(re.sub(r"^([a-z]s)_[45]_\d$", r"\1_6_0", option.values[0]))
+        else:
+            shaping += option.core_words[1:]
+    return with_paths(shaping, lambda path: os.path.abspath(relative_to / path))
+
+
+def check_spelling(options: Options, shader: str | Path) -> None:
+    if options.unknown or options.missing:
+        fault = (
+            f"does not know '{options.unknown[0]}'" if options.unknown else f"needs a value after '{options.missing}'"
+        )
+        raise InputError(f"dxc {fault}", shader)
+    if not options.profile:
+        raise InputError("the DXC options name no profile: add one, such as -T ps_6_0", shader)
+
+
+def with_paths(words: Sequence[str], convert: Callable[[str], str]) -> tuple[str, ...]:
+    """Convert each path among options that `shaping_options` has spelt."""
+    return tuple(
+        convert(word) if previous[1:] in _PATH_OPTIONS and previous[0] == "-" else word
+        for previous, word in zip(["", *words], words, strict=False)
+    )
+
+
+def portable_path(path: str | Path, start: Path) -> str:
+    """Return the way from `start` to `path`, or only its name if that way would spell out this machine's folders."""
+    path, start = Path(os.path.abspath(path)), Path(os.path.abspath(start))
+    common = next((folder for folder in (start, *start.parents) if path.is_relative_to(folder)), None)
+    machine_folders = (Path(os.path.expanduser("~")), Path(tempfile.gettempdir()))
+    is_shared = common and not any(folder.is_relative_to(common) for folder in machine_folders)
+    if is_shared or path == start or (common == start and start.parents):
+        return Path(os.path.relpath(path, start)).as_posix()
+    return path.name
+
+
+def run_line_options(source: str, shader: Path, *, debug_info: bool) -> tuple[str, ...]:
+    """Return the options of the shader's first RUN line that compiles it to DXIL."""
+    for line, text in _run_lines(source):
+        words = _dxc_words(text, shader, line)
+        options = Options(words)
+        if not options.profile or options.has("spirv", "link", "dumpbin", "P"):
+            continue
+        words = [word for word in words if debug_info or "-" + word[1:] not in DEBUG_OPTIONS]
+        words = [re.sub(r"%[Sp]\b", ".", word) for word in words]
+        try:
+            shaping = shaping_options(words, shader, shader.parent)
+        except InputError as error:
+            raise InputError(error.cause, shader, line) from None
+        if left := [word for word in words if _SUBSTITUTION.match(word) and word[:2] not in ("%s", "%t")]:
+            raise InputError(f"only lit can expand '{left[0]}': give the DXC options yourself", shader, line)
+        return shaping
+    raise InputError("no DXC options were given, and no RUN line compiles it to DXIL with %dxc -T PROFILE", shader)
+
+
+def read_shader(shader: Path) -> str:
+    try:
+        return shader.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", shader) from None
+
+
+def _run_lines(source: str) -> Iterator[tuple[int, str]]:
+    """Yield each RUN line with its continuations, and the line where it starts."""
+    start, text = 0, ""
+    for number, line in enumerate(source.split("\n"), 1):
+        if found := _RUN_LINE.search(line):
+            start, text = start or number, text + found[1].rstrip()
+            if text.endswith("\\"):
+                text = text[:-1]
+            else:
+                yield start, text
+                start, text = 0, ""
+
+
+def _dxc_words(run_line: str, shader: Path, line: int) -> list[str]:
+    """Return the arguments of the line's first `dxc`."""
+    command = re.search(r"(?:^|[\s|&;])%?dxc(?:\.exe)?\s(.*)", run_line, re.IGNORECASE)
+    # DXC's own harness has no quoting: there `;` and `\` are parts of an argument, as in `-exports \01?a;b`.
+    lexer = shlex.shlex(command[1] if command else "", posix=True, punctuation_chars="|&<>")
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "\\" * ('\\"' in run_line)
+    words = []
+    try:
+        for word in lexer:
+            if word and not word.strip("|&<>"):
+                break
+            words.append(word)
+    except ValueError as error:
+        raise InputError(f"the RUN line does not parse: {str(error).lower()}", shader, line) from None
+    return words

@@ -1,0 +1,165 @@
+"""The file of an extracted test: its RUN line, how it was made, and a digest that shows whether someone edited it."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.files import write_atomically
+
+FORMAT = 1
+_RUN = "; RUN: %dxopt %s {} | FileCheck %s"
+_MADE_BY = "; Made by: dxil-extract "
+_STAMP = re.compile(r"^; dxil-extract format (\d{1,9}), digest (\w*)\.", re.MULTILINE)
+_NOTE = "; Note: "
+# A colon after a word that lit or FileCheck may know, and the dot of lit's `END.`.
+_DIRECTIVE = re.compile(
+    r"((?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE|CHECK|COM)(?:[-_{][-\w{}]*)?(?=:)|END(?=\.))(.)"
+)
+_COMPILER_BUILD = re.compile(r'"(?:dxc|clang version)[ (][^"]*"')
+
+
+class TestFile(NamedTuple):
+    flags: Sequence[str]
+    """Of `dxopt` in the RUN line."""
+    arguments: Sequence[str]
+    """Of `dxil-extract`, without `-o`. Paths start at the test's folder."""
+    note: str
+    directives: Sequence[str]
+    ir: str
+
+    def to_bytes(self) -> bytes:
+        command = _DIRECTIVE.sub(r"\1''\2", shlex.join(self.arguments))
+        if re.search(r"[\r\n]", command):
+            raise InputError("a file name or an option that holds a line break cannot be recorded in a test")
+        header = [
+            _RUN.format(" ".join(self.flags)),
+            "",
+            _MADE_BY + command,
+            f"; dxil-extract format {FORMAT}, digest . `dxil-extract --refresh FILE` extracts it again.",
+            *[_NOTE + self.note] * bool(self.note),
+        ]
+        parts = ["\n".join(header), "\n".join(f"; {directive}" for directive in self.directives), self.ir]
+        text = "\n\n".join(filter(None, parts))
+        return _stamped(text, _digest(text)).encode(errors="surrogateescape")
+
+    @classmethod
+    def parse(cls, data: bytes, path: str | os.PathLike[str]) -> TestFile:
+        text = _text_of(data)
+        _refuse_newer(text, path)
+        head, start, ir = text.partition("\ntarget ")
+        lines = head.split("\n")
+        made_by = [(number, line) for number, line in enumerate(lines, 1) if line.startswith(_MADE_BY)]
+        if not made_by or not _STAMP.search(text):
+            raise InputError("this test does not record that dxil-extract made it", path)
+        try:
+            arguments = shlex.split(made_by[0][1].removeprefix(_MADE_BY))
+        except ValueError as error:
+            raise InputError(
+                f"the recorded command does not parse: {str(error).lower()}", path, made_by[0][0]
+            ) from None
+        return cls(
+            flags=lines[0].partition("%s")[2].partition("|")[0].split(),
+            arguments=arguments,
+            note="".join(line.removeprefix(_NOTE) for line in lines if line.startswith(_NOTE)),
+            directives=[line[2:] for line in lines if line.startswith("; CHECK")],
+            ir=start[1:] + ir,
+        )
+
+
+def defused(ir: str) -> str:
+    """Return the same module, with nothing in its names and strings that lit or FileCheck would obey."""
+
+    def in_string(found: re.Match[str]) -> str:
+        return _DIRECTIVE.sub(lambda word: f"{word[1]}\\{ord(word[2]):02X}", found[0])
+
+    def quoted(found: re.Match[str]) -> str:
+        name = found["value"] or found["label"]
+        is_hazard = name and _DIRECTIVE.search(name + ":" * bool(found["label"]))
+        return f'"{name}"' if is_hazard else found[0]
+
+    ir = re.sub(r'"[^"\n]*"|(?<=[%@])(?P<value>[-\w$.]+)|^(?P<label>[-\w$.]+)(?=:)', quoted, ir, flags=re.MULTILINE)
+    return re.sub(r'"[^"\n]*"', in_string, ir)
+
+
+def is_unedited(data: bytes) -> bool:
+    """Tell whether this is an extracted test as it was written, apart from what editors and git do to blanks."""
+    text = _text_of(data)
+    stamp = _STAMP.search(text)
+    return bool(stamp and stamp[2] == _digest(text))
+
+
+def is_same_test(old: bytes, new: bytes) -> bool:
+    """The name of the compiler's build does not count, or every commit to DXC would make every test stale."""
+    return is_unedited(old) and _comparable(old) == _comparable(new)
+
+
+def is_same_ir(old: str, new: str) -> bool:
+    return _COMPILER_BUILD.sub("", old) == _COMPILER_BUILD.sub("", new)
+
+
+def read_replaceable(path: Path, *, force: bool) -> bytes:
+    """Return what is at `path` now, unless replacing it would lose someone's work."""
+    old = read_if_there(path)
+    if not force and old.strip():
+        _refuse_newer(_text_of(old), path)
+        if not is_unedited(old):
+            fault = "was edited by hand" if _STAMP.search(_text_of(old)) else "was not made by dxil-extract"
+            raise InputError(f"this file {fault}, so it is not overwritten: delete it, or force the extraction", path)
+    return old
+
+
+def read_if_there(path: Path) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError("this is not a regular file", path)
+        return path.read_bytes() if path.exists() else b""
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+
+
+def saved_like(old: bytes, new: bytes) -> bytes:
+    """Give `new` the line endings and the BOM of the file that it replaces."""
+    bom = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8)
+    return bom + (new.replace(b"\n", b"\r\n") if b"\r\n" in old else new)
+
+
+def save(path: Path, data: bytes) -> None:
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", path) from None
+
+
+def _refuse_newer(text: str, path: str | os.PathLike[str]) -> None:
+    if (stamp := _STAMP.search(text)) and int(stamp[1]) > FORMAT:
+        line = text.count("\n", 0, stamp.start()) + 1
+        raise InputError(
+            f"this test has format {stamp[1]}, and we know up to {FORMAT}: upgrade pytest-dxil", path, line
+        )
+
+
+def _text_of(data: bytes) -> str:
+    lines = data.decode("utf-8-sig", errors="surrogateescape").rstrip().split("\n")
+    return "".join(line.rstrip() + "\n" for line in lines)
+
+
+def _stamped(text: str, digest: str) -> str:
+    stamp = _STAMP.search(text)
+    return text[: stamp.start(2)] + digest + text[stamp.end(2) :] if stamp else text
+
+
+def _digest(text: str) -> str:
+    words = _stamped(text, "").encode(errors="surrogateescape").split(b"\n")
+    return hashlib.sha256(b"\n".join(b" ".join(line.split()) for line in words)).hexdigest()[:16]
+
+
+def _comparable(data: bytes) -> str:
+    return _digest(_COMPILER_BUILD.sub("", _text_of(data)))
