@@ -12,7 +12,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.llvm.opt_command import run_opt
 from pytest_dxil.llvm.opt_options import parse_options
 from pytest_dxil.llvm.passes import BUILT_IN
-from pytest_dxil.llvm.registry import PASSES_VARIABLE, from_variable
+from pytest_dxil.llvm.registry import PASSES_VARIABLE, inherit_passes
 from pytest_dxil.llvm.runner import Runner
 
 
@@ -41,6 +41,6 @@ def _run(command: Command) -> Outcome:
     if writes_bitcode and options.runs_passes and options.value("o", "-") == "-" and sys.stdout.isatty():
         raise InputError("bitcode would garble the terminal: add -S for text, -o FILE, or -f to write it anyway")
     stdin = sys.stdin.buffer.read() if options.runs_passes and options.input == "-" else b""
-    inherited = from_variable(os.environ.get(PASSES_VARIABLE, "[]"))
+    inherited = inherit_passes(os.environ[PASSES_VARIABLE]) if PASSES_VARIABLE in os.environ else []
     with contextlib.closing(Runner()) as runner:
         return run_opt(command, stdin, runner, None, [*BUILT_IN, *inherited])

@@ -109,6 +109,14 @@ class Api:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         raise AttributeError(f"LLVM{name} is not in the table of signatures")
 
+    def cpp(self, symbol: str) -> Callable[..., Any] | None:
+        """Return a C++ function on pointers, for the little that the C API lacks, if this library exports it."""
+        function: Any = getattr(self.library, symbol, None)
+        if not function:
+            return None
+        function.restype = ctypes.c_void_p
+        return lambda *pointers: function(*map(ctypes.c_void_p, pointers))
+
     def version(self) -> str:
         parts = [ctypes.c_uint() for _ in range(3)]
         self.GetVersion(*map(ctypes.byref, parts))

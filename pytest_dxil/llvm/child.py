@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import os
 import sys
 
 from pytest_dxil.isolated_child import take_stderr
 from pytest_dxil.llvm import capi
 from pytest_dxil.llvm.errors import LlvmError
+from pytest_dxil.llvm.importing import extend_import_path
 from pytest_dxil.llvm.job import Job, Result
 from pytest_dxil.llvm.pipeline import Pipeline
 from pytest_dxil.llvm.reading import read
@@ -17,7 +17,7 @@ from pytest_dxil.llvm.reading import read
 
 def run_job(job: Job, import_path: list[str]) -> Result:
     api = capi.load(job.library)
-    sys.path += [folder for folder in import_path if folder not in sys.path]
+    extend_import_path(import_path)
     os.chdir(job.cwd)
     if os.environ != job.env:
         os.environ.clear()
@@ -47,11 +47,10 @@ def version(library: str) -> str:
 def pass_listing(library: str) -> str:
     """Return what `opt -print-passes` prints, or nothing if the library hides its C++ names."""
     # The C API has no list of passes. This member function prints a fixed text and never reads its object.
-    symbols = capi.load(library).library
-    print_names = getattr(symbols, "_ZN4llvm11PassBuilder14printPassNamesERNS_11raw_ostreamE", None)
-    error_stream = getattr(symbols, "_ZN4llvm4errsEv", None)
+    api = capi.load(library)
+    print_names = api.cpp("_ZN4llvm11PassBuilder14printPassNamesERNS_11raw_ostreamE")
+    error_stream = api.cpp("_ZN4llvm4errsEv")
     if not print_names or not error_stream:
         return ""
-    error_stream.restype = ctypes.c_void_p
-    print_names(ctypes.create_string_buffer(1 << 16), ctypes.c_void_p(error_stream()))
+    print_names(None, error_stream())
     return capi.decode(take_stderr())

@@ -58,14 +58,20 @@ class Target:
             raise InputError(f"cannot import {self}: {type(error).__name__}: {error}") from error
 
 
+def import_path() -> list[str]:
+    return [os.path.abspath(folder) for folder in sys.path]
+
+
+def extend_import_path(folders: list[str]) -> None:
+    sys.path += [folder for folder in folders if folder not in sys.path]
+
+
 def _import_file(name: str, file: str) -> ModuleType:
     # pytest imports a conftest.py from a folder that need not be on sys.path.
     package = name.split(".")[: None if Path(file).stem == "__init__" else -1]
     folder = Path(file).parent
     in_package = list(folder.parts[len(folder.parts) - len(package) :]) == package
-    root = str(folder.parents[len(package) - 1] if package and in_package else folder)
-    if root not in sys.path:
-        sys.path.append(root)
+    extend_import_path([str(folder.parents[len(package) - 1] if package and in_package else folder)])
     try:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):

@@ -15,6 +15,7 @@ from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.job import Job, Result
 from pytest_dxil.llvm.locate import LIBRARY_VARIABLE, find_library
 from pytest_dxil.llvm.opt_options import USAGE, Options, parse_options
+from pytest_dxil.llvm.pass_test import check_replaceable
 from pytest_dxil.llvm.passes import Analysis, Pass
 from pytest_dxil.llvm.pause import INEXACT, Paused
 from pytest_dxil.llvm.registry import Registry, load_passes
@@ -98,6 +99,9 @@ def _pause(command: Command, options: Options, job: Job, runner: Runner) -> Resu
     def run_passes(ir: str | None, passes: str) -> str:
         return decode(runner.run(job.on_text(ir, passes), command.deadline).or_raise())
 
+    destination = os.path.join(command.cwd, options.value("o", "-"))
+    if "f" not in options.switches:
+        check_replaceable(destination)
     paused = Paused(run_passes, job.passes, place[1], int(place[2] or 1), loads)
-    test = paused._test(os.path.dirname(os.path.join(command.cwd, options.value("o", "-"))))
+    test = paused._test(os.path.dirname(destination))
     return Result(test, b"" if paused.resumes_exactly else encode(f"dxil-opt: warning: {INEXACT}\n"))

@@ -18,6 +18,7 @@ Run LLVM's passes and Python ones on FILE or standard input: IR, bitcode or a DX
   -O0 -O1 -O2 -O3 -Os -Oz the pass default<On>
   -S                      write text, not bitcode
   -o FILE                 write there, not to standard output
+  -f                      write bitcode to a terminal, or a paused test over another file
   -disable-output         write no module
   -mtriple=TRIPLE         replace the module's triple
   -verify-each            verify after each of LLVM's passes too

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from pytest_dxil.checks.render import LIT_KEYWORDS, escape
+from pytest_dxil.llvm.errors import LlvmError
 
 FORMAT_VERSION = 1
 _ENTITY = re.compile(r"^define .*\n(?:.*\n)*?}$|^[^;\n].*", re.MULTILINE)
@@ -37,6 +40,16 @@ def render_test(before: str, after: str, tested: str, ran: str, remaining: str, 
         f"; To resume: {tool} -passes={_quote(remaining)} < %s",
     ]
     return "\n".join([*runs, *notes, "", *checks]).rstrip("\n") + f"\n\n{before}"
+
+
+def check_replaceable(path: str | os.PathLike[str]) -> None:
+    """Refuse to write over a file that is not a paused test of ours, such as the input."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    version = re.search(rb"^; Paused by dxil-opt \(test format (\d+)\)", Path(path).read_bytes(), re.MULTILINE)
+    if not version or int(version[1]) > FORMAT_VERSION:
+        what = f"has test format {int(version[1])}, from a newer pytest-dxil" if version else "is not a paused test"
+        raise LlvmError(f"this file {what}: -f or force=True replaces it", path)
 
 
 def _deleted(old: list[str], new: list[str], *, only_globals: bool) -> list[str]:

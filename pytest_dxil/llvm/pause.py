@@ -7,12 +7,13 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from pytest_dxil.checks.ir import without_comment
 from pytest_dxil.files import write_atomically
 from pytest_dxil.llvm.capi import encode
 from pytest_dxil.llvm.errors import LlvmError
-from pytest_dxil.llvm.pass_test import render_test
+from pytest_dxil.llvm.pass_test import check_replaceable, render_test
 from pytest_dxil.llvm.pipeline_text import split, unparse
 
 INEXACT = "resuming gives other IR than a straight run: the pipeline's state, or its order over functions, is lost"
@@ -30,9 +31,11 @@ class Paused:
         self._passes = passes
         self._pass = unparse(paused)
         self._loads = loads
-        self.passes_before = unparse(before)
-        self.passes_remaining = unparse(paused + after)
-        self.ir = _without_paths(run(None, self.passes_before))
+        self._before = unparse(before)
+        self._remaining = unparse(paused + after)
+        self.passes_before = list(map(str, before))
+        self.passes_remaining = list(map(str, paused + after))
+        self.ir = _without_paths(run(None, self._before))
 
     def run_pass(self) -> str:
         """Return the IR after that pass alone."""
@@ -40,7 +43,7 @@ class Paused:
 
     def resume(self) -> str:
         """Return the IR after all the remaining passes."""
-        return _without_paths(self._run(self.ir, self.passes_remaining))
+        return _without_paths(self._run(self.ir, self._remaining))
 
     @functools.cached_property
     def resumes_exactly(self) -> bool:
@@ -49,19 +52,22 @@ class Paused:
         straight, resumed = (_without_paths(self._run(ir, "strip-nondebug")).split("\n") for ir in results)
         return list(map(without_comment, straight)) == list(map(without_comment, resumed))
 
-    def write_test(self, path: str | os.PathLike[str]) -> None:
-        """Write a RUN-line test of the pass, which fails without it. Warn unless the pause `resumes_exactly`."""
-        test = self._test(os.path.dirname(os.path.abspath(path)))
-        if not self.resumes_exactly:
-            warnings.warn(INEXACT, stacklevel=2)
+    def write_test(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Write a RUN-line test of the pass, which fails without it. Only `force` replaces another kind of file."""
+        if not force:
+            check_replaceable(path)
+        test, exact = self._test(os.path.dirname(os.path.abspath(path))), self.resumes_exactly
         write_atomically(path, test)
+        if not exact:
+            warnings.warn(INEXACT, stacklevel=2)
+        return Path(path)
 
     def _test(self, folder: str) -> bytes:
         after = self.run_pass()
         if after == _without_paths(self._run(self.ir, "")):
             raise LlvmError(f"'{self._pass}' changes nothing here, so a test of it could not fail")
         loads = [os.path.relpath(load, folder) if load.endswith(".py") else load for load in self._loads]
-        return encode(render_test(self.ir, after, self._pass, self.passes_before, self.passes_remaining, loads))
+        return encode(render_test(self.ir, after, self._pass, self._before, self._remaining, loads))
 
 
 def _without_paths(ir: str) -> str:

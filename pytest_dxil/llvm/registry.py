@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.llvm.errors import did_you_mean
-from pytest_dxil.llvm.importing import Target
+from pytest_dxil.llvm.importing import Target, extend_import_path, import_path
 from pytest_dxil.llvm.passes import Analysis, Pass
 
 PASSES_VARIABLE = "DXIL_OPT_PASSES"
@@ -78,12 +78,16 @@ def load_passes(modules: Iterable[str], cwd: str) -> list[Pass | Analysis]:
 
 def to_variable(described: Iterable[Pass | Analysis]) -> str:
     """Return the text from which another process rebuilds these passes."""
-    return json.dumps([{**vars(item), "run": astuple(Target.of(item.run))} for item in described], default=list)
+    rows = [{**vars(item), "run": astuple(Target.of(item.run))} for item in described]
+    return json.dumps([import_path(), rows], default=list)
 
 
-def from_variable(text: str) -> list[Pass | Analysis]:
+def inherit_passes(text: str) -> list[Pass | Analysis]:
+    """Return the passes of `to_variable`, and make their imports work here too."""
     try:
-        rows = [{**row, "run": Target(*row["run"])} for row in json.loads(text)]
+        folders, rows = json.loads(text)
+        extend_import_path(folders)
+        rows = [{**row, "run": Target(*row["run"])} for row in rows]
         return [Pass(**row) if "preserves" in row else Analysis(**row) for row in rows]
     except (ValueError, TypeError, KeyError):
         raise InputError(f"{PASSES_VARIABLE} is for pytest to set: use -load-passes") from None

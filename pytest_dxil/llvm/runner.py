@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import os
 import re
-import sys
 
 from pytest_dxil.isolation import Child, ChildCrashed
 from pytest_dxil.llvm import child
 from pytest_dxil.llvm.errors import did_you_mean
+from pytest_dxil.llvm.importing import import_path
 from pytest_dxil.llvm.job import Job, Result
 
 _UNKNOWN_PASS = re.compile(r"unknown (?:\w+ )?pass (?:name )?'(.*)'")
@@ -21,9 +20,8 @@ class Runner:
         self._children: collections.defaultdict[str, Child] = collections.defaultdict(Child)
 
     def run(self, job: Job, deadline: float | None = None) -> Result:
-        import_path = [os.path.abspath(folder) for folder in sys.path]
         try:
-            result = self._children[job.library].call(child.run_job, job, import_path, deadline=deadline)
+            result = self._children[job.library].call(child.run_job, job, import_path(), deadline=deadline)
         except ChildCrashed as crash:
             how = f"signal {-crash.exit_code}" if crash.exit_code < 0 else f"exit code {crash.exit_code}"
             return Result(

@@ -14,7 +14,6 @@ _BACK_ENDS = """AArch64 AMDGPU ARC ARM AVR BPF CSKY DirectX Hexagon Lanai LoongA
 _DXIL_LAYOUT = (
     b"e-m:e-p:32:32-i1:32-i8:8-i16:16-i32:32-i64:64-f16:16-f32:32-f64:64-n8:16:32:64-v48:16:16-v96:32:32-v192:64:64"
 )
-_SAME_LAYOUT = {b"spir": b"spirv32", b"spir64": b"spirv64"}
 _DEFAULT = 0
 
 
@@ -37,7 +36,7 @@ def target_machine(api: Api, triple: bytes) -> Iterator[Ref | None]:
 def default_layout(api: Api, triple: bytes) -> bytes:
     """Return the layout that `opt` gives a module that has none, or nothing if it is not known."""
     architecture = triple.partition(b"-")[0]
-    with target_machine(api, _SAME_LAYOUT.get(architecture, triple)) as machine:
+    with target_machine(api, b"spirv64" if architecture in (b"spir", b"spir64") else triple) as machine:
         if not machine:
             return _DXIL_LAYOUT if architecture.startswith(b"dxil") else b""
         layout = api.CreateTargetDataLayout(machine)

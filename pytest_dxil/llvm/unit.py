@@ -21,6 +21,8 @@ class Unit:
         # The context frees its modules. At exit LLVM's own statics may be gone already.
         self._finalizer = weakref.finalize(self, api.ContextDispose, self._context)
         self._finalizer.atexit = False
+        if unique_debug_types := api.cpp("_ZN4llvm11LLVMContext26enableDebugTypeODRUniquingEv"):  # As `opt` does.
+            unique_debug_types(self._context)
         self._module = self._parse(source, name)
         self.handles: dict[Ref, Any] = {}
         """A handle is alive while it is here or in `constant_handles`."""
@@ -74,7 +76,7 @@ class Unit:
         """Parse a throwaway module, whose types, constants and attributes are this module's too."""
         layout = decode(self.api.GetDataLayoutStr(self.module))
         try:
-            module = self._parse(encode(f'target datalayout = "{layout}"\n{text}'), "")
+            module = self._parse(encode(f'target datalayout = "{layout}"\n{text}'), "<new>")
         except LlvmError as error:
             raise LlvmError(error.cause.partition(" error: ")[2]) from None
         try:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias, overload
 
 from pytest_dxil.llvm import edits
 from pytest_dxil.llvm.attributes import Attributes
-from pytest_dxil.llvm.capi import FUNCTION_INDEX, RETURN_INDEX, Ref, decode, encode, filled, ref_array, sized_text
+from pytest_dxil.llvm.capi import FUNCTION_INDEX, RETURN_INDEX, Api, Ref, decode, encode, filled, ref_array, sized_text
 from pytest_dxil.llvm.enums import CALLS, ValueKind
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.unit import Unit
@@ -239,6 +240,10 @@ class Metadata(Value, Sequence[Any]):
     def __iter__(self) -> Iterator[Any]:
         return iter(self[:])
 
+    def __str__(self) -> str:
+        text = super().__str__()
+        return f"!{{{text}}}" if self._unit.api.IsAValueAsMetadata(self._ref) else re.sub(r"^<0x\w+> = ", "", text)
+
     def _items(self) -> list[Ref]:
         return filled(self._unit.api.GetMDNodeOperands, len(self), self._ref)
 
@@ -264,14 +269,19 @@ def wrap(unit: Unit, ref: Ref) -> Any:
         return handle
     api = unit.api
     kind = api.GetValueKind(ref)
-    if kind == ValueKind.METADATA and api.IsAValueAsMetadata(ref):  # The wrapper dies when its value is replaced.
-        return wrap(unit, filled(api.GetMDNodeOperands, 1, ref)[0])
-    is_node = kind == ValueKind.METADATA and api.IsAMDNode(ref)
-    rebuilt = (
-        api.IsAConstant(ref) and not api.IsAGlobalValue(ref) and (api.operands(ref) or kind == ValueKind.BLOCK_ADDRESS)
-    )
-    table = unit.constant_handles if rebuilt else unit.handles
-    return table.setdefault(ref, (Metadata if is_node else _CLASSES.get(kind, Value))(unit, ref))
+    # The C API gives a node that holds one constant as a wrapper of that constant, which dies when it is replaced.
+    inner = filled(api.GetMDNodeOperands, 1, ref)[0] if api.IsAValueAsMetadata(ref) else None
+    if inner and not api.IsAConstant(inner):
+        return wrap(unit, inner)
+    mortal = (inner and api.IsAGlobalValue(inner)) or _is_rebuilt(api, inner or ref)
+    table = unit.constant_handles if mortal else unit.handles
+    return table.setdefault(ref, (Metadata if api.IsAMDNode(ref) else _CLASSES.get(kind, Value))(unit, ref))
+
+
+def _is_rebuilt(api: Api, value: Ref) -> bool:
+    if not api.IsAConstant(value) or api.IsAGlobalValue(value):
+        return False
+    return bool(api.IsAUser(value) and api.GetNumOperands(value)) or api.GetValueKind(value) == ValueKind.BLOCK_ADDRESS
 
 
 def wrap_each(unit: Unit, kind: str, parent: Ref) -> list[Any]:
@@ -295,7 +305,9 @@ def _as_metadata(unit: Unit, item: MetadataItem) -> Ref | None:
         int_type = api.Int1TypeInContext(context) if isinstance(item, bool) else api.Int32TypeInContext(context)
         return int(api.ValueAsMetadata(api.ConstInt(int_type, item & 0xFFFFFFFF, 0)))
     if isinstance(item, Value) and (isinstance(item, Metadata) or api.IsAConstant(item._ref_in(unit))):
-        return int(api.ValueAsMetadata(item._ref_in(unit)))
+        metadata: Ref = api.ValueAsMetadata(item._ref_in(unit))
+        unwrapped = api.IsAValueAsMetadata(item._ref)
+        return int(api.MDNodeInContext2(context, ref_array([metadata]), 1)) if unwrapped else metadata
     if isinstance(item, Sequence):
         return int(api.MDNodeInContext2(context, ref_array([_as_metadata(unit, part) for part in item]), len(item)))
     raise LlvmError(f"metadata holds 32-bit integers, strings, None, lists and constants, not {item!r}")

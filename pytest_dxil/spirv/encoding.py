@@ -117,13 +117,16 @@ class _OperandReader:
 
     def _extended_instruction(self, operand: Operand) -> None:
         opcode, operands = self._encoder.definition(self._operands[2])
-        if not isinstance(operand, str):
-            self.words += _integer(operand, 32)
-        elif opcode == "OpExtInstImport":
-            self.words.append(extended_instructions(str(operands[0]))[operand].value)
+        names = extended_instructions(str(operands[0])) if opcode == "OpExtInstImport" else None
+        if names:
+            named = self._named(names, operand)
+            self.read(named.slots if named else ())
+        elif isinstance(operand, str):
+            raise SpirvError(
+                f"'{operand}' has no number until an OpExtInstImport of a known set defines %{self._operands[2]}"
+            )
         else:
-            raise SpirvError(f"'{operand}' has no number until an OpExtInstImport defines %{self._operands[2]}")
-        self.read([_ANY_WORDS])  # Some sets have literals among their ids.
+            self.words += _integer(operand, 32)
 
 
 def _string(operand: Operand) -> list[int]:

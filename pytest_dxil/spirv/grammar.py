@@ -69,13 +69,13 @@ def core_grammar() -> Grammar:
 
 
 @functools.cache
-def extended_instructions(imported: str) -> Names:
-    """Return the instructions of a set such as "GLSL.std.450"."""
+def extended_instructions(imported: str) -> Names | None:
+    """Return the instructions of a set such as "GLSL.std.450", if the headers have them."""
     stem = "extinst." + imported.lower().replace("_", "-")
     for path in sorted(find_grammar_folder().glob("extinst.*.grammar.json")):
         if path.name.startswith(f"{stem}."):
             return _instructions(f"{imported} instruction", _read(path))
-    raise SpirvError(f"the Khronos headers have no grammar of '{imported}': give the instruction's number")
+    return None
 
 
 def _read(path: Path) -> Any:
