@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # An overload that is a type's name may hold spaces and commas, and then the function's name is in quotes.
 CALLEE = re.compile(rb'dx\.op\.(\w{1,200})(?:\.([^("\n]{0,2000}))?"?\(i32 (-?\d{1,10})(?=[,)])')
 _CALL_START = re.compile(rb'[ \t]*(?:%(?:"[^"\n]*"|\S+) = )?(?:\w*tail )?call ')
+_CARET_LINE = re.compile(rb"[ \t~]*\^")  # Under a line of source that a diagnostic quotes.
 _SCALAR = re.compile(r"[fi]\d+")
 _VECTOR = re.compile(r"v\d+([fi]\d+)")
 
@@ -32,10 +33,12 @@ def distinct_calls(text: bytes) -> Iterator[Call]:
     seen = set()
     position = 0
     while callee := CALLEE.search(text, position):
-        if callee[0] not in seen and _CALL_START.match(text, text.rfind(b"\n", 0, callee.start()) + 1):
+        position = text.find(b"\n", callee.end()) + 1 or len(text)
+        if callee[0] in seen or _CARET_LINE.match(text, position):
+            continue
+        if _CALL_START.match(text, text.rfind(b"\n", 0, callee.start()) + 1):
             seen.add(callee[0])
             yield Call.of(callee)
-        position = text.find(b"\n", callee.end()) + 1 or len(text)
 
 
 def overloads_of(operation: Operation, suffix: str) -> tuple[str, ...] | None:

@@ -167,7 +167,7 @@ def _operation(operation: Any) -> model.Operation:
         stages=tuple(operation.shader_stages),
         counters=tuple(operation.props.get("counters", ())),
         description=operation.doc,
-        remarks=operation.remarks,
+        remarks="" if operation.remarks == operation.doc else operation.remarks,
     )
 
 

@@ -90,7 +90,8 @@ def _region(text: str, name: str, position: int, path: str, tag_line: int) -> Re
     if not end or end[1] != "END" or OPENING.search(text, begin.end(), end.start()):
         raise InputError(f"this region has no {name}:END", path, _line_at(text, begin.start()))
     if not 0 < start <= end.start():
-        raise InputError(f"{name}:BEGIN and {name}:END need a line each", path, _line_at(text, begin.start()))
+        cause = f"{name}:BEGIN and {name}:END need a line each, ended by LF or CR LF"
+        raise InputError(cause, path, _line_at(text, begin.start()))
     newline = "\r\n" if text.endswith("\r\n", 0, start) else "\n"
     return Region(name, start, text.rfind("\n", 0, end.start()) + 1, _indent_at(text, begin.start()), newline)
 

@@ -34,6 +34,7 @@ CALLS = {
     "embedded-source": (b'!9 = !{!"// CHECK:' + SIN.rstrip() + b'"}\n', []),
     "echoed-check": (b"; CHECK:" + SIN, []),
     "echoed-check-then-the-call": (b"; CHECK:" + SIN + SIN, [[13, "unary", "f32"]]),
+    "source-under-a-diagnostic": (b"a.hlsl:9:3: error: expected id\n" + SIN + b"  ^\n", []),
     "quoted-in-an-error": (b"note: at '" + SIN, []),
 }
 

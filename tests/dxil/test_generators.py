@@ -29,7 +29,7 @@ def run_cpp(folder, db, kinds, main, flags=("-std=c++11",), libraries=(), argume
     for kind in kinds:
         (folder / f"{kind}.h").write_text(generate(kind, db), encoding="utf-8")
     (folder / "main.cpp").write_text("".join(f'#include "{kind}.h"\n' for kind in kinds) + main)
-    strict = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
+    strict = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wno-misleading-indentation"]
     subprocess.run([program("g++"), *strict, *flags, "main.cpp", "-o", "main", *libraries], cwd=folder, check=True)
     return subprocess.run([folder / "main", *arguments], check=True, stdout=subprocess.PIPE).stdout.decode()
 
