@@ -22,12 +22,12 @@ float4 main(float2 at : AT, half h : H, uint n : N) : SV_Target {
     + unpack_u8u32(n) + countbits(before) + QuadAny(n > 2);
 }"""
 LIBRARY = """
-struct Payload { float4 colour; };
+struct [raypayload] Payload { float4 colour : read(caller, miss) : write(caller, miss); };
 RaytracingAccelerationStructure scene; RWTexture2D<float4> target;
 [shader("raygeneration")] void start() {
-  RayDesc ray = (RayDesc)1; Payload payload = (Payload)0;
+  RayDesc ray = {0, 0, 0, 0, 0, 0, 1, 9}, other = {1, 0, 0, 0, 0, 0, 1, 9}; Payload payload = (Payload)0;
   TraceRay(scene, 0, 255, 0, 1, 0, ray, payload);
-  RayQuery<0> query; query.TraceRayInline(scene, 0, 255, ray);
+  RayQuery<0> query; query.TraceRayInline(scene, 0, 255, other);
   target[DispatchRaysIndex().xy] = payload.colour + query.Proceed();
 }
 struct Job { uint size; };
