@@ -9,11 +9,22 @@ from collections.abc import Callable, Container, Iterable, Sequence
 
 from pytest_dxil.checks import Value
 
+Pieces = list[str | Value]
+
 LIT_KEYWORDS = ("RUN", "XFAIL", "REQUIRES", "UNSUPPORTED", "ALLOW_RETRIES", "DEFINE")
 """lit obeys these before a colon anywhere in a line, even at the end of a longer word."""
 
 _UNWRITABLE = r"[\x00-\x08\x0a-\x1f\x7f\udc80-\udcff]"
 _SUFFIX = r"(?:-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))*(?:\{[A-Z, ]*\})?"
+
+
+class Verbatim(Value):
+    """A value whose `regex` is a whole block, such as `[[#0x10]]`."""
+
+
+def wildcard(value: Value) -> str:
+    """Return the pattern for a value that gets no variable."""
+    return value.regex if isinstance(value, Verbatim) else "{{" + value.regex + "}}"
 
 
 @functools.cache
@@ -53,7 +64,9 @@ def escape(text: str, prefixes: Sequence[str] = (), following: str = "") -> str:
     return pattern
 
 
-def render(pieces: Iterable[str | Value], spell: Callable[[Value], str], prefixes: Sequence[str] = ()) -> str:
+def render(
+    pieces: Iterable[str | Value], spell: Callable[[Value], str], prefixes: Sequence[str] = (), following: str = ""
+) -> str:
     """Return the pattern for one line. `spell` gives the pattern of each value, and is called from left to right."""
     parts: list[str] = []
     text = ""
@@ -64,7 +77,24 @@ def render(pieces: Iterable[str | Value], spell: Callable[[Value], str], prefixe
             spelt = spell(piece)
             parts += [escape(text, prefixes, spelt), spelt]
             text = ""
-    return "".join(parts) + escape(text, prefixes)
+    return "".join(parts) + escape(text, prefixes, following)
+
+
+def substitute(
+    pieces: Iterable[str | Value], regex: re.Pattern[str], make: Callable[[re.Match[str]], Pieces]
+) -> Pieces:
+    """Replace each match in the text among `pieces`."""
+    result: Pieces = []
+    for piece in pieces:
+        if not isinstance(piece, str):
+            result.append(piece)
+            continue
+        done = 0
+        for match in regex.finditer(piece):
+            result += [piece[done : match.start()], *make(match)]
+            done = match.end()
+        result.append(piece[done:])
+    return [piece for piece in result if piece]
 
 
 def fresh_name(wanted: str, taken: Container[str]) -> str:
@@ -90,7 +120,7 @@ class Variables:
 
     def __call__(self, value: Value) -> str:
         if not value.name:
-            return "{{" + value.regex + "}}"
+            return wildcard(value)
         identity = (value.key, value.text, value.shared)
         if identity in self._names:
             return f"[[{self._names[identity]}]]"

@@ -14,3 +14,9 @@ def unified_patch(name: str, old: bytes | None, new: bytes) -> bytes:
     source = b"/dev/null" if old is None else b"a/" + path
     lines = difflib.diff_bytes(difflib.unified_diff, before, after, source, b"b/" + path)
     return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+
+
+def count_lines(patch: bytes) -> tuple[int, int]:
+    """Return how many lines a patch of one file adds and removes."""
+    signs = [line[:1] for line in patch.split(b"\n")[2:]]
+    return signs.count(b"+"), signs.count(b"-")

@@ -1,0 +1,110 @@
+"""One FileCheck command of a run, which can be asked again about another text of its check file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pytest_dxil.filecheck import driver
+from pytest_dxil.filecheck.directives import list_directives
+from pytest_dxil.filecheck.records import CheckRun, Dialect, Directive
+from pytest_dxil.transcript import Step
+from pytest_dxil.update.document import decode, encode
+from pytest_dxil.update.pattern import parts_of, spans
+from pytest_dxil.update.safety import failed_source, name_of
+
+_TAKES_A_VALUE = re.compile(
+    r"check-prefix(es)?|comment-prefixes|input-file|implicit-check-not|dump-input(-context|-filter)?|D"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    line: int
+    """Of the directive; 0 if the fault is no directive's."""
+    message: str
+    excluded: bool = False
+    """A CHECK-NOT matched."""
+    after: int = 0
+    """The line of output, from 1, where the match before it ended; 0 for none."""
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def read_arguments(argv: Sequence[str]) -> tuple[list[tuple[str, str | None]], list[str]]:
+    """Return FileCheck's options, as names without dashes and values, and its operands."""
+    options: list[tuple[str, str | None]] = []
+    operands = []
+    words = iter(argv)
+    for word in words:
+        name, equals, value = word.lstrip("-").partition("=")
+        if not word.startswith("-"):
+            operands.append(word)
+        elif equals:
+            options.append((name, value))
+        else:
+            options.append((name, next(words, "") if _TAKES_A_VALUE.fullmatch(name) else None))
+    return options, operands
+
+
+class Checker:
+    """For LLVM's and DXC's FileCheck, by way of the port."""
+
+    def __init__(self, line: int, history: Sequence[Step], output: bytes) -> None:
+        """`history` has the run's steps up to this one, which is on the RUN line at `line`."""
+        self.line = line
+        self.step = step = history[-1]
+        self.output = output
+        self.producer = name_of(history[-2]) if step.piped else ""
+        self.failed_source = failed_source(history)
+        self._options = read_arguments(step.argv[1:])[0]
+        self._dialect: Dialect = step.check.dialect if step.check else "llvm"
+        named = self._values("check-prefix", "check-prefixes")
+        self.prefixes = list(dict.fromkeys(name for names in named for name in names.split(",") if name)) or ["CHECK"]
+        self.knows_empty = self._dialect == "llvm"
+        is_lenient = self._dialect != "llvm" or name_of(step) == "filecheck"
+        self.allows_unused_prefixes = is_lenient or self.has_option("allow-unused-prefixes")
+        self.is_exact = self.has_option("strict-whitespace") and self.has_option("match-full-lines")
+        self.implicit_exclusions = [
+            Directive(0, 0, "", "NOT", encode(pattern)) for pattern in self._values("implicit-check-not")
+        ]
+
+    def _values(self, *names: str) -> list[str]:
+        return [value or "" for name, value in self._options if name in names]
+
+    def has_option(self, name: str) -> bool:
+        return self._values(name)[-1:] in ([""], ["true"], ["1"])
+
+    def directives(self, text: bytes) -> list[Directive]:
+        comments = [name for names in self._values("comment-prefixes") for name in names.split(",")]
+        return list_directives(text, self.prefixes, dialect=self._dialect, comment_prefixes=comments or ("COM", "RUN"))
+
+    def mismatches(self, text: bytes) -> list[Mismatch]:
+        """Return what FileCheck would report. Only the first tells where its search began."""
+        options = [(name, value) for name, value in self._options if not name.startswith(("input-file", "dump-input"))]
+        argv = [f"-{name}" if value is None else f"-{name}={value}" for name, value in options]
+        if self._dialect == "llvm":
+            argv.append("-dump-input=never")
+        check = driver.run(
+            ["checks", *argv], self.output, cwd=self.step.cwd, env={}, dialect=self._dialect, files={"checks": text}
+        )
+        found = [Mismatch(f.line, f.message, "NOT" in f.directive.split("-")[-1:]) for f in check.failures]
+        if found and found[0].line:
+            found[0] = self._with_context(found[0], check, text)
+        return found or ([Mismatch(0, decode(check.stderr).strip())] if check.exit_code else [])
+
+    def _with_context(self, mismatch: Mismatch, check: CheckRun, text: bytes) -> Mismatch:
+        directives = {directive.line: directive for directive in self.directives(text)}
+        earlier = [match for match in check.matches() if match.line < mismatch.line]
+        variables = {name[1:]: value or "" for name, value in self._options if name.startswith("D")}
+        for match in earlier:
+            if match.line in directives and b"[[" in directives[match.line].pattern:
+                parts, matched = parts_of(directives[match.line]), decode(match.text)
+                for part, span in zip(parts, spans(parts, matched, variables, whole=True) or (), strict=False):
+                    if part.kind == "definition":
+                        variables[part.name] = matched[slice(*span)]
+        if mismatch.line in directives and directives[mismatch.line].kind == "DAG":
+            while earlier and earlier[-1].kind == "DAG":
+                earlier.pop()
+        after = max((match.last_input_line for match in earlier), default=0)
+        return Mismatch(mismatch.line, mismatch.message, mismatch.excluded, after, variables)
