@@ -27,6 +27,8 @@ class Command:
     """Both streams go to one place. A tool that knows their order returns all of it as `stdout`."""
     deadline: float | None = None
     """The `time.monotonic()` at which the test times out. Past it a tool raises `TimeoutError`."""
+    _overlay: Mapping[str, bytes] | None = field(default=None, repr=False)
+    """Contents to read in place of the files at these absolute paths, while the updater tries an edit."""
 
     @property
     def name(self) -> str:

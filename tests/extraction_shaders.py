@@ -46,6 +46,7 @@ LIBRARY = "// RUN: %dxc -T lib_6_3 %s\nRWBuffer<uint> counts;\n" + "".join(
 
 SUBOBJECTS = """\
 // RUN: %dxc -T lib_6_3 %s
+GlobalRootSignature bindings = { "DescriptorTable(UAV(u0))" };
 RaytracingPipelineConfig depth = { 3 };
 RWBuffer<uint> counts;
 [shader("raygeneration")] void start() { counts[0] = 1; }

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_dxil.extract.module import NAME, STRING, Module, symbol_of, tuple_of
+from pytest_dxil.extract.module import NAME, STRING, Module, operands_of, symbol_of, tuple_of
 from pytest_dxil.extract.repairs import make_repeatable
 
 _REFERENCE = re.compile(rf"{STRING}|([!#]\d+)")
 _LOCAL = re.compile(rf"(?:^; <label>:(\d+)$|^({NAME}):$|%({NAME}))|{STRING}")
 _BEFORE_TYPE = re.compile(r"(?:\b(?:load|getelementptr|inbounds|alloca|to|x)|[({<]) ?$")
 _AFTER_TYPE = re.compile(r"\*| (?!=|to )")
+_ROOT_SIGNATURE_KINDS = ("i32 1", "i32 2")
 # The options that made it, and the state of the pause itself.
 _NOT_PROGRAM = ("!dx.source.args", "!pauseresume")
 
@@ -20,6 +21,8 @@ def canonical_lines(text: str, *, keep_names: bool) -> list[str]:
     """Drop comments, and the order and numbers of declarations, attribute groups and metadata."""
     module = Module.parse(text)
     make_repeatable(module)
+    if not keep_names:
+        _drop_root_signature_sources(module)
     types = {line.partition(" = ")[0] for line in module.types}
     lines = sorted(module.types) + sorted(map(_with_sorted_users, module.globals))
     for _, body in sorted(module.functions.items()):
@@ -30,37 +33,37 @@ def canonical_lines(text: str, *, keep_names: bool) -> list[str]:
     return list(_with_numbered_nodes(lines, module))
 
 
+def _drop_root_signature_sources(module: Module) -> None:
+    """A container keeps only the compiled form of a root signature subobject."""
+    for number in module.named_nodes.get("!dx.subobjects", ()):
+        operands = operands_of(module.nodes[number])
+        if operands[1] in _ROOT_SIGNATURE_KINDS:
+            module.nodes[number] = tuple_of(operands[:-1])
+
+
 def _with_sorted_users(line: str) -> str:
-    return (
-        " ".join(sorted(line.replace("]", ",").replace("[", ",").split())) if symbol_of(line) == "@llvm.used" else line
-    )
+    return " ".join(sorted(re.split(r"[][, ]+", line))) if line.startswith("@llvm.used ") else line
 
 
 def _with_numbered_locals(body: list[str], types: set[str]) -> Iterator[str]:
-    numbers: dict[str, int] = {}
+    """Number values and blocks in the order of their definitions. Unnamed parameters have their numbers already."""
+    parameters = [found[3] for found in _LOCAL.finditer(body[0]) if found[3] and not _stands_as_type(found, types)]
+    results = [found[found.lastindex or 0] for line in body[1:] if (found := _LOCAL.match(line))]
+    numbers = {name: f"%{number}." for number, name in enumerate(parameters + results)}
 
-    def number(found: re.Match[str]) -> str:
-        name = found[1] or found[2] or found[3]
-        if not name or (found[3] and found[0] in types and _stands_as_type(found)):
-            return found[0]
-        return f"%{numbers.setdefault(name, len(numbers))}" + ":" * (not found[3])
+    def numbered(found: re.Match[str]) -> str:
+        name = found[found.lastindex or 0]
+        return found[0] if not found.lastindex or _stands_as_type(found, types) else numbers.get(name, found[0])
 
-    # An entry block has a label only if it has a name, and so has a parameter.
-    yield (
-        _LOCAL.sub(lambda found: found[0] if found[0] in types or not found[3] else "", body[0])
-        .replace(" )", ")")
-        .replace(" ,", ",")
-    )
-    for line in body[2 if body[1].endswith(":") else 1 :]:
-        yield _LOCAL.sub(number, line)
+    return (_LOCAL.sub(numbered, line) for line in body)
 
 
-def _stands_as_type(found: re.Match[str]) -> bool:
+def _stands_as_type(found: re.Match[str], types: set[str]) -> bool:
     """A handle is often named as its constant buffer's type is."""
-    line = found.string
-    return bool(
-        _AFTER_TYPE.match(line, found.end()) or _BEFORE_TYPE.search(line, max(found.start() - 16, 0), found.start())
-    )
+    if found[0] not in types:
+        return False
+    line, start = found.string, found.start()
+    return bool(_AFTER_TYPE.match(line, found.end()) or _BEFORE_TYPE.search(line, max(start - 16, 0), start))
 
 
 def _with_numbered_nodes(lines: list[str], module: Module) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import functools
 import itertools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -99,11 +100,8 @@ class Pause:
         if resumed == straight:
             return None
         lost = "the pause loses" if self._is_exact_unpaused(straight) else "dxc -fcgl loses"
-        diff = difflib.unified_diff(straight, resumed, "straight", "resumed", n=0, lineterm="")
-        return Inexact(
-            f"resuming does not give the DXIL of a straight compile, because of what {lost}",
-            "\n".join(line[:200] for line in itertools.islice(diff, _SHOWN_DIFF_LINES)),
-        )
+        cause = f"resuming does not give the DXIL of a straight compile, because of what {lost}"
+        return Inexact(cause, _first_differences(straight, resumed))
 
     def test(self, folder: Path, checks: Checks) -> TestFile:
         """Return the test to store in `folder`."""
@@ -137,7 +135,8 @@ class Pause:
             return f"{opening} These invocations of it do change the IR:" + "".join(f"\n  {each}" for each in changing)
         changing = [each.selector for each in scan(self.shader).changing if each.name != this.name]
         rest = "".join(f"\n  {each}" for each in changing)
-        return f"{opening}{' Its other invocations change nothing either.' * bool(others)} These passes change the IR:{rest}"
+        opening += " Its other invocations change nothing either." * bool(others)
+        return f"{opening} These passes change the IR:{rest}"
 
     def _other_changes_ir(self, invocation: Invocation) -> bool:
         try:
@@ -174,3 +173,11 @@ class Pause:
 
 def _is_same(one: str, other: str) -> bool:
     return one == other or canonical_lines(one, keep_names=True) == canonical_lines(other, keep_names=True)
+
+
+def _first_differences(straight: list[str], resumed: list[str]) -> str:
+    """One more value renumbers all that follow it, so numbers are shown only if nothing else differs."""
+    masked = [[re.sub(r"([%!])\d+\.?", r"\1_", line) for line in lines] for lines in (straight, resumed)]
+    old, new = (straight, resumed) if masked[0] == masked[1] else masked
+    diff = difflib.unified_diff(old, new, "straight", "resumed", n=0, lineterm="")
+    return "\n".join(line[:200] for line in itertools.islice(diff, _SHOWN_DIFF_LINES))

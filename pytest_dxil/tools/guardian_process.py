@@ -10,6 +10,7 @@ import sys
 
 import _signal  # type: ignore[import-not-found]
 
+from pytest_dxil.tools.libc import call_libc
 from pytest_dxil.tools.serving import Request, Server, reply
 
 assert sys.platform == "linux"
@@ -28,7 +29,7 @@ def main() -> None:
     group = os.getpgrp()
     if group:  # It is 0 when its leader is outside our container, and then commands could not rejoin it.
         os.setpgid(0, 0)
-    _adopt_orphans()
+    call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         server = Server(0, [os.pidfd_open(int(pid)) for pid in sys.argv[1:]])
     except ProcessLookupError:
@@ -44,16 +45,6 @@ def main() -> None:
     finally:
         _kill_descendants(server, spared=set())
     os._exit(0)
-
-
-def _adopt_orphans() -> None:
-    try:
-        import _ctypes
-    except ImportError:
-        return  # Such a Python still ends every process whose parents are alive.
-    # Importing ctypes itself would add a third to the time that we take to start.
-    prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[attr-defined,arg-type,unused-ignore]
-    _ctypes.call_function(prctl, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))  # type: ignore[attr-defined,unused-ignore]
 
 
 def _spawn(server: Server, request: Request, group: int) -> None:

@@ -54,6 +54,7 @@ CHANGES = {
     "one-of-two-alike-deleted": ("  call void @note(i32 5)\n  br", "  br", "CHECK-NEXT: br label"),
     "operands-swapped": ("sub i32 %1, %2", "sub i32 %2, %1", "sub i32 [[TMP2]], [[TMP1]]"),
     "parameter-replaced": ("add i32 %b, 1", "add i32 %a, 1", "CHECK-SAME: i32 [[A:"),
+    "parameters-swapped": ("%a, 1\n  %2 = add i32 %b", "%b, 1\n  %2 = add i32 %a", "add i32 [[B]], 1"),
     "end-of-line-dropped": (", !dx.temp !1", "", "align 4{{$}}"),
     "function-deleted": ("define i32 @helper(i32 %a) #0 {\n  ret i32 %a\n}\n", "", "CHECK-NOT: define i32 @helper("),
     "global-deleted": ("@spare = global i32 0\n", "", "CHECK-NOT: @spare ="),

@@ -20,7 +20,7 @@ assert sys.platform == "linux"
 
 _MOST_TOOLS = 64
 _MOST_CHARACTERS = 15_000  # At four bytes each, they still fit the shim's MAX_REQUEST.
-_SPAWNS_BEFORE_WARMING = 3
+_SPAWNS_BEFORE_WARMING = 2
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 
 

@@ -5,6 +5,7 @@ only if its import changes nothing outside itself. It is handed over only if wha
 Otherwise the command imports it for itself.
 """
 
+import abc
 import sys
 
 from pytest_dxil.tools.warm.interpreter import Impure
@@ -137,20 +138,25 @@ class LateImports:
         # The standard library registers exit functions and abstract classes of its own, which change no result.
         is_trusted = succeeded and all(is_standard(globals_of(part).get("__file__")) for part in group.modules.values())
         states = [*self._states, *(state for part in group.closure[:-1] for state in part.states)]
-        is_pure = (
+        written = [state for state in states if state.was_written()]
+        is_contained = (
             import_settings() == self._settings
             and (is_trusted or self._outside_state() == before)
-            and not any(map(ModuleState.was_written, states))
-            and not lists_subclasses
+            and (is_trusted or all(_is_private(*pair, group) for pair in self._traps.registrations))
+            and not (lists_subclasses or self._traps.has_left_traces)
         )
-        if succeeded and is_pure:
+        if succeeded and is_contained and not written:
             self._hidden.update(group.modules)
             # Another way into a cycle might fail, so it is left to the real import.
             first = min(group.modules, key=lambda key: self._lessons.rank.get(key, sys.maxsize), default=name)
             self._entries[name] = self._entries[first] = group
             return
         self._lessons.barred.add(name)
-        if not is_pure or group.modules or self._traps.has_left_traces:
+        for state in written:
+            state.undo_writes()
+        # An extension module cannot be loaded afresh.
+        can_drop = all(str(globals_of(part).get("__file__")).endswith(".py") for part in group.modules.values())
+        if not is_contained or not can_drop or any(map(ModuleState.was_written, written)):
             self._lessons.save_for_restart(give_up=lists_subclasses)
             raise Impure(name)
 
@@ -186,6 +192,12 @@ class LateImports:
     def _outside_state(self) -> object:
         logging = self._visible.get("logging") or self._hidden.get("logging")
         return interpreter_state(), logging_state(logging), warning_filters()[:]
+
+
+def _is_private(abstract: type, subclass: type, group: _Group) -> bool:
+    """Whether `abstract.register(subclass)` only changes answers about the group's own classes."""
+    ancestors = [kind for kind in abstract.__mro__ if isinstance(kind, abc.ABCMeta) and kind is not abc.ABC]
+    return subclass.__module__ in group.modules or all(kind.__module__ in group.modules for kind in ancestors)
 
 
 def _lists_subclasses(modules: "dict[str, ModuleType]") -> bool:

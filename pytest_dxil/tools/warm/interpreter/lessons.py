@@ -3,7 +3,6 @@
 import marshal
 import os
 
-_SIGHTINGS = 2
 _MOST_RESTARTS = 6
 
 
@@ -11,22 +10,20 @@ class Lessons:
     def __init__(self, fd: int) -> None:
         self._fd = fd
         saved = os.pread(fd, os.fstat(fd).st_size, 0)
-        self._sightings: dict[str, int]
+        self._finished: dict[str, None]
         self.rank: dict[str, int]
         """For modules that import each other: the lowest is the one that commands ask for first."""
         self.barred: set[str]
         self._restarts: int
-        self._sightings, self.rank, self.barred, self._restarts = marshal.loads(saved) if saved else ({}, {}, set(), 0)
-        self._wanted = [name for name, count in self._sightings.items() if count >= _SIGHTINGS]
+        self._finished, self.rank, self.barred, self._restarts = marshal.loads(saved) if saved else ({}, {}, set(), 0)
+        self._wanted = list(self._finished)
 
     def note(self, started: list[str], finished: list[str]) -> None:
         """A command has imported these modules."""
         for name in started:
             self.rank.setdefault(name, len(self.rank))
-        for name in finished:
-            self._sightings[name] = self._sightings.get(name, 0) + 1
-            if self._sightings[name] == _SIGHTINGS:
-                self._wanted.append(name)
+        self._wanted += [name for name in finished if name not in self._finished]
+        self._finished.update(dict.fromkeys(finished))
 
     def take_wanted(self) -> list[str]:
         """Return each module once, after those that it imports."""
@@ -35,4 +32,4 @@ class Lessons:
 
     def save_for_restart(self, *, give_up: bool) -> None:
         restarts = _MOST_RESTARTS if give_up else self._restarts + 1
-        os.pwrite(self._fd, marshal.dumps((self._sightings, self.rank, self.barred, restarts)), 0)
+        os.pwrite(self._fd, marshal.dumps((self._finished, self.rank, self.barred, restarts)), 0)

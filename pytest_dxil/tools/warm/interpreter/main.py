@@ -16,6 +16,7 @@ import sys
 from pytest_dxil.tools.serving import Request, Server, reply
 from pytest_dxil.tools.warm import TEST_VARIABLE
 from pytest_dxil.tools.warm.interpreter import FORKING, SPOILT, STALE, Impure
+from pytest_dxil.tools.warm.interpreter.caches import EntryPoints, SubclassAnswers
 from pytest_dxil.tools.warm.interpreter.late import LateImports
 from pytest_dxil.tools.warm.interpreter.lessons import Lessons
 from pytest_dxil.tools.warm.interpreter.teardown import Teardown
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 _CONTROL, _LESSONS = 3, 4
 _REPORT_BYTES = 1 << 18
+_SAMPLE = 5  # Reporting its subclass checks costs a command about as much as it saves the next.
 
 
 def install() -> None:
@@ -61,6 +63,7 @@ class _ScriptServer:
     def __init__(self, traps: Traps, script: str) -> None:
         self._traps = traps
         self._teardown = Teardown()
+        self._forks = 0
         self._report: mmap.mmap | None = None
         self._reports: dict[int, mmap.mmap] = {}
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
@@ -72,6 +75,9 @@ class _ScriptServer:
         with traps.watching(self._stamps):
             exec(compile(imports, script, "exec"), {"__name__": "__main__"})
         del main.__file__
+        self._entry_points = EntryPoints()
+        self._subclasses = SubclassAnswers()
+        self._subclasses.survey()
         self._lessons = Lessons(_LESSONS)
         self._late = LateImports(traps, self._lessons)
         self._teardown.freeze()
@@ -86,9 +92,10 @@ class _ScriptServer:
             if answer != FORKING:
                 request.release()
                 break
+            self._forks += 1
             report = mmap.mmap(-1, _REPORT_BYTES)
             if not (pid := os.fork()):
-                self._report = report
+                self._report, self._pid = report, os.getpid()
                 return self._enter(request)
             self._reports[pid] = report
             request.release()
@@ -97,12 +104,17 @@ class _ScriptServer:
         os._exit(0)
 
     def _learn(self) -> int:
+        questions = []
         for pid in self._reports.keys() - self._server.running():
             with self._reports.pop(pid) as report:
                 if report[0]:
-                    self._lessons.note(*marshal.loads(report))
+                    imports, asked = marshal.loads(report)
+                    self._lessons.note(*imports)
+                    questions += asked
+        self._subclasses.answer(questions)
         try:
             if self._late.load_wanted():
+                self._subclasses.survey()
                 self._teardown.freeze()
         except Impure:
             return SPOILT
@@ -118,13 +130,16 @@ class _ScriptServer:
         for stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__):
             assert stream
             _reopen(stream)
+        self._entry_points.install()
 
     def _at_exit(self) -> None:
-        if self._report is not None:
-            imported = marshal.dumps(self._late.imported())
+        if self._report is not None and os.getpid() == self._pid:
+            imported = marshal.dumps(
+                (self._late.imported(), self._subclasses.asked() if self._forks % _SAMPLE == 0 else [])
+            )
             if len(imported) <= _REPORT_BYTES:
                 self._report.write(imported)
-            self._teardown.prepare()
+            self._teardown.finish()
 
 
 def _leading_imports(script: str) -> _ast.Module:

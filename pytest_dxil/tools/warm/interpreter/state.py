@@ -1,6 +1,5 @@
 """Snapshots of what modules hold, to tell whether an import or a command has changed it."""
 
-import _abc
 import _warnings
 import atexit
 import gc
@@ -29,6 +28,7 @@ class ModuleState:
         """What is in `seen` belongs to another module."""
         self._seen = seen
         self._containers: list[Any] = []
+        self._classes: dict[int, type] = {}
         self._settings: list[Any] = []
         self._owners: list[dict[str, object]] = []
         self._names: list[str] = []
@@ -47,6 +47,21 @@ class ModuleState:
         if _equal(self._containers, self._copies):
             return False
         return not all(map(_equal, map(_without_caches, self._containers), map(_without_caches, self._copies)))
+
+    def undo_writes(self) -> None:
+        for container, copy in zip(self._containers, self._copies, strict=True):
+            if _equal(container, copy):
+                continue
+            if kind := self._classes.get(id(container)):  # Python caches what it finds in a class.
+                for name in container.keys() - copy.keys():
+                    type.__delattr__(kind, name)
+                for name in [name for name in copy if container.get(name, copy) is not copy[name]]:
+                    type.__setattr__(kind, name, copy[name])
+            elif type(container) is list:
+                container[:] = copy
+            elif type(container) in (dict, set):
+                container.clear()
+                container.update(copy)
 
     def settings_changed(self) -> bool:
         """A quick part of `was_written`, for commands: plain values and containers, but not functions or classes."""
@@ -78,7 +93,9 @@ class ModuleState:
             for part in gc.get_referents(value):
                 self._add(part, depth - 1)
         elif issubclass(kind, type):
-            self._add_namespace(gc.get_referents(vars(value))[0], depth)
+            namespace = gc.get_referents(vars(value))[0]
+            self._classes[id(namespace)] = value
+            self._add_namespace(namespace, depth)
         elif kind is _FUNCTION:
             for part in (*gc.get_referents(*value.__closure__ or ()), *vars(value).values()):
                 self._add(part, depth - 1)
@@ -107,7 +124,7 @@ def interpreter_state() -> tuple[object, ...]:
     """What an import can change outside any module of the tool's."""
     handlers = [_signal.getsignal(number) for number in range(1, 32)]
     limits = sys.getrecursionlimit(), gc.isenabled(), gc.get_threshold()
-    return handlers, limits, atexit._ncallbacks(), _abc.get_cache_token()
+    return handlers, limits, atexit._ncallbacks()
 
 
 def logging_state(logging: "Any") -> dict[str, object]:
@@ -125,7 +142,7 @@ def _file_of(kind: type) -> object:
     return globals_of(sys.modules.get(kind.__module__)).get("__file__")
 
 
-def _copy(container: "Any") -> object:
+def _copy(container: "Any") -> "Any":
     if isinstance(container, dict):
         return dict(dict.items(container))
     return list.copy(container) if isinstance(container, list) else set(set.__iter__(container))

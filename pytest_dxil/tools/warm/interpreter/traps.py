@@ -1,5 +1,7 @@
 """Watches an import for anything that belongs to one command: its arguments, folder, streams, files or process."""
 
+import _abc
+import abc
 import os
 import sys
 import time
@@ -79,10 +81,13 @@ class Traps:
             for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
                 if function in functions:
                     functions.add(trap)
+        self.registrations: list[tuple[type, type]] = []
+        abc._abc_register = self._register  # type: ignore[attr-defined]
         self.armed = True
 
     def __exit__(self, *_: object) -> None:
         self.armed = False
+        abc._abc_register = _abc._abc_register  # type: ignore[attr-defined]
         for module, name, function, trap in self._patches:
             if getattr(module, name) is trap:
                 setattr(module, name, function)
@@ -115,6 +120,10 @@ class Traps:
     def stop(self, what: str) -> None:
         self._fault = what
         raise Impure(f"an import {what}")
+
+    def _register(self, abstract: type, subclass: type) -> object:
+        self.registrations.append((abstract, subclass))
+        return _abc._abc_register(abstract, subclass)
 
     def _notice(self, what: str, path: object = None) -> None:
         """Stop the import before the call takes effect, unless it only reads a file that every command would."""
@@ -207,17 +216,20 @@ class _Unbound:
 
 def _caller(frame: "FrameType | None") -> str:
     """On whose behalf a call is made: that of the innermost module which is being imported, as a rule."""
+    is_finding = False
     while frame:
         module = frame.f_globals.get("__name__") or ""
         if module.partition(".")[0] == "coverage":
             return "coverage"
         if module in ("importlib._bootstrap_external", "_frozen_importlib_external", "zipimport"):
             return "importlib"
-        if frame.f_globals is not globals():
+        if frame.f_code.co_name == "find_spec":
+            is_finding = True  # The standard library probes for other systems' modules, and a tool's finder is asked.
+        elif frame.f_globals is not globals():
             if not is_standard(frame.f_code.co_filename):
                 return "tool"
             if frame.f_code.co_name == "<module>":
-                return "standard library"
+                return "importlib" if is_finding else "standard library"
         frame = frame.f_back
     return "standard library"
 

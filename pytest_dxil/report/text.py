@@ -1,0 +1,33 @@
+"""Makes a tool's bytes and a file's path fit to show."""
+
+from __future__ import annotations
+
+import os
+import re
+
+_WIDTH = 200
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
+
+
+def to_text(line: bytes, width: int | None = _WIDTH) -> str:
+    """Return one line with control characters spelt out, so that output cannot steer a terminal or break XML."""
+    if width is not None and len(line) > width:
+        return f"{to_text(line[:width], None)} [{len(line) - width} more bytes]"
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line.decode(errors="backslashreplace"))
+
+
+def to_lines(data: bytes, most: int, width: int | None = _WIDTH) -> list[str]:
+    """Return up to `most` lines, from both ends of a longer text."""
+    data = data.removesuffix(b"\n")
+    if (count := data.count(b"\n") + 1) <= most:
+        return [to_text(line.removesuffix(b"\r"), width) for line in data.split(b"\n")] if data else []
+    tail = most // 3
+    head = most - tail - 1
+    first, last = data.split(b"\n", head)[:head], data.rsplit(b"\n", tail)[1:]
+    kept = [to_text(line.removesuffix(b"\r"), width) for line in first + last]
+    return [*kept[:head], f"[{count - head - tail} more lines]", *kept[head:]]
+
+
+def shown_path(path: str) -> str:
+    """Return `path` relative to the working folder if it is inside it."""
+    return path.removeprefix(os.path.join(os.getcwd(), ""))

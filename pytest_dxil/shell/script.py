@@ -1,0 +1,106 @@
+"""Runs a test's RUN lines, in lit's shell or as bash would, and gives the transcript."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.shell.bash_rules import BashRules
+from pytest_dxil.shell.lit_rules import LitRules
+from pytest_dxil.shell.pipeline import PipelineRun
+from pytest_dxil.shell.stage import Job, ScriptAborted, Stage
+from pytest_dxil.shell.syntax import Chain, ScriptLine, Words, parse_as_lit
+from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
+
+_CHECKERS = ("FileCheck", "filecheck", "diff")
+Rules = LitRules | BashRules
+
+
+def run_in_lit_shell(job: Job, lines: Sequence[ScriptLine], cwd: str, env: Mapping[str, str]) -> Transcript:
+    try:
+        chains = [parse_as_lit(line, job.path, sys.platform == "win32") for line in lines]
+    except InputError as error:
+        return Transcript(job.path, Verdict.UNRESOLVED, error=error)
+    return run_chains(job, LitRules(job, cwd, env), lines, chains)
+
+
+def run_chains(job: Job, rules: Rules, lines: Sequence[ScriptLine], chains: Sequence[Chain]) -> Transcript:
+    def run(transcript: Transcript) -> None:
+        for line, chain in zip(lines, chains, strict=True):
+            record = RunLine(line.number, line.text)
+            transcript.lines.append(record)
+            rules.start_line(line.text)
+            _run_chain(job, rules, chain, record)
+            if record.exit_code:
+                transcript.verdict = Verdict.FAIL
+                if not (job.keep_going and _is_mismatch(record.steps)):
+                    break
+
+    return record_run(job, run)
+
+
+def record_run(job: Job, run: Callable[[Transcript], None]) -> Transcript:
+    """Return the transcript that `run` fills in, with whatever stopped it as its verdict and error."""
+    transcript = Transcript(job.path, Verdict.PASS)
+    try:
+        run(transcript)
+    except TimeoutError as timeout:
+        transcript.verdict, transcript.reason = Verdict.TIMEOUT, str(timeout)
+    except ScriptAborted as abort:
+        transcript.lines[-1].exit_code = 127
+        _stop(transcript, Verdict.FAIL, str(abort))
+    except InputError as error:
+        _stop(transcript, Verdict.UNRESOLVED, str(error))
+    except LimitExceeded as limit:
+        _stop(transcript, Verdict.UNRESOLVED, str(limit))
+    except OSError as error:
+        _stop(transcript, Verdict.UNRESOLVED, f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        _stop(transcript, Verdict.UNRESOLVED, _describe_fault(error))
+    return transcript
+
+
+def _describe_fault(error: Exception) -> str:
+    """A tool from a hook may raise anything. Its last frame is the place to look."""
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        frame = frame.tb_next
+    place = f" (raised at {frame.tb_frame.f_code.co_filename}:{frame.tb_lineno})" if frame else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def _stop(transcript: Transcript, verdict: Verdict, cause: str) -> None:
+    transcript.verdict = verdict
+    transcript.error = InputError(cause, transcript.path, transcript.lines[-1].line if transcript.lines else None)
+
+
+def _run_chain(job: Job, rules: Rules, chain: Chain, record: RunLine) -> None:
+    if any(operator == "&" for operator, _ in chain):
+        raise InputError("lit's shell cannot run a command in the background with '&'")
+    for operator, pipeline in chain:
+        if operator == ";" or (operator == "||") == bool(record.exit_code):
+            record.exit_code = _run_pipeline(job, rules, pipeline, record.steps)
+
+
+def _run_pipeline(job: Job, rules: Rules, pipeline: list[Words], steps: list[Step]) -> int:
+    first = len(steps)
+    with contextlib.ExitStack() as files:
+        stages: list[Stage] = []
+        for words in pipeline:
+            prepared = rules.prepare(words, len(pipeline) == 1, files)
+            if isinstance(prepared, Step):
+                steps.append(prepared)
+                return prepared.status
+            stages.append(prepared)
+        PipelineRun(job, steps, rules.drains_pipes).run(stages)
+    if not job.config.pipefail:
+        return steps[-1].status
+    return next((step.status for step in reversed(steps[first:]) if step.status), 0)
+
+
+def _is_mismatch(steps: list[Step]) -> bool:
+    failed = [step for step in steps if step.status]
+    return bool(failed) and all(step.exit_code > 0 and step.argv[0].endswith(_CHECKERS) for step in failed)

@@ -1,0 +1,79 @@
+"""One stage of a pipeline that is ready to start, and what it is made from."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from pytest_dxil.command import Command, Tool
+from pytest_dxil.tools.toolbox import Toolbox
+from pytest_dxil.transcript import Route, Step
+
+
+class ScriptAborted(Exception):
+    """The script ends at once with exit code 127, out of the reach of `not` and `||`."""
+
+
+class Stream(enum.Enum):
+    """Where output goes that is not redirected to a file."""
+
+    PIPE = enum.auto()
+    LOG = enum.auto()
+
+
+Target = Stream | IO[Any]
+
+
+@dataclass(slots=True, kw_only=True)
+class Job:
+    """What stays the same while one test's script runs."""
+
+    path: str
+    config: Any
+    tools: Toolbox
+    deadline: float | None = None
+    overlay: Mapping[str, bytes] | None = None
+    keep_going: bool = False
+    """A mismatch that FileCheck or `diff` finds does not end the script."""
+    record_pipes: bool = False
+    """Stages run one after another, so that the transcript holds all that passed between them."""
+
+
+@dataclass(slots=True)
+class Redirections:
+    stdin: IO[Any] | None = None
+    stdout: Target = Stream.PIPE
+    stderr: Target = Stream.LOG
+
+
+@dataclass(slots=True, kw_only=True)
+class Stage:
+    command: Command
+    streams: Redirections
+    tool: Tool | None = None
+    prefix: tuple[str, ...] = ()
+    umask: int = -1
+    negations: list[bool] = field(default_factory=list)
+    """For each `not` program that we stand in for, from the outermost: whether it has `--crash`."""
+    status: Callable[[int], int] = int
+    """The shell's own last word on the exit code."""
+
+    def new_step(self, piped: bool) -> Step:
+        streams = self.streams
+        return Step(
+            argv=self.command.argv,
+            cwd=self.command.cwd,
+            route=Route.IN_PROCESS,
+            prefix=self.prefix,
+            piped=piped and streams.stdin is None,
+            stdin_path=_path_of(streams.stdin),
+            stdout_path=_path_of(streams.stdout),
+            stderr_path=_path_of(streams.stderr),
+            merge_stderr=self.command.merge_stderr,
+        )
+
+
+def _path_of(target: Target | None) -> str | None:
+    return None if target is None or isinstance(target, Stream) else str(target.name)

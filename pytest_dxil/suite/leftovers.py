@@ -1,0 +1,72 @@
+"""Removes what an earlier run left under a test's `%t`, so that it cannot make the test pass."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+from collections import defaultdict
+
+
+class Leftovers:
+    """Lists each `Output` folder once, so that the cost for a test does not grow with its folder."""
+
+    def __init__(self) -> None:
+        self._by_owner: dict[str, dict[str, list[str]]] = {}
+        self._started: set[tuple[str, str]] = set()
+
+    def remove(self, output: str, source: str, name: str) -> None:
+        if (output, name) in self._started:
+            entries = owned_by(output, source, name)
+        else:
+            self._started.add((output, name))
+            if output not in self._by_owner:
+                self._by_owner[output] = _index(output, source)
+            entries = self._by_owner[output].pop(name, [])
+        for entry in entries:
+            _remove(os.path.join(output, entry))
+
+
+def owned_by(output: str, source: str, name: str) -> list[str]:
+    """Return the entries of the folder `output` that belong to the test `name` of the folder `source`."""
+    return [entry for entry in _list(output) if entry.startswith(f"{name}.tmp") and _owner(entry, source) == name]
+
+
+def _index(output: str, source: str) -> dict[str, list[str]]:
+    by_owner = defaultdict(list)
+    for entry in _list(output):
+        by_owner[_owner(entry, source)].append(entry)
+    return by_owner
+
+
+def _owner(entry: str, source: str) -> str:
+    """`a.ll.tmp.ll.tmp` belongs to the test `a.ll.tmp.ll` if there is one, and else to `a.ll`."""
+    names = [entry[: match.start()] for match in re.finditer(r"\.tmp", entry)]
+    longer = (name for name in reversed(names[1:]) if os.path.isfile(os.path.join(source, name)))
+    return next(longer, names[0] if names else "")
+
+
+def _list(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            _make_writable(path)
+            shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.remove(path)
+
+
+def _make_writable(folder: str) -> None:
+    os.chmod(folder, stat.S_IRWXU)
+    for entry in os.scandir(folder):
+        if entry.is_dir(follow_symlinks=False):
+            _make_writable(entry.path)

@@ -1,0 +1,186 @@
+"""Takes one test of a suite from its file to its verdict."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import lit.Test
+from lit import TestRunner
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.shell.script import run_in_lit_shell
+from pytest_dxil.shell.stage import Job
+from pytest_dxil.shell.syntax import ScriptLine
+from pytest_dxil.suite.directives import Unsupported, read_directives
+from pytest_dxil.suite.discovery import Folder, Suites
+from pytest_dxil.suite.leftovers import Leftovers
+from pytest_dxil.suite.settings import fault_of
+from pytest_dxil.suite.substitution import Expander, Rule, rules_of
+from pytest_dxil.tools.toolbox import Toolbox
+from pytest_dxil.transcript import Transcript, Verdict
+
+
+@dataclass(slots=True, kw_only=True)
+class RunOptions:
+    tools: Toolbox
+    env_changes: Mapping[str, str | None] = field(default_factory=dict)
+    """What fixtures did to the environment. None is a removal."""
+    overlay: Mapping[str, bytes] | None = None
+    keep_going: bool = False
+    record_pipes: bool = False
+    expect_failure: bool | None = None
+    """Overrides the test's XFAIL lines."""
+
+
+class Runner:
+    def __init__(self, suites: Suites, scratch: str, locks: str, timeout: float | None) -> None:
+        self._suites = suites
+        self._temporary = {} if "LIT_PRESERVES_TMP" in os.environ else _temporary_folder_variables(scratch)
+        self._locks = locks
+        self._timeout = timeout
+        self._leftovers = Leftovers()
+        self._rules: dict[Any, list[Rule]] = {}
+
+    def timeout_of(self, config: Any) -> float:
+        """Return 0 for none."""
+        return float(config.maxIndividualTestTime if self._timeout is None else self._timeout)
+
+    def run(self, folder: Folder, test: Any, options: RunOptions) -> Transcript:
+        """`test` is a new `lit.Test.Test`, since a run adds to it."""
+        test.config.environment.update(self._temporary)
+        if options.expect_failure:
+            test.xfails.append("*")
+        test.xfail_not = options.expect_failure is False
+        path = test.getSourcePath()
+        try:
+            with self.turn_in_group(test):
+                if folder.runs_scripts and test.config is folder.config:
+                    transcript = self._run_script(folder, test, path, options)
+                else:
+                    transcript = self._run_format(test, path)
+            _apply_xfail(test, transcript)
+        except Unsupported as unsupported:
+            return Transcript(path, Verdict.UNSUPPORTED, reason=str(unsupported))
+        except InputError as error:
+            located = error if error.path else InputError(error.cause, path)
+            return Transcript(path, Verdict.UNRESOLVED, error=located)
+        except OSError as error:
+            return Transcript(path, Verdict.UNRESOLVED, error=InputError(f"{error.filename}: {error.strerror}", path))
+        return transcript
+
+    def turn_in_group(self, test: Any) -> contextlib.AbstractContextManager[object]:
+        """Hold one of the places that the test's `parallelism_group` has, across all workers."""
+        group = test.config.parallelism_group
+        group = group(test) if callable(group) else group
+        if group is None or not (places := self._suites.settings.parallelism_groups.get(group)):
+            return contextlib.nullcontext()
+        from pytest_dxil.suite.groups import take_place
+
+        return take_place(self._locks, str(group), places)
+
+    def _run_script(self, folder: Folder, test: Any, path: str, options: RunOptions) -> Transcript:
+        config, test_format = folder.config, folder.config.test_format
+        directives = read_directives(test, list(test_format.preamble_commands))
+        source, name = os.path.split(path)
+        cwd = os.path.dirname(test.getExecPath())
+        output = os.path.join(cwd, "Output")
+        lines = self._expander(test, path, output, name).expand(directives, path)
+        needs_output = not hasattr(config, "creates_output_on_use") or any(output in line.text for line in lines)
+        if needs_output and not os.path.isdir(output):
+            os.makedirs(output, exist_ok=True)
+        self._leftovers.remove(output, source, name)
+        env = {**config.environment, "LIT_CURRENT_TESTCASE": test.getFullName(), **options.env_changes}
+        env = {variable: value for variable, value in env.items() if value is not None}
+        for attempt in range(max(test.allowed_retries, 0) + 1):
+            transcript = self._attempt(test, lines, cwd, env, self._new_job(path, config, options))
+            transcript.attempts = attempt + 1
+            if transcript.verdict is not Verdict.FAIL:
+                break
+        if transcript.attempts > 1 and transcript.verdict is Verdict.PASS:
+            transcript.verdict = Verdict.FLAKYPASS
+        if transcript.verdict is Verdict.TIMEOUT and (seconds := self.timeout_of(config)):
+            transcript.reason = f"the limit is {seconds:g} s"
+        return transcript
+
+    def _new_job(self, path: str, config: Any, options: RunOptions) -> Job:
+        seconds = self.timeout_of(config)
+        return Job(
+            path=path,
+            config=config,
+            tools=options.tools,
+            deadline=time.monotonic() + seconds if seconds else None,
+            overlay=options.overlay,
+            keep_going=options.keep_going,
+            record_pipes=options.record_pipes or options.keep_going,
+        )
+
+    def _attempt(self, test: Any, lines: list[ScriptLine], cwd: str, env: Mapping[str, str], job: Job) -> Transcript:
+        if not test.config.test_format.execute_external:
+            return run_in_lit_shell(job, lines, cwd, env)
+        from pytest_dxil.shell.bash import run_as_bash
+
+        bash = self._suites.settings.getBashPath()
+        if not bash:
+            raise InputError("the config asks for an external shell, and there is no bash on PATH")
+        return run_as_bash(job, lines, cwd, env, bash, TestRunner.getTempPaths(test)[1] + ".script")
+
+    def _expander(self, test: Any, path: str, output: str, name: str) -> Expander:
+        config, test_format = test.config, test.config.test_format
+        if config not in self._rules:
+            self._rules[config] = rules_of([*test_format.extra_substitutions, *config.substitutions])
+        forward = bool(test_format.execute_external or self._suites.settings.params.get("use_normalized_slashes"))
+        base, source = os.path.join(output, name), os.path.dirname(path)
+        common = {"%s": path, "%S": source, "%p": source, "%t": base + ".tmp"}
+        if forward:
+            common = {pattern: value.replace("\\", "/") for pattern, value in common.items()}
+
+        def all_pairs() -> list[tuple[str, Any]]:
+            return [*test_format.extra_substitutions, *TestRunner.getDefaultSubstitutions(test, output, base, forward)]
+
+        features = config.available_features
+        return Expander(self._rules[config], common, all_pairs, features, config.recursiveExpansionLimit)
+
+    def _run_format(self, test: Any, path: str) -> Transcript:
+        if test.config.test_format is None:
+            raise InputError("the config sets no test_format")
+        self._suites.activate(test.suite)
+        self._leftovers.remove(TestRunner.getTempPaths(test)[0], *os.path.split(path))
+        faults = self._suites.settings.faults
+        faults.clear()
+        try:
+            result = test.config.test_format.execute(test, self._suites.settings)
+            if not isinstance(result, lit.Test.Result):
+                result = lit.Test.Result(*result)
+        except (Exception, SystemExit) as error:
+            raise faults[0] if faults else fault_of(error, sys.exc_info()[2]) from None
+        return transcript_of_result(path, result)
+
+
+def transcript_of_result(path: str, result: Any) -> Transcript:
+    fallback = Verdict.FAIL if result.code.isFailure else Verdict.SKIPPED if result.code.name == "EXCLUDED" else None
+    verdict = Verdict.__members__.get(result.code.name, fallback or Verdict.PASS)
+    log = result.output.decode(errors="replace") if isinstance(result.output, bytes) else str(result.output or "")
+    skipped = verdict in (Verdict.UNSUPPORTED, Verdict.SKIPPED)
+    return Transcript(path, verdict, reason=log.strip() if skipped else "", log=log, attempts=result.attempts)
+
+
+def _apply_xfail(test: Any, transcript: Transcript) -> None:
+    try:
+        expected = test.xfails and test.isExpectedToFail()
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if expected and transcript.verdict in (Verdict.PASS, Verdict.FAIL):
+        transcript.verdict = Verdict.XPASS if transcript.verdict is Verdict.PASS else Verdict.XFAIL
+        transcript.reason = f"XFAIL: {', '.join(test.xfails)}"
+
+
+def _temporary_folder_variables(scratch: str) -> dict[str, str]:
+    folder = os.path.join(scratch, "tmp")
+    os.makedirs(folder, exist_ok=True)
+    return dict.fromkeys(("TMP", "TMPDIR", "TEMP", "TEMPDIR"), folder)

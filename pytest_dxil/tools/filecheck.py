@@ -1,0 +1,58 @@
+"""Serves `FileCheck` from the port, in the dialect of the FileCheck that the suite would run."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+from typing import Literal
+
+from pytest_dxil.command import Command, Outcome, Tool
+from pytest_dxil.errors import InputError
+from pytest_dxil.filecheck import driver
+
+Dialect = Literal["llvm", "dxc"]
+_DIALECT_OF_VERSION: dict[bytes, Dialect] = {b"3.7": "dxc", b"21": "llvm", b"22": "llvm"}
+
+
+def find(command: Command) -> Tool | None:
+    dialect = getattr(command.config, "filecheck_dialect", None)
+    if dialect is None:
+        dialect = _dialect_of(command.executable, command.env.get("LD_LIBRARY_PATH")) if command.executable else "llvm"
+    elif dialect not in ("llvm", "dxc"):
+        raise InputError(f"the FileCheck dialect is {dialect!r}, but must be 'llvm' or 'dxc'")
+    return functools.partial(serve, dialect) if dialect else None
+
+
+def serve(dialect: Dialect, command: Command, stdin: bytes) -> Outcome | None:
+    files = None
+    if overlay := command._overlay:
+        paths = {arg: os.path.normpath(os.path.join(command.cwd, arg)) for arg in command.argv[1:]}
+        files = {arg: overlay[path] for arg, path in paths.items() if path in overlay}
+    check = driver.run(
+        command.argv[1:],
+        stdin,
+        cwd=command.cwd,
+        env=command.env,
+        dialect=dialect,
+        program=command.argv[0],
+        deadline=command.deadline,
+        files=files,
+    )
+    if command.executable and not check.understood:
+        return None
+    return Outcome(check.exit_code, check.stdout, check.stderr, check=check)
+
+
+@functools.cache
+def _dialect_of(executable: str, library_path: str | None) -> Dialect | None:
+    env = {**os.environ, "LD_LIBRARY_PATH": library_path} if library_path else None
+    try:
+        answer = subprocess.run(
+            [executable, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=20, env=env
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    version = re.search(rb"LLVM version (3\.7|\d+)", answer.stdout)
+    return _DIALECT_OF_VERSION.get(version[1]) if version else None

@@ -1,0 +1,14 @@
+"""Calls the C library from a server. Importing `ctypes` itself would add a third to the time that one takes to start."""
+
+try:
+    import _ctypes
+except ImportError:
+    _CALLS = {}
+else:
+    _CALLS = vars(_ctypes)
+
+
+def call_libc(name: str, *arguments: int) -> None:
+    """Do nothing on a Python that was built without ctypes."""
+    if _CALLS:
+        _CALLS["call_function"](_CALLS["dlsym"](_CALLS["dlopen"](None), name), arguments)

@@ -1,0 +1,113 @@
+"""LLVM's `count` and `split-file`, and the plain uses of the system's `echo`, `true` and `false`."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+
+from pytest_dxil.command import Command, Outcome
+
+
+def echo(command: Command, stdin: bytes) -> Outcome | None:
+    words = command.argv[1:]
+    if (words and words[0].startswith("-")) or any("\\" in word for word in words):
+        return None  # Systems differ on options and escapes.
+    return Outcome(0, os.fsencode(" ".join(words) + "\n"))
+
+
+def true_or_false(command: Command, stdin: bytes) -> Outcome | None:
+    return Outcome(int(command.name == "false")) if len(command.argv) == 1 else None
+
+
+def bare_not(command: Command, stdin: bytes) -> Outcome:
+    """`not` with no command. The shell itself acts as a `not` that has one."""
+    return Outcome(1)
+
+
+def count(command: Command, stdin: bytes) -> Outcome:
+    program = command.argv[0]
+    if len(command.argv) != 2:
+        return _failure(2, f"usage: {program} <expected line count>")
+    if not re.fullmatch(r"\s*[-+]?\d+", command.argv[1], re.ASCII):
+        return _failure(2, f"{program}: invalid count argument '{command.argv[1]}'")
+    expected, lines = int(command.argv[1]) % (1 << 64), stdin.count(b"\n")
+    return Outcome(0) if lines == expected else _failure(1, f"Expected {expected} lines, got {lines}.")
+
+
+@dataclass(slots=True)
+class _Part:
+    first_line: int
+    lines: list[bytes]
+
+
+def split_file(command: Command, stdin: bytes) -> Outcome | None:
+    options = [arg.lstrip("-") for arg in command.argv[1:] if arg.startswith("-") and arg != "-"]
+    operands = [arg for arg in command.argv[1:] if not arg.startswith("-") or arg == "-"]
+    if not set(options) <= {"leading-lines", "no-leading-lines"} or len(operands) != 2 or not all(operands):
+        return None
+    source, folder = operands[0], os.path.join(command.cwd, operands[1])
+    try:
+        data = stdin if source == "-" else _read(command, source)
+    except OSError as error:
+        return _failure(1, f"split-file: error: {source}: {error.strerror}")
+    if os.path.exists(folder) and not (os.path.isdir(folder) or os.path.isfile(folder)):
+        return _failure(1, f"split-file: error: {operands[1]}: output cannot be a special file")
+    _remove_if_file_or_empty(folder)
+    parts, faults = _split(data, source)
+    if faults or not parts:
+        return _failure(1, "\n".join(faults) or f"split-file: error: {source}: no part separator was found")
+    newline = b"\r\n" if re.match(rb"[^\r]*\r\n", data) else b"\n"
+    try:
+        for name, part in parts.items():
+            path = f"{folder}/{name}"
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                file.write(newline * (part.first_line * ("leading-lines" in options)) + b"".join(part.lines))
+    except OSError as error:
+        return _failure(1, f"split-file: error: {source}: {error.strerror}")
+    return Outcome(0)
+
+
+def _read(command: Command, name: str) -> bytes:
+    path = os.path.normpath(os.path.join(command.cwd, name))
+    if command._overlay and path in command._overlay:
+        return command._overlay[path]
+    with open(os.path.join(command.cwd, name), "rb") as file:
+        return file.read()
+
+
+def _remove_if_file_or_empty(path: str) -> None:
+    if os.path.islink(path) or os.path.isfile(path):
+        os.remove(path)
+    elif os.path.isdir(path) and not os.listdir(path):
+        shutil.rmtree(path)
+
+
+def _split(data: bytes, source: str) -> tuple[dict[str, _Part], list[str]]:
+    parts: dict[str, _Part] = {}
+    faults: list[str] = []
+    part = _Part(0, [])
+    for number, line in enumerate(re.findall(rb"[^\n]*\n|[^\n]+", data), 1):
+        text = line.removesuffix(b"\r\n") if line.endswith(b"\r\n") else line.removesuffix(b"\n")
+        start = 6 if text.startswith(b"//") else 5
+        if text[start - 4 : start] != b"--- ":
+            part.lines.append(line)
+            continue
+        name = os.fsdecode(text[start:])
+        if not name:
+            fault = "empty part name"
+        elif text[start:] != text[start:].strip():
+            fault = "part name cannot have leading or trailing space"
+        elif name in parts:
+            fault = f"'{os.fsdecode(text[:start])}{name}' occurs more than once"
+        else:
+            part = parts[name] = _Part(number, [])
+            continue
+        faults.append(f"split-file: error: {source}:{number}: {fault}")
+    return parts, faults
+
+
+def _failure(exit_code: int, message: str) -> Outcome:
+    return Outcome(exit_code, stderr=os.fsencode(message + "\n"))

@@ -1,0 +1,169 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from launching import Bench
+
+from pytest_dxil.tools.launcher import Launcher
+from pytest_dxil.transcript import Route
+
+# Three descendants that are hard to catch: in a group of their own, in a session of their own, and an orphan.
+FAMILY = "timeout 100 sleep 100 & echo $!; setsid sleep 100 & echo $!; (setsid sleep 100 & echo $!); echo $$; wait"
+WORKER = f"""
+import os, sys
+from pytest_dxil.command import Command
+from pytest_dxil.tools.launcher import Launcher
+
+if sys.argv[1] == "controller" and os.fork():
+    os.wait()
+launcher = Launcher(warm=True, end_with_parent=sys.argv[1] == "controller")
+def start(script, warm):
+    command = Command(argv=("sh", "-c", script), env={{"PATH": os.defpath}}, cwd="/", executable="/bin/sh")
+    return launcher.start(command, (0, 1, 2), may_warm=warm)
+for _ in range(5):
+    start("true", True)[0].wait()
+processes = [start({FAMILY!r}, warm) for warm in (True, False)]
+assert [route.value for _, route in processes] == ["warm", "spawned"]
+try:
+    processes[1][0].wait()
+finally:
+    os._exit(0)
+"""
+
+
+@pytest.fixture(params=[True, False], ids=["guardian", "portable"])
+def any_bench(request, tmp_path, monkeypatch):
+    bench = Bench(tmp_path, monkeypatch, forks=request.param)
+    yield bench
+    bench.launcher.close()
+
+
+def survivors(processes):
+    deadline = time.monotonic() + 20
+    while (alive := list(filter(is_alive, processes))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    for process in alive:
+        process.kill()
+    return alive
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_spawn_gets_the_commands_surroundings(any_bench):
+    script = "echo $0 $1 $A; pwd; umask; ls /proc/self/fd; cat >&2; exit 3"
+    command = any_bench.command("/bin/sh", "-c", script, "é", "\udcff", env={"A": "b"})
+    assert any_bench.compare(command, stdin=b"input", umask=0o27).exit_code == 3
+    assert any_bench.route is Route.SPAWNED
+
+
+def test_a_spawn_has_lits_signal_dispositions(bench):
+    bench.compare(bench.command("/bin/grep", "-E", "Sig(Blk|Ign|Cgt)", "/proc/self/status"))
+
+
+@pytest.mark.parametrize(
+    ("text", "mode", "error"), [(None, 0, errno.ENOENT), ("", 0o600, errno.EACCES), ("a", 0o700, errno.ENOEXEC)]
+)
+def test_what_cannot_start_raises(any_bench, tmp_path, text, mode, error):
+    tool = tmp_path / "tool"
+    if text is not None:
+        tool.write_text(text)
+        tool.chmod(mode)
+    for _ in range(5):
+        with pytest.raises(OSError, match="tool") as raised:
+            any_bench.run(any_bench.command(tool))
+        assert raised.value.errno == error
+
+
+def test_a_null_byte_is_refused_as_by_lit(any_bench):
+    any_bench.use_often("/bin/echo")
+    with pytest.raises(ValueError, match="null byte"):
+        any_bench.run(any_bench.command("/bin/echo", "a\0b"))
+
+
+def test_a_timeout_ends_the_tree(any_bench):
+    has_guardian = os.environ["PYTEST_DXIL_NO_FORK"] == "0"
+    script = FAMILY if has_guardian else FAMILY.replace("(setsid sleep 100 & echo $!)", "echo $!")
+    reader, writer = os.pipe()
+    with open(reader) as output, open(writer, "w"):
+        process, _ = any_bench.launcher.start(any_bench.command("/bin/sh", "-c", script), (reader, writer, 2))
+        family = [psutil.Process(int(output.readline())) for _ in range(4)]
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.01)
+        any_bench.launcher.kill_running()
+    assert process.wait(0) == -signal.SIGKILL
+    assert not survivors(family)
+    assert any_bench.run(any_bench.command("/bin/true")).exit_code == 0
+
+
+def test_a_daemon_lives_until_the_run_ends(bench):
+    daemon = psutil.Process(int(bench.run(bench.command("/bin/sh", "-c", "setsid sleep 100 & echo $!")).stdout))
+    assert bench.use_often("/bin/true")
+    assert is_alive(daemon)
+    bench.launcher.close()
+    assert not is_alive(daemon)
+
+
+@pytest.mark.parametrize(
+    ("role", "send", "number"),
+    [
+        ("worker", os.kill, signal.SIGKILL),
+        ("worker", os.killpg, signal.SIGKILL),
+        ("worker", os.killpg, signal.SIGINT),
+        ("worker", os.killpg, signal.SIGTERM),
+        ("controller", os.kill, signal.SIGKILL),
+    ],
+    ids=["kill-9", "kill-9-of-the-group", "ctrl-c", "terminate-the-group", "kill-9-of-the-controller"],
+)
+def test_nothing_outlives_the_run(role, send, number):
+    argv = [sys.executable, "-c", f"import signal; signal.signal(2, signal.default_int_handler)\n{WORKER}", role]
+    env = {**os.environ, "PYTEST_DXIL_NO_FORK": "0"}
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, env=env, start_new_session=True) as run:
+        family = {psutil.Process(int(run.stdout.readline())) for _ in range(8)}
+        everyone = set(psutil.Process(run.pid).children(recursive=True))
+        assert family < everyone
+        send(run.pid, number)
+    assert not survivors(everyone)
+
+
+def test_a_killed_guardian_is_replaced(bench):
+    with pytest.raises(ChildProcessError):
+        bench.run(bench.command("/bin/sh", "-c", "kill -9 $PPID"))
+    assert bench.use_often("/bin/true")
+
+
+def test_no_descriptor_leaks(bench):
+    assert bench.use_often("/bin/true")
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    before = [process.num_fds() for process in processes]
+    for number in range(20):
+        bench.run(bench.command("/bin/true"))
+        bench.run(bench.command("/bin/true", env={"ONCE": str(number)}))
+    # A server may still be closing those of the last command.
+    assert all(process.num_fds() <= count + 2 for process, count in zip(processes, before, strict=True))
+
+
+def test_the_first_uses_are_spawned(bench):
+    routes = [bench.run(bench.command("/bin/true")) and bench.route for _ in range(3)]
+    assert routes == [Route.SPAWNED, Route.SPAWNED, Route.WARM]
+
+
+def test_warming_can_be_turned_off(bench):
+    bench.launcher = Launcher(warm=False)
+    assert not bench.use_often("/bin/true")
+
+
+def test_the_variable_turns_forks_off(tmp_path, monkeypatch):
+    bench = Bench(tmp_path, monkeypatch, forks=False)
+    assert not bench.use_often("/bin/true")
+    assert bench.launcher.not_warmed == {"/bin/true": "PYTEST_DXIL_NO_FORK is set"}
+    assert int(bench.run(bench.command("/bin/sh", "-c", "echo $PPID")).stdout) == os.getpid()

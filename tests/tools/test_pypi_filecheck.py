@@ -1,0 +1,100 @@
+import re
+import shutil
+import sys
+import time
+import warnings
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from references import program
+
+from pytest_dxil.tools import pypi_filecheck, quick_regex
+
+CASES = {
+    "passes": ("CHECK: a  b\nCHECK-NEXT: {{.*}}c", b"a b\n  xc\n", [], 0),
+    "fails": ("CHECK: alpha beta\nCHECK-NEXT: gamma", "alpha beta\ngammé\n".encode(), [], 1),
+    "backslash-d-is-a-digit": (r"CHECK: {{\d+}}", b"12\n", [], 0),
+    "variables": ("CHECK: [[A:[a-z]+]]\nCHECK: [[A]] [[B]]", b"x\nx y\n", ["-DB=y"], 0),
+    "excluded": ("CHECK-NOT: b\nCHECK: c", b"b\nc\n", [], 1),
+    "crlf": ("CHECK: a\r\nCHECK-NEXT: b\r\n", b"a\r\nb\r\n", ["--match-full-lines"], 0),
+    "no-checks": ("", b"a\n", [], 2),
+    "empty-input": ("CHECK: a", b"", [], 1),
+    "malformed": ("CHECK: {{a**}}", b"a\n", [], 1),
+    "input-file": ("CHECK: CHECK", b"", ["--input-file", "check"], 0),
+    "warns": ("CHECK: [[A:b*]]a", b"a\n", [], 0),
+    "version": ("", b"", ["--version"], 0),
+}
+LEFT_TO_THE_EXECUTABLE = {
+    "traceback": ("CHECK: a", b"a\n", ["--implicit-check-not=b"]),
+    "invalid-utf-8": ("CHECK: a", b"\xff", []),
+    "python-warns": ("CHECK: {{[a--b]|[c&&d]}}", b"c\n", []),
+    "device": ("CHECK: a", b"a\n", ["--input-file", "/dev/stdin"]),
+}
+
+
+def filecheck(bench, checks, *options, **fields):
+    (bench.folder / "check").write_bytes(checks.encode())
+    return bench.command("filecheck", "check", *options, **{"executable": program("filecheck"), **fields})
+
+
+@pytest.mark.parametrize(("checks", "text", "options", "code"), CASES.values(), ids=CASES)
+def test_it_does_what_the_executable_does(bench, checks, text, options, code):
+    command = filecheck(bench, checks, *options)
+    outcome = pypi_filecheck.find(command)(command, text)
+    assert (outcome.exit_code, outcome.stdout, outcome.stderr) == bench.run_as_lit(command, text)
+    assert outcome.exit_code == code
+
+
+def test_it_reads_the_commands_environment(bench, monkeypatch):
+    monkeypatch.setenv("FILECHECK_FEATURE_ENABLE", "ours")
+    command = filecheck(bench, "CHECK: a", env={"FILECHECK_FEATURE_ENABLE": "theirs"})
+    assert b"extension: theirs" in pypi_filecheck.find(command)(command, b"a\n").stdout
+
+
+@pytest.mark.parametrize(("checks", "text", "options"), LEFT_TO_THE_EXECUTABLE.values(), ids=LEFT_TO_THE_EXECUTABLE)
+def test_the_rest_is_left_to_the_executable(bench, checks, text, options):
+    command = filecheck(bench, checks, *options)
+    streams = sys.stdin, sys.stdout, sys.stderr
+    assert [pypi_filecheck.find(command)(command, text) for _ in range(2)] == [None, None]
+    assert (sys.stdin, sys.stdout, sys.stderr) == streams
+
+
+def test_endless_backtracking_is_left_to_a_process_that_can_time_out(bench, monkeypatch):
+    monkeypatch.setattr(pypi_filecheck, "_CPU_SECONDS", 0.05)
+    command = filecheck(bench, "CHECK: {{(a+)+b}}", deadline=time.monotonic() + 60)
+    assert pypi_filecheck.find(command)(command, b"a" * 60) is None
+
+
+def test_another_filecheck_is_not_served(bench, tmp_path):
+    copy = shutil.copy(program("filecheck"), tmp_path / "copy")
+    (tmp_path / "filecheck").mkdir()
+    assert pypi_filecheck.find(filecheck(bench, "", executable=str(copy))) is None
+    assert pypi_filecheck.find(filecheck(bench, "", executable="/bin/true")) is None
+    assert pypi_filecheck.find(filecheck(bench, "", executable=None)) is None
+    assert pypi_filecheck.find(filecheck(bench, "", env={"PYTHONPATH": str(tmp_path)})) is None
+
+
+PIECES = [*"ab é.*+?^$|(){}[]\\-", r"\d", r"\.", r"\n", r"\b", r"[ \t\v]+", r"[^\n]*", "[a-z]", "[z-a]", "[^]", "{1,2}"]
+
+
+def matches(compile, pattern, text):
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compiled = compile(pattern, re.MULTILINE)
+    except re.error:
+        return None
+    found = [compiled.search(text), compiled.match(text, 1, 5)]
+    return compiled.pattern, compiled.flags, [match and match.span() for match in found]
+
+
+@settings(derandomize=True, max_examples=1000, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.text("ab é1.\n", max_size=8))
+def test_a_quick_pattern_matches_as_a_usual_one(pattern, text):
+    assert matches(quick_regex.quick_compile, pattern, text) == matches(re.compile, pattern, text)
+
+
+def test_a_usual_check_line_does_not_need_the_slow_compiler(monkeypatch):
+    monkeypatch.setattr(quick_regex, "re", type("re", (), {"MULTILINE": re.MULTILINE}))
+    assert quick_regex.quick_compile(r"\n?[^\n]*%.*[ \t\v]+=\ f\(\d+\)", re.MULTILINE).match("\n %a = f(12)")

@@ -1,0 +1,275 @@
+import os
+import signal
+import subprocess
+
+import psutil
+import pytest
+from references import llvm_tool, program
+
+from pytest_dxil.tools.warm import native
+from pytest_dxil.transcript import Route
+
+HEADERS = "#define _GNU_SOURCE\n" + "".join(
+    f"#include <{name}.h>\n"
+    for name in "dlfcn errno fcntl pthread signal stdio stdlib string sys/auxv sys/mman sys/random sys/resource sys/stat unistd".split()  # noqa: SIM905
+)
+INTROSPECT = r"""
+static void show(const char *path) {
+  FILE *file = fopen(path, "r");
+  for (int c; (c = getc(file)) != EOF;) putchar(c);
+  fclose(file);
+}
+static void goodbye(void) { puts("atexit"); }
+__attribute__((constructor)) static void first(void) { atexit(goodbye); }
+__attribute__((destructor)) static void last(void) { puts("destructor"); }
+int main(int argc, char **argv, char **envp) {
+  char text[4096] = "";
+  printf("errno %d, %s, %s\n", errno, program_invocation_name, program_invocation_short_name);
+  for (int i = 0; i <= argc; i++) printf("argument %s\n", argv[i] ? argv[i] : "end");
+  printf("layout %d %d\n", envp == environ, envp == argv + argc + 1);
+  for (; *envp; envp++) puts(*envp);
+  for (unsigned long *pair = (unsigned long *)(envp + 1); *pair; pair += 2) printf("%lu ", *pair);
+  printf("%s %s\n", getenv("LIT_CURRENT_TESTCASE"), (char *)getauxval(AT_EXECFN));
+  if (readlink("/proc/self/exe", text, sizeof text) > 0) puts(text);
+  puts(getcwd(text, sizeof text));
+  show("/proc/self/cmdline"), show("/proc/self/environ"), show("/proc/self/comm"), show("/proc/self/limits");
+  FILE *status = fopen("/proc/self/status", "r");
+  while (fgets(text, sizeof text, status))
+    if (strstr(text, "Sig") == text ? text[3] != 'Q' : strstr(text, "Umask") || strstr(text, "Tracer") || strstr(text, "NSpgid"))
+      fputs(text, stdout);
+  fclose(status);
+  for (int fd = 0; fd < 64; fd++) printf("%d ", fcntl(fd, F_GETFD));
+  for (int c; (c = getchar()) != EOF;) fputc(c, stderr);
+  fflush(stdout);
+  return system("env") + argc;
+}
+"""
+ACTOR = r"""
+int main(int argc, char **argv) {
+  if (argc < 2) return 0;
+  if (!strcmp(argv[1], "abort")) abort();
+  if (!strcmp(argv[1], "fault")) *(volatile int *)0 = 1;
+  if (!strcmp(argv[1], "hang")) pause();
+  if (!strcmp(argv[1], "flood")) for (;;) puts("more");
+  if (!strcmp(argv[1], "kill-parent")) kill(getppid(), SIGKILL), pause();
+  return atoi(argv[1]);
+}
+"""
+# What a constructor does, how main shows it, and why that keeps a library from being warm.
+CONSTRUCTORS = {
+    "reads-the-test-name": ('strcpy(text, getenv("LIT_CURRENT_TESTCASE"));', "name of the test"),
+    "reads-an-argument": ("if (argc > 1) strcpy(text, argv[1]);", "arguments"),
+    "keeps-argv-as-rust-does": ("kept = argv;", "keeps its arguments"),
+    "reads-the-folder": ("getcwd(text, sizeof text);", "working folder"),
+    "reads-its-pid": ("pid = getpid();", "process id"),
+    "prints": ('puts("hello"); fflush(stdout);', "streams"),
+    "reads-stdin": ("read(0, text, 3);", "streams"),
+    "opens-a-relative-file": ('text[0] = 48 + (open("here", O_RDONLY) > 0);', "file of its own"),
+    "keeps-a-file-open": ('open("/bin/sh", O_RDONLY);', "keeps a file open"),
+    "starts-a-thread": ("pthread_t thread; pthread_create(&thread, 0, (void *)pause, 0);", "thread"),
+    "draws-a-seed": ("char seed[16]; getrandom(seed, 16, 0);", "random"),
+    "shares-memory": ("mmap(0, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);", "system call"),
+    "ignores-sigchld": ("signal(SIGCHLD, SIG_IGN);", "SIGCHLD"),
+}
+EARLY = """
+char text[4096]; char **kept; int pid;
+__attribute__((constructor)) static void early(int argc, char **argv) { %s }
+void show(void) { printf("%%s %%s %%d\\n", text, kept ? kept[1] : "", !pid || pid == getpid()); }
+"""
+SHOW = "void show(void); int main(void) { show(); }"
+
+
+def build(path, source, *options):
+    command = [program("gcc"), "-w", "-xc", "-", "-xnone", "-o", path, *options]
+    subprocess.run(command, input=HEADERS + source, text=True, check=True)
+    return path
+
+
+def build_library(path, source):
+    return build(path, source, "-shared", "-fPIC", f"-Wl,-soname,{path.name}")
+
+
+@pytest.fixture(scope="module")
+def actor(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("actor") / "actor", ACTOR)
+
+
+@pytest.mark.parametrize("options", [(), ("-no-pie",)], ids=["pie", "no-pie"])
+def test_a_fork_is_like_a_fresh_process(bench, tmp_path, options):
+    tool = build(tmp_path / "a tool", INTROSPECT, *options)
+    folder = tmp_path / "é ' \""
+    folder.mkdir()
+    assert bench.use_often("alias", executable=str(tool))
+    command = bench.command("alias", "", "a b", "\udcff", executable=str(tool), cwd=folder)
+    result = bench.compare(command, stdin=b"\xff\0input", umask=0o027)
+    assert bench.route is Route.WARM
+    assert result.exit_code == 4
+    assert result.stdout.endswith(b"atexit\ndestructor\n")
+
+
+@pytest.mark.parametrize(
+    ("word", "code"), [("7", 7), ("300", 44), ("abort", -signal.SIGABRT), ("fault", -signal.SIGSEGV)]
+)
+def test_exit_code(bench, actor, word, code):
+    assert bench.use_often(actor)
+    assert (bench.run(bench.command(actor, word)).exit_code, bench.route) == (code, Route.WARM)
+    assert (bench.run(bench.command(actor)).exit_code, bench.route) == (0, Route.WARM)
+
+
+@pytest.mark.parametrize("word", ["hang", "flood"])
+def test_a_stuck_fork_is_killed_and_the_tool_stays_warm(bench, actor, word):
+    assert bench.use_often(actor)
+    reader, writer = os.pipe()
+    with open(reader, "rb"), open(writer, "wb"), open(os.devnull, "rb") as null:
+        process, _ = bench.launcher.start(bench.command(actor, word), (null.fileno(), writer, writer))
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.05)
+        bench.launcher.kill_running()
+        assert process.wait(10) == -signal.SIGKILL
+    assert (bench.run(bench.command(actor, "3")).exit_code, bench.route) == (3, Route.WARM)
+
+
+def test_a_killed_server_gives_no_exit_code_and_is_replaced(bench, actor):
+    assert bench.use_often(actor)
+    with pytest.raises(ChildProcessError, match="exit code is lost"):
+        bench.run(bench.command(actor, "kill-parent"))
+    bench.launcher.kill_running()
+    assert bench.run(bench.command(actor, "3")).exit_code == 3
+    assert bench.use_often(actor)
+
+
+@pytest.mark.parametrize(("statement", "why"), CONSTRUCTORS.values(), ids=CONSTRUCTORS)
+def test_a_library_whose_constructor_sees_the_command_is_spawned(bench, tmp_path, statement, why):
+    library = build_library(tmp_path / "libearly.so", EARLY % statement)
+    tool = build(tmp_path / "tool", SHOW, library, f"-Wl,-rpath,{tmp_path}")
+    assert not bench.use_often(tool, "first")
+    assert why in bench.launcher.not_warmed[str(tool)]
+
+
+@pytest.mark.parametrize("statement", [statement for statement, _ in CONSTRUCTORS.values()], ids=CONSTRUCTORS)
+def test_such_a_constructor_of_the_executable_runs_in_each_fork(bench, tmp_path, statement):
+    tool = build(tmp_path / "tool", EARLY % statement + SHOW)
+    assert bench.use_often(tool, "first")
+    (tmp_path / "here").touch()
+    bench.compare(bench.command(tool, "second"), stdin=b"input")
+    assert bench.route is Route.WARM
+
+
+def test_a_library_that_is_loaded_later_sees_the_arguments(bench, tmp_path):
+    plugin = build_library(tmp_path / "plugin.so", EARLY % 'printf("%d %s", argc, argv[argc - 1]);')
+    tool = build(tmp_path / "tool", "int main(int argc, char **argv) { return !dlopen(argv[1], RTLD_LAZY); }")
+    assert bench.use_often(tool, plugin)
+    assert bench.compare(bench.command(tool, plugin, "last")).stdout == b"3 last"
+
+
+def test_a_plugin_may_have_a_function_that_is_never_bound(bench, tmp_path):
+    plugin = build_library(tmp_path / "plugin.so", "void absent(void); void unused(void) { absent(); }")
+    tool = build(tmp_path / "tool", "int main(int argc, char **argv) { return !dlopen(argv[1], RTLD_LAZY); }")
+    assert bench.use_often(tool, plugin)
+    assert bench.compare(bench.command(tool, plugin)).exit_code == 0
+
+
+def test_a_variable_that_a_constructor_reads_has_each_commands_value(bench, tmp_path):
+    tool = build(tmp_path / "tool", EARLY % 'strcpy(text, getenv("MODE"));' + SHOW)
+    for mode in "ab":
+        assert bench.use_often(tool, env={"MODE": mode})
+    for mode in "abc":
+        assert bench.compare(bench.command(tool, env={"MODE": mode})).stdout.startswith(mode.encode())
+
+
+def test_a_constructor_sees_the_right_kind_of_stream(bench, tmp_path):
+    tool = build(tmp_path / "tool", EARLY % 'sprintf(text, "%ld", lseek(2, 0, SEEK_CUR));' + SHOW)
+    assert bench.use_often(tool)
+    for _ in range(4):
+        assert bench.run(bench.command(tool), pipes=True).stdout.startswith(b"-1 ")
+    assert bench.route is Route.WARM
+    assert bench.run(bench.command(tool)).stdout.startswith(b"0 ")
+    assert bench.run(bench.command(tool), stderr_starts_with=b"abc").stdout.startswith(b"3 ")
+
+
+@pytest.mark.parametrize("what", ["tool", "library", "library-earlier-on-the-path", "file-read-at-load"])
+def test_what_is_rebuilt_is_loaded_again(bench, tmp_path, what):
+    (tmp_path / "first").mkdir()
+    (tmp_path / "setting").write_text("0")
+    source = f"""
+        static int value;
+        __attribute__((constructor)) static void early(void) {{
+          FILE *file = fopen("{tmp_path}/setting", "r"); fscanf(file, "%%d", &value); fclose(file);
+        }}
+        int number(void) {{ return value + %d; }}"""
+    main = "int number(void); int main(void) { return number() + %d; }"
+    library = build_library(tmp_path / "libnumber.so", source % 0)
+    tool = build(tmp_path / "tool", main % 0, library)
+    env = {"LD_LIBRARY_PATH": f"{tmp_path}/first:{tmp_path}"}
+    assert bench.use_often(tool, env=env)
+    if what == "tool":
+        build(tool, main % 5, library)
+    elif what == "file-read-at-load":
+        (tmp_path / "setting").write_text("5")
+    else:
+        build_library(library if what == "library" else tmp_path / "first" / library.name, source % 5)
+    assert [bench.run(bench.command(tool, env=env)).exit_code for _ in range(4)] == [5] * 4
+    assert bench.route is Route.WARM
+
+
+@pytest.mark.parametrize(
+    ("option", "why"),
+    [("-static", "statically"), ("-fsanitize=address", "sanitizer"), ("-fsanitize=undefined", "sanitizer")],
+)
+def test_an_unfit_build_is_spawned(bench, tmp_path, option, why):
+    tool = build(tmp_path / "tool", ACTOR, option)
+    assert not bench.use_often(tool)
+    assert why in bench.launcher.not_warmed[str(tool)]
+
+
+def test_a_setuid_tool_is_spawned(bench, tmp_path):
+    tool = build(tmp_path / "tool", ACTOR)
+    tool.chmod(0o4700)
+    assert not bench.use_often(tool)
+    assert "setuid" in bench.launcher.not_warmed[str(tool)]
+
+
+def test_a_loader_variable_keeps_it_spawned(bench, actor):
+    assert not bench.use_often(actor, env={"LD_DEBUG": "files"})
+    assert "LD_DEBUG" in bench.launcher.not_warmed[str(actor)]
+
+
+def test_without_the_shim_it_is_spawned(bench, actor, monkeypatch):
+    monkeypatch.setattr(native, "SHIM", native.SHIM + ".absent")
+    assert not bench.use_often(actor)
+    assert "C compiler" in bench.launcher.not_warmed[str(actor)]
+
+
+def test_a_long_command_line_is_spawned(bench, actor):
+    assert bench.use_often(actor)
+    assert (bench.run(bench.command(actor, "4", "x" * 100_000)).exit_code, bench.route) == (4, Route.SPAWNED)
+
+
+def test_a_missing_folder_is_an_error_as_for_a_spawn(bench, actor, tmp_path):
+    assert bench.use_often(actor)
+    with pytest.raises(FileNotFoundError, match="absent"):
+        bench.run(bench.command(actor, cwd=tmp_path / "absent"))
+
+
+def test_a_test_of_determinism_sees_new_addresses(bench, tmp_path):
+    tool = build(tmp_path / "tool", 'int main(void) { printf("%p", main); }')
+    assert bench.use_often(tool)
+    commands = [bench.command(tool, "/a.ll", "-o", f"/Output/{n}", test_path="/a.ll") for n in range(2)]
+    assert len({bench.run(command, pipes=True).stdout for command in commands}) == 2
+
+
+def test_opt_leaks_no_option_and_survives_the_move_to_huge_pages(bench, monkeypatch):
+    monkeypatch.setattr(native, "_FORKS_BEFORE_HUGE_PAGES", 2)
+    opt, module = llvm_tool("opt"), b"define i32 @f(i32 %x) {\n  %y = add i32 %x, 0\n  ret i32 %y\n}\n"
+    assert bench.use_often(opt, "--version")
+    for options in (["-passes=instcombine", "-print-after-all"], ["-passes=instcombine"], [], ["-unknown"]):
+        bench.compare(bench.command(opt, "-S", *options), stdin=module)
+        assert bench.route is Route.WARM
+
+
+def test_a_server_holds_no_socket_that_others_could_reach(bench, actor):
+    assert bench.use_often(actor)
+    servers = psutil.Process().children(recursive=True)
+    sockets = [connection for server in servers for connection in server.net_connections("all")]
+    assert sockets
+    assert not any(connection.laddr for connection in sockets)

@@ -1,0 +1,204 @@
+"""`--lit-update` and `--lit-update-diff` from outside."""
+
+import os
+import stat
+import subprocess
+
+import pytest
+from references import program
+from update_support import Suite
+
+FOLD = """\
+; RUN: opt -S -passes=instsimplify %s | FileCheck %s
+; pytest-dxil-checks: llvm-ir
+
+define i32 @f(i32 %x) {
+  %y = add i32 %x, 0
+  ret i32 %y
+}
+"""
+STALE = "# RUN: echo size 2 | FileCheck %s\n# CHECK: size 1\n"
+FRESH = STALE.replace("size 1", "size 2")
+
+
+def test_a_new_test_gets_its_checks_and_a_second_run_changes_nothing(pytester):
+    suite = Suite(pytester, {"fold.ll": FOLD, "fine.test": FRESH})
+    suite.update(passed=2).stdout.fnmatch_lines(["*= updated 1 file =*", "updated fold.ll (+6 -1)"])
+    assert "; CHECK-NEXT:    ret i32 [[X]]\n" in suite["fold.ll"]
+    assert suite.passes_under_lit()
+    before = suite.files()
+    suite.update(passed=2).stdout.fnmatch_lines(["*= updated 0 files =*"])
+    assert suite.files() == before
+
+
+def test_dxil_keeps_its_opcodes(pytester):
+    shader = """\
+// RUN: %dxc -T ps_6_0 -Zi -Qembed_debug %s | FileCheck %s
+// pytest-dxil-checks: dxil
+float main(float x : X) : SV_Target { [branch] if (x > 0) return sin(x); return x; }
+"""
+    config = 'config.substitutions.append(("%dxc", "dxc"))\nconfig.filecheck_dialect = "dxc"\n'
+    suite = Suite(pytester, {"wave.hlsl": shader.replace(" -Zi -Qembed_debug", ""), "lit.local.cfg": config})
+    suite.update()
+    checks = suite["wave.hlsl"]
+    assert "call float @dx.op.unary.f32(i32 13, float [[TMP1]])" in checks
+    assert "!dx.entryPoints" in checks
+    suite.write({"wave.hlsl": checks.replace("sin(x)", "cos(x)"), "debug.hlsl": shader})
+    suite.update(passed=2)
+    assert suite["wave.hlsl"] == checks.replace("sin(x)", "cos(x)").replace("(i32 13,", "(i32 12,")
+    assert suite["debug.hlsl"].count("RUN") == 1
+
+
+def test_a_plugin_adds_a_generator(pytester):
+    conftest = """\
+from pytest_dxil.checks import Check, Section, Value
+
+def pytest_lit_check_generator(name):
+    if name == "timings":
+        return lambda output: [Section("all", [Check("PLAIN", ["took ", Value(output.split()[1], "[0-9]+")])])]
+"""
+    test = "# RUN: echo took 12 | FileCheck %s\n# pytest-dxil-checks: timings\n"
+    suite = Suite(pytester, {"conftest.py": conftest, "a.test": test})
+    suite.update()
+    assert "# CHECK: took {{[0-9]+}}\n" in suite["a.test"]
+
+
+def test_the_python_filecheck_keeps_its_own_regexes(pytester):
+    test = "// RUN: printf 'a\\nid 12 is odd\\n' | filecheck %s\n// CHECK: a\n// CHECK-NEXT: id {{\\d+}} is even\n"
+    generated = "// RUN: printf 'x\\n\\ny [[z]]\\n' | filecheck %s\n// pytest-dxil-checks: text\n"
+    suite = Suite(pytester, {"a.mlir": test, "b.mlir": generated})
+    suite.update(passed=2)
+    assert suite["a.mlir"] == test.replace("even", "odd")
+    assert suite.passes_under_lit()
+
+
+def test_the_patch_applies_and_nothing_is_written(pytester):
+    files = {"my é.test": STALE.replace("%s", '"%s"').replace("\n", "\r\n"), "b.test": STALE.rstrip(), "fold.ll": FOLD}
+    suite = Suite(pytester, {**files, "c.test": "RUN: echo new | diff - %S/c.txt\n"})
+    before = suite.files()
+    command = [program("pytest"), "--lit-update-diff", "-p", "no:cacheprovider", "--tb=no"]
+    result = subprocess.run(command, cwd=suite.path, capture_output=True)
+    assert result.returncode == 1
+    assert b"would update b.test (+1 -1)" in result.stdout
+    assert suite.files() == before
+    subprocess.run([program("git"), "apply"], input=result.stdout, cwd=suite.path, check=True)
+    suite.pytest().assert_outcomes(passed=4)
+
+
+def test_mode_and_links_stay(pytester):
+    suite = Suite(pytester, {"real.txt": STALE})
+    (suite.path / "real.txt").chmod(0o750)
+    (suite.path / "a.test").symlink_to("real.txt")
+    suite.update()
+    assert (suite.path / "a.test").is_symlink()
+    assert suite["real.txt"] == FRESH
+    assert stat.S_IMODE((suite.path / "real.txt").stat().st_mode) == 0o750
+
+
+def test_only_failing_tests_are_touched(pytester):
+    suite = Suite(pytester, {"x.test": STALE + "# XFAIL: *\n", "u.test": STALE + "# REQUIRES: nothing\n"})
+    before = suite.files()
+    suite.pytest("--lit-update").assert_outcomes(xfailed=1, skipped=1)
+    assert suite.files() == before
+
+
+def test_check_file_beside_the_test_and_input_from_a_reused_file(pytester):
+    test = """\
+RUN: echo size 3 > %t
+RUN: FileCheck %S/checks.txt --input-file %t --check-prefix=A
+RUN: echo size 4 > %t
+RUN: FileCheck %S/checks.txt --check-prefix=B < %t
+"""
+    suite = Suite(pytester, {"a.test": test, "checks.txt": "A: size 1\nB: size 2\n"})
+    suite.update()
+    assert suite["checks.txt"] == "A: size 3\nB: size 4\n"
+
+
+def test_goldens(pytester):
+    test = """\
+RUN: echo one > %t
+RUN: diff %S/one.txt %t
+RUN: echo two > %t
+RUN: diff -u %t %S/two.txt
+RUN: printf 'a\\nb  c\\nd\\n' | diff -b --strip-trailing-cr - %S/crlf.txt
+"""
+    suite = Suite(pytester, {"a.test": test, "one.txt": "1\n", "two.txt": "2\n", "crlf.txt": "a\r\nb c\r\n"})
+    suite.update().stdout.fnmatch_lines(["updated crlf.txt (+1 -0)", "updated one.txt (+1 -1)", "updated two.txt*"])
+    assert [suite[name] for name in ("one.txt", "two.txt", "crlf.txt")] == ["one\n", "two\n", "a\r\nb c\r\nd\r\n"]
+
+
+def test_sections_of_split_file(pytester):
+    test = """\
+# RUN: split-file %s %t
+# RUN: sort %t/in | diff - %t/sorted
+# RUN: sort -r %t/in | FileCheck %t/checks
+#--- sorted
+stale
+#--- checks
+CHECK: b 1
+#--- in
+b 2
+a 2
+"""
+    suite = Suite(pytester, {"a.test": test})
+    suite.update()
+    assert suite["a.test"] == test.replace("stale\n", "a 2\nb 2\n").replace("b 1", "b 2")
+
+
+SPLIT = "# RUN: split-file %s %t\n# RUN: cat %S/out.txt | diff - %t/golden\n#--- golden\nold\n"
+CRASH = "sh -c 'echo size 2; kill -SEGV $$'"
+FAIL = "sh -c 'echo size 2; exit 3'"
+REFUSALS = {
+    "a-crash": ({"a.test": STALE.replace("echo size 2", CRASH)}, "a.test:1: sh was killed by signal 11"),
+    "an-error": ({"a.test": STALE.replace("echo size 2", FAIL)}, "sh exited with 3"),
+    "an-expected-error": ({"a.test": STALE.replace("echo size 2", f"not {FAIL}")}, "sh exited with 3"),
+    "an-error-through-a-file": (
+        {"a.test": f"RUN: not {FAIL} > %t\nRUN: cat %t | diff - %S/g.txt\n", "g.txt": "size 1\n"},
+        "sh exited with 3",
+    ),
+    "an-error-with-exit-0": (
+        {"a.test": "# RUN: echo a.c:1: error: no | FileCheck %s\n# pytest-dxil-checks: text\n"},
+        "the output has an error",
+    ),
+    "not-filecheck": ({"a.test": FRESH.replace("| File", "| not File")}, "FileCheck did not fail"),
+    "a-later-failure": ({"a.test": STALE + "# RUN: false\n"}, "a.test:3: false exited with 1"),
+    "changing-output": (
+        {"a.test": "# RUN: od -An -N8 -tx8 /dev/urandom | FileCheck %s\n# pytest-dxil-checks: text\n"},
+        "not the same from run to run",
+    ),
+    "the-edit-changes-the-output": (
+        {"a.test": "# RUN: wc -l < %s | sed s/^/n/ | FileCheck %s\n# pytest-dxil-checks: text\n"},
+        "still fails with the edit",
+    ),
+    "two-outputs": ({"a.test": "RUN: echo a > %t.a\nRUN: echo b > %t.b\nRUN: diff %t.a %t.b\n"}, "with one golden"),
+    "a-round-trip": ({"a.test": "RUN: sort %S/in.txt | diff - %S/in.txt\n", "in.txt": "b\na\n"}, "with one golden"),
+    "one-golden-twice": (
+        {"a.test": "RUN: echo a | diff - %S/g.txt\nRUN: echo b | diff - %S/g.txt\n", "g.txt": "a\n"},
+        "two RUN lines compare",
+    ),
+    "line-endings": ({"a.test": "RUN: echo a | diff - %S/g.txt\n", "g.txt": "b\r\n"}, "are CRLF and the output's LF"),
+    "a-path": ({"a.test": "RUN: echo %s | diff - %S/g.txt\n", "g.txt": "b\n"}, "a path of this machine"),
+    "no-output": ({"a.test": "RUN: true | diff - %S/g.txt\n", "g.txt": "b\n"}, "output is empty"),
+    "a-run-line-in-a-section": ({"a.test": SPLIT, "out.txt": "RUN: true\n"}, "a line that lit obeys"),
+    "a-separator-in-a-section": ({"a.test": SPLIT, "out.txt": "#--- x\n"}, "for a separator"),
+}
+
+
+@pytest.mark.parametrize(("files", "reason"), REFUSALS.values(), ids=REFUSALS)
+def test_refusal(pytester, files, reason):
+    Suite(pytester, files).refuses(reason)
+
+
+def test_a_golden_that_another_test_needs_stays(pytester):
+    tests = {f"{name}.test": f"RUN: echo {name} | diff - %S/g.txt\n" for name in "ab"}
+    Suite(pytester, {**tests, "g.txt": "a\n"}).refuses("b.test: g.txt: a.test needs this golden")
+
+
+def test_workers_share_files(pytester):
+    names = [f"P{number}" for number in range(6)]
+    test = "RUN: echo size 2 | FileCheck %S/all.txt --check-prefix={}\nRUN: echo b | diff - %S/g.txt\n"
+    tests = {f"{name}.test": test.format(name) for name in names}
+    suite = Suite(pytester, {**tests, "all.txt": "".join(f"{name}: size 1\n" for name in names), "g.txt": "a\n"})
+    suite.update("-n2", passed=6).stdout.fnmatch_lines(["*= updated 2 files =*"])
+    assert suite["all.txt"] == "".join(f"{name}: size 2\n" for name in names)
+    assert not [name for name in os.listdir(suite.path) if name.startswith(".dxil")]
