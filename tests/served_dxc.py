@@ -58,7 +58,7 @@ def build_dxc(path, run_path="$ORIGIN/../lib", tag="--enable-new-dtags"):
     return build_c(source, path, f"-Wl,{tag},-rpath,{run_path}")
 
 
-def place_library(folder):
+def place_library(folder, library=None):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "libdxcompiler.so").symlink_to(demo_library())
+    (folder / "libdxcompiler.so").symlink_to(library or demo_library())
     return str(folder / "libdxcompiler.so")

@@ -44,14 +44,22 @@ class _Define(ctypes.Structure):
 class Library:
     """Methods raise ComError when a call fails. A compile that fails is a Result whose `ok` is false."""
 
+    ENTRY_POINT = "DxcCreateInstance"
+
     def __init__(self, path: str) -> None:
         self.path = path
         self.spent = False
         """Set it when the library holds state that would reach the next job. The child is then replaced."""
-        self._create_instance = ctypes.CDLL(path).DxcCreateInstance
+        self._stamp = _stamp(path)
+        self._create_instance = getattr(ctypes.CDLL(path), self.ENTRY_POINT)
+        self.entry_address = ctypes.cast(self._create_instance, c_void_p).value or 0
         self._create_instance.restype = c_uint32
         self.shift = self._probe_shift()
         self._blobs = self.create(*interfaces.LIBRARY)
+
+    def was_rebuilt(self) -> bool:
+        """Tell whether the file is no longer the one that was loaded."""
+        return _stamp(self.path) != self._stamp
 
     def create(self, class_id: str, interface: str) -> ComObject:
         return ComObject(self._create(class_id, interface), self.shift)
@@ -221,6 +229,11 @@ class Library:
         major, minor = c_uint32(0), c_uint32(0)
         spare.invoke(3, byref(major), byref(minor))
         return 0 if major else 2
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_ino, status.st_mtime_ns
 
 
 def _describe_pass(entry: ComObject) -> Pass:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pytest_dxil.dxc import elf
 from pytest_dxil.dxc.executables import LIBRARY_NAME, library_of
 from pytest_dxil.errors import InputError
 
@@ -65,7 +66,6 @@ def _demo_path() -> str | None:
 
 def _sha256(path: str) -> str:
     import hashlib
-    import mmap
 
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+    with elf.mapped(path) as content:
         return hashlib.sha256(content).hexdigest()

@@ -1,4 +1,4 @@
-"""SPIR-V as text. The library does not disassemble it, so SPIRV-Tools does."""
+"""SPIR-V as text from the installed SPIRV-Tools, where `linked_spirv_tools` finds none in the library."""
 
 from __future__ import annotations
 

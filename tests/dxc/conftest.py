@@ -1,5 +1,8 @@
+import subprocess
+
 import pytest
-from served_dxc import PIXEL_SHADER, Shell
+from references import program
+from served_dxc import PIXEL_SHADER, Shell, demo_library
 
 from pytest_dxil.tools.dxc import DxcTools
 
@@ -9,6 +12,15 @@ def demo_tools():
     tools = DxcTools(None)
     yield tools
     tools.close()
+
+
+@pytest.fixture(scope="session")
+def stripped_library(tmp_path_factory):
+    """The demo's library without its symbol table, so that its own SPIRV-Tools cannot be found."""
+    path = tmp_path_factory.mktemp("stripped") / "libdxcompiler.so"
+    subprocess.run([program("strip"), demo_library(), "-o", path], check=True)
+    yield path
+    path.unlink()
 
 
 @pytest.fixture

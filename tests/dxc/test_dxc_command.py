@@ -3,9 +3,10 @@
 import codecs
 import json
 import re
+import shutil
 
 import pytest
-from served_dxc import PIXEL_SHADER
+from served_dxc import PIXEL_SHADER, demo_library
 
 from pytest_dxil.errors import InputError
 
@@ -167,11 +168,31 @@ def test_timings_do_not_reach_the_next_compile(shell):
     assert json.loads(shell.read("trace.json"))["traceEvents"]
 
 
-def test_spirv_text(shell):
-    assert b'               OpEntryPoint Fragment %main "main"' in shell.ok("dxc -T ps_6_0 a.hlsl -spirv")
+def test_spirv_text_comes_from_the_librarys_own_spirv_tools(shell, shell_with, stripped_library):
+    styles = ["", "-Cc", "-No", "-fspv-target-env=vulkan1.1spirv1.4", "-fspv-target-env=vulkan1.3"]
+    lines = [f"dxc -T ps_6_0 a.hlsl -spirv {style}" for style in styles]
+    with_spirv_dis, shell.env = shell.env, {"PATH": str(shell.folder)}
+    texts = list(map(shell.ok, lines))
+    assert b'               OpEntryPoint Fragment %main "main"' in texts[0]
+    assert b"MaximallyReconvergesKHR" in shell.ok(f"{lines[0]} -fspv-enable-maximal-reconvergence")
+    assert b"unable to disassemble" in shell("dxc -dumpbin -spirv a.hlsl").stderr
+    shell.env = with_spirv_dis
+    assert list(map(shell_with(stripped_library).ok, lines)) == texts
 
 
-def test_only_spirv_text_needs_spirv_dis(shell):
+def test_symbols_of_a_rebuilt_library_are_not_used_on_the_loaded_one(shell_with, tmp_path):
+    library = shutil.copy(demo_library(), tmp_path / "copy.so")
+    shell = shell_with(library)
+    shell.env = {"PATH": str(shell.folder)}
+    shell.ok("dxc -T ps_6_0 a.hlsl")
+    library.unlink()
+    library.symlink_to(demo_library())
+    with pytest.raises(InputError, match="needs spirv-dis on PATH"):
+        shell("dxc -T ps_6_0 a.hlsl -spirv")
+
+
+def test_only_spirv_text_of_a_stripped_library_needs_spirv_dis(shell_with, stripped_library):
+    shell = shell_with(stripped_library)
     shell.env = {"PATH": str(shell.folder)}
     shell.ok("dxc -T ps_6_0 a.hlsl -spirv -Fo a.spv")
     assert shell("dxc -T ps_6_0 a.hlsl -spirv -E other").exit_code == 5

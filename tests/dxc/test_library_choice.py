@@ -76,20 +76,24 @@ def test_suites_library_serves_its_executable_and_the_tools_it_lacks(shell_with,
 def test_inexact_commands_go_to_the_executable(shell_with, dxc, tmp_path):
     place_library(tmp_path / "lib")
     shell = shell_with()
-    for more in ["-newer-option", "-newer-option -Qunused-arguments", "--help", "-Zi -Zs", "-spirv", "-DX=é"]:
+    for more in ["-newer-option", "-newer-option -Qunused-arguments", "--help", "-Zi -Zs", "-DX=é"]:
         assert shell(f"{COMPILE} {more}", executable=dxc) is None, more
     assert shell("dxc -T cs_6_9 -ast-dump a.hlsl", executable=dxc) is None  # It aborts.
     assert shell(COMPILE, executable=dxc, env={"DXC_DXIL_DLL_PATH": "/libdxil.so"}) is None
 
 
-def test_spirv_is_served_with_the_spirv_dis_of_the_same_build(shell_with, dxc, tmp_path):
-    place_library(tmp_path / "lib")
+def test_spirv_is_served_only_with_spirv_tools_of_the_same_build(shell_with, dxc, tmp_path, stripped_library):
+    place_library(tmp_path / "whole")
+    env = {"LD_LIBRARY_PATH": str(tmp_path / "whole")}
+    assert b"OpEntryPoint" in shell_with()(f"{COMPILE} -spirv", executable=dxc, env=env).stdout
+    place_library(tmp_path / "lib", stripped_library)
+    assert shell_with()(f"{COMPILE} -spirv", executable=dxc) is None
     (tmp_path / "bin" / "spirv-dis").symlink_to(program("spirv-dis"))
     assert b"OpEntryPoint" in shell_with()(f"{COMPILE} -spirv", executable=dxc).stdout
 
 
-def test_named_library_does_not_leave_a_compile_to_another(shell_with, dxc):
-    assert b"OpEntryPoint" in shell_with(demo_library())(f"{COMPILE} -spirv", executable=dxc).stdout
+def test_named_library_does_not_leave_a_compile_to_another(shell_with, dxc, stripped_library):
+    assert b"OpEntryPoint" in shell_with(stripped_library)(f"{COMPILE} -spirv", executable=dxc).stdout
 
 
 def test_wrapper_or_other_program_is_run(shell_with, dxc, tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_dxil.dxc import containers, spirv_text
+from pytest_dxil.dxc import containers, linked_spirv_tools, spirv_text
 from pytest_dxil.dxc.com import E_FAIL, E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.dxc_options import text_code_page
 from pytest_dxil.dxc.commands.run import Run
@@ -29,8 +29,13 @@ class Outputs:
         """The product is text, which is shown even if the compile failed."""
         is_quiet = any(map(options.value, ("Fo", "Fd", "getprivate"))) or options.has("extractrootsignature")
         self._disassembles = bool(options.value("Fh") or options.value("Fc")) or not is_quiet
-        if options.has("spirv") and self._disassembles and not self.is_text and not run.request.spirv_dis:
-            run.approximate("SPIR-V text, since no spirv-dis of the same build lies beside the executable")
+        self._spirv_target = options.value("fspv-target-env=", "vulkan1.0")
+        self._linked_disassembler = None
+        if options.has("spirv") and self._disassembles and not self.is_text:
+            if self._spirv_target in linked_spirv_tools.TARGETS:
+                self._linked_disassembler = linked_spirv_tools.find(run.library)
+            if not (self._linked_disassembler or run.request.spirv_dis):
+                run.approximate("SPIR-V text, for which we have no SPIRV-Tools of the same build")
 
     def report_errors(self, result: Result) -> None:
         if path := self._options.value("Fe"):
@@ -108,10 +113,14 @@ class Outputs:
         options = self._options
         if not options.has("spirv"):
             return self._run.library.disassemble(product)
-        if not product.data.startswith(_SPIRV_MAGIC):
+        binary, style, text = product.data, {"color": options.has("Cc"), "offsets": options.has("No")}, None
+        if self._linked_disassembler:
+            text = self._linked_disassembler(binary, self._spirv_target, **style)
+        elif binary.startswith(_SPIRV_MAGIC):
+            text = spirv_text.run_spirv_dis(self._run.request.spirv_dis, binary, **style)
+        if text is None:
             raise ComError(E_FAIL, "dxc failed : Internal Compiler Error - unable to disassemble generated SPIR-V.")
-        program = self._run.request.spirv_dis
-        return spirv_text.run_spirv_dis(program, product.data, color=options.has("Cc"), offsets=options.has("No"))
+        return text
 
     def _edited(self, container: Blob) -> Blob | None:
         """Strip and set parts. After a compile the library has done that already."""
