@@ -1,0 +1,1 @@
+"""Divides a run between machines, and joins their results again."""
