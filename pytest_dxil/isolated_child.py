@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import os
 import pickle
-import queue
 import signal
-import threading
+import sys
 
 
-def serve() -> None:
+def serve(lifeline: str) -> None:
+    """`lifeline` is the read end of a pipe that only the parent holds open, and never writes to."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent ends us.
-    answers = os.fdopen(os.dup(1), "wb")
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read_requests, args=(os.dup(0), requests), daemon=True).start()
+    _end_with_parent(int(lifeline))
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Libraries use these descriptors too, and must not reach the two pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    while True:
-        request = requests.get()
+    while size := int.from_bytes(requests.read(8), "little"):
+        request = requests.read(size)
         take_stderr()
         try:
             function, args = pickle.loads(request)
@@ -27,6 +26,7 @@ def serve() -> None:
             answer = pickle.dumps((False, error))
         answers.write(answer)
         answers.flush()
+    os._exit(0)
 
 
 def take_stderr() -> bytes:
@@ -41,9 +41,29 @@ def take_stderr() -> bytes:
     return written
 
 
-def _read_requests(descriptor: int, requests: queue.SimpleQueue[bytes]) -> None:
-    # A thread, so that the parent's death ends us even while a library call hangs.
-    with os.fdopen(descriptor, "rb") as stream:
-        while size := int.from_bytes(stream.read(8), "little"):
-            requests.put(stream.read(size))
-    os._exit(0)
+def _end_with_parent(lifeline: int) -> None:
+    """Arrange that the parent's death ends us, even while a library call hangs."""
+    if sys.platform == "linux":  # With no second thread, the library's `malloc` takes no locks.
+        import fcntl
+        import select
+
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        poller = select.poll()
+        poller.register(lifeline)
+        if poller.poll(0):  # It died before the signal was set.
+            os._exit(0)
+    else:
+        import threading
+
+        if sys.platform == "win32":
+            import msvcrt
+
+            lifeline = msvcrt.open_osfhandle(lifeline, os.O_RDONLY)
+
+        def watch() -> None:
+            os.read(lifeline, 1)
+            os._exit(0)
+
+        threading.Thread(target=watch, daemon=True).start()

@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
 
 _Result = TypeVar("_Result")
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from pytest_dxil.isolated_child import serve; serve()"
+_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from pytest_dxil.isolated_child import serve; serve(sys.argv[1])"
 
 
 class ChildCrashed(Exception):
@@ -33,6 +33,7 @@ class Child:
         self._env = env
         self._process: subprocess.Popen[bytes] | None = None
         self._stderr: IO[bytes] | None = None
+        self._lifeline: IO[bytes] | None = None
 
     def call(self, function: Callable[..., _Result], *args: Any, deadline: float | None = None) -> _Result:
         """Return `function(*args)`, or raise what it raised. The function must be importable by its name."""
@@ -61,21 +62,28 @@ class Child:
         if process:
             process.kill()
             process.communicate()
-        if self._stderr:
-            self._stderr.close()
-            self._stderr = None
+        for file in filter(None, (self._stderr, self._lifeline)):
+            file.close()
+        self._stderr = self._lifeline = None
 
     def _start(self) -> subprocess.Popen[bytes]:
         self.close()
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         package_parent = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-        self._process = subprocess.Popen(
-            [sys.executable, "-S", "-c", _BOOT, *map(os.path.abspath, sys.path), package_parent],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._stderr,
-            env=self._env,
-        )
+        theirs, ours = os.pipe()
+        self._lifeline = os.fdopen(ours, "wb", buffering=0)
+        try:
+            number, passing = _hand_down(theirs)
+            self._process = subprocess.Popen(
+                [sys.executable, "-S", "-c", _BOOT, str(number), *map(os.path.abspath, sys.path), package_parent],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._stderr,
+                env=self._env,
+                **passing,
+            )
+        finally:
+            os.close(theirs)
         return self._process
 
     def _crash(self, process: subprocess.Popen[bytes]) -> ChildCrashed:
@@ -85,6 +93,17 @@ class Child:
         crash = ChildCrashed(exit_code, self._stderr.read())
         self.close()
         return crash
+
+
+def _hand_down(descriptor: int) -> tuple[int, dict[str, Any]]:
+    """Return the number that the child knows the descriptor by, and the arguments of Popen that pass it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        handle = msvcrt.get_osfhandle(descriptor)
+        os.set_handle_inheritable(handle, True)
+        return handle, {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})}
+    return descriptor, {"pass_fds": [descriptor]}
 
 
 def _answers_within(stream: IO[bytes], seconds: float) -> bool:

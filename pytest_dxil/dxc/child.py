@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from pytest_dxil.dxc import interfaces
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library
 
@@ -35,15 +34,13 @@ def load_only(path: str) -> None:
 def _load(path: str) -> Library:
     _set_locale()
     try:
-        library = Library(path)
-        library.create(interfaces.COMPILER[0], interfaces.COMPILER_3)  # Every command needs it.
+        return Library(path)
     except OSError as error:
         raise UnusableLibrary(f"cannot be loaded: {str(error).removeprefix(f'{path}: ')}") from None
     except AttributeError:
         raise UnusableLibrary("is not DXC's library: it does not export DxcCreateInstance") from None
     except ComError:
         raise UnusableLibrary(f"is too old: DXC {OLDEST_RELEASE} or later is needed") from None
-    return library
 
 
 def _set_locale() -> None:

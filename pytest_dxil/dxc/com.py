@@ -68,9 +68,9 @@ def wide_strings(strings: Sequence[str]) -> tuple[Any, int]:
 
 
 @functools.cache
-def _function(address: int, returns: Any) -> Any:
+def _method(table: int, index: int, returns: Any) -> Any:
     # With no declared arguments ctypes passes int as int, bytes as char *, str as wchar_t * and None as NULL.
-    return method_type(returns)(address)
+    return method_type(returns)(ctypes.c_size_t.from_address(table + index * _POINTER_SIZE).value)
 
 
 class ComObject:
@@ -88,16 +88,12 @@ class ComObject:
         self.shift = shift
 
     def __del__(self) -> None:
-        self.release()
-
-    def release(self) -> None:
         self.invoke(_RELEASE)
 
     def invoke(self, slot: int, *args: Any, returns: Any = c_uint32) -> Any:
         """Call a method and return its value unchecked."""
         index = slot + self.shift if slot > _RELEASE else slot
-        address = c_void_p.from_address(self._table + index * _POINTER_SIZE).value
-        return _function(address, returns)(self._as_parameter_, *args)
+        return _method(self._table, index, returns)(self._as_parameter_, *args)
 
     def call(self, slot: int, *args: Any) -> None:
         """Call a method that returns an HRESULT, and raise ComError if that is a failure."""
@@ -145,7 +141,7 @@ class Borrowed(ComObject):
     def __init__(self, pointer: c_void_p, shift: int = 0) -> None:
         super().__init__(pointer, 0)
 
-    def release(self) -> None:
+    def __del__(self) -> None:
         pass
 
 

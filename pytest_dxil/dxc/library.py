@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import byref, c_uint32, c_void_p
@@ -26,8 +27,8 @@ Source = bytes | Blob
 Includes = Mapping[str, bytes] | Callable[[str], Blob | None] | None
 """Files in memory that hide those on disk, or a function that alone finds every file."""
 
-# Their timers and profiler stay on, so a later compile would report this one's work.
-_LEAKING_OPTIONS = ("-ftime-report", "-ftime-trace")
+# The timers of -ftime-report and the profiler of -ftime-trace stay on, and would report earlier compiles.
+_LEAKING_OPTIONS = "-ftime-"
 
 
 class Pass(NamedTuple):
@@ -56,6 +57,9 @@ class Library:
         self._create_instance.restype = c_uint32
         self.shift = self._probe_shift()
         self._blobs = self.create(*interfaces.LIBRARY)
+        # A compiler keeps nothing from one call to the next.
+        self._compiler = self.create(*interfaces.COMPILER)
+        self._compiler_3 = self.create(interfaces.COMPILER[0], interfaces.COMPILER_3)
 
     def was_rebuilt(self) -> bool:
         """Tell whether the file is no longer the one that was loaded."""
@@ -94,8 +98,7 @@ class Library:
     ) -> Result:
         """Compile through IDxcCompiler, as `dxc` does. A define is NAME or NAME=VALUE."""
         common = self._compile_arguments(arguments, defines, includes)
-        compiler = self.create(*interfaces.COMPILER)
-        return self._watch(compiler.get(Result, 3, self.blob(source), name, entry, profile, *common))
+        return self._watch(self._compiler.get(Result, 3, self.blob(source), name, entry, profile, *common))
 
     def compile_with_debug(
         self,
@@ -123,17 +126,16 @@ class Library:
         includes: Includes = None,
     ) -> Result:
         common = self._compile_arguments(arguments, defines, includes)
-        return self.create(*interfaces.COMPILER).get(Result, 4, self.blob(source), name, *common)
+        return self._compiler.get(Result, 4, self.blob(source), name, *common)
 
     def try_arguments(self, arguments: Sequence[str]) -> Result:
         """Compile no source through IDxcCompiler3, which adds nothing to the arguments."""
-        compiler = self.create(interfaces.COMPILER[0], interfaces.COMPILER_3)
         no_source = (ctypes.c_size_t * 3)()
-        return compiler.get(Result, 3, no_source, *wide_strings(arguments), None, guid(interfaces.RESULT))
+        return self._compiler_3.get(Result, 3, no_source, *wide_strings(arguments), None, guid(interfaces.RESULT))
 
     def disassemble(self, program: Source) -> bytes:
         """Return the text of a container or of bitcode."""
-        return self.create(*interfaces.COMPILER).get(Blob, 5, self.blob(program)).text
+        return self._compiler.get(Blob, 5, self.blob(program)).text
 
     def assemble(self, module: Source) -> Result:
         """Make a container of LLVM text or bitcode."""
@@ -186,6 +188,10 @@ class Library:
         """Return the reflection of the part at `index`, as ID3D12ShaderReflection or ID3D12LibraryReflection."""
         return self._open_container(container).get(ComObject, 8, index, guid(interface))
 
+    @functools.cached_property
+    def _disk_includes(self) -> ComObject:
+        return self._blobs.get(ComObject, 9)
+
     def _watch(self, result: Result) -> Result:
         self.spent |= ends_in_fault(result.status)
         return result
@@ -196,15 +202,15 @@ class Library:
         return reader
 
     def _compile_arguments(self, arguments: Sequence[str], defines: Sequence[str], includes: Includes) -> list[Any]:
-        self.spent |= any(argument.startswith(_LEAKING_OPTIONS) for argument in arguments)
-        array = (_Define * len(defines))(*(_Define(*text.split("=", 1)) for text in defines))
-        return [*wide_strings(arguments), array, len(array), self._include_handler(includes)]
+        self.spent |= _LEAKING_OPTIONS in " ".join(arguments)
+        array = (_Define * len(defines))(*(_Define(*text.split("=", 1)) for text in defines)) if defines else None
+        return [*wide_strings(arguments), array, len(defines), self._include_handler(includes)]
 
     def _include_handler(self, includes: Includes) -> ComObject | IncludeHandler:
         if callable(includes):
             return IncludeHandler(includes, self.shift)
         if not includes:
-            return self._blobs.get(ComObject, 9)
+            return self._disk_includes
         in_memory = {os.path.normpath(name): content for name, content in includes.items()}
 
         def load(name: str) -> Blob | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Options:
 
     def has(self, *names: str) -> bool:
         """Tell whether any of the options was given."""
-        return any(name in self._last for name in names)
+        return not self._last.keys().isdisjoint(names)
 
     def value(self, name: str, default: str = "") -> str:
         """Return the option's last value."""
@@ -66,7 +67,7 @@ class Options:
         return [word for option in self.items for word in option.core_words]
 
     def _read(self, word: str, rest: Iterator[str], readers: int) -> None:
-        for spelling, spec in _candidates(word, readers):
+        for spelling, spec in _candidates(word[:_LONGEST_SPELLING], readers):
             try:
                 values = _take_values(spec, word[len(spelling) :], rest)
             except StopIteration:
@@ -81,13 +82,11 @@ class Options:
             self.items.append(Option("", (word,)))
 
 
-def _candidates(word: str, readers: int) -> Iterator[tuple[str, Spec]]:
-    """Yield the options that `word` starts with, longest first."""
-    if word[0] in "-/":
-        for length in range(min(len(word), _LONGEST_SPELLING), 1, -1):
-            spec = SPECS.get(word[:length])
-            if spec and spec.readers & readers:
-                yield word[:length], spec
+@functools.lru_cache(maxsize=4096)
+def _candidates(start: str, readers: int) -> list[tuple[str, Spec]]:
+    """Return the options that a word with this start may be, longest first."""
+    spellings = (start[:length] for length in range(len(start), 1, -1))
+    return [(each, SPECS[each]) for each in spellings if each in SPECS and SPECS[each].readers & readers]
 
 
 def _take_values(spec: Spec, joined: str, rest: Iterator[str]) -> tuple[str, ...] | None:
@@ -104,6 +103,7 @@ def _take_values(spec: Spec, joined: str, rest: Iterator[str]) -> tuple[str, ...
     return () if spec.kind == table.FLAG else tuple([next(rest) for _ in range(spec.value_count)])
 
 
+@functools.lru_cache(maxsize=4096)
 def _option(spec: Spec, spelling: str, values: tuple[str, ...]) -> Option:
     name = table.ALIASES.get(spec.name, spec.name)
     if not spec.readers & CORE:

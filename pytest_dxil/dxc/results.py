@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import functools
 from collections.abc import Iterator
 from ctypes import byref, c_size_t, c_uint32, c_void_p
 
@@ -53,15 +54,16 @@ class Blob(ComObject):
     def text(self) -> bytes:
         """The content as UTF-8, up to the NUL that may end it."""
         data = self.data
-        return (data.decode(WIDE_CODEC).encode() if self.code_page == WIDE else data).partition(b"\0")[0]
+        narrow, _, rest = data.partition(b"\0")
+        if rest and self.code_page == WIDE:  # Wide text, with its closing NUL, has more than one zero byte.
+            return data.decode(WIDE_CODEC).encode().partition(b"\0")[0]
+        return narrow
 
 
 class Result(ComObject):
     """IDxcOperationResult, and IDxcResult where the object has it."""
 
-    __slots__ = ()
-
-    @property
+    @functools.cached_property
     def status(self) -> int:
         return self.get_number(3)
 

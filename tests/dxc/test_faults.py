@@ -1,7 +1,10 @@
 """A library that is missing, old or broken, and one that crashes or hangs."""
 
+import contextlib
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import psutil
@@ -77,3 +80,20 @@ def test_hang_fails_one_command_and_leaves_no_process(shell_with, tmp_path):
         shell("dxc -T ps_6_0 never.hlsl", deadline=time.monotonic() + 0.2)
     assert set(psutil.Process().children()) <= before
     shell.ok(COMPILE)
+
+
+def test_hung_child_ends_with_its_killed_parent(tmp_path):
+    os.mkfifo(fifo := tmp_path / "never.hlsl")
+    script = f"""
+from pytest_dxil.dxc.library import Library
+from pytest_dxil.tools.dxc import DxcTools
+DxcTools(None).session(None).call(Library.compile, b'#include "{fifo}"', "a.hlsl", "main", "ps_6_0")
+"""
+    with subprocess.Popen([sys.executable, "-c", script]) as parent, open(fifo, "wb"):  # It opens once it is read.
+        (child,) = psutil.Process(parent.pid).children()
+        parent.kill()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            deadline = time.monotonic() + 30
+            while child.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
