@@ -14,6 +14,7 @@ from pytest_dxil.filecheck import driver
 
 Dialect = Literal["llvm", "dxc"]
 _DIALECT_OF_VERSION: dict[bytes, Dialect] = {b"3.7": "dxc", b"21": "llvm", b"22": "llvm"}
+_OLD_MESSAGE = b"Supplied check-prefix is invalid!"
 
 
 def find(command: Command) -> Tool | None:
@@ -55,4 +56,8 @@ def _dialect_of(executable: str, library_path: str | None) -> Dialect | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     version = re.search(rb"LLVM version (3\.7|\d+)", answer.stdout)
-    return _DIALECT_OF_VERSION.get(version[1]) if version else None
+    if version:
+        return _DIALECT_OF_VERSION.get(version[1])
+    # DXC took --version out of LLVM 3.7, so its FileCheck is the one with this old message and no such option.
+    with open(executable, "rb") as file:
+        return "dxc" if b"'--version'" in answer.stderr and _OLD_MESSAGE in file.read() else None
