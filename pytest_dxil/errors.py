@@ -21,7 +21,7 @@ class InputError(Exception):
         return f"{place} {self.cause}" if place else self.cause
 
 
-def nearest_names(name: str, known: Iterable[str]) -> list[str]:
+def nearest_names(name: str, known: Iterable[str], cutoff: float = 0.5) -> list[str]:
     """Return the known names that a misspelt `name` most likely meant."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    return [by_lower_case[near] for near in difflib.get_close_matches(name.lower(), by_lower_case, n=5, cutoff=0.5)]
+    return [by_lower_case[near] for near in difflib.get_close_matches(name.lower(), by_lower_case, n=5, cutoff=cutoff)]

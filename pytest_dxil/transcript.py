@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import signal
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -93,3 +94,9 @@ class Transcript:
     @property
     def steps(self) -> list[Step]:
         return [step for line in self.lines for step in line.steps]
+
+
+def ending_of(exit_code: int) -> str:
+    if exit_code < 0 and -exit_code in iter(signal.Signals):
+        return f"was killed by {signal.Signals(-exit_code).name}"
+    return f"exited with {exit_code}"

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import shlex
-import signal
 from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.report import check_excerpt
 from pytest_dxil.report.text import shown_path, to_lines, to_text
-from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
+from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict, ending_of
 
 _LOG_LINES = 5000
 
@@ -50,7 +49,7 @@ def whole_log(transcript: Transcript) -> list[str]:
         log += [f"# RUN: at line {line.line}", to_text(os.fsencode(line.text), None)]
         for step in line.steps:
             log.append(f"# {to_text(os.fsencode(shlex.join(step.prefix + step.argv)), None)}")
-            log.append(f"#   {step.route.value}, {_ending(step.exit_code)}")
+            log.append(f"#   {step.route.value}, {ending_of(step.exit_code)}")
             for name, data in (("stdout", step.stdout), ("stderr", step.stderr)):
                 log += [f"#   {name}:"] * bool(data) + [f"#   | {text}" for text in to_lines(data, _LOG_LINES, 4000)]
     return log
@@ -93,16 +92,10 @@ def _culprits(line: RunLine) -> list[Step]:
 def _account(step: Step) -> str:
     name = os.path.basename(step.argv[0])
     if "--crash" in step.prefix:
-        return f"{name} was expected to crash, but {_ending(step.exit_code)}"
+        return f"{name} was expected to crash, but {ending_of(step.exit_code)}"
     if step.exit_code == 0:
-        return f"{name} was expected to fail, but {_ending(0)}"
-    return f"{name} {_ending(step.exit_code)}"
-
-
-def _ending(exit_code: int) -> str:
-    if exit_code < 0 and -exit_code in iter(signal.Signals):
-        return f"was killed by {signal.Signals(-exit_code).name}"
-    return f"exited with {exit_code}"
+        return f"{name} was expected to fail, but {ending_of(0)}"
+    return f"{name} {ending_of(step.exit_code)}"
 
 
 def _command(line: RunLine) -> list[str]:

@@ -61,7 +61,9 @@ class Folder:
 
     @property
     def is_googletest(self) -> bool:
-        return isinstance(self.config.test_format, lit.formats.GoogleTest)
+        """A subclass that finds or runs its tests in another way is a custom format."""
+        kind, stock = type(self.config.test_format), lit.formats.GoogleTest
+        return all(getattr(kind, name, None) is getattr(stock, name) for name in ("getTestsInDirectory", "execute"))
 
     def select_by_suffix(self, names: Sequence[str]) -> list[str]:
         suffixes, excludes = tuple(self.config.suffixes), self.config.excludes

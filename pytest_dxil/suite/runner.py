@@ -84,6 +84,12 @@ class Runner:
 
         return take_place(self._locks, str(group), places)
 
+    def expand(self, test: Any, directives: list[Any]) -> list[ScriptLine]:
+        """Return the commands of a script that is not to be run."""
+        path = test.getSourcePath()
+        output = os.path.join(os.path.dirname(test.getExecPath()), "Output")
+        return self._expander(test, path, output, os.path.basename(path)).expand(directives, path)
+
     def _run_script(self, folder: Folder, test: Any, path: str, options: RunOptions) -> Transcript:
         config, test_format = folder.config, folder.config.test_format
         directives = read_directives(test, list(test_format.preamble_commands))
