@@ -97,6 +97,6 @@ class Transcript:
 
 
 def ending_of(exit_code: int) -> str:
-    if exit_code < 0 and -exit_code in iter(signal.Signals):
+    if exit_code < 0 and -exit_code in list(signal.Signals):
         return f"was killed by {signal.Signals(-exit_code).name}"
     return f"exited with {exit_code}"

@@ -1,1 +1,89 @@
-"""The pytest entry point."""
+"""The plugin's entry. It loads in every pytest run, so it imports the rest only when a run has a use for it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_dxil.plugin import hookspecs, options
+from pytest_dxil.plugin.fixtures import dxc, dxil_db, filecheck, llvm, spirv  # noqa: F401
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.declare(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "lit: a test of a lit suite, or a file with RUN lines")
+    config.addinivalue_line("markers", "dxil_ops(*names_or_opcodes, where=None): the operations that dxil_op takes")
+    options.load_features(config)
+
+
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    if not options.dxc_library(config):
+        return []
+    from pytest_dxil.plugin.runtime import runtime_of
+
+    return [runtime_of(config).dxc.describe(None)]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    from pytest_dxil.plugin.workers import Controller
+
+    Controller.of(node.config).attach(node)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
+    config = session.config
+    if not config.pluginmanager.has_plugin("dsession"):
+        paths = [Path(os.path.abspath(config.invocation_params.dir / arg)) for arg in config.args]
+        if any(map(options.has_lit_config, {folder for path in paths for folder in (path, *path.parents)})):
+            from pytest_dxil.plugin.selection import redirect_arguments
+
+            redirect_arguments(config, paths)
+    return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    config = parent.config
+    folders = (path, *path.parents) if parent is parent.session else (path,)
+    is_suite = any(map(options.has_lit_config, folders))
+    if not (is_suite or options.site_configs(config) or config.getini("hlsl_filecheck_paths")):
+        return None
+    from pytest_dxil.plugin.directories import directory_for
+
+    return directory_for(path, parent, is_suite)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, list[Any], list[Any]]:
+    nodes = yield
+    config = parent.config
+    if file_path.name.endswith(tuple(config.getini("lit_suffixes"))) and options.has_run_lines(file_path):
+        from pytest_dxil.plugin.loose import item_for
+
+        if item := item_for(file_path, parent):
+            nodes = [node for node in nodes if not isinstance(node, pytest.Module)] + [item]
+    if config.stash[options.FEATURES]:
+        from pytest_dxil.plugin.feature import extra_nodes
+
+        nodes = nodes + extra_nodes(parent, str(file_path))
+    return nodes
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "dxil_op" in metafunc.fixturenames:
+        from pytest_dxil.plugin.db_fixture import parametrize
+
+        parametrize(metafunc)

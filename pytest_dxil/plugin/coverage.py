@@ -14,7 +14,7 @@ from pytest_dxil.plugin.db_fixture import dxc_source
 from pytest_dxil.plugin.feature import Feature, notes_of
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.items import ScriptItem
+    from pytest_dxil.plugin.items import LitItem
     from pytest_dxil.transcript import Transcript
 
 
@@ -25,7 +25,7 @@ class Coverage(Feature):
         self._notes: dict[str, Any] = {}
         self._lines: list[str] = []
 
-    def after_run(self, item: ScriptItem, transcript: Transcript) -> Transcript:
+    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         item.notes["coverage"] = notes.take(item.nodeid, transcript)
         return transcript
 

@@ -22,7 +22,7 @@ from pytest_dxil.update.ledger import Ledger, on_trial
 from pytest_dxil.update.patch import count_lines, unified_patch
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.items import ScriptItem
+    from pytest_dxil.plugin.items import LitItem
 
 _PASSED = (Verdict.PASS, Verdict.FLAKYPASS)
 _ATTEMPTS = 4
@@ -95,7 +95,7 @@ class Update(Feature):
     def pytest_lit_check_generator(self, name: str) -> CheckGenerator | None:
         return BUILT_IN.get(name)
 
-    def after_run(self, item: ScriptItem, transcript: Transcript) -> Transcript:
+    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         if transcript.verdict in _PASSED:
             self._rely_on_goldens(item, transcript)
         elif transcript.verdict.is_failure:
@@ -108,7 +108,7 @@ class Update(Feature):
                 item.notes["not_updated"] = _printable(str(InputError(error.cause, path, error.line)))
         return transcript
 
-    def _rely_on_goldens(self, item: ScriptItem, transcript: Transcript) -> None:
+    def _rely_on_goldens(self, item: LitItem, transcript: Transcript) -> None:
         for step in transcript.steps:
             if safety.name_of(step) == "diff" and not step.exit_code:
                 for operand in golden.split_arguments(step.argv)[1]:
@@ -116,7 +116,7 @@ class Update(Feature):
                     if os.path.isfile(path) and not path.startswith(_scratch(transcript)):
                         self._ledger.rely_on(path, read_if_present(path) or b"", item.nodeid)
 
-    def _update(self, item: ScriptItem, transcript: Transcript) -> Transcript | None:
+    def _update(self, item: LitItem, transcript: Transcript) -> Transcript | None:
         """Return the run that passed, if the files were written."""
         if transcript.verdict != Verdict.FAIL:
             raise InputError(f"its verdict is {transcript.verdict.value}, which no new expectation would change")
@@ -131,7 +131,7 @@ class Update(Feature):
                 return self._commit(item, draft)
         raise InputError("something else keeps changing its files")
 
-    def _draft(self, item: ScriptItem, transcript: Transcript) -> Draft:
+    def _draft(self, item: LitItem, transcript: Transcript) -> Draft:
         from pytest_dxil.extract.record import is_unedited
         from pytest_dxil.update.proposal import Subject, propose
 
@@ -156,7 +156,7 @@ class Update(Feature):
         )
         return propose(subject)
 
-    def _commit(self, item: ScriptItem, draft: Draft) -> Transcript | None:
+    def _commit(self, item: LitItem, draft: Draft) -> Transcript | None:
         for path in draft.goldens:
             self._ledger.refuse_rivalry(path, draft.changes[path], item.nodeid)
         rerun = None

@@ -26,7 +26,9 @@ class Failure:
 
 def describe(transcript: Transcript, dxc_source: str | None = None) -> Failure:
     path = transcript.path
-    last = next((line for line in transcript.lines if line.exit_code), transcript.lines[-1] if transcript.lines else None)
+    last = next(
+        (line for line in transcript.lines if line.exit_code), transcript.lines[-1] if transcript.lines else None
+    )
     if error := transcript.error:
         shown = InputError(error.cause, shown_path(error.path or path), error.line)
         details = [to_text(os.fsencode(line), 1000) for line in str(shown).splitlines()[:15]]
@@ -60,7 +62,9 @@ def _describe_line(transcript: Transcript, line: RunLine, dxc_source: str | None
     if transcript.verdict is Verdict.TIMEOUT:
         message = "RUN line timed out" + f": {transcript.reason}" * bool(transcript.reason)
         output = [text for step in line.steps for text in _output(step, 6)]
-        return Failure(path, line.line, message, [f"{shown_path(path)}:{line.line}: {message}", *_command(line), *output])
+        return Failure(
+            path, line.line, message, [f"{shown_path(path)}:{line.line}: {message}", *_command(line), *output]
+        )
     message = f"RUN line failed with exit code {line.exit_code}"
     message += f" on each of {transcript.attempts} attempts" * (transcript.attempts > 1)
     details = [f"{shown_path(path)}:{line.line}: {message}", *_command(line)]
@@ -118,7 +122,9 @@ def _line_ending_hint(step: Step) -> list[str]:
     changed = [line for line in step.stdout.split(b"\n") if line[:1] in b"-+!<>" and line[:3] not in (b"---", b"+++")]
     with_return = {line[1:-1] for line in changed if line.endswith(b"\r")}
     if any(line[1:] in with_return for line in changed):
-        return ["note: the line endings differ: one side has CRLF and the other LF (diff --strip-trailing-cr ignores that)"]
+        return [
+            "note: the line endings differ: one side has CRLF and the other LF (diff --strip-trailing-cr ignores that)"
+        ]
     if any(line[1:].lstrip().startswith(b"\xef\xbb\xbf") for line in changed):
         return ["note: one side starts with a byte order mark"]
     return []

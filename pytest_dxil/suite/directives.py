@@ -33,7 +33,7 @@ def read_directives(test: Any, preamble: list[str]) -> list[Any]:
     except IndexError:
         raise _locate("a continued condition has nothing after it", path) from None
     if not isinstance(parsed, lit.Test.Result):
-        return [TestRunner.buildPdbgCommand("preamble command line", command) for command in preamble] + parsed
+        return [*(TestRunner.buildPdbgCommand("preamble command line", command) for command in preamble), *parsed]
     if parsed.code.isFailure:
         raise _locate(parsed.output, path)
     if missing := test.getMissingRequiredFeatures():
@@ -59,7 +59,9 @@ def _locate(message: str, path: str) -> InputError:
         keyword = re.search("XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES", message)
         pattern = keyword[0].encode() if keyword else b"XFAIL|REQUIRES|UNSUPPORTED" if "condition" in message else b"^"
         suspects = list(re.finditer(pattern, data))[-1:]
-    return InputError(message.replace(":\n", ": "), path, data.count(b"\n", 0, suspects[0].start()) + 1 if suspects else 1)
+    return InputError(
+        message.replace(":\n", ": "), path, data.count(b"\n", 0, suspects[0].start()) + 1 if suspects else 1
+    )
 
 
 def _is_utf8(data: bytes) -> bool:

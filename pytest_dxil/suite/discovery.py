@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import lit.discovery
@@ -65,6 +66,10 @@ class Folder:
         kind, stock = type(self.config.test_format), lit.formats.GoogleTest
         return all(getattr(kind, name, None) is getattr(stock, name) for name in ("getTestsInDirectory", "execute"))
 
+    @property
+    def may_run_dxc(self) -> bool:
+        return ".hlsl" in self.config.suffixes or any("%dxc" in str(name) for name, _ in self.config.substitutions)
+
     def select_by_suffix(self, names: Sequence[str]) -> list[str]:
         suffixes, excludes = tuple(self.config.suffixes), self.config.excludes
         return [name for name in names if name.endswith(suffixes) and name[0] != "." and name not in excludes]
@@ -82,6 +87,7 @@ class Suites:
     def __init__(self, paths: Sequence[str], params: Mapping[str, Any], timeout: int | None) -> None:
         self.settings = Settings(paths, params, timeout)
         self._suites: dict[str, Any] = {}
+        self._site_suites: list[Any] = []
         self._local_configs: dict[Any, Any] = {}
         self._llvm_configs: dict[Any, Any] = {}
         self._broken: dict[Any, InputError] = {}
@@ -105,6 +111,27 @@ class Suites:
         if suite is None or not os.path.exists(path):
             raise InputError("there is no lit site config here", path)
         self._suites[suite.source_root] = (suite, ())
+        self._site_suites.append(suite)
+
+    def has_site_config_for(self, path: str) -> bool:
+        return self._site_suite_of(path) is not None
+
+    def folder_at(self, path: str) -> Folder | None:
+        """Return the folder that lit would find for this argument."""
+        if suite := self._site_suite_of(path):
+            # A suite inside this one may have a site config of its own, at the same place in the build tree.
+            folder: Folder | None = self.folder(suite, ())
+            for name in Path(os.path.realpath(path)).relative_to(suite.source_root).parts:
+                folder = folder and self.subfolder(folder, name)
+            return folder
+        suite, parts = self.locate(path)
+        return suite and self.folder(suite, parts)
+
+    def _site_suite_of(self, path: str) -> Any:
+        holders = [
+            suite for suite in self._site_suites if Path(os.path.realpath(path)).is_relative_to(suite.source_root)
+        ]
+        return max(holders, key=lambda suite: len(suite.source_root), default=None)
 
     def folder(self, suite: Any, parts: tuple[str, ...]) -> Folder:
         self.activate(suite)

@@ -20,7 +20,12 @@ def install() -> None:
     _allow_external_shell()
     _restore_shell_feature()
     _restore_output_folder_substitutions()
-    for name, helper in {"capture": _capture, "mkdir_p": _mkdir_p, "to_bytes": _to_bytes, "to_string": _to_string}.items():
+    for name, helper in {
+        "capture": _capture,
+        "mkdir_p": _mkdir_p,
+        "to_bytes": _to_bytes,
+        "to_string": _to_string,
+    }.items():
         vars(lit.util).setdefault(name, helper)
     vars(lit.formats).setdefault("TaefTest", TaefTest)
 

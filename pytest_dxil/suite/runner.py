@@ -102,6 +102,8 @@ class Runner:
             os.makedirs(output, exist_ok=True)
         self._leftovers.remove(output, source, name)
         env = {**config.environment, "LIT_CURRENT_TESTCASE": test.getFullName(), **options.env_changes}
+        if any("dxil-opt" in line.text for line in lines):
+            env.update(options.tools.pass_variables())
         env = {variable: value for variable, value in env.items() if value is not None}
         for attempt in range(max(test.allowed_retries, 0) + 1):
             transcript = self._attempt(test, lines, cwd, env, self._new_job(path, config, options))

@@ -79,5 +79,5 @@ def fault_of(error: BaseException, frames: TracebackType | None) -> InputError:
 def _at_caller(message: str, frames: Sequence[traceback.FrameSummary]) -> InputError:
     in_config = [frame for frame in frames if ".cfg" in os.path.basename(frame.filename)]
     outside = [frame for frame in frames if not frame.filename.startswith((_LIT_FOLDER, _OUR_FOLDER))]
-    frame = (in_config or outside or [None])[-1]
+    frame = next(reversed(in_config or outside), None)
     return InputError(message, frame.filename, frame.lineno) if frame else InputError(message)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import mmap
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,8 @@ class Toolbox:
     """The hook `pytest_lit_find_tool`."""
     stand_ins: Callable[[Any], str]
     """Returns a folder of executables that serve our tools to bash, for a lit config."""
+    pass_variables: Callable[[], Mapping[str, str]]
+    """Returns the environment that gives a spawned `dxil-opt` this run's library and passes."""
     spawn_all: bool = False
     spawn_tools: frozenset[str] = frozenset()
 

@@ -1,0 +1,147 @@
+"""The options and ini keys, the features that they turn on, and the cheap tests that tell a run has tests of ours."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_dxil.plugin.feature import Feature
+
+FEATURES = pytest.StashKey[list["Feature"]]()
+CONFIG_NAMES = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
+
+_IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
+    "verify": lambda config: config.option.lit_verify,
+    "update": lambda config: config.option.lit_update or config.option.lit_update_diff,
+    "extract": lambda config: config.getini("dxc_extract_paths"),
+    "regions": lambda config: config.getini("dxil_generated_files"),
+    "coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
+    "lint": lambda config: config.option.lit_lint,
+    "shard": lambda config: (
+        config.option.lit_shard is not None
+        or config.option.lit_timings
+        or os.environ.get("LIT_NUM_SHARDS")
+        or os.environ.get("LIT_RUN_SHARD")
+    ),
+}
+"""The modules of this package that have a feature, in the order in which they see a transcript."""
+
+_IS_USEFUL: dict[str, Callable[[pytest.Config], object]] = {
+    "junit": lambda config: config.getoption("xmlpath", None),
+    "annotations": lambda config: os.environ.get("GITHUB_ACTIONS"),
+    "tally": lambda config: True,
+}
+"""Features that load only once a run is known to have tests of ours."""
+
+
+def declare(parser: pytest.Parser) -> None:
+    add = parser.getgroup("dxil", "RUN-line tests, DXC and DXIL (pytest-dxil)").addoption
+    add("--lit-param", action="append", default=[], metavar="NAME[=VALUE]", help="a parameter for lit configs")
+    add("--lit-path", action="append", default=[], metavar="DIR", help="put this folder first on the tests' PATH")
+    add("--lit-site-config", action="append", default=[], metavar="PATH", help="a lit.site.cfg.py, or its folder")
+    add(
+        "--lit-timeout", type=_seconds, metavar="SECONDS", help="end a test and its processes after this long; 0: never"
+    )
+    add("--lit-spawn", action="store_true", help="take no shortcut: start every command that has an executable")
+    add("--lit-verify", action="store_true", help="run each test with and without shortcuts, and fail on a difference")
+    add("--lit-update", action="store_true", help="rewrite the expected output of failing tests")
+    add("--lit-update-diff", action="store_true", help="print what --lit-update would change, and write nothing")
+    add("--lit-lint", action="store_true", help="report tests that pass but check less than they seem to")
+    add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
+    add("--lit-timings", metavar="FILE", help="balance shards by this file of test times")
+    add("--dxc-library", metavar="FILE", help="the dxcompiler library to load")
+    add("--dxc-source", metavar="DIR", help="a DXC checkout to read the DXIL database from")
+    add("--dxil-libllvm", metavar="FILE", help="the libLLVM to load")
+    add("--dxil-coverage", action="store_true", help="report the DXIL operations and passes that the tests reached")
+    add("--dxil-coverage-html", metavar="FILE", help="write that report as a page too")
+
+    ini = parser.addini
+    ini("lit_site_configs", "as --lit-site-config", type="paths")
+    ini("lit_spawn_tools", "commands that always run as real processes", type="args")
+    suffixes = [".hlsl", ".ll", ".mlir", ".test"]
+    ini("lit_suffixes", "with no lit config: the files to search for RUN lines", type="args", default=suffixes)
+    ini("lit_excludes", "with no lit config: names of files and folders to skip", type="args", default=["Inputs"])
+    ini("lit_substitutions", "with no lit config: one `%name = text` on each line", type="linelist")
+    ini("lit_features", "with no lit config: features for REQUIRES and the like", type="args")
+    ini("lit_filecheck_dialect", "with no lit config: llvm or dxc")
+    ini("hlsl_filecheck_paths", "folders of tests for DXC's HLSLFileCheck harness", type="paths")
+    ini("dxc_library", "as --dxc-library")
+    ini("dxc_source", "as --dxc-source")
+    ini("dxc_extract_paths", "folders whose shaders may have EXTRACT directives", type="paths")
+    ini("dxil_libllvm", "as --dxil-libllvm")
+    ini("dxil_generated_files", "files or globs whose generated regions must be fresh", type="linelist")
+    ini("dxil_formatter", "a command that formats a file after its regions are generated")
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = -1
+    if not 0 <= seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+    return seconds
+
+
+def load_features(config: pytest.Config) -> None:
+    config.stash[FEATURES] = []
+    _load(config, _IS_ASKED_FOR)
+
+
+def load_report_features(config: pytest.Config) -> None:
+    _load(config, _IS_USEFUL)
+
+
+def _load(config: pytest.Config, table: dict[str, Callable[[pytest.Config], object]]) -> None:
+    for name, is_wanted in table.items():
+        if is_wanted(config) and not config.pluginmanager.has_plugin(f"dxil-{name}"):
+            feature = importlib.import_module(f"pytest_dxil.plugin.{name}").FEATURE(config)
+            config.stash[FEATURES].append(feature)
+            config.pluginmanager.register(feature, f"dxil-{name}")
+
+
+def ini_folder(config: pytest.Config) -> Path:
+    return config.inipath.parent if config.inipath else config.invocation_params.dir
+
+
+def path_setting(config: pytest.Config, name: str) -> str | None:
+    """Return the absolute path that the option, or else the ini key, of this name gives."""
+    if option := config.getoption(name):
+        return os.path.join(config.invocation_params.dir, os.path.expanduser(option))
+    if key := config.getini(name):
+        return os.path.join(ini_folder(config), os.path.expanduser(key))
+    return None
+
+
+def dxc_library(config: pytest.Config) -> str | None:
+    return path_setting(config, "dxc_library") or os.environ.get("DXC_LIBRARY") or None
+
+
+def site_configs(config: pytest.Config) -> list[Path]:
+    named = [config.invocation_params.dir / name for name in config.option.lit_site_config]
+    return named or config.getini("lit_site_configs")
+
+
+def has_lit_config(folder: Path) -> bool:
+    return any(os.path.exists(f"{folder}/{name}") for name in CONFIG_NAMES)
+
+
+def has_run_lines(path: Path) -> bool:
+    """A file in UTF-16 counts too, so that its test can say why it does not run."""
+    import mmap
+
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            return text.find(b"RUN:") >= 0 or text.find(b"R\0U\0N\0:") >= 0
+    except ValueError:  # It is empty.
+        return False
+    except OSError:
+        return True  # Its test tells the cause.

@@ -1,0 +1,147 @@
+"""All our use of private API of pytest and xdist. Where one is gone, its caller takes the plain, slower path."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+
+def named_paths(session: pytest.Session) -> frozenset[Path]:
+    """Return the paths of the command line. The root folder, which holds everything, will do instead."""
+    return getattr(session, "_initialpaths", frozenset([Path(session.path.anchor)]))
+
+
+def may_ignore_files(directory: pytest.Collector) -> bool:
+    """Return False if `pytest_ignore_collect` is sure to let every file of the folder through."""
+    config: Any = directory.config
+    if len(directory.ihook.pytest_ignore_collect.get_hookimpls()) > 1 or not hasattr(config, "_getconftest_pathlist"):
+        return True
+    return any(
+        config.getoption(name) or config._getconftest_pathlist(f"collect_{name}", path=directory.path)
+        for name in ("ignore", "ignore_glob")
+    )
+
+
+@contextlib.contextmanager
+def without_norecursedirs(config: pytest.Config) -> Iterator[None]:
+    patterns = config.getini("norecursedirs")  # pytest hands out the list that it keeps.
+    saved = list(patterns)
+    patterns.clear()
+    try:
+        yield
+    finally:
+        patterns[:] = saved
+
+
+def find_fixtures(item: pytest.Item) -> Any:
+    """Return the autouse fixtures of an item that has no function, as doctest items find them."""
+    return item.session._fixturemanager.getfixtureinfo(node=item, func=None, cls=None)
+
+
+def fill_fixtures(item: Any, fixtures: Any) -> None:
+    from _pytest.fixtures import TopRequest
+
+    item._fixtureinfo, item.funcargs, item.obj = fixtures, {}, None
+    TopRequest(item, _ispytest=True)._fillfixtures()
+
+
+def teardown_is_due(session: pytest.Session, nextitem: pytest.Item | None) -> bool:
+    """Return whether a collector that an earlier test set up must be torn down before the next."""
+    active = getattr(getattr(session, "_setupstate", None), "stack", None)
+    if active is None:
+        return True
+    return bool(active) and (nextitem is None or not set(active) <= set(nextitem.listchain()))
+
+
+def skip_at_item(reason: str) -> BaseException:
+    """Return a skip that is reported at the test's file, and not at the line of ours that raised it."""
+    skip = pytest.skip.Exception(reason)
+    skip._use_item_location = True
+    return skip
+
+
+def plain_failure(path: str, line: int, message: str, lines: list[str]) -> Any:
+    """Return a `longrepr` that shows `lines`, with `message` for the short summary."""
+    try:
+        from _pytest._code.code import ReprEntry, ReprExceptionInfo, ReprFileLocation, ReprTraceback
+
+        text = ReprTraceback([ReprEntry(lines, None, None, None, "value")], None, "value")
+        return ReprExceptionInfo(reprtraceback=text, reprcrash=ReprFileLocation(path, line, message))
+    except (ImportError, TypeError):
+        return "\n".join(lines)
+
+
+def forget_node_ids(config: pytest.Config, items: Iterable[pytest.Item]) -> None:
+    """Keep these items out of the list that `--new-first` reads."""
+    known = getattr(config.pluginmanager.get_plugin("nfplugin"), "cached_nodeids", None)
+    if isinstance(known, set) and not config.getoption("newfirst"):
+        known.difference_update(getattr(item, "id", None) or item.nodeid for item in items)
+
+
+class WorkerLink:
+    """An xdist worker's end of its channel."""
+
+    @classmethod
+    def find(cls, config: pytest.Config) -> WorkerLink | None:
+        for plugin in config.pluginmanager.get_plugins():
+            if type(plugin).__name__ == "WorkerInteractor" and hasattr(getattr(plugin, "torun", None), "_items"):
+                return cls(plugin)
+        return None
+
+    def __init__(self, interactor: Any) -> None:
+        self.plugin = interactor
+        self.send: Callable[..., None] = interactor.sendevent
+
+    def intercept(self, on_event: Callable[[bool], bool]) -> None:
+        """`on_event` is told whether the event says that a test is complete, and returns whether to send it."""
+
+        def sendevent(name: str, **arguments: Any) -> None:
+            if on_event(name == "runtest_protocol_complete"):
+                self.send(name, **arguments)
+
+        self.plugin.sendevent = sendevent
+
+    @property
+    def item_index(self) -> int:
+        return int(self.plugin.item_index)
+
+    @property
+    def queued(self) -> int:
+        return len(self.plugin.torun._items)
+
+
+class ControllerLink:
+    """The controller's end of the channel to one worker."""
+
+    EVENT = "lit_message"
+
+    @classmethod
+    def find(cls, node: Any) -> ControllerLink | None:
+        session = node.config.pluginmanager.get_plugin("dsession")
+        is_known = hasattr(node, "process_from_remote") and hasattr(session, "worker_runtest_protocol_complete")
+        return cls(node, session) if is_known else None
+
+    def __init__(self, node: Any, session: Any) -> None:
+        self._node, self._session = node, session
+
+    def listen(self, on_message: Callable[..., None], on_end: Callable[[], None]) -> None:
+        """Both are called in the main thread, in order with xdist's own events."""
+        node, process = self._node, self._node.process_from_remote
+        self._session.worker_lit_call = lambda function, arguments: function(**arguments)
+
+        def process_from_remote(event: Any) -> None:
+            if not isinstance(event, tuple):
+                node.putevent(("lit_call", {"function": on_end, "arguments": {}}))
+            elif event[0] == self.EVENT:
+                node.putevent(("lit_call", {"function": on_message, "arguments": event[1]}))
+                return
+            process(event)
+
+        node.process_from_remote = process_from_remote
+
+    def complete(self, item_index: int, seconds: float) -> None:
+        self._session.worker_runtest_protocol_complete(self._node, item_index, seconds)

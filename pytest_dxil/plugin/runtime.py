@@ -1,0 +1,151 @@
+"""What the tests of one pytest process share: suites, tools and a scratch folder. Each is made on first use."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_dxil.command import Command, Tool
+from pytest_dxil.errors import InputError
+from pytest_dxil.plugin import options
+from pytest_dxil.tools.builtin import BuiltinTools
+from pytest_dxil.tools.launcher import Launcher
+from pytest_dxil.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from pytest_dxil.suite.discovery import Suites
+    from pytest_dxil.suite.runner import Runner
+    from pytest_dxil.tools.dxc import DxcTools
+    from pytest_dxil.tools.llvm import LlvmTools
+
+_RUNTIME = pytest.StashKey["Runtime"]()
+
+
+def runtime_of(config: pytest.Config) -> Runtime:
+    if _RUNTIME not in config.stash:
+        runtime = config.stash[_RUNTIME] = Runtime(config)
+        config.add_cleanup(runtime.close)
+        config.pluginmanager.register(_OwnHooks(runtime), "dxil-tools")
+    return config.stash[_RUNTIME]
+
+
+class Runtime:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.is_worker = hasattr(config, "workerinput")
+        self.tools = BuiltinTools(
+            options.dxc_library(config), options.path_setting(config, "dxil_libllvm"), self._passes
+        )
+        self.launcher = Launcher(warm=not config.option.lit_spawn, end_with_parent=self.is_worker)
+        self.routes: Counter[str] = Counter()
+        """How many commands ran in each way."""
+        self.environment = dict(os.environ)
+        """As it was before any fixture ran."""
+        self.dxc_users: dict[Any, None] = {}
+        """The lit configs whose tests may run DXC. None stands for tests that have no config."""
+        self.hooks_by_folder: dict[Path, Any] = {}
+        self._toolboxes: dict[tuple[Any, bool], Toolbox] = {}
+        self._stand_ins: dict[Any, str] = {}
+
+    @property
+    def dxc(self) -> DxcTools:
+        return self.tools.dxc
+
+    @property
+    def llvm(self) -> LlvmTools:
+        return self.tools.llvm
+
+    @functools.cached_property
+    def suites(self) -> Suites:
+        from pytest_dxil.suite.discovery import Suites
+
+        option = self.config.option
+        paths = [os.path.join(self.config.invocation_params.dir, path) for path in option.lit_path]
+        params = {name: value for name, _, value in (param.partition("=") for param in option.lit_param)}
+        suites = Suites(paths, params, None if option.lit_timeout is None else math.ceil(option.lit_timeout))
+        for path in options.site_configs(self.config):
+            try:
+                suites.use_site_config(str(path))
+            except InputError as error:
+                raise pytest.UsageError(str(error)) from None
+        return suites
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.suites.settings.warnings if "suites" in vars(self) else []
+
+    @functools.cached_property
+    def runner(self) -> Runner:
+        from pytest_dxil.suite.runner import Runner
+
+        return Runner(self.suites, self.scratch, self.shared_folder, self.config.option.lit_timeout)
+
+    @functools.cached_property
+    def shared_folder(self) -> str:
+        """The controller's scratch folder. A worker on another machine has only its own."""
+        shared: str = getattr(self.config, "workerinput", {}).get("lit_shared_folder", "")
+        return shared if os.path.isdir(shared) else self.scratch
+
+    @functools.cached_property
+    def scratch(self) -> str:
+        return tempfile.mkdtemp(prefix="pytest-dxil-")
+
+    def toolbox(self, hooks: Any, spawn_all: bool = False) -> Toolbox:
+        """`hooks` is an item's `ihook`."""
+        if (hooks, spawn_all) not in self._toolboxes:
+            ask = hooks.pytest_lit_find_tool
+            self._toolboxes[hooks, spawn_all] = Toolbox(
+                launcher=self.launcher,
+                find_tool=ask if len(ask.get_hookimpls()) > 1 else self.tools.find,
+                stand_ins=self._stand_ins_for,
+                pass_variables=lambda: self.llvm.environment(),
+                spawn_all=spawn_all or self.config.option.lit_spawn,
+                spawn_tools=frozenset(self.config.getini("lit_spawn_tools")),
+            )
+        return self._toolboxes[hooks, spawn_all]
+
+    def forget_hooks(self) -> None:
+        self.hooks_by_folder.clear()
+        self._toolboxes.clear()
+
+    def close(self) -> None:
+        self.tools.close()
+        self.launcher.close()
+        if "scratch" in vars(self):
+            shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _passes(self) -> list[Any]:
+        return [each for answer in self.config.hook.pytest_dxil_passes() for each in answer]
+
+    def _stand_ins_for(self, config: Any) -> str:
+        from pytest_dxil.tools.stand_ins import write_stand_ins
+
+        if config not in self._stand_ins:
+            self._stand_ins[config] = write_stand_ins(self.scratch, config, self.tools.dxc_library)
+        return self._stand_ins[config]
+
+
+class _OwnHooks:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_lit_find_tool(self, command: Command) -> Tool | None:
+        return self._runtime.tools.find(command)
+
+    def pytest_dxil_passes(self) -> Iterable[Any]:
+        from pytest_dxil.llvm.passes import BUILT_IN
+
+        return BUILT_IN
+
+    def pytest_plugin_registered(self) -> None:
+        self._runtime.forget_hooks()

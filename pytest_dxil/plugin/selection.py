@@ -1,0 +1,64 @@
+"""Which part of a folder the command line names, also where it names tests by their place in a build tree."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import pytest
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.plugin import private
+from pytest_dxil.plugin.protocol import Protocol
+from pytest_dxil.plugin.runtime import runtime_of
+
+Selection: TypeAlias = "dict[str, Selection] | None"
+"""The selected entries of a folder, each with its own selection. None is all of it."""
+
+REDIRECTED = pytest.StashKey[dict[Path, Selection]]()
+"""For the folder of a config whose tests are somewhere else, which of those tests were named."""
+
+
+def selection_in(session: pytest.Session, folder: Path) -> Selection:
+    named = private.named_paths(session)
+    if folder in named or not named.isdisjoint(folder.parents):
+        return None
+    return _selection_of(path.relative_to(folder).parts for path in named if path.is_relative_to(folder))
+
+
+def redirect_arguments(config: pytest.Config, paths: Sequence[Path]) -> None:
+    """Put its config's folder in place of a path in a build tree, which lit takes although it does not exist."""
+    Protocol.start(config)
+    suites = runtime_of(config).suites
+    named: dict[Path, list[tuple[str, ...]]] = {}
+    arguments = list(config.args)
+    for index, path in enumerate(paths):
+        try:
+            suite, parts = suites.locate(str(path).partition("::")[0])
+        except InputError:
+            continue  # Its folder becomes an item that tells the cause.
+        if suite is None or not parts:
+            continue
+        root = path.parents[len(parts) - 1]
+        if not is_same_folder(root, suite.source_root) and os.path.exists(suite.getSourcePath(parts)):
+            named.setdefault(root, []).append(parts)
+            arguments[index] = str(root)
+    config.args = list(dict.fromkeys(arguments)) if named else arguments
+    config.stash[REDIRECTED] = {
+        root: _selection_of(places) for root, places in named.items() if not any(map(root.is_relative_to, paths))
+    }
+
+
+def is_same_folder(path: Path, real_path: str) -> bool:
+    return str(path) == real_path or os.path.realpath(path) == os.path.realpath(real_path)
+
+
+def _selection_of(places: Iterable[tuple[str, ...]]) -> Selection:
+    by_entry: dict[str, list[tuple[str, ...]]] = {}
+    for place in places:
+        if not place:
+            return None
+        by_entry.setdefault(place[0], []).append(place[1:])
+    return {entry: _selection_of(rest) for entry, rest in by_entry.items()}
