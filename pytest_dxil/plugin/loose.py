@@ -27,7 +27,7 @@ def item_for(path: Path, parent: pytest.Collector) -> ScriptItem | None:
     config, folder = parent.config, path.parent
     if parent.getparent(TestDirectory) or any(map(options.has_lit_config, path.parents)):
         return None
-    root = config.rootpath if folder.is_relative_to(config.rootpath) else folder
+    root = _root_of(config, folder)
     excluded = ["Output", *config.getini("lit_excludes")]
     for place in (path, *path.parents):
         if place == root or parent.session.isinitpath(place):
@@ -36,24 +36,25 @@ def item_for(path: Path, parent: pytest.Collector) -> ScriptItem | None:
             return None
     homes = config.stash.setdefault(_HOMES, {})
     if folder not in homes:
-        top = _root_folder(config, root)
-        homes[folder] = Home(
-            runtime_of(config), folder, folder, Folder(top.suite, folder.relative_to(root).parts, top.config)
-        )
+        Protocol.start(config)
+        homes[folder] = Home(runtime_of(config), folder, folder, folder_at(config, folder))
     item = ScriptItem.from_parent(parent, name=path.name, home=homes[folder])
     if path.suffix == ".hlsl":
         item.home.runtime.dxc_users[item.folder.config] = None
     return item
 
 
-def _root_folder(config: pytest.Config, root: Path) -> Folder:
-    roots = config.stash.setdefault(_ROOTS, {})
+def folder_at(config: pytest.Config, folder: Path) -> Folder:
+    root, roots = _root_of(config, folder), config.stash.setdefault(_ROOTS, {})
     if root not in roots:
-        Protocol.start(config)
         dialect = config.getini("lit_filecheck_dialect") or None
         suites = runtime_of(config).suites
         roots[root] = suites.without_config(str(root), list(_substitutions(config)), list(_features(config)), dialect)
-    return roots[root]
+    return Folder(roots[root].suite, folder.relative_to(root).parts, roots[root].config)
+
+
+def _root_of(config: pytest.Config, folder: Path) -> Path:
+    return config.rootpath if folder.is_relative_to(config.rootpath) else folder
 
 
 def _substitutions(config: pytest.Config) -> Iterator[tuple[str, str]]:

@@ -53,6 +53,10 @@ class DxcTools:
         env = _environment(config)
         return self._session(choose(self._named, _suite_dxc(config, env), env), env)
 
+    def executable(self, config: Any) -> str | None:
+        """Return the suite's own `dxc`, which may not be built."""
+        return _suite_dxc(config, _environment(config))
+
     def describe(self, config: Any) -> str:
         env = _environment(config)
         return f"DXC library: {choose(self._named, _suite_dxc(config, env), env)}"
