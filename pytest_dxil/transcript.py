@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import signal
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_dxil.errors import InputError
@@ -90,6 +90,8 @@ class Transcript:
     log: str = ""
     """The output of a test format that runs no RUN lines of ours."""
     attempts: int = 1
+    lit_result: Any = None
+    """The `lit.Test.Result` of such a format, with its own code and metrics."""
 
     @property
     def steps(self) -> list[Step]:

@@ -28,6 +28,8 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "shard": lambda config: (
         config.option.lit_shard is not None
         or config.option.lit_timings
+        or config.option.lit_results
+        or "lit_shard" in getattr(config, "workerinput", ())
         or os.environ.get("LIT_NUM_SHARDS")
         or os.environ.get("LIT_RUN_SHARD")
     ),
@@ -56,7 +58,8 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-update-diff", action="store_true", help="print what --lit-update would change, and write nothing")
     add("--lit-lint", action="store_true", help="report tests that pass but check less than they seem to")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
-    add("--lit-timings", metavar="FILE", help="balance shards by this file of test times")
+    add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")
+    add("--lit-results", metavar="FILE", help="write this shard's results, for dxil-merge")
     add("--dxc-library", metavar="FILE", help="the dxcompiler library to load")
     add("--dxc-source", metavar="DIR", help="a DXC checkout to read the DXIL database from")
     add("--dxil-libllvm", metavar="FILE", help="the libLLVM to load")

@@ -10,8 +10,8 @@ from xdist.scheduler import LoadScheduling
 
 from pytest_dxil.plugin.summary import stored_durations
 
-KEEP_ORDER = pytest.StashKey[bool]()
-"""Set by a plugin of ours that has put the items in the order that the user asked for."""
+GIVEN_ORDER = pytest.StashKey[dict[str, float]]()
+"""Set by a plugin of ours that has put the items in the order that the user asked for: their likely seconds."""
 
 _QUEUE_SECONDS = 0.4
 """How much work a worker holds. More would leave the others idle at the end, and less would starve it."""
@@ -35,12 +35,10 @@ class SlowestFirst(LoadScheduling):  # type: ignore[misc]
             super().schedule()
             return
         config = self.config
-        self.collection, durations = first, stored_durations(config)
+        self.collection, durations = first, config.stash.get(GIVEN_ORDER, None) or stored_durations(config)
         self._durations = durations
         self.pending[:] = range(len(first))
-        if not (
-            config.stash.get(KEEP_ORDER, False) or any(config.getoption(x, None) for x in ("failedfirst", "newfirst"))
-        ):
+        if not (GIVEN_ORDER in config.stash or any(config.getoption(x, None) for x in ("failedfirst", "newfirst"))):
             self.pending.sort(key=lambda index: -durations.get(first[index], 0))
         # One each at first, so that the slowest tests do not wait behind each other.
         for node in self.nodes:

@@ -175,7 +175,8 @@ def transcript_of_result(path: str, result: Any) -> Transcript:
     verdict = Verdict.__members__.get(result.code.name, fallback or Verdict.PASS)
     log = result.output.decode(errors="replace") if isinstance(result.output, bytes) else str(result.output or "")
     skipped = verdict in (Verdict.UNSUPPORTED, Verdict.SKIPPED)
-    return Transcript(path, verdict, reason=log.strip() if skipped else "", log=log, attempts=result.attempts)
+    reason = log.strip() if skipped else ""
+    return Transcript(path, verdict, reason=reason, log=log, attempts=result.attempts, lit_result=result)
 
 
 def _apply_xfail(test: Any, transcript: Transcript) -> None:
