@@ -1,0 +1,150 @@
+"""Reads a check file into the patterns to match."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from pytest_dxil.filecheck.blocks import split
+from pytest_dxil.filecheck.directives import scan
+from pytest_dxil.filecheck.log import Log
+from pytest_dxil.filecheck.options import Options
+from pytest_dxil.filecheck.pattern import Pattern, Template
+from pytest_dxil.filecheck.source import Fault, Refusal, Source
+from pytest_dxil.filecheck.templates import TemplateBuilder
+from pytest_dxil.filecheck.variables import Variables
+from pytest_dxil.limits import LimitExceeded
+
+CHECK_PREFIXES = [b"CHECK"]
+_COMMENT_PREFIXES = [b"COM", b"RUN"]
+_PREFIX = re.compile(rb"[\w-]+")
+_IMPLICIT_OPTION = b"-implicit-check-not='"
+_OLD_BAD_PREFIX = (
+    b"Supplied check-prefix is invalid! Prefixes must be unique and start with a letter and contain only "
+    b"alphanumeric characters, hyphens and underscores\n"
+)
+
+
+def validate_prefixes(options: Options) -> None:
+    taken = set() if options.check_prefixes else set(CHECK_PREFIXES)
+    if not options.comment_prefixes and not options.old:
+        taken.update(_COMMENT_PREFIXES)
+    for kind, prefixes in ((b"check", options.check_prefixes), (b"comment", options.comment_prefixes)):
+        for prefix in prefixes:
+            if not prefix:
+                rule = b"not be the empty string"
+            elif not _PREFIX.fullmatch(prefix):
+                rule = b"start with a letter and contain only alphanumeric characters, hyphens, and underscores: "
+            elif prefix in taken:
+                rule = b"be unique among check and comment prefixes: "
+            else:
+                taken.add(prefix)
+                continue
+            message = b"error: supplied %b prefix must %b%b\n" % (kind, rule, prefix and b"'%b'" % prefix)
+            raise Refusal(_OLD_BAD_PREFIX if options.old else message)
+
+
+def place_limit(error: LimitExceeded, source: Source, offset: int) -> LimitExceeded:
+    return LimitExceeded(f"{os.fsdecode(source.name)}:{source.line_of(offset)}: {error}")
+
+
+class CheckFileReader:
+    def __init__(self, options: Options, variables: Variables, log: Log) -> None:
+        self._options = options
+        self._log = log
+        self._build = TemplateBuilder(options, variables).build
+        self._keeps_blanks = options.strict_whitespace and options.match_full_lines
+        self.implicit_nots = [self._implicit_not(text) for text in options.implicit_nots]
+
+    def read(self, source: Source) -> list[Pattern]:
+        """Return the directives other than DAG and NOT, which each one carries. Raises Fault or Refusal."""
+        options = self._options
+        prefixes = options.check_prefixes or CHECK_PREFIXES
+        comments = () if options.old else options.comment_prefixes or _COMMENT_PREFIXES
+        directives, end = scan(source.text, prefixes, comments, options.old)
+        patterns: list[Pattern] = []
+        before = self.implicit_nots.copy()
+        used = set()
+        for directive in directives:
+            if isinstance(directive, Fault):
+                raise directive
+            at, prefix, kind, count, literal, match = directive
+            used.add(prefix)
+            start = match.end(1) + 1 if self._keeps_blanks else match.start(2)
+            pattern = Pattern(source, start, prefix, kind, count, literal)
+            self._parse(pattern, source.text[start : match.end()])
+            if kind == "DAG" or kind == "NOT":
+                before.append(pattern)
+                continue
+            if kind == "LABEL" or not patterns:
+                _check_place(pattern, at + (options.old and at > 0), is_first=not patterns)
+            if before:
+                pattern.before, before = before, self.implicit_nots.copy()
+            patterns.append(pattern)
+        if before:
+            patterns.append(Pattern(source, end, prefixes[0], "EOF", 1, False))
+            patterns[-1].before = before
+        if len(used) < len(prefixes):
+            self._check_unused(prefixes, used, bool(patterns))
+        return patterns
+
+    def _parse(self, pattern: Pattern, text: bytes) -> None:
+        if not self._keeps_blanks:
+            text = text.rstrip(b" \t")
+        if (pattern.kind == "EMPTY") == bool(text):
+            what = b"non-empty check string for empty check" if text else b"empty check string"
+            raise Fault(b"found %b with prefix '%b:'" % (what, pattern.prefix), pattern.start)
+        full_line = self._options.match_full_lines and pattern.kind not in ("NOT", "EMPTY")
+        if pattern.literal or not (full_line or b"[[" in text or b"{{" in text):
+            pattern.fixed = text
+            return
+        try:
+            pattern.template = self._build(text, self._log.check_line(pattern.source, pattern.start) or None, full_line)
+        except Fault as fault:
+            raise fault.moved(pattern.start) from None
+        except LimitExceeded as error:
+            raise place_limit(error, pattern.source, pattern.start) from None
+
+    def _implicit_not(self, text: bytes) -> Pattern:
+        source = Source(b"command line", _IMPLICIT_OPTION + text + b"'")
+        pattern = Pattern(source, len(_IMPLICIT_OPTION), b"IMPLICIT-CHECK", "NOT", 1, False)
+        try:
+            self._parse(pattern, text)
+        except Fault as fault:
+            if fault.exit_code == 1:
+                raise Refusal(source.render(fault.start, 0, "error", fault.message, self._log.color), 1) from None
+            # LLVM reports the fault, and then goes on with the part of the pattern that it has read.
+            for each in (fault, *fault.further):
+                self._log.show(source, "error", each.message, each.start, each.end)
+            pattern.template = self._valid_start(text, fault.start - pattern.start, fault.message)
+        return pattern
+
+    def _valid_start(self, text: bytes, fault_at: int, message: bytes) -> Template:
+        start = 0
+        for index, part in enumerate(split(text, self._options.old)):
+            if index % 2 and fault_at < start + len(part):
+                is_grouped = part.startswith(b"[[") or b"|" in text[start:] or self._options.old
+                left_open = is_grouped and message.startswith(b"invalid regex")
+                return Template() if left_open else self._build(text[:start], None, False)
+            start += len(part)
+        return Template()
+
+    def _check_unused(self, prefixes: list[bytes], used: set[bytes], has_patterns: bool) -> None:
+        options = self._options
+        if options.old:
+            missing = [] if has_patterns else prefixes
+        elif (used and options.allow_unused_prefixes) or (options.implicit_nots and not options.check_prefixes):
+            missing = []
+        else:
+            missing = sorted(set(prefixes) - used)
+        if missing:
+            names = b", ".join(b"'%b:'" % prefix for prefix in missing)
+            raise Refusal(b"error: no check strings found with prefix%b %b\n" % (b"es" * (len(missing) > 1), names))
+
+
+def _check_place(pattern: Pattern, at: int, is_first: bool) -> None:
+    template, prefix = pattern.template, pattern.prefix
+    if pattern.kind == "LABEL" and template and (template.uses or template.calculations or template.definitions):
+        raise Fault(b"found '%b-LABEL:' with variable definition or use" % prefix, at)
+    if is_first and pattern.kind in ("NEXT", "SAME", "EMPTY"):
+        raise Fault(b"found '%b-%b' without previous '%b: line" % (prefix, pattern.kind.encode(), prefix), at)

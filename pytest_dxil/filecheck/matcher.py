@@ -1,0 +1,152 @@
+"""Matches the patterns of a check file against the input, in order."""
+
+from __future__ import annotations
+
+import bisect
+import re
+from collections.abc import Sequence
+
+from pytest_dxil.filecheck.checkfile import place_limit
+from pytest_dxil.filecheck.options import Options
+from pytest_dxil.filecheck.pattern import Pattern, Span
+from pytest_dxil.filecheck.regex.shape import Haystack
+from pytest_dxil.filecheck.reporter import Reporter
+from pytest_dxil.filecheck.variables import Variables
+from pytest_dxil.limits import LimitExceeded
+
+_LINE_BREAK = re.compile(rb"\n\r?|\r\n?")
+_BREAKS_BEFORE = {"NEXT": 1, "EMPTY": 1, "SAME": 0}
+
+
+class Matcher:
+    """A method that returns an offset returns None after it has reported a failure."""
+
+    def __init__(self, options: Options, haystack: Haystack, variables: Variables, reporter: Reporter) -> None:
+        self.options = options
+        self.haystack = haystack
+        self.variables = variables
+        self.reporter = reporter
+        self.matches: list[tuple[Pattern, Span]] = []
+        self._has_returns = b"\r" in haystack.text
+
+    def check(self, patterns: list[Pattern]) -> bool:
+        """Each label ends a block of the input. A failure ends its block, and a missing label the run."""
+        passed = True
+        start = first = 0
+        size = len(self.haystack.text)
+        for index in [index for index, pattern in enumerate(patterns) if pattern.kind == "LABEL"]:
+            if not (label := self.expect(patterns[index], start, size)):
+                return False
+            passed &= self._check_block(patterns[first : index + 1], start, label[1], is_first=not first)
+            start, first = label[1], index + 1
+        return self._check_block(patterns[first:], start, size, is_first=not first) and passed
+
+    def search(self, pattern: Pattern, start: int, end: int) -> Span | None:
+        if self.haystack.budget.deadline is not None:
+            self.haystack.budget.check_time()
+        try:
+            return pattern.search(self.haystack, self.variables, start, end)
+        except LimitExceeded as error:
+            raise place_limit(error, pattern.source, pattern.start) from None
+
+    def expect(self, pattern: Pattern, start: int, end: int, repetition: int = 1) -> Span | None:
+        span = self.search(pattern, start, end)
+        if not span:
+            self.reporter.missing(pattern, start, end, repetition)
+        elif self.options.verbose:
+            self.reporter.found(pattern, span, repetition)
+        return span
+
+    def _check_block(self, patterns: list[Pattern], start: int, end: int, is_first: bool) -> bool:
+        if self.options.enable_var_scope and not is_first:
+            self.variables.forget_locals()
+        text = self.haystack.text
+        for pattern in patterns:
+            excluded: list[Pattern] = []
+            if pattern.before:
+                after_groups = self.check_groups(pattern, excluded, start, end)
+                if after_groups is None:
+                    return False
+                start = after_groups
+            if not (span := self.expect(pattern, start, end)):
+                return False
+            wanted = _BREAKS_BEFORE.get(pattern.kind)
+            if wanted is not None and (self._has_returns or text.count(b"\n", start, span[0]) != wanted):
+                breaks = _LINE_BREAK.finditer(text, start, span[0])
+                lines = [found.end() for _, found in zip(range(2), breaks, strict=False)]
+                if len(lines) != wanted:
+                    self.reporter.misplaced(pattern, span, start, lines)
+                    return False
+            self.matches.append((pattern, span))
+            first = span[0]
+            if pattern.count > 1 and not (span := self._repeat(pattern, span, end)):
+                return False
+            if excluded and not self.check_excluded(pattern, excluded, start, first):
+                return False
+            start = span[1]
+        return True
+
+    def _repeat(self, pattern: Pattern, span: Span, end: int) -> Span | None:
+        for repetition in range(2, pattern.count + 1):
+            if not (following := self.expect(pattern, span[1], end, repetition)):
+                return None
+            if following == span and not (pattern.template and pattern.template.numeric_definitions):
+                break  # An empty match, which would only be found again.
+            self.matches.append((pattern, span := following))
+        return span
+
+    def check_excluded(self, owner: Pattern, excluded: Sequence[Pattern], start: int, end: int) -> bool:
+        passed = True
+        for pattern in excluded:
+            if span := self.search(pattern, start, end):
+                self.reporter.forbidden(pattern, span)
+                passed = False
+            elif pattern.template or self.options.very_verbose:
+                passed &= self.reporter.absent(pattern, start, end)
+        return passed
+
+    def check_groups(self, owner: Pattern, excluded: list[Pattern], start: int, end: int) -> int | None:
+        """Match the groups of DAG directives before `owner`, and leave the last NOT directives in `excluded`."""
+        taken: list[Span] = []
+        for index, pattern in enumerate(owner.before, 1):
+            if pattern.kind == "NOT":
+                excluded.append(pattern)
+                continue
+            if not self._take(pattern, taken, start, end):
+                return None
+            if index == len(owner.before) or owner.before[index].kind == "NOT":
+                if not self.check_excluded(owner, excluded, start, taken[0][0]):
+                    return None
+                start = taken[-1][1]
+                excluded.clear()
+                taken.clear()
+        return start
+
+    def _take(self, pattern: Pattern, taken: list[Span], start: int, end: int) -> bool:
+        """Add the first match that overlaps none of the sorted spans that the group has taken."""
+        index = 0
+        while span := self.search(pattern, start, end):
+            if self.options.very_verbose:
+                self.reporter.found(pattern, span, 1)
+            if self.options.allow_dag_overlap:
+                taken[:] = [(min(span[0], taken[0][0]), max(span[1], taken[0][1])) if taken else span]
+                break
+            index = bisect.bisect_right(taken, span[0], index, key=_end_of)
+            if index == len(taken) or span[1] <= taken[index][0]:
+                taken.insert(index, span)
+                break
+            if self.options.very_verbose:
+                self.reporter.discarded(taken[index])
+            start = taken[index][1]
+            index += 1
+        else:
+            self.reporter.missing(pattern, start, end, 1)
+            return False
+        if self.options.verbose and not self.options.very_verbose:
+            self.reporter.found(pattern, span, 1)
+        self.matches.append((pattern, span))
+        return True
+
+
+def _end_of(span: Span) -> int:
+    return span[1]

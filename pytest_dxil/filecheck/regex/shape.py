@@ -1,0 +1,172 @@
+"""Searches for a pattern's regex pieces with literal text around them. Patterns that differ only in that text share
+one shape, so a run compiles a handful of regexes and not one for each directive.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Sequence
+
+from pytest_dxil.filecheck.bounds import MAX_REGEX_STEPS, STEPS_PER_INPUT_BYTE, Budget
+from pytest_dxil.filecheck.regex.backtrack import longest_match
+from pytest_dxil.filecheck.regex.brackets import RegexError
+from pytest_dxil.filecheck.regex.syntax import escape, parse_around_slots
+from pytest_dxil.filecheck.regex.tree import Anchor, BackReference, Items, Mark, Run, Slot, walk
+from pytest_dxil.filecheck.regex.window import Window
+
+Found = tuple[Sequence[tuple[int, int]], int]
+"""The spans of the whole match and of each outer group, and the offset in the input from which they count."""
+
+_FIRST_WINDOW = 512
+_USUAL_WINDOW = 1 << 15
+_MAX_BACKTRACKING = 2_000_000
+"""The most ways in which `re` may have to try one line. A longer line goes to the engine that does not backtrack."""
+_ANCHORS = {"^": rb"^", "$": rb"$", "<": rb"\b(?=\w)", ">": rb"\b(?<=\w)"}
+
+
+class Haystack:
+    """The input of one run. `folded` is in lower case if case is ignored, as the literals then are."""
+
+    __slots__ = ("budget", "folded", "text")
+
+    def __init__(self, text: bytes, ignore_case: bool, budget: Budget) -> None:
+        self.text = text
+        self.folded = text.lower() if ignore_case else text
+        self.budget = budget
+
+
+class Shape:
+    def __init__(self, pieces: tuple[bytes, ...], ignore_case: bool, old: bool) -> None:
+        self.pieces = pieces
+        self._ignore_case = ignore_case
+        self._old = old
+        self._items, self._groups = parse_around_slots(pieces, ignore_case, old)
+        nodes = list(walk(self._items))
+        self._has_references = any(isinstance(node, BackReference) for node in nodes)
+        self._spans_lines = any(isinstance(node, Run) and node.members[ord("\n")] == ord("1") for node in nodes)
+        # LLVM joins the pieces as text, so the brace of `{{a{}}1` begins a count.
+        self._joins_text = any(piece.endswith((b"{", b"\\g")) for piece in pieces)
+        self._longest_line = -1
+        if not self._spans_lines and all(isinstance(node, Run | Slot | Anchor | Mark) for node in nodes):
+            self._match_line = _compile(self._items, len(pieces) + 1).match
+            self._longest_line = _longest_line(sum(isinstance(n, Run) and n.least != n.most for n in self._items))
+
+    def search(self, haystack: Haystack, lines: bytes, start: int, end: int) -> Found | None:
+        """Search between two offsets, which count as the ends of a line. `lines` has a line for each literal."""
+        literals = lines.split(b"\n")
+        if self._spans_lines or self._joins_text:
+            return self.search_across_lines(haystack, literals, start, end)
+        text = haystack.folded
+        needle = max(literals, key=len)
+        haystack.budget.steps = MAX_REGEX_STEPS
+        while (at := text.find(needle, start, end)) >= 0:
+            line_start = text.rfind(b"\n", start, at) + 1 or start
+            if (line_end := text.find(b"\n", at, end)) < 0:
+                line_end = end
+            if line_end - line_start <= self._longest_line:
+                if match := self._match_line(b"%b\n%b" % (lines, text[line_start:line_end])):
+                    return match.regs[len(literals) + 1 :], line_start - len(lines) - 1
+                haystack.budget.check_time()
+            elif all(text.find(literal, line_start, line_end) >= 0 for literal in literals) and (
+                found := self._scan(haystack, literals, line_start, line_end)
+            ):
+                return found
+            start = line_end + 1
+        return None
+
+    def search_across_lines(self, haystack: Haystack, literals: list[bytes], start: int, end: int) -> Found | None:
+        """As `search`, for literals that may hold newlines."""
+        haystack.budget.steps = MAX_REGEX_STEPS
+        if self._joins_text:
+            whole = self.spell(literals)
+            try:
+                joined = shape_of((whole + b"()",), self._ignore_case, self._old)
+            except RegexError:
+                return None
+            return joined.search(haystack, b"\n", start, end)
+        if haystack.folded.find(max(literals, key=len), start, end) < 0:
+            return None
+        return self._scan(haystack, literals, start, end)
+
+    def spell(self, literals: Sequence[bytes]) -> bytes:
+        """Return the one regex that LLVM would build."""
+        return b"".join(escape(literal) + piece for literal, piece in zip(literals, (*self.pieces, b""), strict=True))
+
+    def _scan(self, haystack: Haystack, literals: list[bytes], start: int, end: int) -> Found | None:
+        """Search window by window. A match that may cross a window's end is tried again in a larger one."""
+        text, budget = haystack.folded, haystack.budget
+        at, size = start, _FIRST_WINDOW
+        while (at := text.find(literals[0], at, end)) >= 0:
+            stop = min(at + size, end)
+            window = Window(text[at:stop], text[at - 1 : at] if at > start else b"\n", stop < end, literals, budget)
+            starts = window.starts(self._items, window.everywhere)
+            while starts:
+                first = (starts & -starts).bit_length() - 1
+                ends = window.ends(self._items, 1 << first)
+                if ends & window.cut:
+                    break
+                if spans := self._spans(window, haystack.text[at:stop], first, ends):
+                    return spans, at
+                starts &= starts - 1
+            else:
+                budget.steps += (stop - at) * STEPS_PER_INPUT_BYTE
+                return None
+            budget.steps += first * STEPS_PER_INPUT_BYTE
+            at += first
+            if size < _USUAL_WINDOW or first < size // 2:
+                size *= 4
+        return None
+
+    def _spans(self, window: Window, exact: bytes, start: int, ends: int) -> list[tuple[int, int]] | None:
+        if not self._has_references:
+            end = ends.bit_length() - 1
+            marks = window.groups(self._items, start, end) if self._groups else {}
+        elif match := longest_match(window, exact, self._items, start):
+            end, marks = match
+        else:
+            return None
+        groups = range(1, self._groups + 1)
+        return [(start, end), *((marks.get(Mark(g, False), 0), marks.get(Mark(g, True), 0)) for g in groups)]
+
+
+shape_of = functools.lru_cache(4096)(Shape)
+
+
+def _compile(items: Items, slots: int) -> re.Pattern[bytes]:
+    """Return a regex for the literals, one on each line, and then a line of input. It refers back to the literals.
+
+    These items have no choice but a run's length. Of two ways to match, the later of each boundary is a third way,
+    so the greedy match that `re` finds is also POSIX's longest.
+    """
+    parts = [b"(?P<s%d>.*)\n" % slot for slot in range(slots)]
+    parts.append(b".*?(")
+    for node in items:
+        if isinstance(node, Run):
+            parts.append(
+                _spell_set(node.members) + b"{%d,%b}" % (node.least, b"" if node.most is None else b"%d" % node.most)
+            )
+        elif isinstance(node, Slot):
+            parts.append(b"(?P=s%d)" % node.index)
+        elif isinstance(node, Anchor):
+            parts.append(_ANCHORS[node.edge])
+        elif isinstance(node, Mark):
+            parts.append(b")" if node.is_end else b"(")
+    return re.compile(b"".join(parts) + b")", re.MULTILINE)
+
+
+@functools.lru_cache(1024)
+def _spell_set(members: bytes) -> bytes:
+    if members.count(b"1") == 255:
+        return b"."
+    ranges = b"".join(rb"\x%02x-\x%02x" % (run.start(), run.end() - 1) for run in re.finditer(b"1+", members))
+    return b"[%b]" % ranges if ranges else rb"[^\x00-\xff]"
+
+
+@functools.cache
+def _longest_line(free_runs: int) -> int:
+    length = 1 << 12
+    while length and math.comb(length + free_runs + 1, free_runs + 1) > _MAX_BACKTRACKING:
+        length = length * 7 // 8
+    return length

@@ -1,0 +1,201 @@
+"""Parses a regex, with LLVM's reading of what POSIX leaves open.
+
+regex  = branch ("|" branch)*
+branch = (atom ("*" | "+" | "?" | "{" m ["," [n]] "}")?)+
+atom   = "(" [regex] ")" | "^" | "$" | "." | bracket | back-reference | backslash byte | byte
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+
+from pytest_dxil.filecheck.bounds import MAX_NESTING
+from pytest_dxil.filecheck.regex.brackets import RegexError, read_bracket
+from pytest_dxil.filecheck.regex.tree import (
+    Anchor,
+    BackReference,
+    Choice,
+    Items,
+    Loop,
+    Mark,
+    Node,
+    Run,
+    Slot,
+    members_of,
+)
+from pytest_dxil.limits import LimitExceeded
+
+_SLOT = "\u0100"  # No byte decodes to it.
+_MAX_COUNT = 255
+_MAX_ITEMS = 100_000
+_MAX_REFERENCE = 20
+_REPETITION = re.compile(r"[*+?]|\{([0-9]+)(,([0-9]*))?")
+_LONG_REFERENCE = re.compile(r"g\{([0-9]*)(\}?)")
+_ANY = Run(members_of(set(range(256)) - {ord("\n")}))
+_BAD_REPETITION = "repetition-operator operand invalid"
+_BAD_COUNT = "invalid repetition count(s)"
+_BAD_REFERENCE = "invalid backreference number"
+_UNBALANCED = "parentheses not balanced"
+_SPECIAL = re.compile(rb"[][()^$|*+?.\\{}\0]")
+
+
+def escape(text: bytes) -> bytes:
+    return _SPECIAL.sub(rb"\\\g<0>", text)
+
+
+@functools.lru_cache(4096)
+def count_groups(regex: bytes, old: bool) -> int:
+    """Raises RegexError if the regex is not valid. `old` is for LLVM 3.7's syntax."""
+    parser = _Parser(regex.decode("latin-1"), False, old)
+    parser.regex()
+    return parser.groups
+
+
+def parse_around_slots(pieces: Sequence[bytes], ignore_case: bool, old: bool) -> tuple[Items, int]:
+    """Return the items and number of groups of the regex that has a slot before, between and after the pieces."""
+    parser = _Parser(_SLOT.join(["", *(piece.decode("latin-1") for piece in pieces), ""]), ignore_case, old)
+    return parser.regex(), parser.groups
+
+
+@functools.cache
+def _byte(character: str, ignore_case: bool) -> Run:
+    byte = character.encode("latin-1")
+    return Run(members_of(byte + byte.swapcase() if ignore_case else byte))
+
+
+@functools.lru_cache(1024)
+def _bracket(text: str, ignore_case: bool) -> tuple[Run, int]:
+    members, length = read_bracket(text, 0, ignore_case)
+    return Run(members_of(members)), length
+
+
+def _repeat(body: Items, least: int, most: int | None) -> Items:
+    """Spell a count out in the order that LLVM does, which decides how a match is shared among the items."""
+    if most == 0:
+        return ()
+    if len(body) == 1 and isinstance(body[0], Run):
+        return (Run(body[0].members, least, most),)
+    if len(body) * (most or least) > _MAX_ITEMS:
+        raise LimitExceeded(f"the repetition counts of a regex make it longer than {_MAX_ITEMS:,} items")
+    if most is None:
+        return (*body * max(least - 1, 0), Loop(body, may_skip=not least))
+    if not least:
+        return (Choice((_repeat(body, 1, most), ())),)
+    return body * (least - 1) + (Choice((body, ())),) * (most - least) + body
+
+
+class _Parser:
+    def __init__(self, text: str, ignore_case: bool, old: bool) -> None:
+        self._text = text
+        self._ignore_case = ignore_case
+        self._old = old
+        self._at = 0
+        self._depth = 0
+        self._slots = 0
+        self._closed: dict[int, Items] = {}
+        self.groups = 0
+
+    def regex(self) -> Items:
+        branches = [self._branch()]
+        while self._take("|"):
+            branches.append(self._branch())
+        return branches[0] if len(branches) == 1 else (Choice(tuple(branches)),)
+
+    def _take(self, expected: str) -> bool:
+        found = self._text.startswith(expected, self._at)
+        self._at += found * len(expected)
+        return found
+
+    def _branch(self) -> Items:
+        items: list[Node] = []
+        ends = ("", "|", ")") if self._depth else ("", "|")
+        while (first := self._text[self._at : self._at + 1]) not in ends:
+            atom = self._atom()
+            if repetition := _REPETITION.match(self._text, self._at):
+                if first == "^":
+                    raise RegexError(_BAD_REPETITION)
+                atom = _repeat(atom, *self._counts(repetition))
+            items += atom
+        if not items:
+            raise RegexError("empty (sub)expression")
+        return tuple(items)
+
+    def _counts(self, repetition: re.Match[str]) -> tuple[int, int | None]:
+        self._at = repetition.end()
+        if not repetition[1]:
+            return int(repetition[0] == "+"), 1 if repetition[0] == "?" else None
+        least = _count(repetition[1])
+        most = least if not repetition[2] else _count(repetition[3]) if repetition[3] else None
+        if most is not None and least > most:
+            raise RegexError(_BAD_COUNT)
+        if not self._take("}"):
+            raise RegexError(_BAD_COUNT if "}" in self._text[self._at :] else "braces not balanced")
+        return least, most
+
+    def _atom(self) -> Items:
+        if _REPETITION.match(self._text, self._at):
+            raise RegexError(_BAD_REPETITION)
+        character = self._text[self._at]
+        self._at += 1
+        if character == _SLOT:
+            self._slots += 1
+            return (Slot(self._slots - 1),)
+        if character == "(":
+            return self._group()
+        if character == ")":
+            raise RegexError(_UNBALANCED)
+        if character == "[":
+            return (self._bracket(),)
+        if character == "\\":
+            return (self._escape(),)
+        if character in "^$":
+            return (Anchor("^" if character == "^" else "$"),)
+        return (_ANY if character == "." else _byte(character, self._ignore_case),)
+
+    def _group(self) -> Items:
+        if self._at == len(self._text):
+            raise RegexError(_UNBALANCED)
+        self.groups = group = self.groups + 1
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise LimitExceeded(f"a regex nests parentheses more than {MAX_NESTING} deep")
+        body = self._closed[group] = () if self._text[self._at] == ")" else self.regex()
+        self._depth -= 1
+        if not self._take(")"):
+            raise RegexError(_UNBALANCED)
+        return (Mark(group, is_end=False), *body, Mark(group, is_end=True))
+
+    def _bracket(self) -> Node:
+        if self._take("[:<:]]"):
+            return Anchor("<")
+        if self._take("[:>:]]"):
+            return Anchor(">")
+        run, length = _bracket(self._text[self._at :].partition(_SLOT)[0], self._ignore_case)
+        self._at += length
+        return run
+
+    def _escape(self) -> Node:
+        character = self._text[self._at : self._at + 1]
+        if not character:
+            raise RegexError("trailing backslash (\\)")
+        if not self._old and (long := _LONG_REFERENCE.match(self._text, self._at)):
+            if not long[2] or not 0 < len(long[1]) < 10 or int(long[1]) > _MAX_REFERENCE:
+                raise RegexError(_BAD_REPETITION)
+            self._at = long.end()
+            return self._reference(int(long[1]))
+        self._at += 1
+        return self._reference(int(character)) if "1" <= character <= "9" else _byte(character, self._ignore_case)
+
+    def _reference(self, group: int) -> Node:
+        if group not in self._closed:
+            raise RegexError(_BAD_REFERENCE)
+        return BackReference(group, self._closed[group])
+
+
+def _count(digits: str) -> int:
+    count = int(digits.lstrip("0")[:4] or "0")
+    if count > _MAX_COUNT:
+        raise RegexError(_BAD_COUNT)
+    return count
