@@ -93,12 +93,15 @@ def _compiler(arguments: _Arguments, stack: contextlib.ExitStack) -> Compiler:
 
 def _extract(arguments: _Arguments, compiler: Compiler) -> None:
     output = Path(arguments.output or arguments.refresh or "")
-    request, folder = _recorded(arguments, Path(arguments.refresh)) if arguments.refresh else (arguments, Path())
+    stored = _stored_test(Path(arguments.refresh)) if arguments.refresh else None
+    request, folder = _recorded(arguments, stored) if stored else (arguments, Path())
     old = record.read_replaceable(output, force=arguments.force)
     pause = request.pause(compiler, folder)
     if output.exists() and output.samefile(pause.shader.path):
         raise InputError("this is the shader itself, so it is not overwritten", output)
     test = pause.test(output.parent, request.checks)
+    if stored and stored.optimizer == record.HARNESS_OPTIMIZER:
+        test = test._replace(optimizer=stored.optimizer)
     record.save(output, record.saved_like(old, test.to_bytes()))
     if pause.inexact:
         print(f"dxil-extract: warning: {pause.shader.path}: {pause.inexact}", file=sys.stderr)
@@ -106,11 +109,16 @@ def _extract(arguments: _Arguments, compiler: Compiler) -> None:
     print(f"{output}: {pause.invocation.name} with {checks}" + "; the resume is exact" * (not pause.inexact))
 
 
-def _recorded(arguments: _Arguments, test: Path) -> tuple[Request, Path]:
+def _stored_test(path: Path) -> record.TestFile:
+    if not path.exists():
+        raise InputError("there is no such test", path)
+    return record.TestFile.parse(record.read_if_there(path), path)
+
+
+def _recorded(arguments: _Arguments, stored: record.TestFile) -> tuple[Request, Path]:
     """Return the request that a test records, with what the command line gives instead, and where its paths start."""
-    if not test.exists():
-        raise InputError("there is no such test", test)
-    request = stored_request(record.TestFile.parse(record.read_if_there(test), test).arguments, test)
+    test = Path(arguments.refresh or "")
+    request = stored_request(stored.arguments, test)
     folder = Path() if arguments.options else test.parent
     request.shader = os.path.abspath(arguments.shader or test.parent / request.shader)
     request.options = arguments.options or request.options

@@ -31,12 +31,13 @@ class Directive(NamedTuple):
     def test_path(self) -> Path:
         return self.shader.with_suffix(f".{self.name}.ll")
 
-    def extract(self, compiler: Compiler) -> bytes:
+    def extract(self, compiler: Compiler, *, for_harness: bool) -> bytes:
         if isinstance(self.request, InputError):
             raise self.request
         try:
             pause = self.request.pause(compiler, self.shader.parent)
-            return pause.test(self.shader.parent, self.request.checks).to_bytes()
+            test = pause.test(self.shader.parent, self.request.checks)
+            return (test._replace(optimizer=record.HARNESS_OPTIMIZER) if for_harness else test).to_bytes()
         except InputError as error:
             is_placeless = error.line is None and error.path in (None, str(self.shader))
             raise InputError(error.cause, self.shader, self.line) if is_placeless else error from None

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -21,7 +22,10 @@ _Result = TypeVar("_Result")
 
 
 class CompilerFailed(InputError):
-    """DXC refused its input, crashed or hung. The cause is in its own words, where it had any."""
+    """DXC refused its input or crashed. The cause is in its own words, where it had any.
+
+    A timeout is a plain InputError, since it says nothing about the input and must end the whole extraction.
+    """
 
 
 class Compiler(Protocol):
@@ -38,8 +42,9 @@ class Compiler(Protocol):
 
 
 class InProcess:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, deadline: float | None = None) -> None:
         self._session = session
+        self._deadline = deadline
 
     def print(self, shader: Path, options: Sequence[str]) -> str:
         return text_of(self._compile(shader, options)[1])
@@ -52,11 +57,13 @@ class InProcess:
 
     def call(self, job: Callable[..., _Result], *args: Any, cwd: Path | None = None) -> _Result:
         try:
-            return self._session.call(job, *args, cwd=str(cwd) if cwd else None)
+            return self._session.call(job, *args, deadline=self._deadline, cwd=str(cwd) if cwd else None)
         except ChildCrashed as crash:
             raise CompilerFailed(_ending("DXC", crash.exit_code, crash.stderr)) from None
-        except (ComError, TimeoutError) as error:
+        except ComError as error:
             raise CompilerFailed(str(error)) from None
+        except TimeoutError as error:
+            raise InputError(str(error)) from None
 
     def _compile(self, shader: Path, options: Sequence[str]) -> tuple[bytes, bytes]:
         ok, binary, text, diagnostics = self.call(
@@ -68,7 +75,8 @@ class InProcess:
 
 
 class Executables:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, deadline: float | None = None) -> None:
+        self._deadline = deadline
         if not os.path.isdir(folder):
             raise InputError("the tool folder is not a directory", folder)
         self._paths = {}
@@ -96,6 +104,7 @@ class Executables:
             return text_of(self._run("dxopt", ["module", *flags], Path(scratch))).removeprefix(" ")
 
     def _run(self, name: str, arguments: list[str], cwd: Path) -> bytes:
+        seconds = LIBRARY_CALL_SECONDS if self._deadline is None else max(self._deadline - time.monotonic(), 0)
         # Through files, so that a tool that prints without end cannot fill our memory.
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             try:
@@ -105,10 +114,10 @@ class Executables:
                     stdin=subprocess.DEVNULL,
                     stdout=stdout,
                     stderr=stderr,
-                    timeout=LIBRARY_CALL_SECONDS,
+                    timeout=seconds,
                 )
             except subprocess.TimeoutExpired:
-                raise CompilerFailed(f"{name} did not end in {LIBRARY_CALL_SECONDS:.0f} s") from None
+                raise InputError(f"{name} did not end in {seconds:.0f} s") from None
             except OSError as error:
                 raise InputError(f"cannot be started: {error.strerror}", self._paths[name]) from None
             if stdout.tell() + stderr.tell() > MAX_OUTPUT_BYTES:

@@ -15,7 +15,9 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
 
 FORMAT = 1
-_RUN = "; RUN: %dxopt %s {} | FileCheck %s"
+_RUN = "; RUN: {} %s {} | FileCheck %s"
+HARNESS_OPTIMIZER = "%opt"
+"""DXC's HLSLFileCheck harness has no `%dxopt`."""
 _MADE_BY = "; Made by: dxil-extract "
 _STAMP = re.compile(r"^; dxil-extract format (\d{1,9}), digest (\w*)\.", re.MULTILINE)
 _NOTE = "; Note: "
@@ -34,13 +36,14 @@ class TestFile(NamedTuple):
     note: str
     directives: Sequence[str]
     ir: str
+    optimizer: str = "%dxopt"
 
     def to_bytes(self) -> bytes:
         command = _DIRECTIVE.sub(r"\1''\2", shlex.join(self.arguments))
         if re.search(r"[\r\n]", command):
             raise InputError("a file name or an option that holds a line break cannot be recorded in a test")
         header = [
-            _RUN.format(" ".join(self.flags)),
+            _RUN.format(self.optimizer, " ".join(self.flags)),
             "",
             _MADE_BY + command,
             f"; dxil-extract format {FORMAT}, digest . `dxil-extract --refresh FILE` extracts it again.",
@@ -71,6 +74,7 @@ class TestFile(NamedTuple):
             note="".join(line.removeprefix(_NOTE) for line in lines if line.startswith(_NOTE)),
             directives=[line[2:] for line in lines if line.startswith("; CHECK")],
             ir=start[1:] + ir,
+            optimizer=lines[0].partition("%s")[0].removeprefix("; RUN:").strip(),
         )
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +13,28 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import automatic, record
-from pytest_dxil.extract.compilers import InProcess
+from pytest_dxil.extract.api import InexactResume
+from pytest_dxil.extract.compilers import Compiler, Executables, InProcess
 from pytest_dxil.extract.request import stored_request
+from pytest_dxil.plugin import private
+from pytest_dxil.plugin.dxc_fixture import lit_folder_of
 from pytest_dxil.plugin.feature import Feature
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.runtime import runtime_of
+from pytest_dxil.suite.directives import Unsupported, read_directives
 
 _SHOWN_DIFF_LINES = 40
 
 
 class Extract(Feature):
     def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
-        return [
-            ExtractItem.from_parent(parent, name=f"extract[{directive.name}]", directive=directive)
-            for directive in _directives(self.config, Path(path))
-        ]
+        directives = _directives(self.config, Path(path))
+        if directives:
+            Protocol.start(self.config)
+            with contextlib.suppress(InputError):  # Each item will fail with it.
+                folder = lit_folder_of(parent)
+                runtime_of(self.config).dxc_users[folder and folder.config] = None
+        return [ExtractItem.from_parent(parent, name=f"extract[{each.name}]", directive=each) for each in directives]
 
 
 class ExtractItem(pytest.Item):
@@ -34,8 +44,10 @@ class ExtractItem(pytest.Item):
         self.notes: dict[str, Any] = {}
 
     def runtest(self) -> None:
+        self.notes = {}
+        self._skip_with_the_shader()
         path = self._directive.test_path
-        new = self._directive.extract(_compiler(self))
+        new = _extracted(self, self._directive)
         old = record.read_if_there(path)
         if record.is_same_test(old, new):
             return
@@ -43,8 +55,17 @@ class ExtractItem(pytest.Item):
             from pytest_dxil.plugin.update import apply_change
 
             if apply_change(self, path, automatic.replacement(path, record.read_replaceable(path, force=False), new)):
+                if note := record.TestFile.parse(new, path).note:
+                    self.warn(InexactResume(f"{path.name}: {note}"))
                 return
         raise InputError(self._difference(old, new), path)
+
+    def _skip_with_the_shader(self) -> None:
+        if folder := lit_folder_of(self):
+            try:
+                read_directives(folder.new_test(self.path.name), preamble=[":"])  # So that it needs no RUN line.
+            except Unsupported as reason:
+                raise private.skip_at_item(str(reason)) from None
 
     def _difference(self, old: bytes, new: bytes) -> str:
         if not old.strip():
@@ -60,7 +81,12 @@ class ExtractItem(pytest.Item):
         return "\n".join([f"the extracted test {state}", *diff])
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        return str(excinfo.value) if isinstance(excinfo.value, InputError) else super().repr_failure(excinfo, style)
+        error = excinfo.value
+        if not isinstance(error, InputError):
+            return super().repr_failure(excinfo, style)
+        place = str(self.path), self._directive.line, error.cause.partition("\n")[0]
+        self.notes["failure"] = list(place)
+        return private.plain_failure(*place, str(error).split("\n"))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self._directive.line - 1, f"{self.path.name}::{self.name}"
@@ -74,7 +100,7 @@ def updated_test(item: pytest.Item, data: bytes) -> bytes:
     path = item.path
     shader = path.parent / stored_request(record.TestFile.parse(data, path).arguments, path).shader
     owners = [each for each in _directives(item.config, shader) if each.test_path == path] if shader.is_file() else []
-    new = owners[0].extract(_compiler(item)) if owners else automatic.rechecked(_compiler(item), path, data)
+    new = _extracted(item, owners[0]) if owners else automatic.rechecked(_compiler(item), path, data)
     return data if record.is_same_test(data, new) else automatic.replacement(path, data, new)
 
 
@@ -86,8 +112,18 @@ def _directives(config: pytest.Config, path: Path) -> list[automatic.Directive]:
     return list(automatic.directives_of(path)) if is_named else []
 
 
-def _compiler(item: pytest.Item) -> InProcess:
-    return InProcess(runtime_of(item.config).dxc.session(None))
+def _extracted(item: pytest.Item, directive: automatic.Directive) -> bytes:
+    return directive.extract(_compiler(item), for_harness=lit_folder_of(item) is None)
+
+
+def _compiler(item: pytest.Item) -> Compiler:
+    runtime, folder = runtime_of(item.config), lit_folder_of(item)
+    seconds = runtime.runner.timeout_of(folder.config) if folder else item.config.option.lit_timeout
+    deadline = time.monotonic() + seconds if seconds else None
+    if folder and item.config.option.lit_spawn and (dxc := runtime.dxc.executable(folder.config)):
+        with contextlib.suppress(InputError):  # There is no dxopt beside it.
+            return Executables(os.path.dirname(dxc), deadline)
+    return InProcess(runtime.dxc.session(folder and folder.config), deadline)
 
 
 FEATURE = Extract

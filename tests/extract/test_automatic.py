@@ -8,7 +8,7 @@ TWO_PASSES = shaders.PLAIN + "// EXTRACT: dxilgen\n// EXTRACT: hlsl-passes-nopau
 
 @pytest.fixture
 def project(pytester):
-    pytester.makeini("[pytest]\ndxc_extract_paths = auto")
+    pytester.makeini("[pytest]\ndxc_extract_paths = auto\naddopts = -p no:randomly")
     (pytester.mkdir("auto") / "a.hlsl").write_text(TWO_PASSES)
     return pytester
 
@@ -26,7 +26,7 @@ def test_each_directive_in_the_named_folders_is_one_more_item(project):
     (project.path / "auto" / "c.hlsl").write_bytes(
         b"\xef\xbb\xbf// EXTRACT: dce -n 2 \r\n\t//EXTRACT:\tsimplifycfg --prepass -- -T ps_6_0"
     )
-    assert [line for line in project.runpytest("--collect-only", "-q").outlines if ".hlsl" in line] == [
+    assert [line for line in project.runpytest_subprocess("--collect-only", "-q").outlines if ".hlsl" in line] == [
         "auto/a.hlsl",
         "auto/a.hlsl::extract[dxilgen]",
         "auto/a.hlsl::extract[hlsl-passes-nopause]",
@@ -38,36 +38,36 @@ def test_each_directive_in_the_named_folders_is_one_more_item(project):
 
 def test_a_test_is_missing_then_written_then_stale_then_refreshed(project):
     test = project.path / "auto" / "a.dxilgen.ll"
-    result = project.runpytest("auto/a.hlsl::extract[dxilgen]")
+    result = project.runpytest_subprocess("auto/a.hlsl::extract[dxilgen]")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*a.dxilgen.ll: the extracted test is missing*", "+; RUN: %dxopt*-dxilgen*"])
-    project.runpytest("--lit-update-diff").assert_outcomes(passed=1, failed=2)
+    project.runpytest_subprocess("--lit-update-diff").assert_outcomes(passed=1, failed=2)
     assert not test.exists()
 
-    project.runpytest("--lit-update").assert_outcomes(passed=3)
-    project.runpytest().assert_outcomes(passed=5)
+    project.runpytest_subprocess("--lit-update").assert_outcomes(passed=3)
+    project.runpytest_subprocess().assert_outcomes(passed=5)
 
     (project.path / "auto" / "a.hlsl").write_text(TWO_PASSES.replace("saturate", "cos"))
-    result = project.runpytest("-k", "dxilgen")
+    result = project.runpytest_subprocess("-k", "dxilgen")
     result.assert_outcomes(passed=1, failed=1)
     result.stdout.fnmatch_lines(["*the extracted test is stale*", "-; CHECK*(i32 7,*", "+; CHECK*(i32 12,*"])
-    project.runpytest("--lit-update").assert_outcomes(passed=5)
+    project.runpytest_subprocess("--lit-update").assert_outcomes(passed=5)
     assert "(i32 12," in test.read_text()
 
 
 def test_another_build_of_the_compiler_is_not_stale(project):
-    project.runpytest("--lit-update")
+    project.runpytest_subprocess("--lit-update")
     test = project.path / "auto" / "a.dxilgen.ll"
     stored = restamp(test, b"dxc(private) 1.8", b"dxc(private) 1.9")
-    project.runpytest("--lit-update").assert_outcomes(passed=5)
+    project.runpytest_subprocess("--lit-update").assert_outcomes(passed=5)
     assert test.read_bytes() == stored
 
 
 def test_an_edited_test_is_not_overwritten(project):
-    project.runpytest("--lit-update")
+    project.runpytest_subprocess("--lit-update")
     test = project.path / "auto" / "a.dxilgen.ll"
     test.write_bytes(edited := test.read_bytes() + b"; Mine.\n")
-    result = project.runpytest("--lit-update")
+    result = project.runpytest_subprocess("--lit-update")
     result.assert_outcomes(passed=4, failed=1)
     result.stdout.fnmatch_lines(["*a.dxilgen.ll: this file was edited by hand*"])
     assert test.read_bytes() == edited
@@ -75,19 +75,19 @@ def test_an_edited_test_is_not_overwritten(project):
 
 @pytest.mark.parametrize("words", [["-n2"], ["-o", "dxc_extract_paths=", "auto/a.dxilgen.ll"]], ids=["both", "alone"])
 def test_update_mends_a_failing_extracted_test(project, words):
-    project.runpytest("--lit-update")
+    project.runpytest_subprocess("--lit-update")
     test = project.path / "auto" / "a.dxilgen.ll"
     right = test.read_bytes()
     restamp(test, b"unary.f32(i32 7,", b"unary.f32(i32 8,")
-    assert project.runpytest("--lit-update", *words).ret == 0
+    assert project.runpytest_subprocess("--lit-update", *words).ret == 0
     assert test.read_bytes() == right
 
 
 def test_update_never_drops_a_check_not_while_the_ir_is_the_same(project):
-    project.runpytest("--lit-update")
+    project.runpytest_subprocess("--lit-update")
     test = project.path / "auto" / "a.dxilgen.ll"
     stored = restamp(test, b"; CHECK: {{^}}}", b"; CHECK-NOT: ret\n; CHECK: {{^}}}")
-    result = project.runpytest("--lit-update")
+    result = project.runpytest_subprocess("--lit-update")
     result.assert_outcomes(passed=3, failed=2)
     result.stdout.fnmatch_lines(["*an update would drop `CHECK-NOT: ret`*"])
     assert test.read_bytes() == stored
@@ -96,7 +96,7 @@ def test_update_never_drops_a_check_not_while_the_ir_is_the_same(project):
 def test_a_bad_directive_fails_its_own_item_with_its_line(project):
     lines = ["", "dxilgne", "gvn", "dce dse", "dce -n two", "dce '", "dxilgen", "dxilgen"]
     (project.path / "auto" / "a.hlsl").write_text(shaders.PLAIN + "".join(f"// EXTRACT: {each}\n" for each in lines))
-    result = project.runpytest("--lit-update")
+    result = project.runpytest_subprocess("--lit-update")
     result.assert_outcomes(passed=2, failed=7)
     result.stdout.fnmatch_lines(
         [
