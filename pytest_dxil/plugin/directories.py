@@ -196,7 +196,9 @@ class SuiteDirectory(TestDirectory):
         elif folder.is_googletest:
             from pytest_dxil.plugin import gtest
 
-            yield from gtest.collect(self)
+            binaries = gtest.collect(self, files)
+            yield from binaries
+            yield from self._others(files, [binary.path.name for binary in binaries])
             return
         elif folder.lists_by_suffix:
             names = folder.select_by_suffix(files)

@@ -50,6 +50,7 @@ class NoteCarrier:
         report = yield
         if report.when == "call" and (notes := getattr(item, "notes", None)):
             report.lit_notes = notes
+            report.duration = notes.get("seconds", report.duration)  # Its own share of a batch.
         return report
 
 

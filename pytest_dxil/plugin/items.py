@@ -111,11 +111,11 @@ class LitItem(pytest.Item):
 
     @property
     def fixturenames(self) -> list[str]:
-        return list(self._fixtures().names_closure)
+        return list(self.fixture_info().names_closure)
 
     def setup(self) -> None:
-        if self._fixtures().names_closure:
-            private.fill_fixtures(self, self._fixtures())
+        if self.fixture_info().names_closure:
+            private.fill_fixtures(self, self.fixture_info())
 
     def runtest(self) -> None:
         self.notes = {}
@@ -135,7 +135,20 @@ class LitItem(pytest.Item):
             return private.plain_failure(failed.path, failed.line, failed.message, failed.lines)
         return super().repr_failure(excinfo, style)
 
-    def _fixtures(self) -> Any:
+    def environment_changes(self) -> dict[str, str | None]:
+        """Return what fixtures did to the environment. None is a removal."""
+        if not self.fixture_info().names_closure:
+            return {}
+        before, configured = self.home.runtime.environment, self.folder.config.environment
+        changes: dict[str, str | None] = dict.fromkeys(before.keys() - os.environ.keys())
+        for name, value in os.environ.items():
+            if value != (old := before.get(name)) and name != "PYTEST_CURRENT_TEST":
+                # A fixture that adds to PATH must not drop the folders that the config added.
+                extends = old and name.endswith("PATH") and name in configured
+                changes[name] = value.replace(old, configured[name], 1) if old and extends else value
+        return changes
+
+    def fixture_info(self) -> Any:
         if len(self.own_markers) > 1:  # One may be `usefixtures`.
             return private.find_fixtures(self)
         self.home.fixtures = self.home.fixtures or private.find_fixtures(self)
@@ -172,7 +185,7 @@ class ScriptItem(LitItem):
         runtime = self.home.runtime
         options = RunOptions(
             tools=runtime.toolbox(self.ihook, spawn_all),
-            env_changes=self._environment_changes() if self._fixtures().names_closure else {},
+            env_changes=self.environment_changes(),
             overlay=overlay,
             keep_going=keep_going,
             record_pipes=self.config.option.lit_verify,
@@ -192,16 +205,6 @@ class ScriptItem(LitItem):
     def runs_users_python(self) -> bool:
         return self.listed is not None or not self.folder.runs_scripts
 
-    def _environment_changes(self) -> dict[str, str | None]:
-        before, configured = self.home.runtime.environment, self.folder.config.environment
-        changes: dict[str, str | None] = dict.fromkeys(before.keys() - os.environ.keys())
-        for name, value in os.environ.items():
-            if value != (old := before.get(name)) and name != "PYTEST_CURRENT_TEST":
-                # A fixture that adds to PATH must not drop the folders that the config added.
-                extends = old and name.endswith("PATH") and name in configured
-                changes[name] = value.replace(old, configured[name], 1) if old and extends else value
-        return changes
-
 
 class HarnessItem(LitItem):
     """A test in the dialect of DXC's HLSLFileCheck harness."""
@@ -211,7 +214,8 @@ class HarnessItem(LitItem):
 
         seconds = self.config.option.lit_timeout
         session = runtime_of(self.config).dxc.session(None)
-        return run_file(str(self.path), session, time.monotonic() + seconds if seconds else None)
+        deadline = time.monotonic() + seconds if seconds else None
+        return run_file(str(self.path), session, deadline, keep_going=keep_going, overlay=overlay)
 
     @property
     def runs_users_python(self) -> bool:

@@ -65,7 +65,8 @@ class Worker:
             link.intercept(self._before_event)
 
     def add_pass(self, item: LitItem, call: pytest.CallInfo[None]) -> None:
-        record = [self._link.item_index, item.nodeid, item.lit_name, call.start, call.duration, item.notes]
+        seconds = item.notes.get("seconds", call.duration)
+        record = [self._link.item_index, item.nodeid, item.lit_name, call.start, seconds, item.notes]
         self._size += self._journal.write(json.dumps(record).encode() + b"\n")
         self._just_passed = True
         if item.ihook not in self._listeners:

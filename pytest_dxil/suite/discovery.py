@@ -62,9 +62,16 @@ class Folder:
 
     @property
     def is_googletest(self) -> bool:
-        """A subclass that finds or runs its tests in another way is a custom format."""
+        """One that runs its tests in another way, or finds them outside its folders, is a custom format."""
         kind, stock = type(self.config.test_format), lit.formats.GoogleTest
-        return all(getattr(kind, name, None) is getattr(stock, name) for name in ("getTestsInDirectory", "execute"))
+        return all(
+            getattr(kind, name, None) is getattr(stock, name) for name in ("getTestsInDirectory", "execute")
+        ) and not any(os.path.isabs(path) or ".." in path for path in self.config.test_format.test_sub_dirs)
+
+    @property
+    def has_scripts(self) -> bool:
+        """Whether its tests are RUN lines, whoever runs them."""
+        return isinstance(self.config.test_format, lit.formats.ShTest)
 
     @property
     def may_run_dxc(self) -> bool:

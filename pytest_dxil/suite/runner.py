@@ -41,7 +41,7 @@ class RunOptions:
 class Runner:
     def __init__(self, suites: Suites, scratch: str, locks: str, timeout: float | None) -> None:
         self._suites = suites
-        self._temporary = {} if "LIT_PRESERVES_TMP" in os.environ else _temporary_folder_variables(scratch)
+        self.temporary_variables = {} if "LIT_PRESERVES_TMP" in os.environ else _temporary_folder_variables(scratch)
         self._locks = locks
         self._timeout = timeout
         self._leftovers = Leftovers()
@@ -53,7 +53,7 @@ class Runner:
 
     def run(self, folder: Folder, test: Any, options: RunOptions) -> Transcript:
         """`test` is a new `lit.Test.Test`, since a run adds to it."""
-        test.config.environment.update(self._temporary)
+        test.config.environment.update(self.temporary_variables)
         if options.expect_failure:
             test.xfails.append("*")
         test.xfail_not = options.expect_failure is False
