@@ -1,0 +1,22 @@
+# Shared by the set-up scripts, which source it.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Installs those of these Debian packages that are missing.
+install_packages() {
+    local missing=() package as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Makes .venv and installs into it what the arguments name.
+install_in_venv() {
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv ca-certificates
+    [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+    .venv/bin/pip install --quiet "$@"
+}
