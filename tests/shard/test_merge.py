@@ -35,7 +35,9 @@ def merge(tmp_path, monkeypatch, capfd):
 def test_a_whole_run_passes_and_renews_the_timings(merge):
     stored.write_timings("times.json", {"gone": 1, "a": 9}, [])
     code, output = merge([shard("2/3", "b"), shard("1/3", "ac"), shard("3/3", "")], "--lit-timings=times.json")
-    assert output == "shard 1/3: 2 passed in 3.00s\nshard 2/3: 1 passed in 1.50s\nshard 3/3: no tests in 0.00s\n3 passed\n"
+    assert (
+        output == "shard 1/3: 2 passed in 3.00s\nshard 2/3: 1 passed in 1.50s\nshard 3/3: no tests in 0.00s\n3 passed\n"
+    )
     assert code == 0
     assert stored.read_timings("times.json") == dict.fromkeys("abc", 1.5)
 

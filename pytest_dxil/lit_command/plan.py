@@ -1,0 +1,91 @@
+"""The tests that lit has selected, in a form that reaches a worker without its loading the configs again."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import os
+import pickle
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import lit.discovery
+import lit.LitConfig
+
+from pytest_dxil.suite import older_lits
+from pytest_dxil.suite.discovery import Folder, Suites
+from pytest_dxil.suite.settings import Settings, fault_of
+
+_STOCK_SETTINGS = lit.LitConfig.LitConfig
+
+
+class CommandSettings(Settings):
+    """Accepts what older configs do, as its base does, but takes lit's arguments and speaks as lit."""
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__([], {}, arguments["maxIndividualTestTime"])
+        _STOCK_SETTINGS.__init__(self, **{**arguments, "maxIndividualTestTime": None}, parallelism_groups={})
+        self.arguments = arguments
+        self.quiet = self.diagnostic_level == "error"
+
+    def _write_message(self, kind: str, message: object) -> None:
+        if not self.diagnostic_level_enabled(kind):
+            return
+        caller, error = sys._getframe(2), sys.exc_info()[1]
+        place = f"{os.path.abspath(caller.f_code.co_filename)}:{caller.f_lineno}"
+        if error and str(message).startswith("unable to parse config file"):  # lit's text is a traceback.
+            fault = fault_of(error, error.__traceback__)
+            place, message = f"{fault.path}:{fault.line}", f"unable to parse config file: {fault.cause}"
+        print(f"{self.progname}: {place}: {kind}: {message}", file=sys.stderr)
+
+
+class LoadedSuites(Suites):
+    """For tests that bring their configs with them."""
+
+    def __init__(self, settings: CommandSettings) -> None:
+        self.settings = settings
+
+    def activate(self, suite: Any) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Plan:
+    tests: list[Any]
+    settings: CommandSettings
+    paths: list[str]
+    workers: int
+    logs_passes: bool
+
+    @classmethod
+    def of(cls, tests: list[Any], settings: CommandSettings, options: argparse.Namespace, workers: int) -> Plan:
+        for config in {test.config for test in tests}:
+            older_lits.stringify_substitutions(config)
+        logs_passes = bool(options.test_output == "all" or options.output or options.resultdb_output)
+        return cls(tests, settings, options.test_paths, workers, logs_passes)
+
+    def pack(self) -> bytes:
+        """lit pickles each test with its config too, so configs allow it."""
+        settings = self.settings
+        folders = [Folder(None, (), config) for config in {test.config for test in self.tests}]
+        is_stock = all(folder.runs_scripts or folder.is_googletest for folder in folders)
+        learnt = {"parallelism_groups": settings.parallelism_groups, "bashPath": settings.bashPath}
+        tests = pickle.dumps(self.tests)
+        return pickle.dumps((tests, is_stock, settings.arguments, learnt, self.paths, self.workers, self.logs_passes))
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Plan:
+        pickled, is_stock, arguments, learnt, paths, *rest = pickle.loads(data)
+        settings, tests = CommandSettings(**arguments), None
+        if is_stock:
+            with contextlib.suppress(ImportError, AttributeError):
+                tests = pickle.loads(pickled)
+        if tests is None:
+            # lit's workers are forked, so they have the modules that configs made and their changes to lit.
+            with contextlib.redirect_stderr(io.StringIO()):
+                lit.discovery.find_tests_for_inputs(settings, paths)
+            tests = pickle.loads(pickled)
+        vars(settings).update(learnt)
+        return cls(tests, settings, paths, *rest)
