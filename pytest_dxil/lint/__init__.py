@@ -1,0 +1,1 @@
+"""Finds tests that pass and check less than they seem to."""

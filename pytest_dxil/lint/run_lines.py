@@ -1,0 +1,100 @@
+"""The rules for RUN lines and lit's other directives that the test runner passes over."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from pytest_dxil.lint.check_lines import LIT_KEYWORDS
+from pytest_dxil.lint.comments import Comment, is_one_slip_from, is_prose, is_switched_off
+from pytest_dxil.lint.findings import Finding, Rule
+from pytest_dxil.lint.selection import Selection
+
+_HEAD_BYTES = 64 << 10
+_COMMAND = re.compile(r"%[a-zA-Z{]|FileCheck|filecheck| \| ")
+_CONDITION = re.compile(r"\s*(?:\*|[!(]*[\w=.+{}*-]+\)*(?:\s*(?:,|&&|\|\|)\s*[!(]*[\w=.+{}*-]+\)*)*)")
+_KEYWORD = re.compile("|".join(f"{keyword}:" for keyword in LIT_KEYWORDS))
+_RUN_LINE = re.compile(rb"^[ \t]*[^\w\s]{0,4}[ \t]*RUN:[ \t]*\S", re.MULTILINE)
+_OPENING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#.*)?\n)*")
+_NEVER_TESTS = (
+    "~",
+    ".bak",
+    ".orig",
+    ".rej",
+    ".disabled",
+    ".md",
+    ".rst",
+    ".in",
+    ".cfg",
+    ".cfg.py",
+    ".script",
+    ".patch",
+    ".diff",
+)
+
+
+def find_mistyped_keywords(path: str, comments: Sequence[Comment], selection: Selection) -> Iterator[Finding]:
+    for comment in comments:
+        if _KEYWORD.search(comment.text) or is_switched_off(comment.head) or comment.head in selection.prefixes:
+            continue
+        if keyword := _meant_keyword(comment):
+            rule = Rule.MISTYPED_RUN if keyword == "RUN" else Rule.MISSPELT_DIRECTIVE
+            written = re.split(r"(?<=[:;])|\s(?!\s*:)", comment.text)[0]
+            yield Finding(path, comment.line, rule, f"'{written}' is not read as a directive; write {keyword}:")
+
+
+def find_runs_after_end(path: str, text: str, end: int | None) -> Iterator[Finding]:
+    lines = text.split("\n") if end else []
+    if end and (word := re.search(r"\wEND\.", lines[end - 1])):
+        for number, line in enumerate(lines[end:], end + 1):
+            if "RUN:" in line:
+                message = (
+                    f"lit stops reading at the END. in '{word.string.split()[-1]}' on line {end}, so this never runs"
+                )
+                yield Finding(path, number, Rule.MISTYPED_RUN, message)
+                return
+
+
+def find_runs_hidden_from_harness(path: str, comments: Sequence[Comment], seen: Collection[int]) -> Iterator[Finding]:
+    for comment in comments:
+        if comment.text.startswith("RUN:") and comment.line not in seen:
+            message = (
+                "DXC's harness does not see this line: it needs a space after RUN:, and only spaces, ; and / before"
+            )
+            yield Finding(path, comment.line, Rule.MISTYPED_RUN, message)
+
+
+def find_uncollected(path: str, suffixes: Collection[str]) -> Finding | None:
+    """`path` is a file in a folder of tests, which is not one of them."""
+    folder, name = os.path.split(path)
+    if name.endswith(_NEVER_TESTS) or name.upper().startswith((".", "README")) or "Inputs" in folder.split(os.sep):
+        return None
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf")
+    except OSError:
+        return None
+    if name.endswith(".py") and (opening := _OPENING_COMMENTS.match(data)):
+        data = opening[0]  # Further down, a RUN line is a string in a Python test.
+    if not (found := _RUN_LINE.search(data)):
+        return None
+    message = f"it has RUN lines, but only {', '.join(sorted(suffixes))} files are collected here"
+    return Finding(path, data.count(b"\n", 0, found.end()) + 1, Rule.UNCOLLECTED_FILE, message)
+
+
+def _meant_keyword(comment: Comment) -> str | None:
+    head, has_colon = comment.head.upper(), comment.rest.lstrip().startswith(":")
+    argument = comment.rest.lstrip(" \t:;")
+    if not argument or comment.rest[0] not in " \t:;" or not (has_colon or comment.head == head):
+        return None
+    is_command = bool(_COMMAND.search(argument))
+    if head == "RUN" and comment.alone and (is_command or not (is_prose(argument) or argument.startswith("line"))):
+        return "RUN"
+    if has_colon and is_command and comment.head == head and "X" not in head and is_one_slip_from(head, "RUN"):
+        return "RUN"
+    for keyword in ("REQUIRES", "XFAIL", "UNSUPPORTED"):
+        is_near = has_colon and comment.head == head and len(head) > 4 and is_one_slip_from(head, keyword)
+        if (head == keyword or is_near) and comment.alone and _CONDITION.fullmatch(argument):
+            return keyword
+    return None

@@ -1,0 +1,205 @@
+"""GoogleTest suites, on a real binary. lit is the reference for the verdicts."""
+
+import json
+import shutil
+import subprocess
+from collections import Counter
+from xml.etree import ElementTree
+
+import pytest
+from ci_suites import forget_outer_ci
+from references import program
+
+CONFIG = """\
+import lit.formats
+config.name = "unit"
+config.suffixes = []
+config.test_format = lit.formats.GoogleTest({arguments})
+config.environment.update(lit_config.params, CASE_LOG={log!r})
+"""
+RECORDER = """\
+import json, os
+def pytest_runtest_logreport(report):
+    if report.when == "call" and "PYTEST_XDIST_WORKER" not in os.environ:
+        verdict = getattr(report, "lit_notes", {}).get("verdict", "PASS")
+        with open("verdicts", "a") as file:
+            print(json.dumps([report.nodeid.partition("::")[2], report.location[2], verdict]), file=file)
+"""
+ROUGH = ["Rough.First", "Rough.FailsEarly", "Rough.Culprit", "Rough.Last"]
+MANY = [f"Many/Many.Passes/{index}" for index in range(40)]
+
+
+class Suite:
+    def __init__(self, pytester, binary):
+        self.pytester, self.binary, self.path = pytester, binary, pytester.path
+        pytester.makeconftest(RECORDER)
+        self.configure()
+
+    def configure(self, arguments="'.', 'Tests'", place="sub dir/CasesTests", more=""):
+        shutil.rmtree(self.path / "sub dir", ignore_errors=True)
+        (self.path / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(self.binary, self.path / place)
+        (self.path / "lit.cfg.py").write_text(CONFIG.format(arguments=arguments, log=str(self.path / "log")) + more)
+
+    def run(self, *args, **env):
+        for name in ("log", "verdicts"):
+            (self.path / name).write_text("")
+        params = [f"--lit-param={name}={value}" for name, value in env.items()]
+        self.result = self.pytester.runpytest_subprocess("-p", "no:randomly", *params, *args, timeout=120)
+        rows = [json.loads(line) for line in (self.path / "verdicts").read_text().splitlines()]
+        self.by_lit_name = {name: verdict for _, name, verdict in rows}
+        started = [line.rpartition(" ") for line in (self.path / "log").read_text().splitlines()]
+        self.started = sorted(case for case, _, _ in started)
+        self.processes = len({pid for _, _, pid in started})
+        return {case: verdict for case, _, verdict in rows}
+
+    def under_lit(self):
+        command = [program("lit"), "-j1", "--show-skipped", "-o", "lit.json", "."]
+        output = subprocess.run(command, cwd=self.path, capture_output=True, text=True, errors="replace").stdout
+        skipped = output.partition("Skipped Tests (")[2].partition("\n\n")[0].splitlines()[1:]  # Not in its JSON.
+        tests = json.loads((self.path / "lit.json").read_text())["tests"]
+        return {test["name"]: test["code"] for test in tests} | {name.strip(): "SKIPPED" for name in skipped}
+
+
+@pytest.fixture
+def suite(pytester, binary, monkeypatch):
+    forget_outer_ci(monkeypatch)
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    return Suite(pytester, binary)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "place"),
+    [("'.', 'Tests'", "sub dir/CasesTests"), ("'Debug;Release', 'Tests', ['env']", "sub dir/Release/CasesTests")],
+)
+def test_names_and_verdicts_are_lits_from_one_process(suite, arguments, place):
+    suite.configure(arguments, place)
+    verdicts = suite.run()
+    assert suite.by_lit_name == suite.under_lit()
+    assert Counter(verdicts.values()) == {"PASS": 53, "FAIL": 4, "SKIPPED": 1}
+    assert (suite.started, suite.processes) == (sorted(verdicts), 1)
+
+
+def test_a_failure_shows_its_own_output_and_a_skip_its_reason(suite):
+    suite.run("-rs", "--junitxml=out.xml", "-k", "Plain.Fails or Plain.Skips or FailsEarly")
+    suite.result.stdout.fnmatch_lines(
+        [
+            "sub dir/CasesTests: Plain.Fails failed",
+            "said * before failing*cases.cpp:*: Failure",
+            "*Which is: 2",
+            "to reproduce: pytest 'sub dir/CasesTests::Plain.Fails'",
+            "SKIPPED*no device",
+        ]
+    )
+    first = next(ElementTree.parse(suite.path / "out.xml").iter("failure"))
+    assert "early failure" not in first.text
+
+
+def test_a_node_id_runs_one_case(suite):
+    assert suite.run("sub dir/CasesTests::Plain/Values.IsOdd/1") == {"Plain/Values.IsOdd/1": "FAIL"}
+    assert suite.started == ["Plain/Values.IsOdd/1"]
+
+
+def test_workers_share_batches_and_run_each_selected_case_once(suite):
+    assert suite.run("-n2", "-k", "Many") == dict.fromkeys(MANY, "PASS")
+    assert (suite.started, suite.processes) == (sorted(MANY), 8)
+
+
+def test_workers_that_may_be_remote_run_each_case_alone(suite):
+    workers = ["--px=id=proxy//popen", "--tx=2*popen//via=proxy", "--dist=load"]
+    assert len(suite.run(*workers, "-k", "Rough")) == 4
+    assert (suite.started, suite.processes) == (sorted(ROUGH), 4)
+
+
+def test_last_failed_runs_only_the_failed(suite):
+    failed = [case for case, verdict in suite.run().items() if verdict == "FAIL"]
+    suite.run("--lf")
+    assert (suite.started, suite.processes) == (sorted(failed), 1)
+
+
+def test_shards_run_each_case_once(suite):
+    started = []
+    for shard in ("1/2", "2/2"):
+        assert sorted(suite.run(f"--lit-shard={shard}", "-k", "Many")) == suite.started
+        started += suite.started
+    assert sorted(started) == sorted(MANY)
+
+
+def test_the_environment_cannot_hide_cases_or_progress(suite):
+    env = {"GTEST_TOTAL_SHARDS": 3, "GTEST_SHARD_INDEX": 1, "GTEST_BRIEF": 1, "GTEST_COLOR": "yes", "FAULT": "abort"}
+    assert list(suite.run("-k", "Rough", **env).values()) == ["PASS", "FAIL", "FAIL", "PASS"]
+    assert suite.started == sorted(ROUGH)
+
+
+def test_the_configs_filter_chooses_cases_as_under_lit(suite):
+    suite.configure(more="config.environment['GTEST_FILTER'] = 'Rough.*'\n")
+    assert list(suite.run()) == ROUGH
+    assert suite.by_lit_name == suite.under_lit()
+
+
+def test_a_crash_is_reported_at_its_case(suite):
+    suite.run("-n2", "-k", "Rough or Many", FAULT="abort")
+    suite.result.assert_outcomes(passed=42, failed=2)
+    suite.result.stdout.fnmatch_lines(["*Rough.Culprit did not finish*killed by SIGABRT", "last words"])
+    assert suite.started == sorted(ROUGH + MANY)
+
+
+def test_a_hang_is_reported_at_its_case(suite):
+    verdicts = suite.run("--lit-timeout=2", "-k", "Rough", FAULT="hang")
+    assert list(verdicts.values()) == ["PASS", "FAIL", "TIMEOUT", "PASS"]
+
+
+def test_a_binary_that_cannot_list_is_one_failure_as_under_lit(suite):
+    suite.configure(more="config.environment['FAULT'] = 'listing'\n")
+    suite.run()
+    suite.result.stdout.fnmatch_lines(["*CasesTests: with --gtest_list_tests it exited with 3", "no list today"])
+    assert suite.by_lit_name == suite.under_lit()
+
+
+def test_a_file_that_cannot_start_is_one_failure(suite):
+    (suite.path / "NotesTests").write_text("not a program")
+    suite.run("-k", "Notes or Rough.First")
+    suite.result.assert_outcomes(passed=1, failed=1)
+    suite.result.stdout.fnmatch_lines(["NotesTests: cannot run *: Permission denied"])
+
+
+def test_a_case_that_a_mark_skips_does_not_run(suite):
+    mark = "def pytest_collection_modifyitems(items):\n    [i.add_marker('skip') for i in items if 'Early' in i.name]\n"
+    suite.pytester.makeconftest(RECORDER + mark)
+    suite.run("-k", "Rough")
+    suite.result.assert_outcomes(passed=3, skipped=1)
+    assert (len(suite.started), suite.processes) == (3, 1)
+
+
+def test_a_fixture_of_each_case_reaches_only_that_case(suite):
+    fixture = (
+        "import pytest\n@pytest.fixture(autouse=True)\ndef fault(request, monkeypatch):\n"
+        "    monkeypatch.setenv('FAULT', 'fails-at-exit' if 'Last' in request.node.name else '')\n"
+    )
+    suite.pytester.makeconftest(RECORDER + fixture)
+    assert list(suite.run("-k", "Rough").values()) == ["PASS", "FAIL", "PASS", "FAIL"]
+
+
+def test_a_rerun_runs_the_case_again(suite):
+    suite.run("--reruns=1", "-k", "Rough")
+    assert suite.started == sorted([*ROUGH, "Rough.FailsEarly"])
+
+
+def test_the_batch_size_is_a_setting(suite):
+    suite.run("-olit_gtest_batch_size=3", "-k", "Rough")
+    assert suite.processes == 2
+    suite.run("-olit_gtest_batch_size=0")
+    assert suite.result.ret != 0
+    assert "lit_gtest_batch_size: '0' is not a whole number above 0" in str(suite.result.stdout) + str(
+        suite.result.stderr
+    )
+
+
+def test_a_subclass_with_its_own_execute_is_obeyed(suite):
+    more = (
+        "class Mine(lit.formats.GoogleTest):\n    def execute(self, test, settings):\n"
+        "        import lit.Test\n        return lit.Test.FAIL, 'mine'\nconfig.test_format = Mine('.', 'Tests')\n"
+    )
+    suite.configure(more=more)
+    assert set(suite.run().values()) == {"FAIL"}
+    assert not suite.started
