@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import os
 import signal
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,14 @@ class Step:
     merge_stderr: bool = False
     check: CheckRun | None = None
     """What the FileCheck port read, matched and missed."""
+    compared: dict[str, bytes] | None = None
+    """In a run for the updater, the files of a FileCheck or `diff`, which a later RUN line may overwrite."""
+
+    def named_files(self) -> set[str]:
+        """Return every file that it may have read or written."""
+        words = [*self.argv[1:], *(word.partition("=")[2] for word in self.argv[1:])]
+        words += [path for path in (self.stdin_path, self.stdout_path, self.stderr_path) if path]
+        return {os.path.normpath(os.path.join(self.cwd, word)) for word in words if word and not word.startswith("-")}
 
 
 @dataclass(slots=True)

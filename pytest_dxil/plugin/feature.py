@@ -25,6 +25,9 @@ class Feature:
         self.config = config
         NoteCarrier.start(config)
 
+    def before_run(self, item: LitItem) -> None:
+        """Called in the process that is about to run the test."""
+
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         """Look at a finished run, in the process that ran it, and return the transcript to report.
 

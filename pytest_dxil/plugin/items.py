@@ -119,6 +119,8 @@ class LitItem(pytest.Item):
 
     def runtest(self) -> None:
         self.notes = {}
+        for feature in self.config.stash[FEATURES]:
+            feature.before_run(self)
         transcript = self.run()
         routes = self.home.runtime.routes
         for line in transcript.lines:

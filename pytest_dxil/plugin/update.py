@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
-import shutil
-import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
@@ -14,31 +15,32 @@ from pytest_dxil.checks import CheckGenerator
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
 from pytest_dxil.plugin.feature import Feature, notes_of
-from pytest_dxil.transcript import Transcript, Verdict
-from pytest_dxil.update import golden, safety
+from pytest_dxil.plugin.items import LitItem
+from pytest_dxil.plugin.runtime import runtime_of
+from pytest_dxil.transcript import Step, Transcript, Verdict
+from pytest_dxil.update import safety
 from pytest_dxil.update.draft import Draft, Place, read_if_present
 from pytest_dxil.update.generators import BUILT_IN
 from pytest_dxil.update.ledger import Ledger, on_trial
 from pytest_dxil.update.patch import count_lines, unified_patch
-
-if TYPE_CHECKING:
-    from pytest_dxil.plugin.items import LitItem
-
-_PASSED = (Verdict.PASS, Verdict.FLAKYPASS)
-_ATTEMPTS = 4
-"""Another worker may change a shared file while we work out an edit of it."""
+from pytest_dxil.update.sharing import Mentions
 
 
 def apply_change(item: pytest.Item, path: str | os.PathLike[str], new_bytes: bytes) -> bool:
     """Write a file and list it in the summary. Under --lit-update-diff, record the patch instead and return False."""
-    old = read_if_present(os.fspath(path))
-    writes = not _shows_only(item.config)
-    if writes and old != new_bytes:
-        os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-        write_atomically(path, new_bytes)
-    if old != new_bytes:
-        _note_change(item, os.fspath(path), old, new_bytes)
+    ledger, writes = _ledger_of(item.config), not _shows_only(item.config)
+    with ledger.lock:
+        if (old := read_if_present(os.fspath(path))) != new_bytes:
+            if writes:
+                os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+                write_atomically(path, new_bytes)
+            ledger.mark_tried(os.fspath(path))
+            _note_change(item, ledger, os.fspath(path), old, new_bytes)
     return writes
+
+
+def _ledger_of(config: pytest.Config) -> Ledger:
+    return Ledger(runtime_of(config).shared_folder)
 
 
 def _shows_only(config: pytest.Config) -> bool:
@@ -57,138 +59,154 @@ def _printable(data: str | bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
-def _note_change(item: Any, path: str, old: bytes | None, new: bytes) -> None:
+def _note_change(item: Any, ledger: Ledger, path: str, old: bytes | None, new: bytes) -> None:
+    """The note covers all of the run's edits of the file so far, so the last one alone is shown."""
     name = _shown(item.config, path)
-    patch = unified_patch(name, old, new)
+    edits, first = ledger.record(path, old, new)
+    patch = unified_patch(name, first, new)
     added, removed = count_lines(patch)
-    change = [_printable(name), f"+{added} -{removed}", _printable(patch) if _shows_only(item.config) else ""]
+    change = [_printable(name), edits, f"+{added} -{removed}", _printable(patch) if _shows_only(item.config) else ""]
     item.notes.setdefault("changes", []).append(change)
 
 
 def _scratch(transcript: Transcript) -> str:
     """A script starts in the folder that holds the one of `%t`."""
-    start = next((step.cwd for step in transcript.steps), os.path.dirname(transcript.path))
-    return os.path.join(start, "Output")
+    return os.path.join(transcript.steps[0].cwd, "Output")
 
 
-def _suite_folder(test: Path) -> Path:
-    configured = (folder for folder in test.parents if any(folder.glob("lit.cfg*")))
-    return next(configured, test.parent)
+def _suite_folder(item: LitItem) -> Path:
+    return Path(item.home.folder.suite.source_root) if item.home.folder else item.path.parent
 
 
 class Update(Feature):
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
-        self._folder: str = getattr(config, "workerinput", {}).get("lit_update_folder", "")
-        if not os.path.isdir(self._folder):
-            self._folder = tempfile.mkdtemp(prefix="pytest-dxil-update-")
-            config.add_cleanup(lambda: shutil.rmtree(self._folder, ignore_errors=True))
-        self._ledger = Ledger(self._folder)
-        self._changes: set[tuple[str, ...]] = set()
+        self._changes: list[list[Any]] = []
         self._refusals: dict[str, str] = {}
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["lit_update_folder"] = self._folder
+        self._items: list[LitItem] = []
+        self._first_run = contextlib.ExitStack()
 
     @pytest.hookimpl(trylast=True)
     def pytest_lit_check_generator(self, name: str) -> CheckGenerator | None:
         return BUILT_IN.get(name)
 
-    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
-        if transcript.verdict in _PASSED:
-            self._rely_on_goldens(item, transcript)
-        elif transcript.verdict.is_failure:
-            try:
-                return self._update(item, transcript) or transcript
-            except OSError as error:
-                item.notes["not_updated"] = _printable(f"{error.filename}: {error.strerror}")
-            except InputError as error:
-                path = error.path and _shown(self.config, error.path)
-                item.notes["not_updated"] = _printable(str(InputError(error.cause, path, error.line)))
-        return transcript
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """Tests that are deselected later, or left to another shard, still need their goldens."""
+        if isinstance(item, LitItem):
+            self._items.append(item)
 
-    def _rely_on_goldens(self, item: LitItem, transcript: Transcript) -> None:
-        for step in transcript.steps:
-            if safety.name_of(step) == "diff" and not step.exit_code:
-                for operand in golden.split_arguments(step.argv)[1]:
-                    path = os.path.join(step.cwd, operand)
-                    if os.path.isfile(path) and not path.startswith(_scratch(transcript)):
-                        self._ledger.rely_on(path, read_if_present(path) or b"", item.nodeid)
+    @functools.cached_property
+    def _ledger(self) -> Ledger:
+        return _ledger_of(self.config)
+
+    @functools.cached_property
+    def _mentions(self) -> Mentions:
+        return Mentions({os.fspath(item.path) for item in self._items})
+
+    def before_run(self, item: LitItem) -> None:
+        if runtime_of(self.config).is_worker:
+            self._first_run.enter_context(self._ledger.turn(os.fspath(item.path)))
+
+    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
+        self._first_run.close()
+        try:
+            return (transcript.verdict.is_failure and self._update(item, transcript)) or transcript
+        except OSError as error:
+            item.notes["not_updated"] = _printable(f"{error.filename}: {error.strerror}")
+        except InputError as error:
+            path = error.path and _shown(self.config, error.path)
+            is_obvious = not error.line and error.path == os.fspath(item.path)
+            reason = error.cause if is_obvious else str(InputError(error.cause, path, error.line))
+            item.notes["not_updated"] = _printable(reason)
+        return transcript
 
     def _update(self, item: LitItem, transcript: Transcript) -> Transcript | None:
         """Return the run that passed, if the files were written."""
         if transcript.verdict != Verdict.FAIL:
             raise InputError(f"its verdict is {transcript.verdict.value}, which no new expectation would change")
-        for _ in range(_ATTEMPTS):
-            draft = self._draft(item, transcript)
-            with self._ledger.lock:
-                if any(read_if_present(path) != content for path, content in draft.originals.items()):
-                    continue
-                files = {os.fspath(item.path)}.union(*map(safety.files_named_by, transcript.steps))
-                if not draft.changes and not any(map(self._ledger.was_changed, files)) and not draft.originals:
-                    raise InputError("it passes when it is run again, so its output is not the same from run to run")
-                return self._commit(item, draft)
-        raise InputError("something else keeps changing its files")
+        if not transcript.steps:
+            raise transcript.error or InputError("it ran no FileCheck or diff command of its own")
+        named = {os.fspath(item.path)}.union(*map(Step.named_files, transcript.steps))
+        draft = Draft({})
+        if not self._ledger.any_tried(named):
+            try:
+                self._propose(item, transcript, draft)
+            except InputError:
+                if not self._ledger.any_tried(named | set(draft.originals)):
+                    raise
+        named.update(draft.originals)
+        with self._ledger.lock:
+            if self._ledger.any_tried(named):  # For another test, so what we saw of the files may be out of date.
+                draft = Draft(self._ledger.latest(named) if _shows_only(self.config) else {})
+                self._propose(item, transcript, draft)
+            elif not draft.originals:
+                raise InputError("it passes when it is run again, so its output is not the same from run to run")
+            return self._commit(item, draft)
 
-    def _draft(self, item: LitItem, transcript: Transcript) -> Draft:
+    def _run(self, item: LitItem, overlay: Mapping[str, bytes], keep_going: bool = False) -> Transcript:
+        with self._ledger.turn(os.fspath(item.path)):
+            return item.run(keep_going=keep_going, overlay=overlay)
+
+    def _propose(self, item: LitItem, transcript: Transcript, draft: Draft) -> None:
         from pytest_dxil.extract.record import is_unedited
         from pytest_dxil.update.proposal import Subject, propose
 
         path = os.fspath(item.path)
-        extracted = Draft()
-        if is_unedited(old := extracted.read(Place(path))):
+        if is_unedited(read_if_present(path) or b""):
             from pytest_dxil.plugin.extract import updated_test
 
-            if (new := updated_test(item, old)) != old:
+            if (new := updated_test(item, old := draft.read(Place(path)))) != old:
                 safety.refuse_changed_script(old, new)
-                extracted.write(Place(path), new)
-            return extracted
-        roots = {
-            form(root) for root in (self.config.rootpath, _suite_folder(item.path)) for form in (str, os.path.realpath)
-        }
+                draft.write(Place(path), new)
+            return
+        roots = {form(root) for root in (self.config.rootpath, _suite_folder(item)) for form in (str, os.path.realpath)}
         subject = Subject(
             path=path,
             roots=sorted(roots),
             scratch=_scratch(transcript),
-            run=lambda keep_going, overlay: item.run(keep_going=keep_going, overlay=overlay or None),
-            find_generator=lambda name: self.config.hook.pytest_lit_check_generator(name=name),
+            run=lambda overlay: self._run(item, overlay, keep_going=True),
+            find_generator=lambda name: item.ihook.pytest_lit_check_generator(name=name),
         )
-        return propose(subject)
+        propose(subject, draft)
 
     def _commit(self, item: LitItem, draft: Draft) -> Transcript | None:
-        for path in draft.goldens:
-            self._ledger.refuse_rivalry(path, draft.changes[path], item.nodeid)
-        rerun = None
-        if not _shows_only(self.config):
-            with on_trial(draft) as keep:
-                rerun = item.run()
-                if rerun.verdict not in _PASSED:
-                    line = rerun.lines[-1].line if rerun.lines else None
-                    raise InputError(f"it still fails with the edit, in the RUN line at {line}, so that was taken back")
-                keep()
+        writes = not _shows_only(self.config)
+        for path in draft.changes:
+            self._ledger.mark_tried(path)
+        relying = [each for each in self._sharers(item, draft) if not self._run(each, draft.pending).verdict.is_failure]
+        with on_trial(draft, writes=writes) as keep:
+            rerun = self._run(item, {}) if writes else None
+            if rerun and rerun.verdict not in (Verdict.PASS, Verdict.FLAKYPASS):
+                line = rerun.lines[-1].line if rerun.lines else None
+                raise InputError("it still fails with the edit, so that was taken back", item.path, line)
+            for other in relying:
+                if self._run(other, {} if writes else draft.overlay).verdict.is_failure:
+                    raise InputError(f"the edit would make {other.nodeid} fail, which reads the same file")
+            keep()
         for path, content in draft.changes.items():
-            _note_change(item, path, draft.originals[path], content)
-            self._ledger.mark_changed(path)
-            if path in draft.goldens:
-                self._ledger.rely_on(path, content, item.nodeid)
+            _note_change(item, self._ledger, path, draft.originals[path], content)
         return rerun
+
+    def _sharers(self, item: LitItem, draft: Draft) -> list[LitItem]:
+        shared = (path for path in draft.changes if path != os.fspath(item.path))
+        tests = {test for path in shared for test in self._mentions.tests_naming(path)}
+        return [other for other in self._items if other is not item and os.fspath(other.path) in tests] if tests else []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         notes = notes_of(report)
-        self._changes.update(map(tuple, notes.get("changes", ())))
+        self._changes += notes.get("changes", ())
         if "not_updated" in notes:
             self._refusals[report.nodeid] = notes["not_updated"]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         verb = "would update" if _shows_only(self.config) else "updated"
-        count = len({name for name, _, _ in self._changes})
-        terminalreporter.section(f"{verb} {count} file{'s' * (count != 1)}")
-        for name, size, _ in sorted(self._changes):
+        latest = {name: (size, patch) for name, _, size, patch in sorted(self._changes)}
+        terminalreporter.section(f"{verb} {len(latest)} file{'s' * (len(latest) != 1)}")
+        for name, (size, _) in latest.items():
             terminalreporter.line(f"{verb} {name} ({size})")
         for test, reason in sorted(self._refusals.items()):
             terminalreporter.line(f"not updated {test}: {reason}", yellow=True)
-        for _, _, patch in sorted(self._changes):
+        for _, patch in latest.values():
             terminalreporter.write(patch)
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 from pytest_dxil.shell.bash_rules import BashRules
 from pytest_dxil.shell.lit_rules import LitRules
 from pytest_dxil.shell.pipeline import PipelineRun
@@ -96,11 +98,23 @@ def _run_pipeline(job: Job, rules: Rules, pipeline: list[Words], steps: list[Ste
                 return prepared.status
             stages.append(prepared)
         PipelineRun(job, steps, rules.drains_pipes).run(stages)
+    if job.keep_going:
+        _keep_compared_files(steps[first:])
     if not job.config.pipefail:
         return steps[-1].status
     return next((step.status for step in reversed(steps[first:]) if step.status), 0)
 
 
+def _keep_compared_files(steps: list[Step]) -> None:
+    for step in filter(_is_checker, steps):
+        paths = (path for path in step.named_files() if os.path.isfile(path))
+        step.compared = {path: Path(path).read_bytes() for path in paths if os.path.getsize(path) <= MAX_OUTPUT_BYTES}
+
+
+def _is_checker(step: Step) -> bool:
+    return step.argv[0].removesuffix(".exe").endswith(_CHECKERS)
+
+
 def _is_mismatch(steps: list[Step]) -> bool:
     failed = [step for step in steps if step.status]
-    return bool(failed) and all(step.exit_code > 0 and step.argv[0].endswith(_CHECKERS) for step in failed)
+    return bool(failed) and all(step.exit_code > 0 and _is_checker(step) for step in failed)

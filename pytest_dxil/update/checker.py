@@ -57,7 +57,7 @@ class Checker:
         self.output = output
         self.producer = name_of(history[-2]) if step.piped else ""
         self.failed_source = failed_source(history)
-        self._options = read_arguments(step.argv[1:])[0]
+        self._options = read_arguments(step.check.argv if step.check else step.argv[1:])[0]
         self._dialect: Dialect = step.check.dialect if step.check else "llvm"
         named = self._values("check-prefix", "check-prefixes")
         self.prefixes = list(dict.fromkeys(name for names in named for name in names.split(",") if name)) or ["CHECK"]

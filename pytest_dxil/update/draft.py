@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
@@ -44,16 +44,22 @@ def place_of(path: str, steps: Sequence[Step]) -> Place:
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, pending: Mapping[str, bytes]) -> None:
+        """`pending` has files as the edits for earlier tests leave them, in a run that writes nothing."""
+        self.pending = pending
         self.originals: dict[str, bytes | None] = {}
         """None for a file that does not exist."""
         self.changes: dict[str, bytes] = {}
         self.goldens: set[str] = set()
         """The changed files that `diff` reads whole."""
 
+    @property
+    def overlay(self) -> dict[str, bytes]:
+        return {**self.pending, **self.changes}
+
     def _file(self, path: str) -> bytes:
         if path not in self.originals:
-            self.originals[path] = read_if_present(path)
+            self.originals[path] = self.pending[path] if path in self.pending else read_if_present(path)
         return self.changes.get(path, self.originals[path] or b"")
 
     def read(self, place: Place) -> bytes:

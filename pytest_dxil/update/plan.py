@@ -147,8 +147,11 @@ def place(entries: Sequence[Entry], blocks: Sequence[Block], lines: Sequence[str
         if not entry.in_place:
             low, high = _room(entry, sequences, len(lines))
             wishes = (after_sibling.get(entry.name), style.anchor(entry.section))
-            fitting = (wish for wish in wishes if wish is not None and low <= wish <= high)
-            entry.start = entry.end = next(fitting, low if low and high < len(lines) else high)
+            entry.start = entry.end = next((wish for wish in wishes if wish is not None and low <= wish <= high), -1)
+    for entry in entries:
+        if entry.start < 0:
+            low, high = _room(entry, sequences, len(lines))
+            entry.start = entry.end = low if low and high < len(lines) else high
     return sorted(entries, key=lambda entry: (entry.start, entry.in_place))
 
 

@@ -12,7 +12,7 @@ from pytest_dxil.transcript import Step, Transcript, Verdict
 from pytest_dxil.update import golden, safety
 from pytest_dxil.update.checker import Checker, read_arguments
 from pytest_dxil.update.document import encode
-from pytest_dxil.update.draft import Draft, Place, place_of, read_if_present
+from pytest_dxil.update.draft import Draft, Place, place_of
 from pytest_dxil.update.marked import FindGenerator
 from pytest_dxil.update.python_checker import PythonChecker
 from pytest_dxil.update.rewrite import rewrite
@@ -29,8 +29,8 @@ class Subject:
     """Only files below these folders are edited."""
     scratch: str
     """The folder of `%t`."""
-    run: Callable[[bool, dict[str, bytes]], Transcript]
-    """Takes whether to go on after a mismatch, and contents that stand in for files."""
+    run: Callable[[dict[str, bytes]], Transcript]
+    """Goes on after a mismatch. It takes contents that stand in for files."""
     find_generator: FindGenerator
 
 
@@ -39,7 +39,6 @@ class _Comparison:
     line: int
     history: Sequence[Step]
     """The run's steps, up to and with this one."""
-    later: Sequence[Step]
 
     @property
     def step(self) -> Step:
@@ -48,26 +47,26 @@ class _Comparison:
     def read(self, operand: str) -> bytes | None:
         path = self.step.stdin_path if operand == "-" else operand
         if path:
-            return read_if_present(os.path.join(self.step.cwd, path))
+            return (self.step.compared or {}).get(os.path.normpath(os.path.join(self.step.cwd, path)))
         return self.history[-2].stdout if self.step.piped else b""
 
 
-def propose(subject: Subject) -> Draft:
-    """Raise InputError with the reason if there is no safe edit. The draft is empty if the test passes now."""
-    return _Proposal(subject).complete()
+def propose(subject: Subject, draft: Draft) -> None:
+    """Edit the draft, unless the test passes now. Raise InputError with the reason if there is no safe edit."""
+    _Proposal(subject, draft).complete()
 
 
 class _Proposal:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, draft: Draft) -> None:
         self._subject = subject
-        self._draft = Draft()
+        self._draft = draft
         self._edited_for: dict[Place, int] = {}
         folders = (os.path.dirname(subject.path), subject.scratch, *subject.roots)
         self._folders = [folder for folder in folders if folder.count(os.sep) > 1]
 
-    def complete(self) -> Draft:
+    def complete(self) -> None:
         while True:
-            transcript = self._subject.run(True, self._draft.changes)
+            transcript = self._subject.run(self._draft.overlay)
             if transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS):
                 break
             comparisons = list(self._comparisons(transcript))
@@ -79,10 +78,9 @@ class _Proposal:
         for path, new in self._draft.changes.items():
             old = self._draft.originals[path] or b""
             safety.refuse_errors(old, new)
-            if path == self._subject.path:
+            if path not in self._draft.goldens:
                 safety.refuse_changed_script(old, new)
                 safety.refuse_lost_exclusions(old, new)
-        return self._draft
 
     def _comparisons(self, transcript: Transcript) -> Iterator[_Comparison]:
         if transcript.error:
@@ -99,7 +97,7 @@ class _Proposal:
                     cause = safety.describe_failure(step) if step.exit_code else f"{safety.name_of(step)} did not fail"
                     raise InputError(cause, self._subject.path, line.line)
                 if is_comparison and (line.exit_code or not step.exit_code):
-                    yield _Comparison(line.line, steps[:done], steps[done:])
+                    yield _Comparison(line.line, steps[:done])
 
     def _update(self, comparison: _Comparison, comparisons: Sequence[_Comparison]) -> bool:
         if safety.name_of(comparison.step) == "diff":
@@ -121,13 +119,11 @@ class _Proposal:
     def _checker(self, comparison: _Comparison) -> tuple[Checker, Place] | None:
         step = comparison.step
         options, operands = read_arguments(step.argv[1:])
-        if step.check and step.check.check_file:
-            path, output = step.check.check_file, step.check.input
-        elif operands:
-            path = os.path.join(step.cwd, operands[0])
-            output = comparison.read(dict(options).get("input-file") or "-") or b""
-        else:
+        if not operands:
             return None
+        path = step.check.check_file if step.check else os.path.join(step.cwd, operands[0])
+        # FileCheck reads no input if the checks have a fault, as they do before any are written.
+        output = (step.check and step.check.input) or comparison.read(dict(options).get("input-file") or "-") or b""
         checker = _FILECHECKS[safety.name_of(step)](comparison.line, comparison.history, output)
         return checker, place_of(os.path.normpath(path), comparison.history)
 
@@ -153,7 +149,7 @@ class _Proposal:
         options, operands = golden.split_arguments(step.argv)
         paths = [os.path.normpath(os.path.join(step.cwd, operand)) for operand in operands]
         readers = (earlier for earlier in comparison.history if safety.name_of(earlier) not in ("diff", "split-file"))
-        used = {subject.path}.union(*map(safety.files_named_by, readers))
+        used = {subject.path}.union(*map(Step.named_files, readers))
         places = {
             index: place
             for index, path in enumerate(paths)
@@ -166,7 +162,8 @@ class _Proposal:
         if source := safety.failed_source(comparison.history):
             raise InputError(safety.describe_failure(source), subject.path, comparison.line)
         [(index, place)] = places.items()
-        actual = self._diffed_output(comparison, operands[1 - index])
+        if not (actual := comparison.read(operands[1 - index])):
+            raise InputError(safety.EMPTY_OUTPUT, subject.path, comparison.line)
         with self._faults_in(place):
             old = self._draft.read(place)
             new = golden.updated_golden(old, actual, options)
@@ -179,18 +176,6 @@ class _Proposal:
         if place.section is None:
             self._draft.goldens.add(place.path)
         return True
-
-    def _diffed_output(self, comparison: _Comparison, operand: str) -> bytes:
-        step = comparison.step
-        file = step.stdin_path if operand == "-" else operand
-        path = file and os.path.normpath(os.path.join(step.cwd, file))
-        if any(path in safety.files_named_by(later) for later in comparison.later):
-            # The file may have been written again since. This run stops at the mismatch.
-            self._subject.run(False, self._draft.changes)
-        actual = comparison.read(operand)
-        if not actual:
-            raise InputError(safety.EMPTY_OUTPUT, self._subject.path, comparison.line)
-        return actual
 
     @contextlib.contextmanager
     def _faults_in(self, place: Place) -> Iterator[None]:

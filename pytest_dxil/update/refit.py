@@ -13,12 +13,13 @@ from pytest_dxil.update.pattern import Part
 MAX_STEPS = 200_000
 """For one pattern and one line. Past it there is taken to be no edit."""
 
-# Deleting costs most, so that a word that changed is replaced and not just left unchecked.
-REPLACE, INSERT, DELETE = 2000, 2000, 3000
+# Losing a word costs most, so that one that is still on the line stays checked, and one that changed is replaced.
+_BLANK, _PUNCTUATION, _NEW_WORD, _VARIED_WORD, _OTHER_WORD, _LOST_WORD = 100, 1000, 2000, 2000, 7000, 8000
 _ABSORB = 1
 """For each blank that a regex takes in: a tie-break."""
 
 _TOKEN = re.compile(r"\w+|[ \t]+|.")
+_NUMBER = re.compile(r"0x[0-9a-fA-F]+|\d+")
 _State = tuple[int, int]
 """Tokens of the pattern and characters of the line that are used up."""
 
@@ -29,13 +30,20 @@ class _Move:
     new: str
     kept: bool = False
 
+    @property
+    def varies(self) -> bool:
+        """A word changed only in its numbers, as from `i32` to `i64`."""
+        if not self.old or self.old.kind != "text" or self.kept:
+            return False
+        return _is_word(self.new) and _NUMBER.sub("0", self.old.source) == _NUMBER.sub("0", self.new)
+
 
 @dataclass(frozen=True, slots=True)
 class Refit:
     pattern: str
     cost: int
     share_kept: float
-    """Of its words and variables; new words count as half a lost one."""
+    """Of its words and variables; a new or varied word counts as half a lost one."""
     lost_symbol: bool
     """An `@name` was changed."""
 
@@ -61,21 +69,25 @@ def refit(
     if found is None:
         return None
     cost, moves, start, end = found
-    if _loosens_a_wildcard(moves):
+    if not moves or _loosens_a_wildcard(moves):
         return None
     counted = [move for move in moves if move.old and (move.old.kind == "use" or _is_word(move.old.source))]
     added = sum(not move.old and _is_word(move.new) for move in moves)
-    kept = sum(move.kept for move in counted)
+    kept = sum(move.kept + move.varies / 2 for move in counted)
     has_kept_word = any(move.kept and move.old and move.old.kind == "text" for move in counted)
     lost_symbol = any(a.old and a.old.source == "@" and not (a.kept and b.kept) for a, b in itertools.pairwise(moves))
     if not whole:
         moves = [*_edge(moves, line[:start], leading=True), *moves, *_edge(moves, line[end:], leading=False)]
     share = kept / (len(counted) + added / 2) if has_kept_word else 0.0
-    return Refit(_spell(moves, escape), cost // 1000, share, lost_symbol)
+    return Refit(_spell(moves, escape), (cost + 900) // 1000, share, lost_symbol)
 
 
 def _is_word(text: str) -> bool:
     return text[:1].isalnum() or text[:1] == "_"
+
+
+def _price(token: str, of_word: int, of_punctuation: int) -> int:
+    return _BLANK if token.isspace() else of_word if _is_word(token) else of_punctuation
 
 
 class _Search:
@@ -125,10 +137,11 @@ class _Search:
             elif ahead == token.source or (ahead.startswith(token.source) and self._is_wildcard(index + 1)):
                 yield 0, _Move(token, token.source, kept=True)
             elif ahead and (_is_word(ahead), ahead.isspace()) == (_is_word(token.source), token.source.isspace()):
-                yield REPLACE, _Move(token, ahead)
-            yield DELETE, _Move(token, "")
+                move = _Move(token, ahead)
+                yield _VARIED_WORD if move.varies else _price(ahead, _OTHER_WORD, 2 * _PUNCTUATION), move
+            yield _price(token.source, _LOST_WORD, 2 * _PUNCTUATION), _Move(token, "")
         if ahead:
-            yield INSERT, _Move(None, ahead)
+            yield _price(ahead, _NEW_WORD, _PUNCTUATION), _Move(None, ahead)
 
     def _is_wildcard(self, index: int) -> bool:
         return index < len(self._tokens) and self._tokens[index].kind != "text"
@@ -145,14 +158,14 @@ class _Search:
 
 
 def _loosens_a_wildcard(moves: Sequence[_Move]) -> bool:
-    """With the text beside a `.*` gone, the pattern would pass the old output as well as the new."""
+    """With the text beside a `.*` gone, the pattern would pass the old output too. Other text there is a guess."""
     solid = [move for move in moves if not (move.old.source if move.old else move.new).isspace()]
     for wildcard, neighbour in (*itertools.pairwise(solid), *itertools.pairwise(reversed(solid))):
         if not (wildcard.old and neighbour.old and not neighbour.kept):
             continue
         regex = wildcard.old.regex
         is_open = regex.endswith((".*", ".+")) if solid.index(wildcard) < solid.index(neighbour) else regex[:1] == "."
-        if is_open and not neighbour.new:
+        if is_open and not neighbour.varies:
             return True
     return False
 

@@ -21,7 +21,7 @@ MAX_NEW_LINES = 12
 """That are added in one place to a chain of CHECK-NEXT."""
 
 _CANDIDATES = 12
-_NEW_LINE_COST = 5
+_NEW_LINE_COST = 8
 _ENOUGH_KEPT = 0.5
 _ENOUGH_KEPT_IN_PLACE = 0.3
 

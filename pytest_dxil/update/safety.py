@@ -12,7 +12,7 @@ from pytest_dxil.checks import Value
 from pytest_dxil.checks.render import LIT_KEYWORDS, Pieces, substitute
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
-from pytest_dxil.transcript import Step
+from pytest_dxil.transcript import Step, ending_of
 from pytest_dxil.update.document import Document, decode
 from pytest_dxil.update.pattern import occurs, parts_of
 
@@ -29,14 +29,9 @@ _ERROR = re.compile(
 
 
 def name_of(step: Step) -> str:
-    return os.path.basename(step.argv[0]).removesuffix(".exe").lstrip("%")
-
-
-def files_named_by(step: Step) -> set[str]:
-    """Return every file that a step may have read or written."""
-    words = [*step.argv[1:], *(word.partition("=")[2] for word in step.argv[1:])]
-    words += [path for path in (step.stdin_path, step.stdout_path, step.stderr_path) if path]
-    return {os.path.normpath(os.path.join(step.cwd, word)) for word in words if word and not word.startswith("-")}
+    """DXC's harness takes a command's name in any case, and its `filecheck` is not the Python one."""
+    is_in_harness = step.check is not None and step.check.dialect == "dxc-harness"
+    return "FileCheck" if is_in_harness else os.path.basename(step.argv[0]).removesuffix(".exe")
 
 
 def _files_written_by(step: Step) -> set[str]:
@@ -56,7 +51,7 @@ def failed_source(steps: Sequence[Step]) -> Step | None:
         if not (source or sources or step.exit_code):
             continue
         written = _files_written_by(step)
-        source = source or next((sources[path] for path in files_named_by(step) - written if path in sources), None)
+        source = source or next((sources[path] for path in step.named_files() - written if path in sources), None)
         if step.exit_code and step is not steps[-1] and name_of(step) not in _ANSWER_BY_EXIT_CODE:
             source = source or step
         sources = {path: origin for path, origin in sources.items() if path not in written}
@@ -66,8 +61,7 @@ def failed_source(steps: Sequence[Step]) -> Step | None:
 
 
 def describe_failure(step: Step) -> str:
-    ending = f"was killed by signal {-step.exit_code}" if step.exit_code < 0 else f"exited with {step.exit_code}"
-    return f"{name_of(step)} {ending}, and a crash or an error never becomes an expectation"
+    return f"{name_of(step)} {ending_of(step.exit_code)}, and a crash or an error never becomes an expectation"
 
 
 def refuse_errors(old: bytes, new: bytes) -> None:

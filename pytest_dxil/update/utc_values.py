@@ -62,7 +62,7 @@ class UtcValues:
         start: Pieces = [signature]
         if self._options.check_globals == "none":
             start = substitute(start, _FUNCTION_ATTACHMENTS, lambda match: [Value(match[0], ".*")])
-        lines = [start, *(self.replace_names([line]) for line in body)]
+        lines = [start, *(self.replace_names([line] if line else []) for line in body)]
         if not preserve_names:
             affixes = _common_affixes(
                 match for line in (signature, *body) for match in self._in_function.finditer(line)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_dxil.dxc.harness.stage import TEST_FILE
 from pytest_dxil.errors import InputError
@@ -14,33 +16,40 @@ from pytest_dxil.transcript import Step
 _FROM_STDERR = "-input-file=stderr"
 
 
-def check_output(step: Step, arguments: str, before: Step | None, path: str, deadline: float | None) -> None:
+class Test(NamedTuple):
+    path: str
+    deadline: float | None
+    overlay: Mapping[str, bytes] | None
+
+
+def check_output(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     """FileCheck reads the errors of a stage that failed, and the output of one that did not."""
     before = _required(before)
     words = arguments.split()
     if TEST_FILE not in words:
         raise InputError(f"it needs {TEST_FILE} among its arguments")
-    argv = [path, *(option for word in words if word != TEST_FILE for option in _filecheck_options(word))]
+    argv = [test.path, *(option for word in words if word != TEST_FILE for option in _filecheck_options(word))]
     text = before.stderr if before.exit_code or _FROM_STDERR in words else before.stdout
-    run = step.check = driver.run(argv, text, cwd=step.cwd, env={}, dialect="dxc-harness", deadline=deadline)
+    run = driver.run(argv, text, cwd=step.cwd, dialect="dxc-harness", deadline=test.deadline, files=test.overlay)
+    step.check, run.input = run, text
     step.exit_code, step.stdout, step.stderr = run.exit_code, run.stdout, run.stderr
 
 
-def expect_failure(step: Step, arguments: str, before: Step | None, path: str, deadline: float | None) -> None:
+def expect_failure(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     if not _required(before).exit_code:
         step.exit_code, step.stderr = 1, b"XFail expected a failure from previous command"
 
 
-def pass_on(step: Step, arguments: str, before: Step | None, path: str, deadline: float | None) -> None:
+def pass_on(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     before = _required(before)
     step.stdout, step.stderr = before.stdout, before.stderr
 
 
-def compare_files(step: Step, arguments: str, before: Step | None, path: str, deadline: float | None) -> None:
+def compare_files(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     names = arguments.split(" ", 1)
     if before or len(names) != 2:
         raise InputError("it takes two files, and must be the first command")
-    stem = os.path.splitext(path)[0]
+    stem = os.path.splitext(test.path)[0]
     first, second = (Path(re.sub("%[tb]", lambda _: stem, name.strip())) for name in names)
     try:
         if first.read_bytes() != second.read_bytes():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.harness import builtins, jobs
@@ -36,12 +36,22 @@ _BUILTINS = {
 _READ_FAILURES = ("filecheck", "%filecheck", "xfail")
 
 
-def run_file(path: str, session: Session, deadline: float | None = None) -> Transcript:
-    """Run a test's RUN lines up to the first that fails. A fault of the test is recorded, never raised."""
-    run = _Run(os.path.abspath(path), session, deadline)
+def run_file(
+    path: str,
+    session: Session,
+    deadline: float | None = None,
+    *,
+    keep_going: bool = False,
+    overlay: Mapping[str, bytes] | None = None,
+) -> Transcript:
+    """Run a test's RUN lines up to the first that fails. A fault of the test is recorded, never raised.
+
+    For the updater, `keep_going` goes on after a mismatch, and FileCheck reads `overlay` in place of the disk.
+    """
+    run = _Run(builtins.Test(os.path.abspath(path), deadline, overlay), session)
     transcript = Transcript(path, Verdict.FAIL, run.lines)
     try:
-        transcript.verdict, transcript.reason = run.all_lines(_read(path))
+        transcript.verdict, transcript.reason = run.all_lines(_read(path), keep_going)
     except InputError as error:
         transcript.error = error if error.path else InputError(error.cause, path, run.line_number)
     except TimeoutError as error:
@@ -69,24 +79,26 @@ def _read(path: str) -> list[SourceLine]:
 
 
 class _Run:
-    def __init__(self, path: str, session: Session, deadline: float | None) -> None:
+    def __init__(self, test: builtins.Test, session: Session) -> None:
         self.lines: list[RunLine] = []
         self.line_number = 0
-        self._path = path
+        self._test = test
+        self._path = test.path
         self._session = session
-        self._deadline = deadline
         self._cwd = os.getcwd()
         self._files: dict[str, bytes] = {}
 
-    def all_lines(self, sources: list[SourceLine]) -> tuple[Verdict, str]:
+    def all_lines(self, sources: list[SourceLine], keep_going: bool) -> tuple[Verdict, str]:
         skipped = []
         for source in sources:
             self.line_number = source.line
             lacking = self._line(source)
-            if self.lines[-1].exit_code:
+            if self.lines[-1].exit_code and not (keep_going and self.lines[-1].steps[-1].check):
                 return Verdict.FAIL, _cut_note(source)
             if lacking:
                 skipped.append(lacking)
+        if any(line.exit_code for line in self.lines):
+            return Verdict.FAIL, ""
         if sources and len(skipped) == len(sources):
             return Verdict.UNSUPPORTED, "; ".join(dict.fromkeys(skipped))
         return Verdict.PASS, ""
@@ -122,7 +134,7 @@ class _Run:
         lacking = ""
         try:
             if name in _BUILTINS:
-                _BUILTINS[name](step, stage.arguments, before, self._path, self._deadline)
+                _BUILTINS[name](step, stage.arguments, before, self._test)
             else:
                 lacking = self._call(_JOBS[name], step, stage.arguments, before)
         except ComError as error:
@@ -134,7 +146,7 @@ class _Run:
 
     def _call(self, job: Callable[[Library, Request], Reply], step: Step, arguments: str, before: Step | None) -> str:
         request = Request(self._path, arguments, before.stdout if before else None, self._files)
-        reply = self._session.call(job, request, deadline=self._deadline, cwd=self._cwd)
+        reply = self._session.call(job, request, deadline=self._test.deadline, cwd=self._cwd)
         step.exit_code, step.stdout, step.stderr = reply.exit_code, reply.stdout, reply.stderr
         self._files.update(reply.files)
         return reply.lacking
