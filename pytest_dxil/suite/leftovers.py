@@ -50,7 +50,7 @@ def _owner(entry: str, source: str) -> str:
 def _list(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):  # A format may name its tests as places inside a file.
         return []
 
 
