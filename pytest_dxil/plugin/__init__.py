@@ -21,6 +21,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.declare(parser)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if not (config.option.lit_timings or config.option.lit_results):
+        return None
+    from pytest_dxil.plugin.restart import restart_if_misled
+
+    return restart_if_misled(config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "lit: a test of a lit suite, or a file with RUN lines")
     config.addinivalue_line("markers", "dxil_ops(*names_or_opcodes, where=None): the operations that dxil_op takes")
