@@ -1,6 +1,7 @@
 """Builds the shim that warms native tools. Without it, as without a C compiler, they are spawned."""
 
 import sys
+import sysconfig
 from glob import glob
 
 from setuptools import Extension, setup
@@ -17,5 +18,6 @@ SHIM = Extension(
 
 setup(
     ext_modules=[SHIM] if sys.platform == "linux" else [],
-    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+    # A free-threaded Python has no stable ABI, and setuptools stops if it is asked for one.
+    options={} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"bdist_wheel": {"py_limited_api": "cp310"}},
 )

@@ -1,8 +1,8 @@
 """The worker's end of the socket to a server: the guardian, or a warm tool.
 
 A request is a four-byte length and a body, sent with five descriptors: the command's three streams, its folder, and a
-socket for the replies. Each reply is a four-byte integer, and the last is the exit code. Every socket is an inherited
-pair, so no other process can reach a server.
+socket for the replies. Each reply is a four-byte integer. The first says that the server has the request, before it
+starts anything, and the last is the exit code. Every socket is an inherited pair, which no one else can reach.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ assert sys.platform == "linux"
 
 
 class ServerGone(Exception):
-    """The server ended before it was sent the command, which has therefore not run."""
+    """The server ended before it took the command, which has therefore not run."""
 
 
 class RemoteProcess:
@@ -37,6 +37,13 @@ class RemoteProcess:
             self._exit_code = self.next_reply(timeout)
             self._replies.close()
         return self._exit_code
+
+    def first_reply(self, timeout: float | None) -> int:
+        """A request can still be sent to a server that is dying. Its command must not fail for that."""
+        try:
+            return self.next_reply(timeout)
+        except ChildProcessError:
+            raise ServerGone from None
 
     def next_reply(self, timeout: float | None) -> int:
         if timeout is not None and not is_readable(self._replies, timeout):

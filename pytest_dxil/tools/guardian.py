@@ -10,10 +10,10 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 
+assert sys.platform == "linux"
+
 from pytest_dxil.command import Command
 from pytest_dxil.tools.channel import RemoteProcess, ServerGone, control_pair, send_request
-
-assert sys.platform == "linux"
 
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _BOOT = "import sys; sys.path.append(sys.argv.pop()); from pytest_dxil.tools.guardian_process import main; main()"
@@ -33,13 +33,17 @@ class Guardian:
         argv = [os.fsencode(word) for word in command.argv]
         env = {os.fsencode(name): os.fsencode(value) for name, value in command.env.items()}
         body = marshal.dumps((os.fsencode(executable), argv, env, umask))
-        try:
-            process = send_request(self._control(), body, streams, command.cwd, command.name)
-        except ServerGone:
-            raise ChildProcessError(f"the process that starts {command.name} has ended") from None
-        if error := process.next_reply(None):
-            raise OSError(error, os.strerror(error), executable)
-        return process
+        for _ in range(2):
+            try:
+                process = send_request(self._control(), body, streams, command.cwd, command.name)
+                process.first_reply(None)
+            except ServerGone:
+                self.close()
+                continue
+            if error := process.next_reply(None):
+                raise OSError(error, os.strerror(error), executable)
+            return process
+        raise ChildProcessError(f"the process that starts {command.name} has ended")
 
     def kill_running(self, spared: Iterable[int] = ()) -> None:
         if self._link:
@@ -55,11 +59,9 @@ class Guardian:
             process.wait()
 
     def _control(self) -> socket.socket:
-        if self._link and self._link[0].poll() is not None:
-            self.close()
         if not self._link:
             ours, theirs = control_pair()
             with theirs:
                 argv = [sys.executable, "-I", "-S", "-c", _BOOT, *self._lifelines, _PACKAGE_PARENT]
-                self._link = subprocess.Popen(argv, stdin=theirs, stdout=subprocess.DEVNULL, cwd="/"), ours
+                self._link = subprocess.Popen(argv, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, cwd="/"), ours
         return self._link[1]

@@ -4,16 +4,15 @@ As a subreaper it adopts orphans, so no descendant gets away by a new session or
 of its own, so it is still there to clean up after a signal to pytest's whole group.
 """
 
+import _signal  # type: ignore[import-not-found]
 import os
 import select
 import sys
 
-import _signal  # type: ignore[import-not-found]
+assert sys.platform == "linux"
 
 from pytest_dxil.tools.libc import call_libc
 from pytest_dxil.tools.serving import Request, Server, reply
-
-assert sys.platform == "linux"
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -48,7 +47,8 @@ def main() -> None:
 
 
 def _spawn(server: Server, request: Request, group: int) -> None:
-    """Reply with 0 or the error number, and later with the exit code."""
+    """The second reply is 0 or the error number."""
+    reply(request.replies, 0)
     reader, writer = os.pipe()
     try:
         pid = os.fork()
@@ -83,7 +83,7 @@ def _execute(request: Request, group: int, errors: int) -> None:
 
 def _kill_descendants(server: Server, spared: set[int]) -> None:
     """A process may fork while we look, so look again until nothing is found."""
-    unkillable = set()
+    unkillable: set[int] = set()
     while server.reap() and (victims := _living_descendants() - spared - unkillable):
         for pid in victims:
             try:

@@ -1,4 +1,4 @@
-"""Calls the C library from a server. Importing `ctypes` itself would add a third to the time that one takes to start."""
+"""Calls the C library from a server. Importing `ctypes` itself would add a third to a server's start."""
 
 try:
     import _ctypes

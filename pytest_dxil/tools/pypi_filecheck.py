@@ -1,4 +1,4 @@
-"""Runs the `filecheck` command of the PyPI package in process. Its own code does the checking, so the meaning is its."""
+"""Runs the `filecheck` command of the PyPI package in process. The package's own code does the checking."""
 
 from __future__ import annotations
 
@@ -10,20 +10,25 @@ import re
 import signal
 import sys
 import threading
+import time
 import types
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from pytest_dxil.command import Command, Outcome, Tool
+from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.tools.quick_regex import quick_compile
-from pytest_dxil.tools.scripts import python_script
+from pytest_dxil.tools.scripts import is_installed, python_script
 
 # With these the command could load another copy of the package, or decode and warn in another way.
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONIOENCODING", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
 _SMALL_INPUT = 1 << 18
-_CPU_SECONDS = 2.0
+_TICK_SECONDS = 0.1
 _ABSENT = object()
+
+MAX_SEARCH_SECONDS = 10.0
+"""Of CPU time, for one search for one pattern."""
 
 
 def find(command: Command) -> Tool | None:
@@ -31,6 +36,8 @@ def find(command: Command) -> Tool | None:
     if command.name != "filecheck" or any(map(command.env.get, _PYTHON_VARIABLES)):
         return None
     if not (script := python_script(command)) or not _is_console_script(script.path):
+        return None
+    if command.deadline is not None and not _can_interrupt():
         return None
     search_path = command.env.get("PYTHONPATH")
     folders = search_path.split(os.pathsep) if search_path else []
@@ -43,7 +50,7 @@ def find(command: Command) -> Tool | None:
 
 @functools.cache
 def _is_console_script(path: str) -> bool:
-    if not os.path.samefile(os.path.dirname(path), os.path.dirname(sys.executable)):
+    if not is_installed(path):
         return False
     with open(path, "rb") as script:
         return b"\nfrom filecheck.main import main\n" in script.read()
@@ -66,7 +73,7 @@ def _package() -> dict[str, Any] | None:
 
 
 def _run(command: Command, stdin: bytes) -> Outcome | None:
-    """Whatever would print a traceback or a warning, or takes long, is left to the executable."""
+    """Whatever would print a traceback or a warning is left to the executable."""
     package = _package()
     assert package
     stdout, stderr = _text(io.BytesIO()), _text(io.BytesIO(), errors="backslashreplace")
@@ -74,14 +81,17 @@ def _run(command: Command, stdin: bytes) -> Outcome | None:
         with (
             _replaced(_surroundings(package, command, stdin, stdout, stderr)),
             warnings.catch_warnings(record=True) as raised,
-            _cpu_limit(command),
+            _time_limits(command),
         ):
             warnings.simplefilter("always", FutureWarning)
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.simplefilter("ignore", ResourceWarning)
-            exit_code = package["main"].main(list(command.argv))
-    except SystemExit as stop:
-        exit_code = stop.code
+            try:
+                exit_code = package["main"].main(list(command.argv))
+            except SystemExit as stop:  # Its traceback holds files that the package leaves open.
+                exit_code = stop.code
+    except (LimitExceeded, TimeoutError):
+        raise
     except Exception:
         return None
     if raised:
@@ -140,21 +150,32 @@ def _replaced(replacements: list[tuple[object, str, object]]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _cpu_limit(command: Command) -> Iterator[None]:
-    """A pattern may backtrack without end. Only a process can be stopped when the test's time is up."""
-    if command.deadline is None:
+def _time_limits(command: Command) -> Iterator[None]:
+    """A pattern may backtrack without end. `re` lets a signal handler stop it."""
+    if not _can_interrupt():
         yield
         return
-    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
-        raise TimeoutError
+    place: object = None
+    ticks = 0
 
-    def give_up(*_: object) -> None:
-        raise TimeoutError
+    def tick(_: int, frame: types.FrameType | None) -> None:
+        nonlocal place, ticks
+        if command.deadline is not None and time.monotonic() > command.deadline:
+            raise TimeoutError
+        previous, place = place, frame and (frame, frame.f_lasti)
+        ticks = ticks + 1 if place == previous else 0
+        if ticks * _TICK_SECONDS >= MAX_SEARCH_SECONDS:
+            raise LimitExceeded(f"filecheck searched for one pattern for more than {MAX_SEARCH_SECONDS:g} s")
 
-    handler = signal.signal(signal.SIGVTALRM, give_up)  # SIGALRM is pytest-timeout's.
-    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, handler)
+    if sys.platform != "win32":
+        handler = signal.signal(signal.SIGVTALRM, tick)  # SIGALRM is pytest-timeout's.
+        signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_SECONDS, _TICK_SECONDS)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, handler)
+
+
+def _can_interrupt() -> bool:
+    return sys.platform != "win32" and threading.current_thread() is threading.main_thread()

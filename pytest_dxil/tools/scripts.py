@@ -51,10 +51,18 @@ def python_script(command: Command) -> Script | None:
 @functools.lru_cache(maxsize=1024)
 def is_our_python(path: str) -> bool:
     """A virtual environment's interpreter is a link to a shared one, so the folder must be the same too."""
-    folder, name = os.path.split(path)
+    is_named_so = bool(_PYTHON_NAME.fullmatch(os.path.basename(path)))
+    return is_named_so and is_installed(path) and _is_same(path, sys.executable)
+
+
+def is_installed(path: str) -> bool:
+    """Whether the file is in this environment's folder of programs."""
+    return _is_same(os.path.dirname(path), os.path.dirname(sys.executable))
+
+
+def _is_same(path: str, other: str) -> bool:
     try:
-        in_our_folder = _PYTHON_NAME.fullmatch(name) and os.path.samefile(folder, os.path.dirname(sys.executable))
-        return bool(in_our_folder) and os.path.samefile(path, sys.executable)
+        return os.path.samefile(path, other)
     except OSError:
         return False
 

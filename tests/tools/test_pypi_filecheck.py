@@ -1,3 +1,4 @@
+import gc
 import re
 import shutil
 import sys
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from references import program
 
+from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.tools import pypi_filecheck, quick_regex
 
 CASES = {
@@ -60,10 +62,25 @@ def test_the_rest_is_left_to_the_executable(bench, checks, text, options):
     assert (sys.stdin, sys.stdout, sys.stderr) == streams
 
 
-def test_endless_backtracking_is_left_to_a_process_that_can_time_out(bench, monkeypatch):
-    monkeypatch.setattr(pypi_filecheck, "_CPU_SECONDS", 0.05)
-    command = filecheck(bench, "CHECK: {{(a+)+b}}", deadline=time.monotonic() + 60)
-    assert pypi_filecheck.find(command)(command, b"a" * 60) is None
+@pytest.mark.parametrize(("seconds", "error"), [(None, LimitExceeded), (600, LimitExceeded), (0, TimeoutError)])
+def test_endless_backtracking_is_stopped(bench, monkeypatch, seconds, error):
+    monkeypatch.setattr(pypi_filecheck, "MAX_SEARCH_SECONDS", 0.1)
+    command = filecheck(bench, "CHECK: {{(a+)+b}}", deadline=None if seconds is None else time.monotonic() + seconds)
+    with pytest.raises(error):
+        pypi_filecheck.find(command)(command, b"a" * 60)
+
+
+def test_many_quick_searches_do_not_reach_the_limit(bench, monkeypatch):
+    monkeypatch.setattr(pypi_filecheck, "MAX_SEARCH_SECONDS", 0.1)
+    command = filecheck(bench, "CHECK: {{(a+)+b|c}}\n" * 300)
+    assert pypi_filecheck.find(command)(command, (b"a" * 14 + b" c\n") * 300).exit_code == 0
+
+
+def test_a_file_that_the_package_leaves_open_raises_no_warning(bench, recwarn):
+    command = filecheck(bench, "CHECK: a", "--dump-input=never")
+    assert pypi_filecheck.find(command)(command, b"a\n").exit_code == 0
+    gc.collect()
+    assert not recwarn.list
 
 
 def test_another_filecheck_is_not_served(bench, tmp_path):

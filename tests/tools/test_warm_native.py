@@ -6,13 +6,11 @@ import psutil
 import pytest
 from references import llvm_tool, program
 
-from pytest_dxil.tools.warm import native
+from pytest_dxil.tools.warm import native, server
 from pytest_dxil.transcript import Route
 
-HEADERS = "#define _GNU_SOURCE\n" + "".join(
-    f"#include <{name}.h>\n"
-    for name in "dlfcn errno fcntl pthread signal stdio stdlib string sys/auxv sys/mman sys/random sys/resource sys/stat unistd".split()  # noqa: SIM905
-)
+INCLUDED = "dlfcn errno fcntl pthread signal stdio stdlib string sys/auxv sys/mman sys/random sys/stat unistd"
+HEADERS = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in INCLUDED.split())
 INTROSPECT = r"""
 static void show(const char *path) {
   FILE *file = fopen(path, "r");
@@ -35,7 +33,8 @@ int main(int argc, char **argv, char **envp) {
   show("/proc/self/cmdline"), show("/proc/self/environ"), show("/proc/self/comm"), show("/proc/self/limits");
   FILE *status = fopen("/proc/self/status", "r");
   while (fgets(text, sizeof text, status))
-    if (strstr(text, "Sig") == text ? text[3] != 'Q' : strstr(text, "Umask") || strstr(text, "Tracer") || strstr(text, "NSpgid"))
+    if (strstr(text, "Sig") == text ? text[3] != 'Q' :
+        strstr(text, "Umask") || strstr(text, "Tracer") || strstr(text, "NSpgid"))
       fputs(text, stdout);
   fclose(status);
   for (int fd = 0; fd < 64; fd++) printf("%d ", fcntl(fd, F_GETFD));
@@ -138,6 +137,15 @@ def test_a_killed_server_gives_no_exit_code_and_is_replaced(bench, actor):
     assert bench.use_often(actor)
 
 
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
+def test_a_server_that_is_lost_between_commands_fails_none(bench, actor, monkeypatch, number):
+    assert bench.use_often(actor)
+    monkeypatch.setattr(server, "LOAD_SECONDS", 0.2)
+    (process,) = [child for child in psutil.Process().children(recursive=True) if child.name() == "actor"]
+    process.send_signal(number)
+    assert (bench.run(bench.command(actor, "3")).exit_code, bench.route) == (3, Route.SPAWNED)
+
+
 @pytest.mark.parametrize(("statement", "why"), CONSTRUCTORS.values(), ids=CONSTRUCTORS)
 def test_a_library_whose_constructor_sees_the_command_is_spawned(bench, tmp_path, statement, why):
     library = build_library(tmp_path / "libearly.so", EARLY % statement)
@@ -153,6 +161,11 @@ def test_such_a_constructor_of_the_executable_runs_in_each_fork(bench, tmp_path,
     (tmp_path / "here").touch()
     bench.compare(bench.command(tool, "second"), stdin=b"input")
     assert bench.route is Route.WARM
+
+
+def test_a_library_may_try_whether_random_numbers_work(bench, tmp_path):
+    library = build_library(tmp_path / "libearly.so", EARLY % "char byte; getrandom(&byte, 1, GRND_NONBLOCK);")
+    assert bench.use_often(build(tmp_path / "tool", SHOW, library, f"-Wl,-rpath,{tmp_path}"))
 
 
 def test_a_library_that_is_loaded_later_sees_the_arguments(bench, tmp_path):
@@ -260,11 +273,20 @@ def test_a_test_of_determinism_sees_new_addresses(bench, tmp_path):
 
 def test_opt_leaks_no_option_and_survives_the_move_to_huge_pages(bench, monkeypatch):
     monkeypatch.setattr(native, "_FORKS_BEFORE_HUGE_PAGES", 2)
+    monkeypatch.setattr(native, "_SPARE_BYTES_FOR_HUGE_PAGES", 0)
     opt, module = llvm_tool("opt"), b"define i32 @f(i32 %x) {\n  %y = add i32 %x, 0\n  ret i32 %y\n}\n"
     assert bench.use_often(opt, "--version")
     for options in (["-passes=instcombine", "-print-after-all"], ["-passes=instcombine"], [], ["-unknown"]):
         bench.compare(bench.command(opt, "-S", *options), stdin=module)
         assert bench.route is Route.WARM
+
+
+@pytest.mark.parametrize(("limit", "is_tight"), [("1000\n", True), ("max\n", False)])
+def test_spare_memory_is_within_the_containers_limit(tmp_path, monkeypatch, limit, is_tight):
+    monkeypatch.setattr(native, "_CGROUP", tmp_path)
+    (tmp_path / "memory.max").write_text(limit)
+    (tmp_path / "memory.current").write_text("400\n")
+    assert (native._spare_memory() == 600) == is_tight
 
 
 def test_a_server_holds_no_socket_that_others_could_reach(bench, actor):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -136,6 +137,20 @@ def test_a_console_script_is_warm_and_forgets_each_command(bench, tmp_path):
     assert bench.route is Route.WARM
 
 
+def test_a_console_script_is_warm_from_its_first_use(bench):
+    assert bench.compare(bench.command(program("filecheck"), "--version")).exit_code == 0
+    assert bench.route is Route.WARM
+
+
+def test_an_import_may_write_its_bytecode_and_ask_about_the_machine(bench, write, tmp_path):
+    python, _, script = write(library="import platform; BITS = platform.architecture(), platform.processor()")
+    for _ in range(3):
+        shutil.rmtree(tmp_path / "tool" / "__pycache__", ignore_errors=True)
+        result = bench.run(bench.command(python, script, "print(library.BITS)"))
+    assert bench.route is Route.WARM
+    assert result == bench.run_as_lit(bench.command(python, script, "print(library.BITS)"))
+
+
 def test_a_script_of_another_interpreter_is_spawned(bench, tmp_path):
     script = tmp_path / "script"
     script.write_text("#!/bin/sh\nexit 3\n")
@@ -260,6 +275,23 @@ def test_a_test_of_determinism_sees_new_hashes(bench, write):
     assert bench.use_often(*tool, "pass")
     commands = [bench.command(*tool, "print(hash('a'))", f"/Output/{n}", test_path="/a.mlir") for n in range(3)]
     assert len({bench.run(command, pipes=True).stdout for command in commands}) == 3
+
+
+def test_a_repeated_command_stays_warm_until_the_test_keeps_some_output(bench, write):
+    tool = write()
+    assert bench.use_often(*tool, "pass")
+    command = bench.command(*tool, "pass", test_path="/a.mlir")
+    routes = [bench.run(command, pipes=pipes) and bench.route for pipes in (True, True, False, True)]
+    assert routes == [Route.WARM, Route.WARM, Route.WARM, Route.SPAWNED]
+
+
+def test_abstract_classes_answer_as_in_a_fresh_interpreter(bench, write):
+    kinds = "".join(f"class K{number}(Base): pass\n" for number in range(15))
+    tool = write(library=f"import abc\nclass Base(abc.ABC): pass\nclass Other: pass\n{kinds}")
+    ask = "print(issubclass(library.Other, library.Base))"
+    assert all(bench.use_often(*tool, ask) for _ in range(2))
+    assert bench.compare(bench.command(*tool, f"library.K3.register(library.Other); {ask}")).stdout == b"True\n"
+    assert bench.compare(bench.command(*tool, ask)).stdout == b"False\n"
 
 
 SUITE_TEST = """

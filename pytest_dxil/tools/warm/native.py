@@ -12,21 +12,25 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
+
+assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
 from pytest_dxil.tools.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
 from pytest_dxil.tools.guardian import Guardian
-from pytest_dxil.tools.warm.server import Refused, seconds_to_load
+from pytest_dxil.tools.warm.server import Refused, await_answer, seconds_to_load
 from pytest_dxil.tools.warm.stamps import Stamps
 from pytest_dxil.tools.warm.streams import stand_in, was_written
-
-assert sys.platform == "linux"
 
 SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_shim.abi3.so")
 _HARMLESS_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_BIND_NOW")
 # The shim finds libc's copy of argc by this count. Should the shim fail to load, the tool does no harm with them.
 _PLACEHOLDERS = ("--version",) * 22
-_FORKS_BEFORE_HUGE_PAGES = int(os.environ.get("HP", 100))
+_FORKS_BEFORE_HUGE_PAGES = 64
+_SPARE_BYTES_FOR_HUGE_PAGES = 4 << 30
+_CGROUP = "/sys/fs/cgroup"
+_CONTAINER_MEMORY = (("memory.max", "memory.current"), ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"))
 
 
 class NativeTool:
@@ -43,10 +47,12 @@ class NativeTool:
         if self._stamps.changed():
             raise ServerGone
         self._forks += 1
-        huge_pages = self._forks == _FORKS_BEFORE_HUGE_PAGES
+        huge_pages = self._forks == _FORKS_BEFORE_HUGE_PAGES and _spare_memory() > _SPARE_BYTES_FOR_HUGE_PAGES
         strings = os.fsencode("\0".join([*command.argv, *map("=".join, command.env.items()), ""]))
         body = struct.pack("iII", umask, len(command.argv), huge_pages) + strings
-        return send_request(self._control, body, streams, command.cwd, command.name)
+        process = send_request(self._control, body, streams, command.cwd, command.name)
+        await_answer(process, self.pid, command)
+        return process
 
     def close(self) -> None:
         self._control.close()
@@ -76,6 +82,15 @@ class NativeTool:
         except BaseException:
             self.close()
             raise
+
+
+def _spare_memory() -> int:
+    """Each server's huge pages are its own, where a library's pages are shared by all workers."""
+    spare = os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    for limit, used in _CONTAINER_MEMORY:
+        with contextlib.suppress(OSError, ValueError):  # There is no container, or its limit is "max".
+            spare = min(spare, int(Path(_CGROUP, limit).read_bytes()) - int(Path(_CGROUP, used).read_bytes()))
+    return spare
 
 
 def _read_records(control: socket.socket, seconds: float) -> dict[str, list[str]]:

@@ -8,19 +8,20 @@ import sys
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
+assert sys.platform == "linux"
+
 from pytest_dxil.command import Command
 from pytest_dxil.tools.channel import RemoteProcess, ServerGone
 from pytest_dxil.tools.guardian import Guardian
-from pytest_dxil.tools.scripts import python_script
+from pytest_dxil.tools.scripts import is_installed, python_script
 from pytest_dxil.tools.warm import TEST_VARIABLE
 from pytest_dxil.tools.warm.server import Refused, WarmTool
 from pytest_dxil.tools.warm.streams import stream_kind
 
-assert sys.platform == "linux"
-
 _MOST_TOOLS = 64
 _MOST_CHARACTERS = 15_000  # At four bytes each, they still fit the shim's MAX_REQUEST.
 _SPAWNS_BEFORE_WARMING = 2
+_TEMPORARY = "/Output/"
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 
 
@@ -34,8 +35,10 @@ class Pool:
         self._spawns: Counter[int] = Counter()
         self._loads: Counter[int] = Counter()
         self._refused: set[int] = set()
+        self._tried: set[str] = set()
         self._test = ""
         self._test_commands: set[tuple[str, ...]] = set()
+        self._test_keeps_output = False
 
     def pids(self) -> list[int]:
         return [tool.pid for tool in self._tools.values()]
@@ -46,7 +49,7 @@ class Pool:
             return None
         script = python_script(command)
         path = script.path if script else command.executable
-        if self._repeats(command, streams[0], is_python=bool(script)):
+        if self._repeats(command, streams, is_python=bool(script)):
             return None
         words = command.argv[: len(command.argv) - len(script.arguments)] if script else command.argv[0]
         start = (path, command.executable, words, *_load_time_state(command, bool(script and script.sees_folder)))
@@ -54,7 +57,7 @@ class Pool:
             return None
         try:
             if not (tool := self._tools.get(key)):
-                if not self._is_due(hash(key)):
+                if not self._is_due(hash(key), path, is_script=bool(script)):
                     return None
                 tool = self._load(command, streams, path)
                 self._inspected_streams[path] = tool.inspected_streams
@@ -83,10 +86,12 @@ class Pool:
         kinds = tuple((number, stream_kind(streams[number])) for number in self._inspected_streams.get(path, ()))
         return (start, kinds) if all(kind for _, kind in kinds) else None
 
-    def _is_due(self, key: int) -> bool:
+    def _is_due(self, key: int, path: str, *, is_script: bool) -> bool:
         """Each load waits for twice the spawns of the one before, so a tool that keeps changing costs little."""
         self._spawns[key] += 1
-        if self._spawns[key] < _SPAWNS_BEFORE_WARMING + 2 ** self._loads[key]:
+        if is_script and path not in self._tried and is_installed(path):
+            self._tried.add(path)  # A console script's start is all imports, so loading it costs no more than a spawn.
+        elif self._spawns[key] < _SPAWNS_BEFORE_WARMING + 2 ** self._loads[key]:
             return False
         self._loads[key] += 1
         return True
@@ -98,28 +103,35 @@ class Pool:
             from pytest_dxil.tools.warm.python import PythonTool
 
             return PythonTool(self._guardian, command, script)
-        if f"{os.sep}Output{os.sep}" in path:
+        if _TEMPORARY in path:
             raise Refused("a test made it, and could not overwrite it while it is loaded")
         from pytest_dxil.tools.warm.native import NativeTool
 
         return NativeTool(self._guardian, command, streams)
 
-    def _repeats(self, command: Command, stdin: int, *, is_python: bool) -> bool:
-        """Whether this test has run the same command, apart from its temporary files.
+    def _repeats(self, command: Command, streams: Sequence[int], *, is_python: bool) -> bool:
+        """Whether this test has run the same command, apart from its temporary files, and could compare the two.
 
         That is how a test checks that output is deterministic. Two forks would agree on addresses and hashes.
         """
         if command.test_path != self._test:
             self._test = command.test_path
             self._test_commands.clear()
-        words = tuple(word for word in command.argv if f"{os.sep}Output{os.sep}" not in word)
-        if stat.S_ISREG((source := os.fstat(stdin)).st_mode):
-            words += (str(source.st_ino),)
+            self._test_keeps_output = False
+        words = tuple(word for word in command.argv if _TEMPORARY not in word)
+        if len(words) < len(command.argv) or _TEMPORARY in command.cwd or any(map(_is_file, streams[1:])):
+            self._test_keeps_output = True
+        if _is_file(streams[0]):
+            words += (str(os.fstat(streams[0]).st_ino),)
         elif not is_python and not any(self._test in word for word in words):
             return False  # A filter such as `llvm-dis` or `sed`, on some other input.
         repeated = words in self._test_commands
         self._test_commands.add(words)
-        return repeated and bool(self._test)
+        return repeated and self._test_keeps_output and bool(self._test)
+
+
+def _is_file(stream: int) -> bool:
+    return stat.S_ISREG(os.fstat(stream).st_mode)
 
 
 def _is_too_long(command: Command) -> bool:

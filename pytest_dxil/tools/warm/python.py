@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import marshal
 import os
-import signal
-import subprocess
 import sys
 from collections.abc import Sequence
+
+assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
 from pytest_dxil.tools.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
@@ -17,11 +16,10 @@ from pytest_dxil.tools.guardian import Guardian
 from pytest_dxil.tools.scripts import Script
 from pytest_dxil.tools.warm import TEST_VARIABLE
 from pytest_dxil.tools.warm.interpreter import FORKING, STALE
-from pytest_dxil.tools.warm.server import Refused, seconds_to_load
-
-assert sys.platform == "linux"
+from pytest_dxil.tools.warm.server import Refused, await_answer, seconds_to_load
 
 _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "interpreter", "boot")
+_NEWEST_PYTHON = (3, 14)
 # They print for each process or import, or keep the interpreter from ending with the script.
 _UNFIT_VARIABLES = (
     "PYTHONINSPECT", "PYTHONVERBOSE", "PYTHONPROFILEIMPORTTIME", "PYTHONMALLOCSTATS", "PYTHONTRACEMALLOC",
@@ -33,6 +31,8 @@ class PythonTool:
     inspected_streams: tuple[int, ...] = ()
 
     def __init__(self, guardian: Guardian, command: Command, script: Script) -> None:
+        if sys.implementation.name != "cpython" or sys.version_info[:2] > _NEWEST_PYTHON:
+            raise Refused("the server relies on how CPython starts and ends, and is not tested with this Python")
         if name := next((name for name in _UNFIT_VARIABLES if command.env.get(name)), None):
             raise Refused(f"{name} is set, and acts when a process is loaded")
         self._guardian = guardian
@@ -49,14 +49,7 @@ class PythonTool:
         body = marshal.dumps((arguments, os.fsencode(command.env.get(TEST_VARIABLE, "")), umask))
         while True:
             process = send_request(self._control, body, streams, command.cwd, command.name)
-            try:
-                answer = process.next_reply(seconds_to_load(command))
-            except ChildProcessError:
-                raise ServerGone from None
-            except subprocess.TimeoutExpired:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(self.pid, signal.SIGKILL)  # Or it could still run the command, beside the spawned one.
-                raise ServerGone from None
+            answer = await_answer(process, self.pid, command)
             if answer == FORKING:
                 return process
             if answer == STALE:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import signal
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from typing import Protocol
 
-from pytest_dxil.command import Command
-from pytest_dxil.tools.channel import RemoteProcess
-
 assert sys.platform == "linux"
+
+from pytest_dxil.command import Command
+from pytest_dxil.tools.channel import RemoteProcess, ServerGone
 
 LOAD_SECONDS = 60.0
 
@@ -29,6 +33,16 @@ class WarmTool(Protocol):
 
     def close(self) -> None:
         """Commands that still run go on, and their exit codes are still reported."""
+
+
+def await_answer(process: RemoteProcess, server_pid: int, command: Command) -> int:
+    """Return the server's first reply, or raise ServerGone."""
+    try:
+        return process.first_reply(seconds_to_load(command))
+    except subprocess.TimeoutExpired:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(server_pid, signal.SIGKILL)  # Or it could still run the command, beside the spawned one.
+        raise ServerGone from None
 
 
 def seconds_to_load(command: Command) -> float:

@@ -1,9 +1,12 @@
 """Works out once, in the server, answers that each command would otherwise work out for itself."""
 
-import _abc
+import _abc  # type: ignore[import-not-found]
 import abc
+import gc
 import os
 import sys
+
+assert sys.platform == "linux"
 
 from pytest_dxil.tools.warm.interpreter.state import import_settings
 from pytest_dxil.tools.warm.stamps import Stamps
@@ -24,22 +27,24 @@ class SubclassAnswers:
 
     def __init__(self) -> None:
         self._classes: dict[int, type] = {}
-        self._large: list[abc.ABCMeta] = []
+        self._descendants: dict[int, int] = {}
+        self._large: list[type] = []
+        self._add([object])
 
     def survey(self) -> None:
-        classes = [object]
-        self._classes = {}
+        """Add the classes that were made since the collector was last frozen."""
+        self._add([item for item in gc.get_objects() if issubclass(type(item), type)])
+
+    def _add(self, classes: list[type]) -> None:
         for kind in classes:
-            for child in type.__subclasses__(kind):
-                if id(child) not in self._classes:
-                    self._classes[id(child)] = child
-                    classes.append(child)
-        descendants: dict[int, int] = {}
-        for kind in classes:
-            for ancestor in kind.__mro__[1:-1] if isinstance(kind, abc.ABCMeta) else ():
-                descendants[id(ancestor)] = descendants.get(id(ancestor), 0) + 1
-        large = [self._classes[key] for key, count in descendants.items() if count >= _MANY_DESCENDANTS]
-        self._large = [kind for kind in large if type(kind).__subclasscheck__ is abc.ABCMeta.__subclasscheck__]
+            if id(kind) in self._classes:
+                continue
+            self._classes[id(kind)] = kind
+            classes += type.__subclasses__(kind)
+            for base in kind.__mro__[1:-1] if isinstance(kind, abc.ABCMeta) else ():
+                count = self._descendants[id(base)] = self._descendants.get(id(base), 0) + 1
+                if count == _MANY_DESCENDANTS and type(base).__subclasscheck__ is abc.ABCMeta.__subclasscheck__:
+                    self._large.append(base)
 
     def asked(self) -> list[tuple[int, int]]:
         """In a command: each class that was found to be no subclass of a large one, with the topmost such."""
@@ -62,16 +67,17 @@ class EntryPoints:
 
     def __init__(self) -> None:
         self._module: Any = sys.modules.get("importlib.metadata")
-        if not self._module or not all(map(os.path.isabs, sys.path)):
-            self._module = None
+        if not self._module:
             return
+        folders = [entry or "." for entry in sys.path]  # From another folder, a relative one has another stamp.
         self._stamps = Stamps()
-        self._stamps.add(sys.path)
-        for folder in filter(os.path.isdir, sys.path):
+        self._stamps.add(folders)
+        for folder in filter(os.path.isdir, folders):
             packages = [name for name in os.listdir(folder) if name.lower().endswith((".dist-info", ".egg-info"))]
             self._stamps.add(os.path.join(folder, name, "entry_points.txt") for name in packages)
         self._find = self._module.entry_points
-        self._all = self._find()
+        found = self._find()
+        self._groups = {group: found.select(group=group) for group in found.groups}
 
     def install(self) -> None:
         """In a command."""
@@ -80,8 +86,9 @@ class EntryPoints:
         settings = import_settings()
 
         def entry_points(**selection: object) -> object:
-            if selection and import_settings() == settings and not self._stamps.changed():
-                return self._all.select(**selection)
+            known = self._groups.get(selection.get("group"))
+            if known and import_settings() == settings and not self._stamps.changed():
+                return known.select(**selection)
             return self._find(**selection)
 
         self._module.entry_points = entry_points

@@ -8,6 +8,8 @@ Otherwise the command imports it for itself.
 import abc
 import sys
 
+assert sys.platform == "linux"
+
 from pytest_dxil.tools.warm.interpreter import Impure
 from pytest_dxil.tools.warm.interpreter.lessons import Lessons
 from pytest_dxil.tools.warm.interpreter.state import (
@@ -85,7 +87,7 @@ class LateImports:
         self._states = [ModuleState(module, self._seen) for module in self._visible.values()]
         self._tool_states = [state for state in self._states if state.has_settings]
         self._may_load = not _lists_subclasses(self._visible)
-        sys.meta_path.insert(0, self)  # type: ignore[arg-type]
+        sys.meta_path.insert(0, self)
         self._settings = import_settings()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":

@@ -2,6 +2,9 @@
 
 import marshal
 import os
+import sys
+
+assert sys.platform == "linux"
 
 _MOST_RESTARTS = 6
 
@@ -17,13 +20,16 @@ class Lessons:
         self._restarts: int
         self._finished, self.rank, self.barred, self._restarts = marshal.loads(saved) if saved else ({}, {}, set(), 0)
         self._wanted = list(self._finished)
+        self._seen_once: set[str] = set()
 
     def note(self, started: list[str], finished: list[str]) -> None:
-        """A command has imported these modules."""
+        """A command has imported these modules. Many are never needed again, so each waits for a second command."""
         for name in started:
             self.rank.setdefault(name, len(self.rank))
-        self._wanted += [name for name in finished if name not in self._finished]
-        self._finished.update(dict.fromkeys(finished))
+        wanted = [name for name in finished if name in self._seen_once and name not in self._finished]
+        self._wanted += wanted
+        self._finished.update(dict.fromkeys(wanted))
+        self._seen_once.update(finished)
 
     def take_wanted(self) -> list[str]:
         """Return each module once, after those that it imports."""

@@ -13,6 +13,8 @@ import mmap
 import os
 import sys
 
+assert sys.platform == "linux"
+
 from pytest_dxil.tools.serving import Request, Server, reply
 from pytest_dxil.tools.warm import TEST_VARIABLE
 from pytest_dxil.tools.warm.interpreter import FORKING, SPOILT, STALE, Impure
@@ -22,8 +24,6 @@ from pytest_dxil.tools.warm.interpreter.lessons import Lessons
 from pytest_dxil.tools.warm.interpreter.teardown import Teardown
 from pytest_dxil.tools.warm.interpreter.traps import Traps
 from pytest_dxil.tools.warm.stamps import Stamps
-
-assert sys.platform == "linux"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -77,7 +77,6 @@ class _ScriptServer:
         del main.__file__
         self._entry_points = EntryPoints()
         self._subclasses = SubclassAnswers()
-        self._subclasses.survey()
         self._lessons = Lessons(_LESSONS)
         self._late = LateImports(traps, self._lessons)
         self._teardown.freeze()

@@ -1,11 +1,12 @@
 """Snapshots of what modules hold, to tell whether an import or a command has changed it."""
 
+import _signal  # type: ignore[import-not-found]
 import _warnings
 import atexit
 import gc
 import sys
 
-import _signal  # type: ignore[import-not-found]
+assert sys.platform == "linux"
 
 from pytest_dxil.tools.warm.interpreter.traps import globals_of, is_standard
 

@@ -5,6 +5,8 @@ import gc
 import io
 import sys
 
+assert sys.platform == "linux"
+
 from pytest_dxil.tools.libc import call_libc
 from pytest_dxil.tools.warm.interpreter.traps import globals_of
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
-_GENERATOR = type(_ for _ in ())
+_GENERATOR: "Any" = type(_ for _ in ())
 
 
 class Teardown:

@@ -1,12 +1,11 @@
 """Watches an import for anything that belongs to one command: its arguments, folder, streams, files or process."""
 
-import _abc
+import _abc  # type: ignore[import-not-found]
+import _signal  # type: ignore[import-not-found]
 import abc
 import os
 import sys
 import time
-
-import _signal  # type: ignore[import-not-found]
 
 from pytest_dxil.tools.warm import TEST_VARIABLE
 from pytest_dxil.tools.warm.interpreter import Impure
@@ -25,7 +24,7 @@ _EFFECTS = ("os.", "socket.", "subprocess.", "shutil.", "tempfile.", "fcntl.", "
 _HARMLESS_EFFECTS = ("os.putenv", "os.unsetenv", "os.walk", "os.add_dll_directory", "socket.gethostname")
 _READS = ("os.listdir", "os.scandir")
 # These raise no audit event.
-_CALLS = {
+_CALLS: "dict[str, tuple[Any, ...]]" = {
     "uses its working folder": (os, "getcwd", "getcwdb"),
     "uses its process id": (os, "getpid", "getppid"),
     "uses its umask": (os, "umask"),
@@ -57,11 +56,13 @@ class Traps:
         self._fault = ""
         self._stamps = Stamps()
         self._files: list[str] = []
+        self._get_random_state: Callable[[], object] | None = None  # Kept, since `random` may be a hidden module.
         self._patches = [
             (module, name, getattr(module, name), self._trap(what, getattr(module, name)))
             for what, (module, *names) in _CALLS.items()
             for name in names
         ]
+        self._patches.append((os, "register_at_fork", os.register_at_fork, self._note_seed(os.register_at_fork)))
 
     def watching(self, stamps: Stamps) -> "Traps":
         self._stamps = stamps
@@ -75,7 +76,7 @@ class Traps:
         self._replace_streams()
         self._spy_on_arguments()
         self._spy_on_environment()
-        self._random_state = _random_state()
+        self._note_random_state()
         for module, name, function, trap in self._patches:
             setattr(module, name, trap)
             for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
@@ -101,15 +102,13 @@ class Traps:
         if fault := self._fault or lasting_fault:
             raise Impure(f"an import {fault}")
         modules = [globals_of(sys.modules[name]) for name in sys.modules.keys() - self._modules]
-        files = [path for module in modules if not is_standard(path := module.get("__file__"))] + self._files
+        files = [str(path) for module in modules if not is_standard(path := module.get("__file__"))] + self._files
         self._stamps.add(files)
         if self._stamps.changed_since(self._began):
             raise Impure("its files change while it is loaded")
 
     def audit(self, event: str, arguments: "tuple[Any, ...]") -> None:
-        if event == "import" or event == "exec":
-            self._random_state = self._random_state or _random_state()
-        elif event == "open":
+        if event == "open":
             writes = arguments[2] & (os.O_ACCMODE | os.O_CREAT)
             self._notice("writes a file" if writes else "reads a file", None if writes else arguments[0])
         elif event in _READS:
@@ -146,6 +145,21 @@ class Traps:
             return function(*arguments, **options)
 
         return _Unbound(trap, function)
+
+    def _note_random_state(self) -> None:
+        """A fork gets a new state, which is right only if no import has seeded or used the old one."""
+        self._get_random_state = globals_of(sys.modules.get("random")).get("getstate", self._get_random_state)
+        self._random_state = self._get_random_state and self._get_random_state()
+
+    def _note_seed(self, register: "Callable[..., None]") -> "Callable[..., Any]":
+        """This call is the last thing that `random` does as it is imported, before anyone else can use it."""
+
+        def register_at_fork(**handlers: object) -> None:
+            if not self._get_random_state:
+                self._note_random_state()
+            register(**handlers)
+
+        return _Unbound(register_at_fork, register)
 
     def _spy_on_arguments(self) -> None:
         def reader(name: str) -> "Callable[..., Any]":
@@ -195,7 +209,7 @@ class Traps:
             return "keeps a file open"
         if _signal.getsignal(_signal.SIGCHLD) != _signal.SIG_DFL or _signal.getitimer(_signal.ITIMER_REAL)[0]:
             return "sets an alarm or handles SIGCHLD"
-        if self._random_state and self._random_state != _random_state():
+        if self._get_random_state and self._get_random_state() != self._random_state:
             return "seeds or draws random numbers"
         return ""
 
@@ -221,20 +235,16 @@ def _caller(frame: "FrameType | None") -> str:
         module = frame.f_globals.get("__name__") or ""
         if module.partition(".")[0] == "coverage":
             return "coverage"
+        if module == "platform" and is_standard(frame.f_code.co_filename):
+            return "platform"  # It may run a program, but only to learn what is true of the whole machine.
         if module in ("importlib._bootstrap_external", "_frozen_importlib_external", "zipimport"):
             return "importlib"
         if frame.f_code.co_name == "find_spec":
             is_finding = True  # The standard library probes for other systems' modules, and a tool's finder is asked.
-        elif frame.f_globals is not globals():
+        elif not module.startswith(__package__):
             if not is_standard(frame.f_code.co_filename):
                 return "tool"
             if frame.f_code.co_name == "<module>":
                 return "importlib" if is_finding else "standard library"
         frame = frame.f_back
     return "standard library"
-
-
-def _random_state() -> object:
-    """A fork gets a new state, which is right only if no import has seeded or used the old one."""
-    getstate = getattr(sys.modules.get("random"), "getstate", None)
-    return getstate and getstate()

@@ -39,12 +39,12 @@ static bool receive(int fds[DESCRIPTORS]) {
   return recv(CONTROL_FD, &request, request_size, MSG_WAITALL) == (ssize_t)request_size;
 }
 
+static void reply(int socket, int32_t value) { send(socket, &value, sizeof value, MSG_NOSIGNAL); }
+
 static void reap(nfds_t index) {
   int status;
-  if (waitpid(children[index].pid, &status, 0) > 0) {
-    int32_t code = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-    send(children[index].reply, &code, sizeof code, MSG_NOSIGNAL);
-  }
+  if (waitpid(children[index].pid, &status, 0) > 0)
+    reply(children[index].reply, WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status));
   close(children[index].reply);
   close(watched[index].fd);
   count--;
@@ -74,6 +74,7 @@ void serve(struct start *start) {
       while (count > 1) reap(count - 1);
       _exit(0);
     }
+    reply(fds[REPLY], 0);
     if (request.huge_pages) use_huge_pages();
     pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
     if (pid == 0) return enter_command(start, fds);

@@ -55,7 +55,7 @@ static bool may_read(uint64_t fd, uint64_t address) {
 }
 
 static bool is_harmless(uint64_t call, const uint64_t *args) {
-  static int seeds;
+  static int draws[2];
   switch (call) {
   case SYS_brk: case SYS_munmap: case SYS_mprotect: case SYS_mremap: case SYS_futex:
   case SYS_rt_sigaction: case SYS_rt_sigprocmask: case SYS_sigaltstack:
@@ -64,8 +64,8 @@ static bool is_harmless(uint64_t call, const uint64_t *args) {
     return true;
   case SYS_prlimit64:
     return !args[2];
-  case SYS_getrandom: /* malloc draws one word. Any other seed would be the same in every command. */
-    return args[1] == sizeof(long) && args[2] == GRND_NONBLOCK && !seeds++;
+  case SYS_getrandom: /* malloc draws one word, and GnuTLS tries one byte. A seed would be the same in every command. */
+    return args[2] == GRND_NONBLOCK && (args[1] == 1 || args[1] == sizeof(long)) && !draws[args[1] == 1]++;
   case SYS_mmap:
     return !(args[3] & MAP_SHARED) || !(args[3] & MAP_ANONYMOUS || args[2] & PROT_WRITE);
   case SYS_madvise:

@@ -3,6 +3,8 @@
 import os
 import sys
 
+assert sys.platform == "linux"
+
 
 def _install() -> None:
     folder = os.path.dirname(__file__)
