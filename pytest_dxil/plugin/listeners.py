@@ -9,7 +9,7 @@ import pytest
 
 _OWN = ("_pytest", "pytest_dxil", "xdist", "__channelexec__")
 _IDLE_WITHOUT = {
-    "_hypothesispytest": (),
+    "_hypothesis_pytestplugin": (),
     "pytest_randomly": (),
     "pytest_rerunfailures": ("reruns", "force_reruns"),
     "pytest_timeout": ("timeout", "session_timeout"),

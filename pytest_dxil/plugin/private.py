@@ -9,6 +9,8 @@ from typing import Any
 
 import pytest
 
+from pytest_dxil.plugin.listeners import is_foreign
+
 
 def named_paths(session: pytest.Session) -> frozenset[Path]:
     """Return the paths of the command line. The root folder, which holds everything, will do instead."""
@@ -18,7 +20,8 @@ def named_paths(session: pytest.Session) -> frozenset[Path]:
 def may_ignore_files(directory: pytest.Collector) -> bool:
     """Return False if `pytest_ignore_collect` is sure to let every file of the folder through."""
     config: Any = directory.config
-    if len(directory.ihook.pytest_ignore_collect.get_hookimpls()) > 1 or not hasattr(config, "_getconftest_pathlist"):
+    hooks = directory.ihook.pytest_ignore_collect.get_hookimpls()
+    if any(is_foreign(config, hook) for hook in hooks) or not hasattr(config, "_getconftest_pathlist"):
         return True
     return any(
         config.getoption(name) or config._getconftest_pathlist(f"collect_{name}", path=directory.path)
