@@ -55,7 +55,7 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
     config = session.config
     if not config.pluginmanager.has_plugin("dsession"):
-        paths = [Path(os.path.abspath(config.invocation_params.dir / arg)) for arg in config.args]
+        paths = [Path(os.path.abspath(config.invocation_params.dir / arg.partition("::")[0])) for arg in config.args]
         if any(map(options.has_lit_config, {folder for path in paths for folder in (path, *path.parents)})):
             from pytest_dxil.plugin.selection import redirect_arguments
 

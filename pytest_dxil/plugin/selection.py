@@ -36,7 +36,7 @@ def redirect_arguments(config: pytest.Config, paths: Sequence[Path]) -> None:
     arguments = list(config.args)
     for index, path in enumerate(paths):
         try:
-            suite, parts = suites.locate(str(path).partition("::")[0])
+            suite, parts = suites.locate(str(path))
         except InputError:
             continue  # Its folder becomes an item that tells the cause.
         if suite is None or not parts:
