@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any
 
@@ -26,6 +27,10 @@ def is_foreign(config: pytest.Config, hook: Any) -> bool:
     return package not in _OWN or module == "_pytest.junitxml"
 
 
+def _is_own(hook: Any) -> bool:
+    return (hook.function.__module__ or "").partition(".")[0] in _OWN
+
+
 def _is_set(config: pytest.Config, name: str) -> bool:
     if config.getoption(name, None) or os.environ.get(f"PYTEST_{name.upper()}"):
         return True
@@ -42,6 +47,14 @@ class Listeners:
         self.any_foreign = any(is_foreign(config, each) for hook in told for each in hook.get_hookimpls())
         self.all_phases = all_phases or self.any_foreign or config.getini("console_output_style") == "times"
         """Whether to report a setup and a teardown too."""
+        self._manager = config.pluginmanager
+
+    @functools.cached_property
+    def make_report(self) -> Any:
+        """The hook without idle plugins, which may count on a setup phase that did not happen."""
+        seen = [each.plugin for each in self._hooks.pytest_runtest_makereport.get_hookimpls() if _is_own(each)]
+        others = [plugin for plugin in self._manager.get_plugins() if plugin not in seen]
+        return self._manager.subset_hook_caller("pytest_runtest_makereport", others)
 
     def start(self, nodeid: str, location: tuple[str, int | None, str]) -> None:
         self._hooks.pytest_runtest_logstart(nodeid=nodeid, location=location)

@@ -73,7 +73,7 @@ class Protocol:
             return True
         if batches:
             listeners.start(item.nodeid, item.location)
-        listeners.finish(item.ihook.pytest_runtest_makereport(item=item, call=call))
+        listeners.finish(listeners.make_report(item=item, call=call))
         return True
 
     def _listeners_if_plain(self, item: LitItem) -> Listeners | None:
