@@ -5,12 +5,12 @@ its pass is taken out of the RUN line.
 """
 
 import argparse
+import os
 import random
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -28,10 +28,12 @@ WORKS, EXACT = "passes, and fails without its pass", "resumes exactly"
 class Survey:
     def __init__(self, arguments, scratch):
         self.arguments = arguments
-        self.test_path = scratch / "test.ll"
+        self.folder = arguments.keep or scratch
+        self.folder.mkdir(parents=True, exist_ok=True)
         self.sessions = [Session(choose(arguments.dxc_library)) for _ in range(2)]
         self.maker, self.judge = map(InProcess, self.sessions)
         self.shaders = 0
+        self.left_out = []
         self.outcomes = defaultdict(list)
         self.passes = Counter()
         self.check_lines = []
@@ -42,8 +44,9 @@ class Survey:
                 Shader(each, path, debug_info=self.arguments.debug_info) for each in (self.maker, self.judge)
             )
             _ = shader.straight, shader.pipeline
-        except InputError:
-            return  # A test of a diagnostic, or of another tool.
+        except InputError as error:  # A test of a diagnostic, or of another tool.
+            self.left_out.append(" ".join(str(error).split())[:300])
+            return
         self.shaders += 1
         changing = {*printed_changes(shader), *scan(shader).changing}
         for invocation in shader.pipeline.invocations:
@@ -69,26 +72,31 @@ class Survey:
             yield "refused: " + error.cause.partition(":")[0].replace(invocation.name, "the pass")
             return
         self.check_lines.append(len(test.directives))
-        yield self.verdict(test.to_bytes(), invocation.flag)
+        stored = self.folder / f"{self.shaders}-{shader.path.stem}{invocation.selector.replace(' ', '')}.ll"
+        stored.write_bytes(test.to_bytes())
+        yield self.verdict(stored, invocation.flag)
         if self.arguments.twice and Pause(twin, invocation).test(shader.path.parent, self.arguments.checks) != test:
             yield "WRONG: a second extraction gives another test"
 
-    def verdict(self, test, tested):
-        self.test_path.write_bytes(test)
+    def verdict(self, path, tested):
+        test = path.read_bytes()
         flags = test.decode().partition("%s")[2].partition("|")[0].split()
-        if self.exit_codes(self.judge.optimize(test, flags)) != {0}:
+        if self.exit_codes(path, self.judge.optimize(test, flags)) != {0}:
             return "WRONG: the test fails"
-        if self.exit_codes(self.judge.optimize(test, [flag for flag in flags if flag != tested])) != {1}:
+        if self.exit_codes(path, self.judge.optimize(test, [flag for flag in flags if flag != tested])) != {1}:
             return "WRONG: the test does not fail without its pass"
         return WORKS
 
-    def exit_codes(self, output):
-        commands = ([filecheck, self.test_path] for filecheck in self.arguments.filecheck)
+    def exit_codes(self, path, output):
+        commands = ([filecheck, path] for filecheck in self.arguments.filecheck)
         return {subprocess.run(each, input=output.encode(), capture_output=True).returncode for each in commands}
 
     def report(self):
         total = self.passes.total()
         print(f"{self.shaders} shaders, {total} pauses, {len(self.passes)} passes")
+        print(f"{len(self.left_out)} more shaders were left out, since they do not compile to DXIL")
+        for cause in self.left_out if self.arguments.verbose else ():
+            print(f"{'':15}{cause}")
         for outcome, cases in sorted(self.outcomes.items(), key=lambda item: -len(item[1])):
             print(f"{len(cases):6} {len(cases) / total:6.1%}  {outcome}")
             for case in cases if self.arguments.verbose and outcome not in (WORKS, EXACT) else ():
@@ -98,15 +106,21 @@ class Survey:
         return not is_wrong and len(self.outcomes[WORKS]) >= 0.95 * total and len(self.outcomes[EXACT]) >= 0.9 * total
 
 
+def clocks():
+    times = os.times()
+    return times.elapsed, times.children_user + times.children_system
+
+
 def time_command(paths, scratch):
     """Time whole runs of the command, from the start of Python to the written test."""
     seconds = []
     for path in paths:
         command = [Path(sys.executable).with_name("dxil-extract"), "-p", "dxilgen", "-o", scratch / "timed.ll", path]
-        start = time.perf_counter()
+        start = clocks()
         if subprocess.run(command, capture_output=True).returncode == 0:
-            seconds.append(time.perf_counter() - start)
-    print(f"{len(seconds)} runs of dxil-extract: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s")
+            seconds.append([now - then for now, then in zip(clocks(), start, strict=True)])
+    for name, times in zip(("wall", "CPU"), zip(*seconds, strict=True), strict=True):
+        print(f"{len(times)} runs, {name}: median {statistics.median(times):.2f} s, most {max(times):.2f} s")
 
 
 def main():
@@ -119,6 +133,7 @@ def main():
     parser.add_argument("--checks", choices=("changed", "functions"), default="changed")
     parser.add_argument("--debug-info", action="store_true")
     parser.add_argument("--twice", action="store_true", help="also extract each test in a second process, and compare")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the tests here")
     parser.add_argument("--time", action="store_true", help="only time the command, once for each shader")
     parser.add_argument("-v", "--verbose", action="store_true", help="name every case that falls short")
     arguments = parser.parse_args()

@@ -46,7 +46,12 @@ class Directive(NamedTuple):
 def directives_of(shader: Path) -> Iterator[Directive]:
     """A directive with a fault is yielded too, so that it fails one item and not the collection."""
     lines_by_name: dict[str, int] = {}
-    for number, line in enumerate(read_shader(shader).split("\n"), 1):
+    try:
+        source = read_shader(shader)
+    except InputError as error:
+        yield Directive(shader, 1, "line1", error)
+        return
+    for number, line in enumerate(source.split("\n"), 1):
         if found := _DIRECTIVE.match(line):
             try:
                 request = _parse(found[1], shader, number)

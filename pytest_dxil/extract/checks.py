@@ -9,6 +9,7 @@ from pytest_dxil.extract.changes import Changes, Depth
 from pytest_dxil.extract.check_lines import Directives, touched_functions
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.records import Dialect
+from pytest_dxil.limits import LimitExceeded
 
 Checks = Literal["changed", "functions", "none"]
 _DIALECTS: tuple[Dialect, ...] = ("dxc", "llvm")
@@ -35,6 +36,9 @@ def _candidates(before: str, after: str, checks: Checks) -> Iterator[list[str]]:
             yield list(Directives(changes, touched_functions(changes)))
 
 
-def _exit_code(directives: bytes, output: str, dialect: Dialect) -> int:
-    run = driver.run(["checks"], output.encode(), cwd=".", env={}, dialect=dialect, files={"checks": directives})
-    return run.exit_code
+def _exit_code(directives: bytes, output: str, dialect: Dialect) -> int | None:
+    argv = ["checks", *["--dump-input=never"] * (dialect == "llvm")]
+    try:
+        return driver.run(argv, output.encode(), dialect=dialect, files={"checks": directives}, guesses=False).exit_code
+    except LimitExceeded:
+        return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -108,18 +109,18 @@ class Executables:
         # Through files, so that a tool that prints without end cannot fill our memory.
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             try:
-                exit_code = subprocess.call(
-                    [self._paths[name], *arguments],
-                    cwd=cwd,
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
-                    timeout=seconds,
+                process = subprocess.Popen(
+                    [self._paths[name], *arguments], cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
                 )
-            except subprocess.TimeoutExpired:
-                raise InputError(f"{name} did not end in {seconds:.0f} s") from None
             except OSError as error:
                 raise InputError(f"cannot be started: {error.strerror}", self._paths[name]) from None
+            try:
+                exit_code = process.wait(seconds)
+            except subprocess.TimeoutExpired:
+                raise InputError(f"{name} did not end in {seconds:.0f} s") from None
+            finally:
+                if process.poll() is None:
+                    _end_with_descendants(process)
             if stdout.tell() + stderr.tell() > MAX_OUTPUT_BYTES:
                 raise CompilerFailed(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
             stdout.seek(0)
@@ -135,6 +136,16 @@ def argument_for(shader: Path) -> str:
 
 def text_of(output: bytes) -> str:
     return output.decode(errors="replace").replace("\r\n", "\n")
+
+
+def _end_with_descendants(process: subprocess.Popen[bytes]) -> None:
+    """The tool may be a wrapper."""
+    import psutil
+
+    for each in (*psutil.Process(process.pid).children(recursive=True), process):
+        with contextlib.suppress(psutil.Error):
+            each.kill()
+    process.wait()
 
 
 def _ending(name: str, exit_code: int, output: bytes) -> str:

@@ -16,7 +16,7 @@ _TEXT_OUTPUTS = ("Odump", "ast-dump", "ast-dump-implicit", "M", "verify")
 def compile_shader(
     library: Library, name: str, source: bytes | None, words: Sequence[str]
 ) -> tuple[bool, bytes, bytes | None, bytes]:
-    """Return whether it compiled, the product, its text (None for SPIR-V), and the diagnostics."""
+    """Return whether it compiled, the product, its text (None if that needs spirv-dis), and the diagnostics."""
     options = Options(words)
     blob = library.read(name) if source is None else library.blob(source, UTF8)
     result = library.compile(blob, name, options.entry, options.profile, options.core_arguments, options.defines)
@@ -24,9 +24,18 @@ def compile_shader(
         return False, b"", b"", result.errors
     if options.has(*_TEXT_OUTPUTS):
         return True, b"", result.text, result.errors
-    has_ir = not options.has("spirv") and not options.profile.startswith("rootsig")
-    text = library.disassemble(result.data) if has_ir else None if options.has("spirv") else b""
+    if options.has("spirv"):
+        return True, result.data, _spirv_text(library, result.data, options), result.errors
+    text = b"" if options.profile.startswith("rootsig") else library.disassemble(result.data)
     return True, result.data, text, result.errors
+
+
+def _spirv_text(library: Library, binary: bytes, options: Options) -> bytes | None:
+    from pytest_dxil.dxc import linked_spirv_tools
+
+    target = options.value("fspv-target-env=", "vulkan1.0")
+    disassemble = linked_spirv_tools.find(library) if target in linked_spirv_tools.TARGETS else None
+    return disassemble(binary, target, color=False, offsets=False) if disassemble else None
 
 
 def optimize(library: Library, module: bytes, flags: Sequence[str]) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 import shlex
@@ -91,9 +92,19 @@ def run_line_options(source: str, shader: Path, *, debug_info: bool) -> tuple[st
 
 def read_shader(shader: Path) -> str:
     try:
-        return shader.read_text(encoding="utf-8-sig", errors="replace")
+        data = shader.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", shader) from None
+    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if _is_utf16(data) else "utf-8-sig", errors="replace"))
+
+
+def encoding_hint(shader: Path) -> str:
+    """Off Windows DXC refuses UTF-16 with nothing but an error code."""
+    return "\nThe file is saved as UTF-16: save it as UTF-8." * _is_utf16(shader.read_bytes())
+
+
+def _is_utf16(data: bytes) -> bool:
+    return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def _run_lines(source: str) -> Iterator[tuple[int, str]]:

@@ -76,7 +76,7 @@ class Pause:
             what = f"{self.invocation.name}, or the pause after it, fails (`--checks none` writes a test that shows it)"
             raise self._explained(what, failure) from None
 
-    @property
+    @functools.cached_property
     def changes_ir(self) -> bool:
         return not _is_same(self.without_pass, self.with_pass)
 

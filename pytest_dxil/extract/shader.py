@@ -14,6 +14,7 @@ from pytest_dxil.extract.compilers import Compiler, CompilerFailed
 from pytest_dxil.extract.module import Module
 from pytest_dxil.extract.options import (
     DEBUG_OPTIONS,
+    encoding_hint,
     portable_path,
     read_shader,
     run_line_options,
@@ -122,7 +123,7 @@ class Shader:
         try:
             return self._compiler.print(self._file, [*self._arguments, mode])
         except CompilerFailed as failure:
-            raise CompilerFailed(f"does not compile:\n{failure.cause}", self.path) from None
+            raise CompilerFailed(f"does not compile:\n{failure.cause}{encoding_hint(self.path)}", self.path) from None
 
 
 def _as_ir_string(text: str) -> str:

@@ -110,3 +110,10 @@ def test_a_bad_directive_fails_its_own_item_with_its_line(project):
         ]
     )
     assert "Traceback" not in result.stdout.str()
+
+
+def test_an_inexact_resume_is_warned_about_when_its_test_is_written(project):
+    (project.path / "auto" / "a.hlsl").write_text(shaders.WAVE_SIZE + "// EXTRACT: dxilgen\n")
+    result = project.runpytest_subprocess("--lit-update")
+    result.assert_outcomes(passed=2, warnings=1)
+    result.stdout.fnmatch_lines(["*InexactResume: a.dxilgen.ll: resuming does not give the DXIL of a straight*"])

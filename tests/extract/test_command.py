@@ -170,6 +170,11 @@ def test_bad_input_names_its_cause_and_writes_nothing(extract, source, words, ca
     assert (exit_code, os.listdir(), Path("a.hlsl").read_text()) == (1, ["a.hlsl"], source)
 
 
+def test_a_shader_in_utf16_is_told_so(extract):
+    exit_code, output = extract("--list", write("a.hlsl", shaders.PLAIN.encode("utf-16")))
+    assert (exit_code, "saved as UTF-16" in output) == (1, True)
+
+
 def test_a_missing_shader_is_named(extract):
     assert extract("--list", "a.hlsl") == (
         1,
