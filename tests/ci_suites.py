@@ -2,12 +2,9 @@
 
 import os
 
-CONFIG = """\
-import lit.formats
-config.name = "tiny"
-config.suffixes = [".test"]
-config.test_format = lit.formats.ShTest()
-"""
+import suites
+
+CONFIG = suites.CONFIG.replace('"suite"', '"tiny"')
 PASSES = "RUN: echo hello\n"
 FAILS = "RUN: false\n"
 MISSES_A_CHECK = "RUN: echo hello | FileCheck %s\n\nCHECK: goodbye\n"
@@ -15,11 +12,7 @@ FLAKY = "ALLOW_RETRIES: 2\nRUN: sh -c 'test -f %t && rm %t || { touch %t; false;
 
 
 def write_suite(folder, files, config=""):
-    for name, text in {"lit.cfg.py": CONFIG + config, **files}.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    return folder
+    return suites.write(folder, {"lit.cfg.py": CONFIG + config, **files})
 
 
 def forget_outer_ci(monkeypatch):

@@ -56,6 +56,8 @@ def run_lit(builtin_params: Mapping[str, Any], execute: Callable[[Plan, Progress
     finally:
         for progress in runs:
             _add_our_reports(progress)
+    if runs and isinstance(runs[0].stop, KeyboardInterrupt):
+        raise KeyboardInterrupt  # lit would exit with 0, though tests were cut off.
 
 
 def fail(cause: str) -> NoReturn:

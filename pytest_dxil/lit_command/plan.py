@@ -71,7 +71,7 @@ class Plan:
         settings = self.settings
         folders = [Folder(None, (), config) for config in {test.config for test in self.tests}]
         is_stock = all(folder.runs_scripts or folder.is_googletest for folder in folders)
-        learnt = {"parallelism_groups": settings.parallelism_groups, "bashPath": settings.bashPath}
+        learnt = (settings.parallelism_groups, settings.bashPath)
         tests = pickle.dumps(self.tests)
         return pickle.dumps((tests, is_stock, settings.arguments, learnt, self.paths, self.workers, self.logs_passes))
 
@@ -87,5 +87,5 @@ class Plan:
             with contextlib.redirect_stderr(io.StringIO()):
                 lit.discovery.find_tests_for_inputs(settings, paths)
             tests = pickle.loads(pickled)
-        vars(settings).update(learnt)
+        settings.parallelism_groups, settings.bashPath = learnt
         return cls(tests, settings, paths, *rest)

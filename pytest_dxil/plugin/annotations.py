@@ -19,7 +19,8 @@ class Annotations(Feature):
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and "failure" in notes_of(report):
-            fold(self._failures, report)
+            failure = fold(self._failures, report, self.config.rootpath)
+            failure.path = str(self.config.rootpath / failure.path)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:

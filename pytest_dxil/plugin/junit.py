@@ -12,15 +12,14 @@ from pytest_dxil.plugin.feature import Feature, notes_of
 from pytest_dxil.plugin.results import fold
 from pytest_dxil.report.junit import case_names, failure_texts
 from pytest_dxil.report.log import bounded_log
-from pytest_dxil.report.result import path_within
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.items import ScriptItem
+    from pytest_dxil.plugin.items import LitItem
     from pytest_dxil.transcript import Transcript
 
 
 class JUnit(Feature):
-    def after_run(self, item: ScriptItem, transcript: Transcript) -> Transcript:
+    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         if transcript.verdict.is_failure:
             item.notes["log"] = bounded_log(transcript)
         return transcript
@@ -39,8 +38,7 @@ class JUnit(Feature):
         if report.when == "call" and "attempts" in notes:
             case.add_property("attempts", notes["attempts"])
         if report.when == "call" and report.failed and "failure" in notes:
-            result = fold({}, report)
-            result.path = path_within(self.config.rootpath, result.path)
+            result = fold({}, report, self.config.rootpath)
             case.nodes[-1].attrib["message"], case.nodes[-1].text = failure_texts(result)
         return None
 

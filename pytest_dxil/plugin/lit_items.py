@@ -1,4 +1,4 @@
-"""The plugin, loaded by `dxil-lit` alone, that puts the tests which lit has selected in place of pytest's collection."""
+"""The plugin, loaded by `dxil-lit` alone, that collects the tests which lit has selected, and no others."""
 
 from __future__ import annotations
 

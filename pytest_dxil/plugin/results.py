@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
+
 import pytest
 
 from pytest_dxil.plugin.feature import notes_of
-from pytest_dxil.report.result import Result
+from pytest_dxil.report.result import Result, path_within
 from pytest_dxil.transcript import Verdict
 
 
-def fold(results: dict[str, Result], report: pytest.TestReport) -> Result:
+def fold(results: dict[str, Result], report: pytest.TestReport, root: Path) -> Result:
     notes = notes_of(report)
     result = results.setdefault(report.nodeid, Result(report.nodeid, Verdict.PASS))
-    result.seconds += max(report.duration, 0)
+    # A GoogleTest case has a time of its own, since its report has that of a whole batch or none.
+    result.seconds += max(notes.get("seconds", report.duration), 0)
     result.attempts += notes.get("attempts", 1) - 1
     result.coverage = notes.get("coverage", result.coverage)
     if str(report.outcome) == "rerun":  # pytest-rerunfailures.
@@ -20,7 +24,8 @@ def fold(results: dict[str, Result], report: pytest.TestReport) -> Result:
     elif report.failed:
         if not result.verdict.is_failure:
             result.verdict = _verdict(report, Verdict.FAIL if report.when == "call" else Verdict.UNRESOLVED)
-            result.path, result.line, result.reason = notes.get("failure") or _crash(report)
+            path, result.line, result.reason = notes.get("failure") or _crash(report)
+            result.path = _from_root(root, path, report.nodeid.partition("::")[0])
             result.log = notes.get("log", "")
         result.text += "\n" * bool(result.text) + report.longreprtext
     elif report.skipped and not result.verdict.is_failure and not hasattr(report, "context"):  # Not of a subtest.
@@ -34,6 +39,12 @@ def fold(results: dict[str, Result], report: pytest.TestReport) -> Result:
 
 def is_plain_pass(report: pytest.TestReport) -> bool:
     return report.passed and "verdict" not in notes_of(report)
+
+
+def _from_root(root: Path, path: str, test_file: str) -> str:
+    """A remote worker has its checkout somewhere else."""
+    path = path_within(root, path)
+    return test_file if os.path.isabs(path) and path.replace("\\", "/").endswith(f"/{test_file}") else path
 
 
 def _verdict(report: pytest.TestReport, plain: Verdict) -> Verdict:

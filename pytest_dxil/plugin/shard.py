@@ -14,12 +14,12 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.feature import Feature
 from pytest_dxil.plugin.results import fold
 from pytest_dxil.report.log import bounded_log
-from pytest_dxil.report.result import Result, path_within
 from pytest_dxil.shard import stored
 from pytest_dxil.shard.partition import Shard
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.items import ScriptItem
+    from pytest_dxil.plugin.items import LitItem
+    from pytest_dxil.report.result import Result
     from pytest_dxil.transcript import Transcript
 
 
@@ -47,7 +47,7 @@ class Sharding(Feature):
         given = self.config.getoption(option)
         return str(self.config.invocation_params.dir / given) if given else None
 
-    def after_run(self, item: ScriptItem, transcript: Transcript) -> Transcript:
+    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         if self._results_path and transcript.verdict.is_failure:
             item.notes["log"] = bounded_log(transcript)
         return transcript
@@ -58,9 +58,12 @@ class Sharding(Feature):
         if self._shard and self.config.pluginmanager.has_plugin("lfplugin-collwrapper"):
             self.config.pluginmanager.unregister(name="lfplugin-collwrapper")
         if self._records and self._results_path:
+            is_new = not os.path.lexists(self._results_path)
             with _as_usage_error("--lit-results"):
                 # If this run is killed, an earlier run's file must not be merged in its place.
                 self._write_results(self._results_path, pytest.ExitCode.INTERRUPTED)
+            if is_new:  # It could give the workers another root folder than ours: see restart.py.
+                os.remove(self._results_path)
 
     def pytest_report_header(self) -> list[str]:
         balance = f"by the timings of {len(self._timings)} tests" if self._timings else "by count, with no timings"
@@ -90,8 +93,8 @@ class Sharding(Feature):
             self._collected = json.loads(collected)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._records and (result := fold(self._results, report)).path:
-            result.path = path_within(self.config.rootpath, result.path)
+        if self._records:
+            fold(self._results, report, self.config.rootpath)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

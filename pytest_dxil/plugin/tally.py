@@ -20,7 +20,7 @@ class Tally(Feature):
         results: dict[str, Result] = {}
         for report in reports:
             if not is_plain_pass(report):
-                fold(results, report)
+                fold(results, report, self.config.rootpath)
         if lines := tally(results.values(), verbose=self.config.get_verbosity() > 0):
             terminalreporter.section("retries, skips and expected failures")
             for line in lines:

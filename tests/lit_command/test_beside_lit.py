@@ -185,3 +185,51 @@ def test_a_format_keeps_its_own_codes_and_metrics(pair):
     output = pair.agree("suite", "-a", "--filter=tiny")[1]
     assert "SLOW: tiny :: slow" in output
     assert "size: 7" in output
+
+
+PATCHES_LIT = """
+import lit.TestRunner, lit.Test
+lit.TestRunner.executeShTest = lambda *args: lit.Test.Result(lit.Test.FAIL, "patched")
+"""
+MAKES_A_MODULE = """
+import sys, types
+sys.modules["made"] = made = types.ModuleType("made")
+exec("def group(test): return None", vars(made))
+config.parallelism_group = made.group
+"""
+
+
+@pytest.mark.parametrize(("config", "code"), [(PATCHES_LIT, 1), (MAKES_A_MODULE, 0)], ids=["patch", "module"])
+def test_workers_have_what_a_config_did_to_its_process(pair, config, code):
+    pair.write({"two/a.test": PASSES, "two/b.test": PASSES}, config)
+    assert pair.agree("suite/two", "-j2", "--print-result-after=off")[0] == code
+
+
+def test_a_parallelism_group_holds_across_workers(pair):
+    alone = "RUN: sh -c 'mkdir lock && sleep 0.5 && rmdir lock'\n"
+    config = "lit_config.parallelism_groups['one'] = 1\nconfig.parallelism_group = 'one'"
+    pair.write({f"group/{name}.test": alone for name in "abc"}, config)
+    assert pair.agree("suite/group", "-j2", "--print-result-after=off")[0] == 0
+
+
+GOOGLETEST = """
+#include <gtest/gtest.h>
+TEST(Sums, Pass) {}
+TEST(Sums, Fail) { EXPECT_EQ(1, 2); }
+TEST(Sums, Skip) { GTEST_SKIP(); }
+TEST(Other, Pass) {}
+"""
+
+
+def test_googletest(pair, tmp_path):
+    build = [program("g++"), "-xc++", "-", "-o", tmp_path / "binary", "-lgtest_main", "-lgtest", "-pthread"]
+    subprocess.run(build, input=GOOGLETEST, text=True, check=True)
+    config = CONFIG + "config.test_format = lit.formats.GoogleTest('.', 'Tests')"
+    pair.write({"unit/lit.cfg": config})
+    for command in ("lit", "dxil-lit"):
+        shutil.copy(tmp_path / "binary", tmp_path / command / "suite/unit/SumTests")
+    output = pair.agree("suite/unit", "-j2", "--print-result-after=off")[1]
+    assert "tiny :: ./SumTests/Sums/Fail" in output
+    assert "Total Discovered Tests: 4" in output
+    # lit's pieces depend on the number of cores, so that shards on two machines may overlap.
+    assert "./SumTests/1/4" in pair.run("dxil-lit", "suite/unit", "--num-shards=2", "--run-shard=2")[1]

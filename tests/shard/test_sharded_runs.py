@@ -15,7 +15,7 @@ SOCKET_WORKER = """
 import socket, sys
 from execnet.script import socketserver
 import execnet
-socketserver.execmodel = execnet.gateway_base.get_execmodel("main_thread_only")
+socketserver.execmodel = execnet.gateway_base.get_execmodel("thread")
 socketserver.exec_from_one_connection(socket.socket(fileno=int(sys.argv[1])))
 """
 
@@ -37,14 +37,16 @@ def run(pytester, suite):
 
 
 @pytest.fixture
-def socket_workers(suite):
-    """Start two workers that know nothing of the environment that the test sets later."""
+def socket_workers(suite, tmp_path):
+    """Start two workers with a checkout of their own, that know nothing of the environment that the test sets."""
+    (suite / "c.test").write_text(MISSES_A_CHECK)
+    checkout = shutil.copytree(suite, tmp_path / "remote")
     servers, args = [], []
     for _ in range(2):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             command = [sys.executable, "-c", SOCKET_WORKER, str(listener.fileno())]
-            servers.append(subprocess.Popen(command, pass_fds=[listener.fileno()], cwd=suite))
-            args += ["--tx", f"socket=127.0.0.1:{listener.getsockname()[1]}//chdir={suite}"]
+            servers.append(subprocess.Popen(command, pass_fds=[listener.fileno()], cwd=checkout))
+            args += ["--tx", f"socket=127.0.0.1:{listener.getsockname()[1]}//chdir={checkout}"]
     yield args
     for server in servers:
         server.kill()
@@ -78,8 +80,18 @@ def test_socket_workers_get_the_shard_and_the_timings_from_the_controller(suite,
     stored.write_timings(str(suite / "times.json"), dict.fromkeys(NAMES, 1) | {"b.test": 4}, [])
     monkeypatch.setenv("LIT_NUM_SHARDS", "2")
     monkeypatch.setenv("LIT_RUN_SHARD", "2")
-    assert run("--dist=load", *socket_workers, "--lit-timings=times.json") == [n for n in NAMES if n != "b.test"]
-    assert stored.read_results(str(suite / "results/shard.json")).collected == NAMES
+    ran = run("--dist=load", *socket_workers, "--lit-timings=times.json", exit_code=1)
+    assert ran == [name for name in NAMES if name != "b.test"]
+    results = stored.read_results(str(suite / "results/shard.json"))
+    assert results.collected == NAMES
+    assert [(test.path, test.line) for test in results.tests if test.path] == [("c.test", 3)]
+
+
+def test_files_outside_the_suite_do_not_rename_its_tests_once_they_exist(pytester, suite, tmp_path):
+    timings, results = str(tmp_path / "times.json"), str(tmp_path / "results.json")
+    for workers in ("-n1", "-n0"):
+        assert pytester.runpytest_subprocess("--lit-timings", timings, "--lit-results", results, workers).ret == 0
+        assert sorted(stored.read_timings(timings)) == stored.read_results(results).collected == NAMES
 
 
 def test_the_cache_of_failures_does_not_move_a_test_to_another_shard(pytester, suite, run):
