@@ -83,6 +83,7 @@ def _describe_line(transcript: Transcript, line: RunLine, dxc_source: str | None
             causes.append(_account(step))
             details += ["", f"{causes[-1]}{':' * bool(step.stderr or step.stdout)}"]
             details += _output(step, 14 // len(culprits)) + _line_ending_hint(step)
+    details += [f"note: {transcript.reason}"] if transcript.verdict is Verdict.FAIL and transcript.reason else []
     return Failure(*place, causes[0] if causes else message, details)
 
 
