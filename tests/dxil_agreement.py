@@ -1,7 +1,17 @@
-"""Compares the `dx.op` calls that DXC prints with the database, by a parser that shares nothing with the product's."""
+"""Compares the `dx.op` calls that DXC prints with the database, by a parser that shares nothing with the product's.
 
+As a script it does so for every HLSLFileCheck test under a folder: `python tests/dxil_agreement.py FOLDER`.
+"""
+
+import contextlib
 import re
+import sys
+from pathlib import Path
 
+from pytest_dxil.dxc import locate
+from pytest_dxil.dxc.harness.runner import run_file
+from pytest_dxil.dxc.session import Session
+from pytest_dxil.dxil import load
 from pytest_dxil.dxil.calls import overloads_of
 
 _CALL = re.compile(r'^ +(?:%\S+ = )?(?:tail )?call (.+?) @(?:"dx\.op\.([^"]+)"|dx\.op\.([^(]+))\((.*)$', re.MULTILINE)
@@ -46,3 +56,23 @@ def disagreement(db, result, name, arguments):
         if not written.replace('"', "").lstrip("%").startswith(expected.lstrip("%")):
             return f"type of {operand.name or 'the result'}"
     return None
+
+
+def compare_folder(folder):
+    db, opcodes = load(), set()
+    calls = different = 0
+    with contextlib.closing(Session(locate.choose(None, executable=None))) as session:
+        for path in sorted(Path(folder).rglob("*.hlsl")):
+            compiles = [step for step in run_file(str(path), session).steps if step.argv[0] in ("dxc", "dxl")]
+            for call in calls_in(b"\n".join(step.stdout for step in compiles).decode(errors="replace")):
+                calls += 1
+                opcodes.add(call[2][0])
+                if fault := disagreement(db, *call):
+                    different += 1
+                    print(f"{path}: {fault}: {call}")
+    print(f"{calls - different} of {calls} calls, of {len(opcodes)} operations, agree with {db.origin}")
+    return int(different > 0 or not calls)
+
+
+if __name__ == "__main__":
+    sys.exit(compare_folder(*sys.argv[1:]))

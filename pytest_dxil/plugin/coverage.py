@@ -10,8 +10,8 @@ from pytest_dxil.coverage import notes, summarize
 from pytest_dxil.dxil import load
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
-from pytest_dxil.plugin.db_fixture import dxc_source
 from pytest_dxil.plugin.feature import Feature, notes_of
+from pytest_dxil.plugin.options import path_setting
 
 if TYPE_CHECKING:
     from pytest_dxil.plugin.items import LitItem
@@ -22,6 +22,7 @@ class Coverage(Feature):
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
         self._reports_here = not hasattr(config, "workerinput") and not config.getoption("collectonly")
+        self._dxc_source = path_setting(config, "dxc_source")
         self._notes: dict[str, Any] = {}
         self._lines: list[str] = []
 
@@ -33,7 +34,7 @@ class Coverage(Feature):
     def pytest_sessionstart(self) -> None:
         if self._reports_here:
             try:
-                load(dxc_source(self.config))  # A bad checkout must not cost the user a whole run.
+                load(self._dxc_source)  # A bad checkout must not cost the user a whole run.
             except InputError as error:
                 raise pytest.UsageError(str(error)) from None
 
@@ -44,7 +45,7 @@ class Coverage(Feature):
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self._reports_here:
             return
-        summary = summarize(self._notes.values(), dxc_source(self.config))
+        summary = summarize(self._notes.values(), self._dxc_source)
         self._lines = summary.lines(verbose=self.config.get_verbosity() > 0)
         if name := self.config.getoption("dxil_coverage_html"):
             path = self.config.invocation_params.dir / name

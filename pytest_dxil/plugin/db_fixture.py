@@ -2,30 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_dxil.dxil import Database, Operation, load
 from pytest_dxil.errors import InputError
-
-if TYPE_CHECKING:
-    from pytest_dxil.dxil import Database, Operation
-
-
-def ini_folder(config: pytest.Config) -> Path:
-    return config.inipath.parent if config.inipath else config.invocation_params.dir
-
-
-def dxc_source(config: pytest.Config) -> str | None:
-    """Return the checkout that the option or the ini key names. With None, the database tries HLSL_SRC_DIR."""
-    if option := config.getoption("dxc_source"):
-        return os.path.join(config.invocation_params.dir, os.path.expanduser(option))
-    if key := config.getini("dxc_source"):
-        return os.path.join(ini_folder(config), os.path.expanduser(key))
-    return None
+from pytest_dxil.plugin.options import path_setting
 
 
 def make(request: pytest.FixtureRequest) -> Iterator[Database]:
@@ -56,9 +39,7 @@ def _choose(
 
 
 def _database(config: pytest.Config) -> Database:
-    from pytest_dxil.dxil import load
-
     try:
-        return load(dxc_source(config))
+        return load(path_setting(config, "dxc_source"))
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None

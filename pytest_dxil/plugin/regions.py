@@ -15,8 +15,8 @@ import pytest
 
 from pytest_dxil.dxil import regions
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.db_fixture import dxc_source, ini_folder
 from pytest_dxil.plugin.feature import Feature
+from pytest_dxil.plugin.options import ini_folder, path_setting
 
 _DIFF_LINES_SHOWN = 200
 
@@ -47,7 +47,7 @@ class RegionsItem(pytest.Item):
         if not self.path.is_file():
             raise InputError("dxil_generated_files names this, but no such file has a tag", self.path)
         formatter = regions.Formatter(self.config.getini("dxil_formatter"), str(ini_folder(self.config)))
-        refreshed = regions.refresh(str(self.path), dxc_source(self.config), formatter)
+        refreshed = regions.refresh(str(self.path), path_setting(self.config, "dxc_source"), formatter)
         if not refreshed.regions:
             raise InputError("dxil_generated_files names this file, but it has no <py::lines('NAME')> tag", self.path)
         return refreshed

@@ -3,8 +3,6 @@ from types import SimpleNamespace
 import pytest
 from tiny_dxc import write_tree
 
-# Now, since pytester unloads what its run imported, and a function of an unloaded module cannot be sent to a child.
-import pytest_dxil.dxil.regions  # noqa: F401
 from pytest_dxil.cli.db import main
 
 

@@ -65,7 +65,7 @@ def test_malformed_metadata_is_named(llvm, ir, message):
 COMPUTE = "RWBuffer<int> b; [numthreads(8, 4, 2)] void main(uint i : SV_GroupIndex) { b[i] = 1; }"
 MESH = """struct V { float4 p : SV_Position; };
 [numthreads(3, 2, 1)] [outputtopology("triangle")] void main(out vertices V v[3], out indices uint3 t[1]) {
-  SetMeshOutputCounts(0, 0);
+  SetMeshOutputCounts(1, 1); v[0].p = 0; t[0] = 0;
 }"""
 AMPLIFICATION = "struct P { int i; }; [numthreads(5, 1, 1)] void main() { P p = {1}; DispatchMesh(1, 1, 1, p); }"
 LIBRARY = """[shader("compute")] [numthreads(2, 2, 1)] void work() {}
