@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -65,6 +66,8 @@ class Checker:
         is_lenient = self._dialect != "llvm" or name_of(step) == "filecheck"
         self.allows_unused_prefixes = is_lenient or self.has_option("allow-unused-prefixes")
         self.is_exact = self.has_option("strict-whitespace") and self.has_option("match-full-lines")
+        self.mismatches = functools.lru_cache(maxsize=16)(self._mismatches)
+        """Returns what FileCheck would report for a text. Only the first tells where its search began."""
         self.implicit_exclusions = [
             Directive(0, 0, "", "NOT", encode(pattern)) for pattern in self._values("implicit-check-not")
         ]
@@ -79,8 +82,7 @@ class Checker:
         comments = [name for names in self._values("comment-prefixes") for name in names.split(",")]
         return list_directives(text, self.prefixes, dialect=self._dialect, comment_prefixes=comments or ("COM", "RUN"))
 
-    def mismatches(self, text: bytes) -> list[Mismatch]:
-        """Return what FileCheck would report. Only the first tells where its search began."""
+    def _mismatches(self, text: bytes) -> list[Mismatch]:
         options = [(name, value) for name, value in self._options if not name.startswith(("input-file", "dump-input"))]
         argv = [f"-{name}" if value is None else f"-{name}={value}" for name, value in options]
         if self._dialect == "llvm":

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from string import digits
 
 from pytest_dxil.checks import Check, Value
 from pytest_dxil.checks.render import render, wildcard
@@ -122,10 +123,12 @@ def count_votes(pairs: Iterable[Pair]) -> Votes:
         if pair.old and pair.new:
             for part, value, weight in _counterparts(pair.old, pair.new):
                 votes[identity(value), part.name] += weight
+    stems = {(value_identity, name.rstrip(digits)) for value_identity, name in votes}
     for value_identity, name in values.items():
         if name in old_names:
-            # A name that a person gave the value says more than its number.
-            votes[value_identity, name] += 1 if name[-1].isdigit() and re.search(r"\d$", value_identity[1]) else 5
+            # A name that a person gave the value says more than a number, which may have shifted.
+            is_numbered = name[-1].isdigit() and (value_identity, name.rstrip(digits)) in stems
+            votes[value_identity, name] += 1 if is_numbered or not re.search("[a-zA-Z]", value_identity[1]) else 5
     return votes
 
 

@@ -18,7 +18,7 @@ _REPORT = re.compile(r"^checks:(\d+): \S*error:\S* (.*)", re.MULTILINE)
 
 
 class PythonChecker(Checker):
-    def mismatches(self, text: bytes) -> list[Mismatch]:
+    def _mismatches(self, text: bytes) -> list[Mismatch]:
         report = io.StringIO()
         try:
             with contextlib.redirect_stderr(report), contextlib.redirect_stdout(report):

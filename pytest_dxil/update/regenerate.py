@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from pytest_dxil.checks import Check, Section
+from pytest_dxil.checks import Check, Section, ir
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
 from pytest_dxil.update.blocks import Block, Style
@@ -20,6 +20,7 @@ from pytest_dxil.update.safety import refuse_excluded_text, without_folders
 from pytest_dxil.update.writer import Binding, Writer
 
 _MATCH_ANYTHING = "{{.*}}"
+_DEFINITION = re.compile(rf'\s*(?:define|[\w.]*func)\s[^@]*(@(?:{ir.NAME}|"[^"]*"))\s*\(')
 
 
 class Regeneration:
@@ -33,6 +34,7 @@ class Regeneration:
         by_line = {found.line: found for checker in checkers for found in checker.directives(data)}
         lines = self._document.lines
         self._note = next((index for index, line in enumerate(lines) if line.strip() == style.unused_note), len(lines))
+        self._functions = {match[1] for line in lines if (match := _DEFINITION.match(line))}
         self._directives: list[Directive] = []
         self._stand_ins: dict[str, int] = {}
         for _, directive in sorted(by_line.items()):
@@ -57,12 +59,15 @@ class Regeneration:
         return list(by_name(self._style.blocks(directives, list(sections.values()))).values())
 
     def result(self, failing_lines: Collection[int] | None = None) -> bytes:
-        """With `failing_lines`, a function whose checks have none of them is left exactly as it is."""
+        """With `failing_lines`, a function whose checks have none of them, or that has no checks, is left as it is."""
         entries = assign_prefixes(self._runs, self._blocks)
+        if failing_lines is not None and self._blocks:
+            entries = [entry for entry in entries if entry.model or entry.name not in self._functions]
         for run in self._runs:
             had_checks = not self._blocks or any(block.prefix in run.prefixes for block in self._blocks)
             if had_checks and not any(run in entry.runs for entry in entries):
                 raise InputError(f"the output of the RUN line at {run.line} has nothing to generate checks for")
+        self._refuse_lost_functions()
         entries = place(entries, self._blocks, self._document.lines[: self._note], self._style)
         self._remove_blocks(entries)
         alignments = {entry: _align(entry) for entry in entries}
@@ -79,6 +84,13 @@ class Regeneration:
             self._remember(entry, writer)
         self._list_unused_prefixes(entries)
         return self._document.to_bytes()
+
+    def _refuse_lost_functions(self) -> None:
+        for block in self._blocks:
+            runs = (run for run in self._runs if block.prefix in run.prefixes)
+            if block.name in self._functions and not all(block.name in run.sections for run in runs):
+                cause = f"{block.name} is gone from the output: if that is right, delete its {block.prefix} lines"
+                raise InputError(cause, line=block.start + 1)
 
     def _remove_blocks(self, entries: Sequence[Entry]) -> None:
         staying = {entry.model for entry in entries if entry.in_place}

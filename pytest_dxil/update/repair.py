@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +23,10 @@ MAX_NEW_LINES = 12
 
 _CANDIDATES = 12
 _NEW_LINE_COST = 8
+_ONE_WORD = 9
+"""What it costs at most to replace or drop one word."""
 _ENOUGH_KEPT = 0.5
+_ENOUGH_KEPT_OF_SEVERAL = 0.65
 _ENOUGH_KEPT_IN_PLACE = 0.3
 
 
@@ -107,7 +111,7 @@ class _Repair:
             failing = [found.line for found in self._checker.mismatches(text) if not found.excluded]
             if not any(line in edited or not line for line in failing):
                 later = (line - len(candidate.new_lines) for line in failing if line > edited[-1])
-                passing.append((candidate, text, min(later, default=float("inf"))))
+                passing.append((candidate, text, min(later, default=math.inf)))
         if not passing:
             raise self._refuse("no line of the output is enough like it, with its regexes and variables as they are")
         furthest = max(progress for _, _, progress in passing)
@@ -121,20 +125,21 @@ class _Repair:
         """Lines that fit equally well are no doubt if later directives need them."""
         takers = list(self._later[: 4 * len(rivals) + 8])
         for rival in rivals:
-            fits = ((found, self._refit(found, rival.target)) for found in takers)
+            fits = ((found, self._refit(found, rival.target, rival.cost)) for found in takers)
             taker = next((found for found, fit in fits if fit and fit.cost <= rival.cost), None)
             if taker is None:
                 lines = f"lines {best.target + 1} and {rival.target + 1}"
                 raise self._refuse(f"it could mean either of the output's {lines}")
             takers.remove(taker)
 
-    def _refit(self, directive: Directive, target: int) -> Refit | None:
+    def _refit(self, directive: Directive, target: int, limit: float) -> Refit | None:
         def escape(text: str, following: str) -> str:
             return text if directive.literal else self._escape(text, following)
 
         whole, strict = (self._checker.has_option(name) for name in ("match-full-lines", "strict-whitespace"))
         line = self._output[target] if strict or not whole else self._output[target].strip()
-        found = refit(parts_of(directive), line, self._mismatch.variables, escape, whole=whole, strict=strict)
+        parts = parts_of(directive)
+        found = refit(parts, line, self._mismatch.variables, escape, whole=whole, strict=strict, limit=limit)
         return None if found and directive.literal and "{{" in found.pattern and "{{" not in line else found
 
     def _escape(self, text: str, following: str = "") -> str:
@@ -147,10 +152,13 @@ class _Repair:
         window = self._window[:1] if directive.kind == "SAME" else self._window
         shared = {index: len(words.intersection(re.findall(r"\w+", self._output[index]))) for index in window}
         names_a_function = directive.kind == "LABEL" or b"define " in directive.pattern
+        limit = math.inf
         for target in sorted(shared, key=lambda index: -shared[index])[:_CANDIDATES]:
-            found = self._refit(directive, target) if shared[target] else None
-            enough = _ENOUGH_KEPT_IN_PLACE if directive.kind == "SAME" else _ENOUGH_KEPT
-            if not found or not found.cost or found.share_kept < enough or (names_a_function and found.lost_symbol):
+            found = self._refit(directive, target, limit) if shared[target] else None
+            if not found or not found.cost or (names_a_function and found.lost_symbol):
+                continue
+            enough = _ENOUGH_KEPT if found.cost <= _ONE_WORD or found.only_deletes else _ENOUGH_KEPT_OF_SEVERAL
+            if found.share_kept < (_ENOUGH_KEPT_IN_PLACE if directive.kind == "SAME" else enough):
                 continue
             if directive.kind == "LABEL" and (
                 any(self._at(label, target) for label in self._other_labels)
@@ -158,6 +166,7 @@ class _Repair:
             ):
                 continue  # It would be another function's label.
             if directive.kind != "DAG" or not any(self._at(later, target) for later in self._later):
+                limit = min(limit, found.cost + _ONE_WORD)
                 yield _Candidate(target, found.pattern, found.cost)
 
     def _in_chain(self) -> Iterator[_Candidate]:
@@ -165,6 +174,7 @@ class _Repair:
         first = self._window.start
         following = self._later[0] if self._later else None
         may_add = not re.search(r"\w", self._lead())
+        limit = math.inf
         for target in self._window[: MAX_NEW_LINES + 1 if may_add else 1]:
             new_lines = self._output[first:target]
             if any(not line.strip() and (line or not self._checker.knows_empty) for line in new_lines):
@@ -178,11 +188,12 @@ class _Repair:
                 if not new_lines:
                     raise self._refuse("its line is gone from the output, and no directive is ever deleted")
                 return
-            found = self._refit(self._directive, target) if self._directive.kind == "NEXT" else None
+            found = self._refit(self._directive, target, limit - extra) if self._directive.kind == "NEXT" else None
             is_pinned = is_followed and following is not None and following.kind == "NEXT" and not new_lines
             enough = 0 if is_pinned else _ENOUGH_KEPT if new_lines else _ENOUGH_KEPT_IN_PLACE
             if found and found.share_kept >= enough and self._output[target].strip():
                 doubt = 0 if is_followed or not following or following.kind != "NEXT" else _NEW_LINE_COST
+                limit = min(limit, found.cost + extra + doubt)
                 yield _Candidate(target, found.pattern, found.cost + extra + doubt, new_lines)
 
     def _lead(self) -> str:
