@@ -45,7 +45,7 @@ class Child:
             process.stdin.write(len(request).to_bytes(8, "little") + request)
             process.stdin.flush()
             if not _answers_within(process.stdout, seconds):
-                raise TimeoutError(f"the library gave no answer in {seconds:.0f} s")
+                raise TimeoutError("the library gave no answer" + f" in {seconds:.0f} s" * (deadline is None))
             succeeded, value = pickle.load(process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise self._crash(process) from None

@@ -59,7 +59,7 @@ def read_block(text: bytes, old: bool) -> Block:
     if text.startswith(b"{{"):
         if len(text) == 2:
             raise Fault(b"found start of regex string with no end '}}'", 0)
-        return Block("regex", b"", text[2:-2], checked_groups(text[2:-2], 2, old))
+        return Block("regex", b"", text[2:-2], checked_groups(text[2:-2], 2))
     end = _closing_bracket(text, 2)
     if end == len(text):
         raise Fault(
@@ -76,13 +76,13 @@ def read_block(text: bytes, old: bool) -> Block:
         _check_name(text, name, bool(colon))
     if not colon:
         return Block("line" if name.startswith(b"@") else "use", name)
-    groups = checked_groups(regex, len(name) + 3, old) if regex or old else 0
+    groups = checked_groups(regex, len(name) + 3) if regex or old else 0
     return Block("definition", name, b"(%b)" % regex, groups + 1)
 
 
-def checked_groups(regex: bytes, offset: int, old: bool) -> int:
+def checked_groups(regex: bytes, offset: int) -> int:
     try:
-        return count_groups(regex, old)
+        return count_groups(regex)
     except RegexError as error:
         raise Fault(b"invalid regex: " + str(error).encode(), offset) from None
 
@@ -90,7 +90,10 @@ def checked_groups(regex: bytes, offset: int, old: bool) -> int:
 def _check_name(text: bytes, written: bytes, is_definition: bool) -> None:
     if blank := re.search(rb"[ \t]", written):
         raise Fault(b"unexpected whitespace", 2 + blank.start())
-    name = read_name(text, 2, len(text) - 2)
+    try:
+        name = read_name(text, 2, len(text) - 2)
+    except Fault as fault:
+        raise fault.spaced() from None
     if is_definition and (name != written or name.startswith(b"@")):
         raise Fault(b"invalid name in string variable definition", 2)
     if name != written and not name.startswith(b"@"):

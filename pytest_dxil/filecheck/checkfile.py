@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 
@@ -114,8 +115,7 @@ class CheckFileReader:
             if fault.exit_code == 1:
                 raise Refusal(source.render(fault.start, 0, "error", fault.message, self._log.color), 1) from None
             # LLVM reports the fault, and then goes on with the part of the pattern that it has read.
-            for each in (fault, *fault.further):
-                self._log.show(source, "error", each.message, each.start, each.end)
+            self._log.show_fault(source, fault)
             pattern.template = self._valid_start(text, fault.start - pattern.start, fault.message)
         return pattern
 
@@ -125,7 +125,8 @@ class CheckFileReader:
             if index % 2 and fault_at < start + len(part):
                 is_grouped = part.startswith(b"[[") or b"|" in text[start:] or self._options.old
                 left_open = is_grouped and message.startswith(b"invalid regex")
-                return Template() if left_open else self._build(text[:start], None, False)
+                with contextlib.suppress(Fault):
+                    return Template() if left_open else self._build(text[:start], None, False)
             start += len(part)
         return Template()
 

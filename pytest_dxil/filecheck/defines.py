@@ -9,14 +9,21 @@ from pytest_dxil.filecheck.source import Fault, Refusal, Source
 from pytest_dxil.filecheck.variables import Variables, read_name
 
 
+def validate_defines(defines: list[bytes]) -> None:
+    complaints = [
+        b"Missing %b in command-line definition '-D%b'\n" % (b"variable name" if b"=" in define else b"equal sign", define)
+        for define in defines
+        if define.find(b"=") <= 0
+    ]
+    if complaints:
+        raise Refusal(b"".join(complaints))
+
+
 def define_all(defines: list[bytes], variables: Variables, log: Log) -> bool:
     """Return whether all are valid. Errors point into a listing of the options, as LLVM's do."""
     listing = b""
     spans = []
     for number, define in enumerate(defines, 1):
-        if b"=" not in define:
-            spans.append((len(listing), len(listing)))
-            continue
         listing += b"Global define #%d: " % number
         ending = b"\n"
         if define.startswith(b"#"):
@@ -28,11 +35,9 @@ def define_all(defines: list[bytes], variables: Variables, log: Log) -> bool:
     valid = True
     for start, end in spans:
         try:
-            if start == end:
-                raise Fault(b"missing equal sign in global definition", start)
             (_define_number if listing.startswith(b"#", start) else _define_string)(listing, start, end, variables)
         except Fault as fault:
-            log.fault(source, fault)
+            log.fault(source, fault.spaced())
             valid = False
         except Refusal as refusal:
             log.refusal(refusal.text)
@@ -55,8 +60,8 @@ def _define_string(listing: bytes, start: int, end: int, variables: Variables) -
     written, _, value = listing[start:end].partition(b"=")
     end = start + len(written)
     if read_name(listing, start, end) != written or written.startswith(b"@"):
-        raise Fault(b"invalid name in string variable definition '%b'" % written, start, end)
+        raise Fault(b"invalid name in string variable definition '%b'" % written, start)
     if written in variables.numeric:
-        raise Fault(b"numeric variable with name '%b' already exists" % written, start, end)
+        raise Fault(b"numeric variable with name '%b' already exists" % written, start)
     variables.strings.setdefault(written, value)
     variables.string_names.add(written)

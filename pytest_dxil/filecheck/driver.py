@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pytest_dxil.filecheck.bounds import Budget
 from pytest_dxil.filecheck.checkfile import CHECK_PREFIXES, CheckFileReader, validate_prefixes
-from pytest_dxil.filecheck.defines import define_all
+from pytest_dxil.filecheck.defines import define_all, validate_defines
 from pytest_dxil.filecheck.dxc_dialect import DxcMatcher, DxcReporter
 from pytest_dxil.filecheck.log import Log
 from pytest_dxil.filecheck.matcher import Matcher
@@ -36,10 +36,12 @@ def run(
     deadline: float | None = None,
     files: Mapping[str, bytes] | None = None,
     color: bool = False,
+    guesses: bool = True,
 ) -> CheckRun:
     """`argv` has no program name. `files` has contents to read in place of the disk's, by their names in `argv`.
 
     A callable `stdin` is called only if the run reads it. `color` is the default of `--color`.
+    Without `guesses` no "possible intended match" is sought, which is most of the cost of a failure.
     Raises TimeoutError once `time.monotonic()` is past `deadline`, and LimitExceeded past a limit of `bounds`.
     """
     result = CheckRun(dialect=dialect, argv=tuple(argv))
@@ -50,7 +52,7 @@ def run(
         if env and dialect == "llvm" and (preset := env.get("FILECHECK_OPTS")):
             words = [*split_words(preset), *argv]
         options = parse(list(expand_response_files(words, reader.read)), dialect, program, color)
-        log.color = options.color
+        log.color, options.guesses = options.color, guesses
         if options.question or options.dump_input == "help":
             from pytest_dxil.filecheck.answers import answer
 
@@ -100,6 +102,8 @@ def _check(options: Options, files: _Files, log: Log, result: CheckRun, program:
         raise (UnknownOption if options.old else Refusal)(b"<check-file> not specified\n")
     result.check_file = os.path.abspath(os.path.join(files.cwd, options.check_file))
     result.prefixes = tuple(map(os.fsdecode, options.check_prefixes or CHECK_PREFIXES))
+    if options.defines:
+        validate_defines(options.defines)
     validate_prefixes(options)
     result.check_text = files.open(options.check_file, "check")
     checks = log.check_source = _source(options.check_file, result.check_text, options)

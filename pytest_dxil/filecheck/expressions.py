@@ -92,7 +92,7 @@ class _Parser:
         return found
 
     def _fault(self, message: bytes) -> Fault:
-        return Fault(message, self._at, self._end)
+        return Fault(message, self._at)
 
     def _format(self) -> tuple[Format | None, int]:
         self._trim()
@@ -121,9 +121,9 @@ class _Parser:
         start, name = self._at, read_name(self._text, self._at, self._end)
         self._at += len(name)
         if name.startswith(b"@"):
-            raise Fault(b"definition of pseudo numeric variable unsupported", start, self._at)
+            raise Fault(b"definition of pseudo numeric variable unsupported", start)
         if name in self._variables.string_names:
-            raise Fault(b"string variable with name '%b' already exists" % name, start, self._at)
+            raise Fault(b"string variable with name '%b' already exists" % name, start)
         if self._peek():
             raise self._fault(b"unexpected characters after numeric variable name")
         variable = self._variables.numeric.get(name) or Variable(name, chosen, self._line)
@@ -164,7 +164,7 @@ class _Parser:
         if left.format and right.format and left.format != right.format:
             sides = (left.text, left.format.conversion.encode(), right.text, right.format.conversion.encode())
             message = b"implicit format conflict between '%b' (%%%b) and '%b' (%%%b), need an explicit format specifier"
-            self._conflicts.append(Fault(message % sides, start, end))
+            self._conflicts.append(Fault(message % sides, start))
             return _CONFLICT
         return _Operand(left.format or right.format, self._text[start:end])
 
@@ -181,25 +181,25 @@ class _Parser:
         self._at = end = start + len(name)
         if self._peek() == b"(":
             if self._legacy:
-                raise Fault(b"unexpected function call", start, end)
+                raise Fault(b"unexpected function call", start)
             return self._call(name, start)
         self._at = end
         if name == LINE and self._line:
             self._steps.append(self._line)
             return _Operand(Format(), name)
         if name.startswith(b"@") and name != LINE:
-            raise Fault(b"invalid pseudo numeric variable '%b'" % name, start, end)
+            raise Fault(b"invalid pseudo numeric variable '%b'" % name, start)
         variable = self._variables.numeric_variable(name)
         if self._line and variable.line == self._line:
-            raise Fault(b"numeric variable '%b' defined earlier in the same CHECK directive" % name, start, end)
+            raise Fault(b"numeric variable '%b' defined earlier in the same CHECK directive" % name, start)
         self._steps.append(Use(variable, start))
         return _Operand(variable.format, name)
 
     def _number(self, syntax: re.Pattern[bytes], may_be_constraint: bool = False) -> _Operand:
         number = syntax.match(self._text, self._at, self._end)
-        if not number or not number.lastindex or not number[number.lastindex]:
+        if not number or not number.lastindex or not (number[number.lastindex] or number.end() < self._end):
             raise self._fault(b"invalid %boperand format" % (b"matching constraint or " * may_be_constraint))
-        self._steps.append(read_integer(number[1] + number[number.lastindex], _BASES[number.lastindex]))
+        self._steps.append(read_integer(number[1] + (number[number.lastindex] or b"0"), _BASES[number.lastindex]))
         self._at = number.end()
         return _Operand(None, number[0])
 
@@ -225,7 +225,7 @@ class _Parser:
 
     def _call(self, name: bytes, name_start: int) -> _Operand:
         if name not in FUNCTIONS:
-            raise Fault(b"call to undefined function '%b'" % name, name_start, name_start + len(name))
+            raise Fault(b"call to undefined function '%b'" % name, name_start)
         self._open()
         arguments = []
         while self._peek() not in b")":
@@ -241,7 +241,7 @@ class _Parser:
         self._close(b"call")
         if len(arguments) != 2:
             message = b"function '%b' takes 2 arguments but %d given" % (name, len(arguments))
-            raise Fault(message, name_start, name_start + len(name))
+            raise Fault(message, name_start)
         # LLVM names a call by the text that follows it.
         return self._combine(name, arguments[0], arguments[1], self._at, self._end)
 

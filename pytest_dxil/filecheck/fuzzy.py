@@ -23,14 +23,14 @@ def _distances(pattern: bytes, text: bytes, anywhere: bool) -> Iterator[int]:
         equal = places.get(byte, 0) | falls
         diagonal = ((equal & rises) + rises ^ rises | equal) & column
         up, down = falls | (diagonal | rises) ^ column, rises & diagonal
-        distance += 1 if up & last or not pattern else -1 if down & last else 0
+        distance += 1 if up & last else -1 if down & last else 0
         up = up << 1 | (not anywhere)
         rises, falls = (down << 1 | ~(diagonal | up)) & column, up & diagonal
         yield distance
 
 
 def edit_distance(first: bytes, second: bytes) -> int:
-    return [len(first), *_distances(first, second, anywhere=False)][-1]
+    return [len(first), *_distances(first, second, anywhere=False)][-1] if first else len(second)
 
 
 def intended_match(example: bytes, text: bytes, start: int, end: int) -> int | None:

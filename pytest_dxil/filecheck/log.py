@@ -32,10 +32,13 @@ class Log:
         """Return the line in the check file, or 0 for a place on the command line."""
         return source.line_of(offset) if source is self.check_source else 0
 
-    def fault(self, source: Source, fault: Fault) -> None:
+    def show_fault(self, source: Source, fault: Fault) -> None:
         for each in (fault, *fault.further):
-            self.show(source, "error", each.message, each.start, each.end)
-            self.failures.append(CheckFailure(self.check_line(source, each.start), "", to_text(each.message)))
+            self.write(source.render(each.start, 0, "error", each.message, self.color) + fault.ending)
+
+    def fault(self, source: Source, fault: Fault) -> None:
+        self.show_fault(source, fault)
+        self.failures.append(CheckFailure(self.check_line(source, fault.start), "", to_text(fault.message)))
 
     def refusal(self, text: bytes) -> None:
         self.write(text)

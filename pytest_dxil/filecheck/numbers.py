@@ -108,4 +108,4 @@ def evaluate(expression: Expression) -> int | list[Fault | None]:
 
 
 def undefined(name: bytes, start: int) -> Fault:
-    return Fault(b"undefined variable: " + name, start, start + len(name))
+    return Fault(b"undefined variable: " + name, start)

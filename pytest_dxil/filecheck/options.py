@@ -68,6 +68,7 @@ class Options:
     dump_input: str = ""
     dump_input_filter: str = ""
     dump_input_context: int | None = None
+    guesses: bool = True
     question: str = ""
     """The option, such as `help`, that asks for an answer in place of a check."""
 

@@ -34,7 +34,7 @@ class Calculation:
                 return self.format.write(value)
             except OverflowError:
                 value = [None]
-        return [fault or Fault(_OVERFLOW, self.start, self.start + len(self.text)) for fault in value]
+        return [fault or Fault(_OVERFLOW, self.start) for fault in value]
 
 
 class Template:

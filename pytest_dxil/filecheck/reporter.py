@@ -97,7 +97,7 @@ class Reporter:
         self.fail(pattern, message, previous_end, span[0], [])
 
     def show_intended_match(self, pattern: Pattern, start: int, end: int) -> int | None:
-        near = intended_match(pattern.example(), self.input.text, start, end)
+        near = intended_match(pattern.example(), self.input.text, start, end) if self.options.guesses else None
         if near is not None:
             self.log.show(self.input, "note", b"possible intended match here", near)
         return near
@@ -128,7 +128,7 @@ class Reporter:
         faults, values, start = self._faults(pattern), self._values(pattern), span[0]
         for fault in faults:
             fault.moved(pattern.start)
-            self.log.show(pattern.source, "error", fault.message, fault.start, fault.end)
+            self.log.show(pattern.source, "error", fault.message, fault.start)
         messages = [fault.message for fault in faults]
         result = "invalid" if faults else result
         self.events.append(Event(pattern, result, span))

@@ -89,20 +89,24 @@ def _expand_tabs(text: bytes, line: bytes) -> bytes:
 
 
 class Fault(Exception):
-    """An error at a range of the text that is being read."""
+    """An error at an offset of the text that is being read."""
 
-    def __init__(self, message: bytes, start: int, end: int | None = None, exit_code: int = 2) -> None:
-        super().__init__(message, start, end, exit_code)
+    def __init__(self, message: bytes, start: int, exit_code: int = 2) -> None:
+        super().__init__(message, start, exit_code)
         self.message = message
         self.start = start
-        self.end = start if end is None else end
         self.exit_code = exit_code
         self.further: list[Fault] = []
+        self.ending = b""
 
     def moved(self, distance: int) -> Fault:
         for fault in (self, *self.further):
             fault.start += distance
-            fault.end += distance
+        return self
+
+    def spaced(self) -> Fault:
+        """LLVM prints an empty line after the faults of some of its parsers."""
+        self.ending = b"\n"
         return self
 
     @staticmethod

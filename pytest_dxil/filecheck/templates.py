@@ -44,7 +44,7 @@ class TemplateBuilder:
                 raise fault.moved(at) from None
             if kind == "use":
                 if name in template.definitions:
-                    regex = _back_reference(template.definitions[name], at + 2, old)
+                    regex = _back_reference(template.definitions[name], at + 2)
                 else:
                     template.uses.append((len(parts), name, at + 2))
             elif kind == "definition":
@@ -77,13 +77,16 @@ class TemplateBuilder:
     ) -> tuple[bytes, int]:
         """Add a numeric block, and return the regex piece that ends it and its number of groups."""
         start, end = span
-        block = parse_block(text, start, end, self._variables, line, legacy=text[start - 1 : start] != b"#")
+        try:
+            block = parse_block(text, start, end, self._variables, line, legacy=text[start - 1 : start] != b"#")
+        except Fault as fault:
+            raise fault.spaced() from None
         if block.defined:
             self._variables.numeric[block.defined.name] = block.defined
             template.numeric_definitions[block.defined] = group
         if not block.expression:
             regex = b"(%b)" % block.format.regex() if block.defined else block.format.regex()
-            return regex, checked_groups(regex, start, old=False)
+            return regex, checked_groups(regex, start)
         if block.defined:
             pieces.append(b"(")
             template.parts.append(GAP)
@@ -103,8 +106,7 @@ def _add_old_line(template: Template, text: bytes, start: int, line: int) -> Non
         template.uses.append((index, text, start))
 
 
-def _back_reference(group: int, offset: int, old: bool) -> bytes:
-    limit = 9 if old else 20
-    if group > limit:
-        raise Fault(b"Can't back-reference more than %d variables" % limit, offset)
-    return b"\\%d" % group if group < 10 else b"\\g{%d}" % group
+def _back_reference(group: int, offset: int) -> bytes:
+    if group > 9:
+        raise Fault(b"Can't back-reference more than 9 variables", offset)
+    return b"\\%d" % group

@@ -17,7 +17,7 @@ def read_name(text: bytes, start: int, end: int) -> bytes:
     rest = text[start:end]
     if rest in (b"$", b"@"):
         raise Fault(b"empty %b variable name" % (b"global" if rest == b"$" else b"pseudo"), end)
-    raise Fault(b"invalid variable name" if rest else b"empty variable name", start, end)
+    raise Fault(b"invalid variable name" if rest else b"empty variable name", start)
 
 
 class Variables:

@@ -67,7 +67,7 @@ def _unselected(path: str, by_prefix: dict[str, list[Comment]], selection: Selec
             if is_certain:
                 message = f"no RUN line runs FileCheck on this file, so {lines} never checked with {prefix}"
                 yield Finding(path, comments[0].line, Rule.NO_FILECHECK, message, prefix)
-        elif is_certain or any(comment.alone and is_pattern(comment.rest[1:]) for comment in comments):
+        elif is_certain or (not selection.is_input and any(c.alone and is_pattern(c.rest[1:]) for c in comments)):
             message = f"no RUN line selects {prefix}, so {lines} never checked"
             yield Finding(path, comments[0].line, Rule.UNSELECTED_PREFIX, message, prefix)
 

@@ -3,60 +3,67 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.lint.findings import Finding, Rule
+from pytest_dxil.lint.selection import prefixes_named_in
 from pytest_dxil.transcript import Step
 
 _ESCAPE = re.compile(rb"\\([0-9A-F]{2})")
 _BLANKS = re.compile(rb"[ \t]+")
+_INSIDE_ANOTHER = re.compile(rb"\W*[A-Z][\w-]*:")
 
 
 def find_self_matches(steps: Sequence[Step]) -> Iterator[Finding]:
     for before, step in zip([None, *steps], steps, strict=False):
         check = step.check or _port_in_place_of(step, before)
-        if check and not check.exit_code and any(prefix.encode() in check.input for prefix in check.prefixes):
+        if check and not check.exit_code and _mentions(check.input, check.prefixes):
             yield from _self_matches(check)
 
 
 def _port_in_place_of(step: Step, before: Step | None) -> CheckRun | None:
     """Another FileCheck leaves no record of its matches, but the port can find them in the same input."""
-    if step.exit_code or not (
-        before and step.piped and step.argv[0].lower().removesuffix(".exe").endswith("filecheck")
-    ):
+    is_filecheck = step.argv[0].lower().removesuffix(".exe").endswith("filecheck")
+    if step.exit_code or not (before and step.piped and is_filecheck):
         return None
-    prefixes = re.findall(r"check-prefix(?:es)?[= ](\S+)", " ".join(step.argv))
-    if not any(prefix.encode() in before.stdout for prefix in ",".join(prefixes or ["CHECK"]).split(",")):
+    if not _mentions(before.stdout, prefixes_named_in([" ".join(step.argv)]) or ["CHECK"]):
         return None
     return driver.run(step.argv[1:], before.stdout, cwd=step.cwd, env={}, dialect="llvm")
 
 
+def _mentions(output: bytes, prefixes: Sequence[str]) -> bool:
+    return any(prefix.encode(errors="replace") in output for prefix in prefixes)
+
+
 def _self_matches(check: CheckRun) -> Iterator[Finding]:
+    source = check.check_text.split(b"\n")
     directives = list_directives(check.check_text, check.prefixes, dialect=check.dialect)
-    line_of = {_BLANKS.sub(b" ", directive.pattern): directive.line for directive in reversed(directives)}
+    patterns = {_BLANKS.sub(b" ", directive.pattern) for directive in directives}
+    # `ERRORS: CHECK: not found` holds a CHECK only by accident.
+    meant = {each.line for each in directives if not _INSIDE_ANOTHER.match(source[each.line - 1], 0, each.column - 1)}
     # In LLVM's metadata the whole source is one string, with its line ends escaped.
-    heads = b"|".join(re.escape(prefix.encode()) for prefix in check.prefixes)
+    heads = b"|".join(re.escape(prefix.encode(errors="replace")) for prefix in check.prefixes)
     copy = re.compile(rb"(?:%b)(?:-[A-Z0-9-]+)?(?:\{LITERAL\})?:(.*?)(?=\\0[AD]|\r|$)" % heads)
     lines = check.input.split(b"\n")
-    split: dict[int, tuple[list[bytes], bytes]] = {}
+    parts: dict[int, tuple[bytes, bytes]] = {}
     for match in check.matches():
         number = match.first_input_line
-        if number != match.last_input_line or number > len(lines):
+        if match.line not in meant or number != match.last_input_line or number > len(lines):
             continue
-        if number not in split:
+        if number not in parts:
             line = _BLANKS.sub(b" ", lines[number - 1])
-            copies = [found[0] for found in copy.finditer(line) if _is_one_of(found[1], line_of)]
-            split[number] = copies, copy.sub(b"\n", line)
-        copies, remainder = split[number]
+            copies = [found[1] for found in copy.finditer(line) if _is_one_of(found[1], patterns)]
+            parts[number] = b"\n".join(copies), copy.sub(b"\n", line)
+        copied, remainder = parts[number]
         text = _BLANKS.sub(b" ", match.text).strip()
-        if copies and not any(prefix.encode() in text for prefix in check.prefixes) and text not in remainder:
+        if text in copied and text not in remainder:
             message = f"it matched the test's own CHECK text, which line {number} of the output echoes"
             yield Finding(check.check_file, match.line, Rule.SELF_MATCH, message)
 
 
-def _is_one_of(copied: bytes, patterns: dict[bytes, int]) -> bool:
+def _is_one_of(copied: bytes, patterns: Collection[bytes]) -> bool:
     unescaped = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 16)]), copied)
     return copied.strip() in patterns or _BLANKS.sub(b" ", unescaped).strip() in patterns

@@ -68,7 +68,7 @@ def find_runs_hidden_from_harness(path: str, comments: Sequence[Comment], seen: 
 def find_uncollected(path: str, suffixes: Collection[str]) -> Finding | None:
     """`path` is a file in a folder of tests, which is not one of them."""
     folder, name = os.path.split(path)
-    if name.endswith(_NEVER_TESTS) or name.upper().startswith((".", "README")) or "Inputs" in folder.split(os.sep):
+    if name.endswith(_NEVER_TESTS) or name[0] == "." or "README" in name.upper() or "Inputs" in folder.split(os.sep):
         return None
     try:
         with open(path, "rb") as file:

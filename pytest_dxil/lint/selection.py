@@ -35,6 +35,9 @@ class Selection:
     elsewhere: dict[str, dict[str, None]] = field(default_factory=dict)
     """The prefixes for each other check file."""
 
+    is_input: bool = False
+    """FileCheck also reads the test as its input, so a line such as `SIZE: 4` may be data."""
+
     def may_select(self, prefix: str) -> bool:
         return prefix in self.prefixes or prefix in self.named or prefix.startswith(tuple(self.possible))
 
@@ -45,24 +48,29 @@ def read_selection(path: str, text: str, commands: Sequence[ScriptLine], written
     for command in commands:
         calls = [call["arguments"] for call in _FILECHECK.finditer(command.text)]
         for arguments in calls:
+            selection.is_input |= any(path in source for source in _INPUT.findall(arguments) if source[0] != ">")
             other = _other_check_file(arguments, path)
             target = selection.elsewhere.setdefault(other, {}) if other else selection.prefixes
             target.update(
-                dict.fromkeys(name for name in _named_in([arguments]) or ["CHECK"] if not _VARIABLE.search(name))
+                dict.fromkeys(
+                    name for name in prefixes_named_in([arguments]) or ["CHECK"] if not _VARIABLE.search(name)
+                )
             )
         if not calls and _WRAPPER.search(command.text) and path in command.text:
             selection.possible.add("")
     defined = re.findall(r"DEFINE:\s*(%\{[^}]*\})", text)
-    for name in _named_in([*written, *(command.text for command in commands)]):
+    for name in prefixes_named_in([*written, *(command.text for command in commands)]):
         if (variable := _VARIABLE.search(name)) and not variable[0].startswith((*defined, "%}")):
             selection.possible.add(name[: variable.start()])
-    selection.named = set(_named_in([text])) - {name for names in selection.elsewhere.values() for name in names}
+    selection.named = set(prefixes_named_in([text])) - {
+        name for names in selection.elsewhere.values() for name in names
+    }
     if any("%if" in call["arguments"] for line in written for call in _FILECHECK.finditer(line)):
         selection.named.add("CHECK")  # The other branch may name no prefix.
     return selection
 
 
-def _named_in(texts: Iterable[str]) -> list[str]:
+def prefixes_named_in(texts: Iterable[str]) -> list[str]:
     values = (value.removesuffix("%}") for text in texts for value in _PREFIXES.findall(text))
     return [name for value in values for name in value.split(",") if name]
 

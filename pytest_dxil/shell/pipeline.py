@@ -83,8 +83,7 @@ class PipelineRun:
             if source is not None:
                 self._data, stage.streams.stdin = stdin, None
             return False
-        unread = source is not None or any("-input-file" in arg for arg in command.argv)
-        if self._last and unread and len(self._data) > _PIPE_CAPACITY:
+        if self._last and len(self._data) > _PIPE_CAPACITY and (source is not None or _ignores_input(command.argv)):
             self._break_pipe(*self._last)
         self._data = b""
         step.check = outcome.check
@@ -212,6 +211,10 @@ class PipelineRun:
         self._pump.close()
         for descriptor in [flow.descriptor for flow in self._held] + ([] if self._pipe is None else [self._pipe]):
             os.close(descriptor)
+
+
+def _ignores_input(argv: tuple[str, ...]) -> bool:
+    return os.path.basename(argv[0]) in (":", "echo", "false", "true") or any("-input-file" in arg for arg in argv)
 
 
 def _read_all(descriptor: int, step: Step) -> bytes:

@@ -18,6 +18,9 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.isolation import ChildCrashed
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 
+_KILLED = (-9, -15)
+"""By a person, or for lack of memory: no reason to try again."""
+
 
 class _Plan(NamedTuple):
     """How one executable's commands are served."""
@@ -33,6 +36,7 @@ class DxcTools:
     def __init__(self, library: str | None) -> None:
         self._named = library and os.path.abspath(library)
         self._sessions: dict[tuple[str, str], Session] = {}
+        self._of_suite: dict[tuple[str | None, ...], Session] = {}
         self._plans: dict[tuple[str | None, ...], _Plan | None] = {}
 
     def find(self, command: Command) -> Tool | None:
@@ -51,15 +55,17 @@ class DxcTools:
     def session(self, config: Any) -> Session:
         """Return the session for a lit config, or for this process's PATH if it is None."""
         env = _environment(config)
-        return self._session(choose(self._named, _suite_dxc(config, env), env), env)
+        key = (_declared_dxc(config), env.get("PATH"), env.get("LD_LIBRARY_PATH"))
+        if key not in self._of_suite:
+            self._of_suite[key] = self._session(choose(self._named, _suite_dxc(config, env), env), env)
+        return self._of_suite[key]
 
     def executable(self, config: Any) -> str | None:
         """Return the suite's own `dxc`, which may not be built."""
         return _suite_dxc(config, _environment(config))
 
     def describe(self, config: Any) -> str:
-        env = _environment(config)
-        return f"DXC library: {choose(self._named, _suite_dxc(config, env), env)}"
+        return f"DXC library: {self.session(config).choice}"
 
     def close(self) -> None:
         for session in self._sessions.values():
@@ -101,7 +107,9 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome | None:
     try:
         try:
             exit_code, stdout, stderr = run()
-        except ChildCrashed:
+        except ChildCrashed as crash:
+            if crash.exit_code in _KILLED:
+                raise
             if plan.exact_only:
                 return None
             exit_code, stdout, stderr = run()  # In a new child, in case an earlier command did the damage.

@@ -30,9 +30,10 @@ def count(command: Command, stdin: bytes) -> Outcome:
     program = command.argv[0]
     if len(command.argv) != 2:
         return _failure(2, f"usage: {program} <expected line count>")
-    if not re.fullmatch(r"\s*[-+]?\d+", command.argv[1], re.ASCII):
+    number = re.match(r"\s*[-+]?\d+", command.argv[1], re.ASCII)  # With no digit at all it expects 0 lines.
+    if number and number[0] != command.argv[1]:
         return _failure(2, f"{program}: invalid count argument '{command.argv[1]}'")
-    expected, lines = int(command.argv[1]) % (1 << 64), stdin.count(b"\n")
+    expected, lines = int(number[0]) % (1 << 64) if number else 0, stdin.count(b"\n")
     return Outcome(0) if lines == expected else _failure(1, f"Expected {expected} lines, got {lines}.")
 
 

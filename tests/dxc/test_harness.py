@@ -172,7 +172,7 @@ def test_validation_errors_are_output_and_no_failure(run):
     module = (
         run(f"{PS} -Vd").steps[0].stdout.decode().replace("(i32 5, i32 0, i32 0, i8 0,", "(i32 5, i32 7, i32 0, i8 0,")
     )
-    body = f"; CHECK: error: Expected {{{{.*}}}}\n{module}"
+    body = f"; CHECK: error: Constant values must be in-range\n{module}"
     assert (
         run("%dxv %s | FileCheck %s", body=body, encode=lambda text: text.replace("// ", "; ").encode()).verdict is PASS
     )

@@ -57,7 +57,7 @@ def run_file(
     except TimeoutError as error:
         transcript.verdict, transcript.reason = Verdict.TIMEOUT, str(error) or "the test ran out of time"
     except LimitExceeded as error:
-        transcript.reason = str(error)
+        transcript.error = InputError(str(error), path, run.line_number)
     except ChildCrashed as crash:
         step = run.lines[-1].steps[-1]
         step.exit_code = step.status = run.lines[-1].exit_code = crash.exit_code or 1

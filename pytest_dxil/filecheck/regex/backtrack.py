@@ -20,18 +20,20 @@ _Rest = tuple["tuple[Node | _Again, ...]", int, "_Rest"] | None
 """What is left to match: some items from an index on, and then the rest."""
 
 
-def longest_match(window: Window, exact: bytes, items: Items, start: int) -> tuple[int, dict[Mark, int]] | None:
-    """Return the end and the groups of the match at `start`. `exact` is the window's text in its own letter case."""
+def longest_match(window: Window, exact: bytes, items: Items, start: int, possible_ends: int, old: bool) -> tuple[int, dict[Mark, int]] | None:
+    """Return the end and the groups of the match at `start`. `exact` is the window's text in its own letter case.
+
+    In DXC's `old` matcher nothing follows an alternative, so it has to reach an end of the whole regex by itself.
+    """
     best: tuple[int, dict[Mark, int]] | None = None
-    furthest = window.ends(items, 1 << start).bit_length() - 1
     untried: list[tuple[int, _Rest, dict[Mark, int]]] = [(start, (items, 0, None), {})]
     while untried:
         window.budget.spend(1)
         at, rest, marks = untried.pop()
         if rest is None:
-            if best is None or at > best[0]:
+            if possible_ends >> at & 1 and (best is None or at > best[0]):
                 best = at, marks
-            if at == furthest:
+            if at + 1 == possible_ends.bit_length():
                 break
             continue
         nodes, index, outer = rest
@@ -39,21 +41,28 @@ def longest_match(window: Window, exact: bytes, items: Items, start: int) -> tup
             untried.append((at, outer, marks))
             continue
         node, rest = nodes[index], (nodes, index + 1, outer)
+        if old and isinstance(node, Run) and node.most not in (None, node.least):
+            node, rest = Run(node.members, max(node.least - 1, 0), max(node.least, 1)), None
         if isinstance(node, Mark):
             untried.append((at, rest, {**marks, node: at}))
         elif isinstance(node, Choice):
-            untried += [(at, (branch, 0, rest), marks) for branch in reversed(node.branches)]
+            untried += [(at, (branch, 0, None if old else rest), marks) for branch in reversed(node.branches)]
         elif isinstance(node, Loop | _Again):
-            loop = node if isinstance(node, Loop) else node.loop
-            if node is not loop or loop.may_skip:
-                untried.append((at, rest, marks))
-            if isinstance(node, Loop) or node.pass_start != at:
-                untried.append((at, (loop.body, 0, ((_Again(loop, at),), 0, rest)), marks))
+            untried += [(at, onward, marks) for onward in _loop_choices(node, at, rest)]
         else:
             ends = _ends(window, exact, node, at, marks)
             window.budget.spend(len(ends) // 8)
             untried += [(end, rest, marks) for end in ends]
     return best
+
+
+def _loop_choices(node: Loop | _Again, at: int, rest: _Rest) -> list[_Rest]:
+    """Return the ways to go on, with the preferred one last."""
+    loop = node if isinstance(node, Loop) else node.loop
+    another_pass = (loop.body, 0, ((_Again(loop, at),), 0, rest))
+    if isinstance(node, Loop):
+        return [rest, another_pass] if loop.may_skip else [another_pass]
+    return [rest] if node.pass_start == at else [rest, another_pass]
 
 
 def _ends(

@@ -10,8 +10,10 @@ import re
 from collections.abc import Sequence
 
 from pytest_dxil.filecheck.bounds import MAX_REGEX_STEPS, STEPS_PER_INPUT_BYTE, Budget
+from pytest_dxil.filecheck.regex.automaton import Automaton
 from pytest_dxil.filecheck.regex.backtrack import longest_match
 from pytest_dxil.filecheck.regex.brackets import RegexError
+from pytest_dxil.filecheck.regex.quirks import may_stray
 from pytest_dxil.filecheck.regex.syntax import escape, parse_around_slots
 from pytest_dxil.filecheck.regex.tree import Anchor, BackReference, Items, Mark, Run, Slot, walk
 from pytest_dxil.filecheck.regex.window import Window
@@ -42,12 +44,13 @@ class Shape:
         self.pieces = pieces
         self._ignore_case = ignore_case
         self._old = old
-        self._items, self._groups = parse_around_slots(pieces, ignore_case, old)
+        self._items, self._groups = parse_around_slots(pieces, ignore_case)
         nodes = list(walk(self._items))
         self._has_references = any(isinstance(node, BackReference) for node in nodes)
         self._spans_lines = any(isinstance(node, Run) and node.members[ord("\n")] == ord("1") for node in nodes)
         # LLVM joins the pieces as text, so the brace of `{{a{}}1` begins a count.
-        self._joins_text = any(piece.endswith((b"{", b"\\g")) for piece in pieces)
+        self._joins_text = any(piece.endswith(b"{") for piece in pieces)
+        self._may_stray = may_stray(self._items)
         self._longest_line = -1
         if not self._spans_lines and all(isinstance(node, Run | Slot | Anchor | Mark) for node in nodes):
             self._match_line = _compile(self._items, len(pieces) + 1).match
@@ -56,7 +59,7 @@ class Shape:
     def search(self, haystack: Haystack, lines: bytes, start: int, end: int) -> Found | None:
         """Search between two offsets, which count as the ends of a line. `lines` has a line for each literal."""
         literals = lines.split(b"\n")
-        if self._spans_lines or self._joins_text:
+        if self._spans_lines or self._joins_text or self._may_stray:
             return self.search_across_lines(haystack, literals, start, end)
         text = haystack.folded
         needle = max(literals, key=len)
@@ -88,7 +91,7 @@ class Shape:
             return joined.search(haystack, b"\n", start, end)
         if haystack.folded.find(max(literals, key=len), start, end) < 0:
             return None
-        return self._scan(haystack, literals, start, end)
+        return (self._trace if self._may_stray else self._scan)(haystack, literals, start, end)
 
     def spell(self, literals: Sequence[bytes]) -> bytes:
         """Return the one regex that LLVM would build."""
@@ -119,11 +122,26 @@ class Shape:
                 size *= 4
         return None
 
+    def _trace(self, haystack: Haystack, literals: list[bytes], start: int, end: int) -> Found | None:
+        """Let LLVM's automaton say where the match lies."""
+        text, region = haystack.folded, range(start, end)
+        automaton = Automaton(self._items, literals, haystack.budget)
+        at: int | None = start
+        while at is not None and at <= end and (at := automaton.earliest_start(text, region, at)) is not None:
+            while not (ends := automaton.ends(text, region, at)) and at < end:
+                at += 1
+            stop = min(at + ends.bit_length(), end)
+            window = Window(text[at:stop], text[at - 1 : at] if at > start else b"\n", False, literals, haystack.budget)
+            if ends and (spans := self._spans(window, haystack.text[at:stop], 0, ends)):
+                return spans, at
+            at += 1
+        return None
+
     def _spans(self, window: Window, exact: bytes, start: int, ends: int) -> list[tuple[int, int]] | None:
         if not self._has_references:
             end = ends.bit_length() - 1
             marks = window.groups(self._items, start, end) if self._groups else {}
-        elif match := longest_match(window, exact, self._items, start):
+        elif match := longest_match(window, exact, self._items, start, ends, self._old):
             end, marks = match
         else:
             return None

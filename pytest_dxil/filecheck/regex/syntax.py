@@ -30,13 +30,10 @@ from pytest_dxil.limits import LimitExceeded
 _SLOT = "\u0100"  # No byte decodes to it.
 _MAX_COUNT = 255
 _MAX_ITEMS = 100_000
-_MAX_REFERENCE = 20
 _REPETITION = re.compile(r"[*+?]|\{([0-9]+)(,([0-9]*))?")
-_LONG_REFERENCE = re.compile(r"g\{([0-9]*)(\}?)")
 _ANY = Run(members_of(set(range(256)) - {ord("\n")}))
 _BAD_REPETITION = "repetition-operator operand invalid"
 _BAD_COUNT = "invalid repetition count(s)"
-_BAD_REFERENCE = "invalid backreference number"
 _UNBALANCED = "parentheses not balanced"
 _SPECIAL = re.compile(rb"[][()^$|*+?.\\{}\0]")
 
@@ -46,16 +43,16 @@ def escape(text: bytes) -> bytes:
 
 
 @functools.lru_cache(4096)
-def count_groups(regex: bytes, old: bool) -> int:
-    """Raises RegexError if the regex is not valid. `old` is for LLVM 3.7's syntax."""
-    parser = _Parser(regex.decode("latin-1"), False, old)
+def count_groups(regex: bytes) -> int:
+    """Raises RegexError if the regex is not valid."""
+    parser = _Parser(regex.decode("latin-1"), False)
     parser.regex()
     return parser.groups
 
 
-def parse_around_slots(pieces: Sequence[bytes], ignore_case: bool, old: bool) -> tuple[Items, int]:
+def parse_around_slots(pieces: Sequence[bytes], ignore_case: bool) -> tuple[Items, int]:
     """Return the items and number of groups of the regex that has a slot before, between and after the pieces."""
-    parser = _Parser(_SLOT.join(["", *(piece.decode("latin-1") for piece in pieces), ""]), ignore_case, old)
+    parser = _Parser(_SLOT.join(["", *(piece.decode("latin-1") for piece in pieces), ""]), ignore_case)
     return parser.regex(), parser.groups
 
 
@@ -71,26 +68,23 @@ def _bracket(text: str, ignore_case: bool) -> tuple[Run, int]:
     return Run(members_of(members)), length
 
 
-def _repeat(body: Items, least: int, most: int | None) -> Items:
+def repeat(body: Items, least: int, most: int | None) -> Items:
     """Spell a count out in the order that LLVM does, which decides how a match is shared among the items."""
     if most == 0:
         return ()
-    if len(body) == 1 and isinstance(body[0], Run):
-        return (Run(body[0].members, least, most),)
     if len(body) * (most or least) > _MAX_ITEMS:
         raise LimitExceeded(f"the repetition counts of a regex make it longer than {_MAX_ITEMS:,} items")
     if most is None:
         return (*body * max(least - 1, 0), Loop(body, may_skip=not least))
     if not least:
-        return (Choice((_repeat(body, 1, most), ())),)
+        return (Choice((repeat(body, 1, most), ())),)
     return body * (least - 1) + (Choice((body, ())),) * (most - least) + body
 
 
 class _Parser:
-    def __init__(self, text: str, ignore_case: bool, old: bool) -> None:
+    def __init__(self, text: str, ignore_case: bool) -> None:
         self._text = text
         self._ignore_case = ignore_case
-        self._old = old
         self._at = 0
         self._depth = 0
         self._slots = 0
@@ -116,7 +110,11 @@ class _Parser:
             if repetition := _REPETITION.match(self._text, self._at):
                 if first == "^":
                     raise RegexError(_BAD_REPETITION)
-                atom = _repeat(atom, *self._counts(repetition))
+                least, most = self._counts(repetition)
+                if isinstance(atom[0], Run) and most != 0:
+                    atom = (Run(atom[0].members, least, most),)
+                else:
+                    atom = repeat(atom, least, most)
             items += atom
         if not items:
             raise RegexError("empty (sub)expression")
@@ -180,17 +178,11 @@ class _Parser:
         character = self._text[self._at : self._at + 1]
         if not character:
             raise RegexError("trailing backslash (\\)")
-        if not self._old and (long := _LONG_REFERENCE.match(self._text, self._at)):
-            if not long[2] or not 0 < len(long[1]) < 10 or int(long[1]) > _MAX_REFERENCE:
-                raise RegexError(_BAD_REPETITION)
-            self._at = long.end()
-            return self._reference(int(long[1]))
         self._at += 1
-        return self._reference(int(character)) if "1" <= character <= "9" else _byte(character, self._ignore_case)
-
-    def _reference(self, group: int) -> Node:
-        if group not in self._closed:
-            raise RegexError(_BAD_REFERENCE)
+        if not "1" <= character <= "9":
+            return _byte(character, self._ignore_case)
+        if (group := int(character)) not in self._closed:
+            raise RegexError("invalid backreference number")
         return BackReference(group, self._closed[group])
 
 

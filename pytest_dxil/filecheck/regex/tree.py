@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -62,6 +63,9 @@ def members_of(values: bytes | set[int]) -> bytes:
     for value in values:
         table[value] = ord("1")
     return bytes(table)
+
+
+WORD = members_of((string.ascii_letters + string.digits + "_").encode())
 
 
 def walk(items: Items) -> Iterator[Node]:

@@ -5,14 +5,12 @@ Bit `i` is the position before the window's byte `i`. A back-reference counts as
 
 from __future__ import annotations
 
-import string
 from collections.abc import Sequence
 
 from pytest_dxil.filecheck.bounds import Budget
-from pytest_dxil.filecheck.regex.tree import Anchor, Choice, Items, Loop, Mark, Node, Run, Slot, members_of
+from pytest_dxil.filecheck.regex.tree import WORD, Anchor, Choice, Items, Loop, Mark, Node, Run, Slot, members_of
 
 _NEWLINE = members_of(b"\n")
-_WORD = members_of((string.ascii_letters + string.digits + "_").encode())
 _BYTES_PER_STEP = 4096
 
 
@@ -117,7 +115,7 @@ class Window:
     def anchors(self, anchor: Anchor) -> int:
         if anchor.edge == "$":
             return self._where(_NEWLINE) | 1 << len(self.text)
-        members = _NEWLINE if anchor.edge == "^" else _WORD
+        members = _NEWLINE if anchor.edge == "^" else WORD
         before = self._where(members)
         after = before << 1 | int(self._before.translate(members))
         if anchor.edge == "^":
