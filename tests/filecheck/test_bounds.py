@@ -1,0 +1,36 @@
+import time
+
+import pytest
+
+from pytest_dxil.limits import LimitExceeded
+
+
+@pytest.mark.parametrize("pattern", [b"{{(a*)*b}}", b"{{(a|aa)+b}}", b"{{.*.*.*.*.*.*.*.*b}}"])
+def test_patterns_that_stall_a_backtracking_engine_just_fail(port, pattern):
+    assert port(b"CHECK: " + pattern, b"a" * 5000 + b"\n", guesses=False)[0] == 1
+
+
+def test_back_references_without_end_name_their_line(port):
+    checks = b"\nCHECK: [[A:a*]][[B:a*]][[C:a*]][[D:a*]]b[[A]][[B]][[C]][[D]]c"
+    with pytest.raises(LimitExceeded, match=r"checks:2: the pattern needs more than 2,000,000 steps"):
+        port(checks, b"a" * 200 + b"b" + b"a" * 201 + b"c\n")
+
+
+@pytest.mark.parametrize(("start", "end"), [(b"{{", b"}}"), (b"[[#", b"]]")], ids=["regex", "expression"])
+def test_nesting(port, start, end):
+    def nested(depth):
+        return b"CHECK: " + start + b"(" * depth + b"1" + b")" * depth + end
+
+    assert port(nested(60), b"1\n")[0] == 0
+    with pytest.raises(LimitExceeded, match=r"checks:1: .*64"):
+        port(nested(10_000), b"1\n")
+
+
+def test_a_deadline_ends_the_search(port):
+    with pytest.raises(TimeoutError):
+        port(b"CHECK: a", b"a\n", deadline=time.monotonic() - 1)
+
+
+def test_a_large_input_alone_is_no_fault(port):
+    output = b"one line of many\n" * 400_000 + b"last\nword\n"
+    assert port(b"CHECK: {{last|final}}{{[[:space:]]+}}word", output)[0] == 0
