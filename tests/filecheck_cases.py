@@ -43,7 +43,11 @@ def regexes(rng):
     """With -vv, the range of each match and capture is printed."""
 
     def pattern():
-        makers = [lambda: rng.choice("ab "), lambda: "{{" + regex(rng) + "}}", lambda: f"[[V{next(names)}:{regex(rng)}]]"]
+        makers = [
+            lambda: rng.choice("ab "),
+            lambda: "{{" + regex(rng) + "}}",
+            lambda: f"[[V{next(names)}:{regex(rng)}]]",
+        ]
         names = iter(range(9))
         return "".join(rng.choice(makers)() for _ in range(rng.randint(1, 3))).strip() or "a"
 
@@ -54,7 +58,9 @@ def regexes(rng):
 
 def back_references(rng):
     def pattern():
-        return f"[[V:{regex(rng, 1)}]]" + rng.choice(["", " ", "{{" + regex(rng, 0) + "}}"]) + "[[V]]" + rng.choice("ab ")
+        return (
+            f"[[V:{regex(rng, 1)}]]" + rng.choice(["", " ", "{{" + regex(rng, 0) + "}}"]) + "[[V]]" + rng.choice("ab ")
+        )
 
     return "".join(f"CHECK-NOT: {pattern()}\n" for _ in range(3)), text(rng, 25), SHOW_ALL
 
@@ -72,7 +78,11 @@ def block_syntax(rng):
 def directive_syntax(rng):
     checks = "".join(f"{rng.choice(['CHECK', 'A'])}{scraps(rng, SUFFIX_SCRAPS, 5)}: a\n" for _ in range(2))
     prefixes = rng.choice([[], ["--check-prefixes=CHECK,A,CHECK-2", "--allow-unused-prefixes"], ["--check-prefix=A"]])
-    return rng.choice(["", "CHECK: a\n"]) + checks + rng.choice(["", "CHECK-NOT: z\nCHECKS"]), "a\na a\n", [*prefixes, "-vv"]
+    return (
+        rng.choice(["", "CHECK: a\n"]) + checks + rng.choice(["", "CHECK-NOT: z\nCHECKS"]),
+        "a\na a\n",
+        [*prefixes, "-vv"],
+    )
 
 
 def expression(rng, depth=2):

@@ -111,14 +111,14 @@ def _update(args: argparse.Namespace) -> int:
 def _pytest_settings(files: list[str]) -> tuple[str, dict[str, str]]:
     """Return the folder and the keys of the config that `pytest FILES` would read, so that both agree on the text."""
     import pytest
-    from _pytest.config.findpaths import locate_config  # The public way in would also run every conftest.py.
+
+    from pytest_dxil.plugin.private import read_ini
 
     try:
-        folder, _, values, *_ = locate_config(Path.cwd(), [Path(os.path.abspath(file)) for file in files])
+        folder, values = read_ini([Path(os.path.abspath(file)) for file in files])
     except (pytest.UsageError, pytest.fail.Exception, OSError, UnicodeError) as error:
         raise InputError(f"cannot read pytest's config: {error}") from None
-    # Since pytest 9 a value is wrapped.
-    return str(folder or Path.cwd()), {key: str(getattr(value, "value", value)) for key, value in values.items()}
+    return str(folder), values
 
 
 def _write_all(changed: list[Refreshed]) -> None:

@@ -11,7 +11,8 @@ from pytest_dxil.filecheck.variables import Variables, read_name
 
 def validate_defines(defines: list[bytes]) -> None:
     complaints = [
-        b"Missing %b in command-line definition '-D%b'\n" % (b"variable name" if b"=" in define else b"equal sign", define)
+        b"Missing %b in command-line definition '-D%b'\n"
+        % (b"variable name" if b"=" in define else b"equal sign", define)
         for define in defines
         if define.find(b"=") <= 0
     ]

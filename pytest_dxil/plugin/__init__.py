@@ -23,7 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
-    if not (config.option.lit_timings or config.option.lit_results):
+    if options.PATH_FLAGS.isdisjoint(config.invocation_params.args):
         return None
     from pytest_dxil.plugin.restart import restart_if_misled
 

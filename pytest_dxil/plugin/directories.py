@@ -17,7 +17,7 @@ from pytest_dxil.plugin.feature import extra_nodes
 from pytest_dxil.plugin.items import BrokenItem, HarnessItem, Home, ScriptItem
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.runtime import runtime_of
-from pytest_dxil.plugin.selection import REDIRECTED, Selection, is_same_folder, selection_in
+from pytest_dxil.plugin.selection import REDIRECTED, Selection, is_same_folder, redirected_below, selection_in
 
 if TYPE_CHECKING:
     from pytest_dxil.suite.discovery import Folder
@@ -147,6 +147,8 @@ class SuiteDirectory(TestDirectory):
                 return
             if not is_same_folder(self.path, folder.source_path):
                 yield self._source_directory()
+                for path in redirected_below(self.config, self.path):
+                    yield SuiteDirectory.from_parent(self, path=path, selection=None)
                 return
             if not self._claim():
                 return

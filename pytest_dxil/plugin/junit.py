@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Generator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
-from _pytest.junitxml import xml_key
 
+from pytest_dxil.plugin import private
 from pytest_dxil.plugin.feature import Feature, notes_of
 from pytest_dxil.plugin.results import fold
 from pytest_dxil.report.junit import case_names, failure_texts
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 
 class JUnit(Feature):
+    @functools.cached_property
+    def _writer(self) -> Any:
+        return private.junit_writer(self.config)
+
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         if transcript.verdict.is_failure:
             item.notes["log"] = bounded_log(transcript)
@@ -26,7 +31,7 @@ class JUnit(Feature):
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
-        if (xml := self.config.stash.get(xml_key, None)) is None:  # In a worker.
+        if (xml := self._writer) is None:
             return (yield)
         case, notes = xml.node_reporter(report), notes_of(report)
         if "::" not in report.nodeid:

@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 
 FEATURES = pytest.StashKey[list["Feature"]]()
 CONFIG_NAMES = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
+PATH_FLAGS = frozenset(
+    [
+        "--lit-path",
+        "--lit-site-config",
+        "--lit-timings",
+        "--lit-results",
+        "--dxc-library",
+        "--dxc-source",
+        "--dxil-libllvm",
+        "--dxil-coverage-html",
+    ]
+)
 
 _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "verify": lambda config: config.option.lit_verify,

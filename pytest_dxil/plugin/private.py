@@ -17,6 +17,38 @@ def named_paths(session: pytest.Session) -> frozenset[Path]:
     return getattr(session, "_initialpaths", frozenset([Path(session.path.anchor)]))
 
 
+def has_right_root(config: pytest.Config) -> bool:
+    """Return whether pytest would pick the same root folder and ini file, now that it knows every option."""
+    since_9: dict[str, Any] = {"override_ini": None} if int(pytest.version_tuple[0]) >= 9 else {}
+    try:
+        from _pytest.config.findpaths import determine_setup
+
+        root, ini, *_ = determine_setup(
+            inifile=config.option.inifilename,
+            args=config.option.file_or_dir,
+            rootdir_cmd_arg=config.option.rootdir or None,
+            invocation_dir=config.invocation_params.dir,
+            **since_9,
+        )
+    except (ImportError, TypeError):
+        return False
+    return (root, ini) == (config.rootpath, config.inipath)
+
+
+def read_ini(paths: list[Path]) -> tuple[Path, dict[str, str]]:
+    """Return the folder and keys of the ini file for these paths. The public way would also run every conftest.py."""
+    from _pytest.config.findpaths import locate_config
+
+    folder, _, values, *_ = locate_config(Path.cwd(), paths)
+    # Since pytest 9 a value is wrapped.
+    return folder or Path.cwd(), {key: str(getattr(value, "value", value)) for key, value in values.items()}
+
+
+def junit_writer(config: pytest.Config) -> Any:
+    """Return the plugin behind `--junitxml`. A worker has none."""
+    return next((each for each in config.pluginmanager.get_plugins() if type(each).__name__ == "LogXML"), None)
+
+
 def may_ignore_files(directory: pytest.Collector) -> bool:
     """Return False if `pytest_ignore_collect` is sure to let every file of the folder through."""
     config: Any = directory.config

@@ -39,16 +39,24 @@ def redirect_arguments(config: pytest.Config, paths: Sequence[Path]) -> None:
             suite, parts = suites.locate(str(path))
         except InputError:
             continue  # Its folder becomes an item that tells the cause.
-        if suite is None or not parts:
+        if suite is None:
             continue
-        root = path.parents[len(parts) - 1]
+        root = path.parents[len(parts) - 1] if parts else path
         if not is_same_folder(root, suite.source_root) and os.path.exists(suite.getSourcePath(parts)):
             named.setdefault(root, []).append(parts)
             arguments[index] = str(root)
-    config.args = list(dict.fromkeys(arguments)) if named else arguments
+    if named:
+        nested = {str(root) for root in named if not named.keys().isdisjoint(root.parents)}
+        config.args = [argument for argument in dict.fromkeys(arguments) if argument not in nested]
     config.stash[REDIRECTED] = {
-        root: _selection_of(places) for root, places in named.items() if not any(map(root.is_relative_to, paths))
+        root: _selection_of(places) for root, places in named.items() if set(paths).isdisjoint(root.parents)
     }
+
+
+def redirected_below(config: pytest.Config, folder: Path) -> list[Path]:
+    """Return the outermost redirected folders inside this one. Its collector stands for them among the arguments."""
+    inside = {root for root in config.stash.get(REDIRECTED, {}) if folder in root.parents}
+    return sorted(root for root in inside if inside.isdisjoint(root.parents))
 
 
 def is_same_folder(path: Path, real_path: str) -> bool:

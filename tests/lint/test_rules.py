@@ -92,7 +92,9 @@ SCRIPTS_BY_NAME = {
     "bare-lines": "RUN: echo a | FileCheck %s\nCHECK: a\nCHECK b <missing-colon>\nOTHER: c <unselected-prefix>\n",
     "an-unusual-comment": "-- RUN: echo a | FileCheck %s\n-- CHECK: a\n-- CHECK b <missing-colon>\n",
     "a-line-that-did-not-run": "; RUN: false\n; RUN: echo a | FileCheck %s --check-prefixes=AA,BB\n; AA: a\n; BB: a\n",
-    "a-skipped-test": "; UNSUPPORTED: here\n; RUN: %verify\n; SUBSTITUTED: a\n; SUBSTITUTED-NXT: b <misspelt-directive>\n",
+    "a-skipped-test": (
+        "; UNSUPPORTED: here\n; RUN: %verify\n; SUBSTITUTED: a\n; SUBSTITUTED-NXT: b <misspelt-directive>\n"
+    ),
     "a-continued-line": "; RUN: echo a | FileCheck %s \\\n; RUN: --check-prefix=LATE\n; LATE: a\n",
     "a-branch-not-taken": (
         "; RUN: echo a | FileCheck %s %if here %{--check-prefix=YES%} %else %{--check-prefix=NAY%}\n"
@@ -103,12 +105,17 @@ SCRIPTS_BY_NAME = {
         "; ONE: a\n; TWO: b <unselected-prefix>\n"
     ),
     "a-prefix-by-machine": (
-        "; RUN: echo a | FileCheck %s --check-prefix=ON-%os\n; ON-linux: a\n; ON-darwin: b\n; OFF: c <unselected-prefix>\n"
+        "; RUN: echo a | FileCheck %s --check-prefix=ON-%os\n"
+        "; ON-linux: a\n; ON-darwin: b\n; OFF: c <unselected-prefix>\n"
     ),
     "a-run-line-switched-off": GOOD + "; RUNX: echo b | FileCheck %s --check-prefix=LATER\n; LATER: b\n",
-    "split-file": "; RUN: split-file %s %t\n; RUN: echo a | FileCheck %t/a\n;--- a\n; CHECK: a\n; CHECK b <missing-colon>\n",
+    "split-file": (
+        "; RUN: split-file %s %t\n; RUN: echo a | FileCheck %t/a\n;--- a\n; CHECK: a\n; CHECK b <missing-colon>\n"
+    ),
     "a-wrapper-script": "; RUN: sh %S/Inputs/wrapper.sh %s\n; CHECK: a\n",
-    "a-keyword-as-prefix": "; RUN: echo a | FileCheck %s --check-prefix=UNSUPPORTED\n; UNSUPPORTED: a <keyword-prefix>\n",
+    "a-keyword-as-prefix": (
+        "; RUN: echo a | FileCheck %s --check-prefix=UNSUPPORTED\n; UNSUPPORTED: a <keyword-prefix>\n"
+    ),
     "a-prefix-ending-in-one": "; RUN: echo a | FileCheck %s --check-prefix=NOXFAIL\n; NOXFAIL: a <keyword-prefix>\n",
     "no-filecheck": "; RUN: echo a\n; CHECK: a <no-filecheck>\n; CHECK-NEXT: b\n; SIZE: 4\n",
     "only-a-mistyped-run": "; RUN: true\n; RUN echo a | FileCheck %s --check-prefix=AA <mistyped-run>\n; AA: a\n",

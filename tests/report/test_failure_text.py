@@ -49,7 +49,8 @@ sh was killed by SIGSEGV:
     ),
     "escapes": (
         "RUN: sh -c 'printf \"\\033[2J\\377\"; false'\n",
-        "escapes.test:1: RUN line failed with exit code 1\n  sh -c 'printf \"\\033[2J\\377\"; false'\n\nsh exited with 1:\n  \\x1b[2J\\xff\n",
+        "escapes.test:1: RUN line failed with exit code 1\n  sh -c 'printf \"\\033[2J\\377\"; false'\n\n"
+        "sh exited with 1:\n  \\x1b[2J\\xff\n",
     ),
 }
 

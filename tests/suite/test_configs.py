@@ -49,7 +49,8 @@ def test_named_files_and_folders(tmp_path):
 
 
 def test_collection_reads_no_test_file(tmp_path):
-    spy = "import sys\nsys.addaudithook(lambda event, args: event == 'open' and '.test' in str(args[0]) and print('READ'))"
+    spy = "import sys\n"
+    spy += "sys.addaudithook(lambda name, args: name == 'open' and '.test' in str(args[0]) and print('READ'))"
     root = write(tmp_path, {"lit.cfg.py": CONFIG, "conftest.py": spy, "a.test": PASSES})
     assert "READ" not in run_pytest(root, "--collect-only", "-s").output
     assert "READ" in run_pytest(root, "-s").output
@@ -92,6 +93,21 @@ def test_tests_named_by_their_place_in_the_build_tree(tree):
     assert run_pytest(tree, "--lit-site-config=fast", "src/unit/c.test").verdicts == {"src/unit/c.test": "PASS"}
     assert "to reproduce: pytest slow/d/b.test" in run_pytest(tree, "slow/d").output
     assert run_pytest(tree, "fast/absent.test").exit_code == pytest.ExitCode.USAGE_ERROR
+
+
+@pytest.mark.parametrize(
+    "arguments", ["fast/d/b.test fast/unit", "fast fast/unit/c.test", "fast/unit/c.test fast/d", "fast/unit fast"]
+)
+def test_a_nested_build_folder_is_collected_once(tree, arguments):
+    output = run_pytest(tree, *arguments.split(), "--collect-only", "-q").output
+    assert (output.count("src/d/b.test"), output.count("src/unit/c.test")) == (1, 1)
+
+
+@pytest.mark.parametrize("flag", ["--lit-path", "--dxc-source", "--dxc-library", "--dxil-libllvm"])
+def test_a_path_after_a_flag_does_not_hide_the_ini_file(tmp_path, flag):
+    files = {"tests/pytest.ini": "[pytest]\nlit_features = x", "tests/a.test": "REQUIRES: x\nRUN: true"}
+    root = write(tmp_path, {**files, "other/pytest.ini": "[pytest]"})
+    assert run_pytest(root / "tests", flag, "../other").verdicts == {"a.test": "PASS"}
 
 
 def test_two_build_trees_of_one_source_both_run(tree):

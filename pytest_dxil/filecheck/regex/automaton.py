@@ -46,7 +46,7 @@ class Automaton:
         self._pass = functools.lru_cache(4096)(self._after_anchors)
 
     def earliest_start(self, text: bytes, region: range, at: int) -> int | None:
-        """Return the last offset before the first match's end at which the automaton was as new, or None for no match."""
+        """Return the last offset before the first match's end where the automaton was as new; None for no match."""
         states, cold = self._fresh, at
         while True:
             if states == self._fresh:

@@ -20,7 +20,9 @@ _Rest = tuple["tuple[Node | _Again, ...]", int, "_Rest"] | None
 """What is left to match: some items from an index on, and then the rest."""
 
 
-def longest_match(window: Window, exact: bytes, items: Items, start: int, possible_ends: int, old: bool) -> tuple[int, dict[Mark, int]] | None:
+def longest_match(
+    window: Window, exact: bytes, items: Items, start: int, possible_ends: int, old: bool
+) -> tuple[int, dict[Mark, int]] | None:
     """Return the end and the groups of the match at `start`. `exact` is the window's text in its own letter case.
 
     In DXC's `old` matcher nothing follows an alternative, so it has to reach an end of the whole regex by itself.

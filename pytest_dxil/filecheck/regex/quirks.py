@@ -17,7 +17,7 @@ def may_stray(items: Items) -> bool:
 
 
 def _hides_its_start(choice: Choice) -> bool:
-    """After the last branch of `(a*|b)`, LLVM's automaton looks as if it had not begun, and it starts the match late."""
+    """After the last branch of `(a*|b)`, LLVM's automaton looks as if it had not begun, and the match starts late."""
     *others, last = choice.branches
     return bool(last) and any(all(map(_may_be_empty, branch)) for branch in others)
 
