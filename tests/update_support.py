@@ -43,7 +43,7 @@ class Suite:
         return {path: path.read_bytes() for path in paths if not {"Output", "__pycache__"} & set(path.parts)}
 
     def pytest(self, *args):
-        return self.pytester.runpytest("-p", "no:cacheprovider", "--tb=no", *args)
+        return self.pytester.runpytest("-p", "no:cacheprovider", "-p", "no:randomly", "--tb=no", *args)
 
     def update(self, *args, passed=1):
         result = self.pytest("--lit-update", *args)

@@ -43,17 +43,15 @@ explain the input dump printed by FileCheck.
 Each input line has its number, and one more space that stands for its newline.
 Under it, each result has a label and a marker.
 
-  check:7    the result of the directive on line 7 of the check file
-  check:7'1  the second of several results of that directive
-  not:imp1   the result of the first -implicit-check-not
-
-  ^~~        a good match (with -v)
-  !~~        a match that is forbidden, on the wrong line, or discarded (with -vv)
-  X~~        a range with no match: an error, except for a NOT (with -vv)
-  ?          the text that is most like a pattern that failed
-  ...        lines that -dump-input-filter and -dump-input-context leave out
-
-With -color: %b.
+  - check:7    the result of the directive on line 7 of the check file
+  - check:7'1  the second of several results of that directive
+  - not:imp1   the result of the first -implicit-check-not
+  - ^~~        a good match (with -v)
+  - !~~        a match that is forbidden, on the wrong line, or discarded (with -vv)
+  - X~~        a range with no match: an error, except for a NOT (with -vv)
+  - ?          the text that is most like a pattern that failed
+  - ...        lines that -dump-input-filter and -dump-input-context leave out
+  - colors %b
 """
 
 

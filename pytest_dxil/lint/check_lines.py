@@ -140,6 +140,9 @@ def _is_miscased_plain(comment: Comment) -> bool:
 
 def _meant_directive(head: str, prefix: str) -> str | None:
     base = prefix_of(head)
+    name, brace, modifier = head.partition("{")
+    if brace and prefix_of(name) == prefix and modifier != "LITERAL}":
+        return name + "{LITERAL}"
     if head.startswith(prefix):
         suffix = _meant_suffix(head[len(prefix) :].strip("-_").upper().replace("_", "-"))
         if suffix is not None:

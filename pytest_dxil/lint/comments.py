@@ -14,7 +14,9 @@ MAX_FILE_BYTES = 64 << 20
 
 _MAX_COMMENT = 400
 _SUFFIX = re.compile(r"(?:-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))?(?:\{LITERAL\})?$")
-_LEADER = re.compile(r"^[ \t]*([^\w\s]{0,4})[ \t]*(?:RUN|[\w-]{0,40}CHECK[\w-]{0,40}) ?:", re.MULTILINE)
+_LEADER = re.compile(
+    r"^[ \t]{0,200}([^\w\s]{1,4}|)(?:(?<=\S)[ \t]{1,200})?(?:RUN|[\w-]{0,40}CHECK[\w-]{0,40}) ?:", re.MULTILINE
+)
 _USUAL_LEADERS = ("//", ";", "#")
 _PATTERN_SIGNS = re.compile(r"\{\{|\[\[|^[%@!$.#\"<]|^\w+ = |\b(?:error|warning|note|remark): ")
 _ENGLISH = re.compile(

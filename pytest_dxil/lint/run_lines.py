@@ -15,7 +15,7 @@ _HEAD_BYTES = 64 << 10
 _COMMAND = re.compile(r"%[a-zA-Z{]|FileCheck|filecheck| \| ")
 _CONDITION = re.compile(r"\s*(?:\*|[!(]*[\w=.+{}*-]+\)*(?:\s*(?:,|&&|\|\|)\s*[!(]*[\w=.+{}*-]+\)*)*)")
 _KEYWORD = re.compile("|".join(f"{keyword}:" for keyword in LIT_KEYWORDS))
-_RUN_LINE = re.compile(rb"^[ \t]*[^\w\s]{0,4}[ \t]*RUN:[ \t]*\S", re.MULTILINE)
+_RUN_LINE = re.compile(rb"^[ \t]*(?:[^\w\s]{1,4}[ \t]*)?RUN:[ \t]*\S", re.MULTILINE)
 _OPENING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#.*)?\n)*")
 _NEVER_TESTS = (
     "~",

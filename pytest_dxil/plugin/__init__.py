@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,8 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
         return None
     from pytest_dxil.plugin.directories import directory_for
 
-    return directory_for(path, parent, is_suite)
+    with _no_traceback():
+        return directory_for(path, parent, is_suite)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -82,13 +84,24 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
     if file_path.name.endswith(tuple(config.getini("lit_suffixes"))) and options.has_run_lines(file_path):
         from pytest_dxil.plugin.loose import item_for
 
-        if item := item_for(file_path, parent):
+        with _no_traceback():
+            item = item_for(file_path, parent)
+        if item:
             nodes = [node for node in nodes if not isinstance(node, pytest.Module)] + [item]
     if config.stash[options.FEATURES]:
         from pytest_dxil.plugin.feature import extra_nodes
 
         nodes = nodes + extra_nodes(parent, str(file_path))
     return nodes
+
+
+@contextlib.contextmanager
+def _no_traceback() -> Iterator[None]:
+    """Inside a collector, pytest would show a bad setting as a crash."""
+    try:
+        yield
+    except pytest.UsageError as error:
+        raise pytest.Collector.CollectError(str(error)) from None
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

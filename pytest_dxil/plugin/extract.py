@@ -89,7 +89,7 @@ class ExtractItem(pytest.Item):
         return private.plain_failure(*place, str(error).split("\n"))
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self._directive.line - 1, f"{self.path.name}::{self.name}"
+        return self.path, self._directive.line - 1, f"{self.name} of {self.path.name}"
 
 
 def updated_test(item: pytest.Item, data: bytes) -> bytes:

@@ -106,7 +106,7 @@ def test_workers_share_batches_and_run_each_selected_case_once(suite):
 
 
 def test_workers_that_may_be_remote_run_each_case_alone(suite):
-    workers = ["--px=id=proxy//popen", "--tx=2*popen//via=proxy", "--dist=load"]
+    workers = ["--px=id=proxy//popen//execmodel=thread", "--tx=2*popen//via=proxy", "--dist=load"]
     assert len(suite.run(*workers, "-k", "Rough")) == 4
     assert (suite.started, suite.processes) == (sorted(ROUGH), 4)
 

@@ -4,7 +4,8 @@ import pytest
 from ci_suites import CONFIG
 
 GOOD = "; RUN: echo good | FileCheck %s\n; CHECK: good\n"
-SUITE = {"lit.cfg.py": CONFIG, "a.test": GOOD + "; CHECK-NXT: foo\n", "sub dir/b.test": GOOD + "; CHECK foo\n"}
+QUOTED = GOOD.replace("%s", "'%s'")
+SUITE = {"lit.cfg.py": CONFIG, "a.test": GOOD + "; CHECK-NXT: foo\n", "sub dir/b.test": QUOTED + "; CHECK foo\n"}
 SHADER = "float4 main() : SV_Target { return 1; }\n"
 
 

@@ -56,7 +56,7 @@ int x; // CHECK-NOT foo <missing-colon>
 ; RUN : false <mistyped-run>
 ; RUN; false <mistyped-run>
 ; run: false <mistyped-run>
-; RUNN: false <mistyped-run>
+; RUNN: cat %s <mistyped-run>
 ; RNU: cat %s <mistyped-run>
 ; OTHER: foo <unselected-prefix>
 ; CHECK-ARM-NEXT: this is the text <unselected-prefix>

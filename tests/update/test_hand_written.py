@@ -52,9 +52,9 @@ EDITS = {
     ),
     "literal": ("CHECK{LITERAL}: [[1, 2]]\n", "[[1, 3]]\n", "CHECK{LITERAL}: [[1, 3]]\n"),
     "a-path-is-no-expectation": (
-        "CHECK: read from file\n",
-        "read /home/someone/suite/a from file\n",
-        "CHECK: read {{.*}}/a from file\n",
+        "CHECK: we read the first ten lines of a from the disk, and kept all but the last\n",
+        "we read the first ten lines of /home/someone/suite/a from the disk, and kept all but the last\n",
+        "CHECK: we read the first ten lines of {{.*}}/a from the disk, and kept all but the last\n",
     ),
     "crlf-bom-and-no-last-newline": (
         "\ufeff; CHECK: a 1\r\n; CHECK-NEXT: c",

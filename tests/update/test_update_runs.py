@@ -149,7 +149,7 @@ SPLIT = "# RUN: split-file %s %t\n# RUN: cat %S/out.txt | diff - %t/golden\n#---
 CRASH = "sh -c 'echo size 2; kill -SEGV $$'"
 FAIL = "sh -c 'echo size 2; exit 3'"
 REFUSALS = {
-    "a-crash": ({"a.test": STALE.replace("echo size 2", CRASH)}, "a.test:1: sh was killed by signal 11"),
+    "a-crash": ({"a.test": STALE.replace("echo size 2", CRASH)}, "a.test:1: sh was killed by SIGSEGV"),
     "an-error": ({"a.test": STALE.replace("echo size 2", FAIL)}, "sh exited with 3"),
     "an-expected-error": ({"a.test": STALE.replace("echo size 2", f"not {FAIL}")}, "sh exited with 3"),
     "an-error-through-a-file": (
