@@ -142,9 +142,10 @@ def _end_with_descendants(process: subprocess.Popen[bytes]) -> None:
     """The tool may be a wrapper."""
     import psutil
 
-    for each in (*psutil.Process(process.pid).children(recursive=True), process):
+    for each in psutil.Process(process.pid).children(recursive=True):
         with contextlib.suppress(psutil.Error):
             each.kill()
+    process.kill()
     process.wait()
 
 

@@ -8,7 +8,7 @@ operand = number | name | "(" sum ")" | function "(" sum "," sum ")"
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_dxil.filecheck.bounds import MAX_NESTING
 from pytest_dxil.filecheck.numbers import FUNCTIONS, Expression, Format, Use, Variable, read_integer
@@ -24,16 +24,14 @@ _BAD_FORMAT = b"invalid matching format specification in expression"
 _NO_OPERAND = b"missing operand in expression"
 
 
-@dataclass(frozen=True, slots=True)
-class NumericBlock:
+class NumericBlock(NamedTuple):
     format: Format
     expression: Expression
     """Empty if any number matches."""
     defined: Variable | None
 
 
-@dataclass(frozen=True, slots=True)
-class _Operand:
+class _Operand(NamedTuple):
     """What a part of an expression implies about the format, and the text by which a conflict names it."""
 
     format: Format | None

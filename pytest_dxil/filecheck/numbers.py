@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_dxil.filecheck.bounds import MAX_NUMBER_DIGITS
 from pytest_dxil.filecheck.source import Fault
@@ -21,8 +22,7 @@ def read_integer(digits: bytes, base: int) -> int:
     return int(digits, base)
 
 
-@dataclass(frozen=True, slots=True)
-class Format:
+class Format(NamedTuple):
     conversion: str = "u"
     precision: int = 0
     alternate: bool = False
@@ -55,8 +55,7 @@ class Variable:
     value: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
+class Use(NamedTuple):
     variable: Variable
     start: int
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_dxil.filecheck.numbers import Expression, Format, Variable, evaluate, undefined
 from pytest_dxil.filecheck.regex.shape import Found, Haystack, Shape
@@ -17,11 +17,10 @@ GAP = b"\n"
 _OVERFLOW = b"unable to substitute variable or numeric expression: overflow error"
 
 
-@dataclass(frozen=True, slots=True)
-class Calculation:
+class Calculation(NamedTuple):
     """A numeric expression whose value is part of a pattern."""
 
-    index: int
+    slot: int
     text: bytes
     start: int
     expression: Expression
@@ -107,7 +106,7 @@ class Pattern:
                 for calculation in template.calculations:
                     if not isinstance(result := calculation.result(), bytes):
                         return None
-                    parts[calculation.index] = result
+                    parts[calculation.slot] = result
             wanted = b"".join(parts)
         if haystack.folded is not haystack.text:
             wanted = wanted.lower()
@@ -139,7 +138,7 @@ class Pattern:
             index: (name, variables.strings.get(name, [undefined(name, offset)]))
             for index, name, offset in self.template.uses
         }
-        values |= {each.index: (each.text, each.result()) for each in self.template.calculations}
+        values |= {each.slot: (each.text, each.result()) for each in self.template.calculations}
         return [values[index] for index in sorted(values)]
 
     def captures(self) -> list[tuple[Span, bytes]]:

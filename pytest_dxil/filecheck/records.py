@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Dialect = Literal["llvm", "dxc", "dxc-harness"]
 
@@ -26,8 +26,7 @@ class Directive:
     """Whether it has the `{LITERAL}` modifier."""
 
 
-@dataclass(frozen=True, slots=True)
-class CheckMatch:
+class CheckMatch(NamedTuple):
     """Where a positive directive matched. CHECK-COUNT gives one for each repetition."""
 
     line: int
@@ -41,8 +40,7 @@ class CheckMatch:
     """As FileCheck saw it: each run of blanks is one space, unless --strict-whitespace was given."""
 
 
-@dataclass(frozen=True, slots=True)
-class CheckFailure:
+class CheckFailure(NamedTuple):
     """One error that FileCheck reported: a mismatch, or a fault in the check file or the arguments."""
 
     line: int

@@ -28,11 +28,11 @@ class _Handle:
 
     @property
     def _ref(self) -> Ref:
-        unit = self._unit
-        if unit.handles.get(self._address) is not self and unit.constant_handles.get(self._address) is not self:
+        unit, address = self._unit, self._address
+        if unit.handles.get(address) is not self and unit.constant_handles.get(address) is not self:
             unit.check_open()
             raise ReferenceError(f"this {type(self).__name__} was erased, or LLVM has changed its module since")
-        return self._address
+        return address
 
     def _ref_in(self, unit: Unit) -> Ref:
         if self._unit is not unit:

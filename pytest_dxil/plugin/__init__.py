@@ -10,12 +10,13 @@ from typing import Any
 
 import pytest
 
-from pytest_dxil.plugin import hookspecs, options
+from pytest_dxil.plugin import hookspecs, options, private
 from pytest_dxil.plugin.fixtures import dxc, dxil_db, filecheck, llvm, spirv  # noqa: F401
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
+    private.spare_from_rewriting(pluginmanager)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -9,7 +9,14 @@ from typing import Any
 
 import pytest
 
-from pytest_dxil.plugin.listeners import is_foreign
+
+def spare_from_rewriting(pluginmanager: pytest.PytestPluginManager) -> None:
+    """Keep pytest from rewriting our asserts: that slows each import, and compiles it anew in a read-only install."""
+    hook = getattr(pluginmanager, "rewrite_hook", None)
+    for name in ("_must_rewrite", "_marked_for_rewrite_cache"):
+        marks: set[str] | dict[str, bool] = getattr(hook, name, {})
+        for module in [module for module in marks if module.partition(".")[0] == "pytest_dxil"]:
+            marks.remove(module) if isinstance(marks, set) else marks.pop(module)
 
 
 def named_paths(session: pytest.Session) -> frozenset[Path]:
@@ -51,6 +58,8 @@ def junit_writer(config: pytest.Config) -> Any:
 
 def may_ignore_files(directory: pytest.Collector) -> bool:
     """Return False if `pytest_ignore_collect` is sure to let every file of the folder through."""
+    from pytest_dxil.plugin.listeners import is_foreign
+
     config: Any = directory.config
     hooks = directory.ihook.pytest_ignore_collect.get_hookimpls()
     if any(is_foreign(config, hook) for hook in hooks) or not hasattr(config, "_getconftest_pathlist"):

@@ -85,6 +85,7 @@ class Runtime:
 
     @functools.cached_property
     def runner(self) -> Runner:
+        self.launcher.prepare()
         from pytest_dxil.suite.runner import Runner
 
         return Runner(self.suites, self.scratch, self.shared_folder, self.config.option.lit_timeout)

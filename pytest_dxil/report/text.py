@@ -6,14 +6,14 @@ import os
 import re
 
 _WIDTH = 200
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
+_CONTROL = r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ufeff\ufffe\uffff]"
 
 
 def to_text(line: bytes, width: int | None = _WIDTH) -> str:
     """Return one line with control characters spelt out, so that output cannot steer a terminal or break XML."""
     if width is not None and len(line) > width:
         return f"{to_text(line[:width], None)} [{len(line) - width} more bytes]"
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line.decode(errors="backslashreplace"))
+    return re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], line.decode(errors="backslashreplace"))
 
 
 def to_lines(data: bytes, most: int, width: int | None = _WIDTH) -> list[str]:

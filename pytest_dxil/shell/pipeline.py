@@ -56,6 +56,8 @@ class PipelineRun:
             raise
 
     def _run_stage(self, stage: Stage) -> None:
+        if self._running and (load := getattr(stage.tool, "load", None)):
+            load()
         # What our `not` says about a crash must follow the command's output down the pipe.
         if stage.tool or self._job.record_pipes or (self._running and self._running[-1].stage.negations):
             self._settle()

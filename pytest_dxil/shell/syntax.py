@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from lit.ShCommands import Seq
 from lit.ShUtil import ShParser
@@ -17,8 +16,7 @@ Chain = list[tuple[str, list[Words]]]
 """Pipelines, each after the operator that joins it to the one before. All operators bind equally, from the left."""
 
 
-@dataclass(frozen=True, slots=True)
-class ScriptLine:
+class ScriptLine(NamedTuple):
     number: int
     text: str
 

@@ -6,11 +6,14 @@ import functools
 import os
 import re
 import subprocess
-from typing import Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal
 
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.errors import InputError
-from pytest_dxil.filecheck import driver
+
+if TYPE_CHECKING:
+    from pytest_dxil.filecheck.records import CheckRun
 
 Dialect = Literal["llvm", "dxc"]
 _DIALECT_OF_VERSION: dict[bytes, Dialect] = {b"3.7": "dxc", b"21": "llvm", b"22": "llvm"}
@@ -23,15 +26,34 @@ def find(command: Command) -> Tool | None:
         dialect = _dialect_of(command.executable, command.env.get("LD_LIBRARY_PATH")) if command.executable else "llvm"
     elif dialect not in ("llvm", "dxc"):
         raise InputError(f"the FileCheck dialect is {dialect!r}, but must be 'llvm' or 'dxc'")
-    return functools.partial(serve, dialect) if dialect else None
+    return _Port(dialect) if dialect else None
 
 
-def serve(dialect: Dialect, command: Command, stdin: bytes) -> Outcome | None:
+class _Port:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+
+    def load(self) -> None:
+        """The shell calls this while it waits for the stage before, which hides the port's import."""
+        _driver()
+
+    def __call__(self, command: Command, stdin: bytes) -> Outcome | None:
+        return _serve(self._dialect, command, stdin)
+
+
+@functools.cache
+def _driver() -> Callable[..., CheckRun]:
+    from pytest_dxil.filecheck.driver import run
+
+    return run
+
+
+def _serve(dialect: Dialect, command: Command, stdin: bytes) -> Outcome | None:
     files = None
     if overlay := command._overlay:
         paths = {arg: os.path.normpath(os.path.join(command.cwd, arg)) for arg in command.argv[1:]}
         files = {arg: overlay[path] for arg, path in paths.items() if path in overlay}
-    check = driver.run(
+    check = _driver()(
         command.argv[1:],
         stdin,
         cwd=command.cwd,

@@ -27,6 +27,9 @@ class Guardian:
         self._lifelines = [str(pid) for pid in lifelines]
         self._link: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
+    def prepare(self) -> None:
+        self._control()
+
     def spawn(self, command: Command, streams: Sequence[int], umask: int = -1) -> RemoteProcess:
         """`streams` become the descriptors 0 and up."""
         executable = command.executable or command.argv[0]

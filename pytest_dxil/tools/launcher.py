@@ -41,6 +41,10 @@ class Launcher:
         self.not_warmed: dict[str, str] = {}
         """For each executable that was considered and is spawned instead, why."""
 
+    def prepare(self) -> None:
+        """Let the guardian start while the caller does other work, so that the first command need not wait for it."""
+        self._spawner = self._spawner or self._choose_spawner()
+
     def start(
         self, command: Command, streams: tuple[int, int, int], *, umask: int = -1, may_warm: bool = True
     ) -> tuple[Process, Route]:
@@ -76,9 +80,11 @@ class Launcher:
     def _choose_spawner(self) -> _Spawner:
         if sys.platform == "linux" and not _why_no_forks():
             from pytest_dxil.tools.guardian import Guardian
-            from pytest_dxil.tools.warm.pool import Pool
 
             guardian = Guardian(filter(None, self._lifelines))
+            guardian.prepare()
+            from pytest_dxil.tools.warm.pool import Pool
+
             self._pool = Pool(guardian, self.not_warmed)
             return guardian
         from pytest_dxil.tools.spawner import Spawner
