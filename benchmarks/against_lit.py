@@ -5,14 +5,14 @@
     python benchmarks/against_lit.py --generate 60000          that many `echo | FileCheck` tests
     python benchmarks/against_lit.py SUITE --json FILE         also add the figures to FILE, for chart.py
 
-Each figure is the median of the runs. A first run of each, which is not timed, records the verdicts and fills the
-caches that a developer would have: the system's, and each runner's times of the last run. Arguments after `--` go to
-pytest. It exits 1 if a verdict differs. Linux only.
+Each figure is the median of the runs. A first run of pytest, which is not timed, records its verdicts and fills the
+system's caches. Arguments after `--` go to pytest. It exits 1 if a verdict differs. Linux only.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import statistics
 import sys
@@ -39,6 +39,7 @@ def pytest_sessionfinish(session):
         with open(os.environ["BENCHMARK_VERDICTS"], "w") as file:
             json.dump(outcomes, file)
 """
+RESULT_LINE = re.compile(r"^([A-Z]+): .+? :: (.+) \(\d+ of \d+.*\)$", re.MULTILINE)
 ROWS = {"wall": "wall time, s", "cpu": "CPU time, s", "memory": "largest process, MB"}
 
 
@@ -49,7 +50,7 @@ class Contest:
         workers = [] if options.one else [f"-n{options.workers}"]
         own_files = [f"--rootdir={suite}", "-o", f"cache_dir={scratch / 'cache'}"]
         self.commands = {
-            "lit": [str(SCRIPTS / "lit"), "-s", f"-j{1 if options.one else options.workers}", target],
+            "lit": [str(SCRIPTS / "lit"), f"-j{1 if options.one else options.workers}", target],
             "pytest": [str(SCRIPTS / "pytest"), "-q", *workers, *own_files, *pytest_arguments, target],
         }
         self.env = {**os.environ, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
@@ -62,10 +63,9 @@ class Contest:
         return cost
 
     def lit_verdicts(self):
-        report = self.scratch / "lit.json"
-        self.run("lit", "-o", str(report))
-        tests = json.loads(report.read_text())["tests"]
-        return {test["name"].partition(" :: ")[2]: OUTCOMES.get(test["code"], "failed") for test in tests}
+        """Of its last run."""
+        log = (self.scratch / "lit.log").read_text(errors="replace")
+        return {name: OUTCOMES.get(code, "failed") for code, name in RESULT_LINE.findall(log)}
 
     def pytest_verdicts(self):
         report = self.scratch / "pytest.json"
@@ -129,8 +129,9 @@ def main():
         scratch = Path(folder).resolve()
         suite = options.suite or write_suite(scratch / "echo", options.generate, options.filecheck)
         contest = Contest(suite.resolve(), scratch, options, sys.argv[split + 1 :])
-        theirs, ours = contest.lit_verdicts(), contest.pytest_verdicts()
+        ours = contest.pytest_verdicts()
         figures = contest.medians(options.runs)
+        theirs = contest.lit_verdicts()
     agrees = report(figures, ours, theirs)
     if options.json and agrees:
         saved = json.loads(options.json.read_text()) if options.json.exists() else {}
