@@ -20,7 +20,9 @@ _INSIDE_ANOTHER = re.compile(rb"\W*[A-Z][\w-]*:")
 def find_self_matches(steps: Sequence[Step]) -> Iterator[Finding]:
     for before, step in zip([None, *steps], steps, strict=False):
         check = step.check or _port_in_place_of(step, before)
-        if check and not check.exit_code and _mentions(check.input, check.prefixes):
+        if not check or check.exit_code or (not step.piped and check.input == check.check_text):
+            continue  # In the last case no tool echoed anything: the test hands FileCheck its own file on purpose.
+        if _mentions(check.input, check.prefixes):
             yield from _self_matches(check)
 
 

@@ -43,10 +43,12 @@ class Binary(pytest.File):
         assert home.folder
         self.folder = home.folder
         self.lit_name = f"{self.folder.suite.config.name} :: {gtest.place_of(self.folder, self.path.name)}"
+        self._takes_flags = True
 
     def collect(self) -> Iterator[CaseItem]:
         try:
-            for case in gtest.list_cases(self._program({})):
+            cases, self._takes_flags = gtest.list_cases(self._program({}))
+            for case in cases:
                 yield self._item(case)
         except InputError as error:
             yield self._item(_UNLISTED, error)
@@ -65,6 +67,7 @@ class Binary(pytest.File):
         env = {**config.environment, **runtime.runner.temporary_variables, **changes}
         return Program(
             path=path,
+            takes_flags=self._takes_flags,
             argv=tuple(config.test_format.prepareCmd([path])),
             env={name: value for name, value in env.items() if value is not None},
             cwd=str(self.config.invocation_params.dir),

@@ -70,12 +70,17 @@ def _subfolder_of(folder: Folder) -> str | None:
     return None
 
 
-def list_cases(program: Program) -> list[str]:
-    """Raises InputError if the binary cannot list them."""
-    ending = dataclasses.replace(program, seconds=program.seconds or MAX_LISTING_SECONDS).run(["--gtest_list_tests"])
+def list_cases(program: Program) -> tuple[list[str], bool]:
+    """Return the cases, and whether the binary takes our flags. Raises InputError if it cannot list them."""
+    program = dataclasses.replace(program, seconds=program.seconds or MAX_LISTING_SECONDS)
+    # lit's filter would hide a case such as `Not_DISABLED_`, which lit does run. So it is only the second choice.
+    ending = program.run(["--gtest_list_tests"])
+    takes_flags = ending.exit_code <= 0
+    if not takes_flags:
+        ending = program.run(["--gtest_list_tests", "--gtest_filter=-*DISABLED_*"])
     if ending.exit_code or ending.stopped:
         raise InputError(f"with --gtest_list_tests it {_account(ending)}\n{_shorten(ending.output)}", program.path)
-    return read_listing(ending.output, program.env.get("GTEST_ALSO_RUN_DISABLED_TESTS", "0") != "0")
+    return read_listing(ending.output, program.env.get("GTEST_ALSO_RUN_DISABLED_TESTS", "0") != "0"), takes_flags
 
 
 def run_cases(program: Program, cases: Sequence[str]) -> Results:
@@ -97,7 +102,11 @@ def _run_process(program: Program, cases: list[str]) -> Results:
     """Return the results of at least one case."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "report.json")
-        ending = program.run([_filter(cases), f"--gtest_output=json:{path}"], len(cases))
+        if program.takes_flags:
+            ending = program.run([_filter(cases), f"--gtest_output=json:{path}"], len(cases))
+        else:
+            as_lit = {"GTEST_OUTPUT": f"json:{path}", "GTEST_TOTAL_SHARDS": "1", "GTEST_SHARD_INDEX": "0"}
+            ending = program.run([], len(cases), {**as_lit, "GTEST_FILTER": _filter(cases).partition("=")[2]})
         report = read_report(path)
     progress = read_progress(ending.output, set(cases))
     if report and not progress.open_case:

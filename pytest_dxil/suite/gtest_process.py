@@ -45,10 +45,13 @@ class Program:
     launcher: Launcher
     seconds: float
     """The time that one case may take; 0 for no limit."""
+    takes_flags: bool = True
+    """False for a wrapper that accepts only lit's own command lines, and gets the rest from its environment."""
 
-    def run(self, flags: Sequence[str], cases: int = 0) -> Ending:
+    def run(self, flags: Sequence[str], cases: int = 0, variables: Mapping[str, str] | None = None) -> Ending:
         """The clock starts anew as each of the `cases` starts or ends. Raises InputError if nothing starts."""
         env = {name: value for name, value in {**self.env, **_FORCED}.items() if name not in _REMOVED}
+        env.update(variables or {})
         executable = shutil.which(self.argv[0], path=env.get("PATH")) or self.argv[0]
         command = Command(argv=(*self.argv, *flags), env=env, cwd=self.cwd, executable=executable)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -111,6 +111,15 @@ def test_workers_that_may_be_remote_run_each_case_alone(suite):
     assert (suite.started, suite.processes) == (sorted(ROUGH), 4)
 
 
+def test_a_wrapper_that_takes_only_lits_command_lines(suite):
+    wrapper = suite.path / "strict.sh"
+    wrapper.write_text('case "$2 $3" in " " | "--gtest_list_tests --gtest_filter=-"*) exec "$@";; esac; exit 9')
+    expected = suite.run("-k", "Rough")
+    suite.configure(f"'.', 'Tests', ['sh', {str(wrapper)!r}]")
+    assert suite.run("-k", "Rough") == expected
+    assert suite.started == sorted(ROUGH)
+
+
 def test_last_failed_runs_only_the_failed(suite):
     failed = [case for case, verdict in suite.run().items() if verdict == "FAIL"]
     suite.run("--lf")

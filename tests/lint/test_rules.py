@@ -123,6 +123,7 @@ SCRIPTS_BY_NAME = {
     "a-deliberate-end": "; RUN: true\n; END.\n; RUN: false\n",
     "an-echo": "; RUN: cat %s | FileCheck %s\npresent\n; CHECK: present\n; CHECK: absent <self-match>\n",
     "an-echo-to-the-pypi-filecheck": "; RUN: cat %s | filecheck %s\n; CHECK: absent <self-match>\n",
+    "its-own-input": "; RUN: FileCheck %s --input-file %s\n; CHECK: absent\n",
     "an-echo-that-is-stepped-over": "; RUN: cat %s | FileCheck %s\n; CHECK: {{^}}text\ntext\n",
     "dxc/unknown-suffixes": (
         GOOD + "; CHECK-COUNT-2: a <ignored-directive>\n; CHECK-EMPTY: <ignored-directive>\n"
