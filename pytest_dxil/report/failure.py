@@ -29,6 +29,9 @@ def describe(transcript: Transcript, dxc_source: str | None = None) -> Failure:
     last = next(
         (line for line in transcript.lines if line.exit_code), transcript.lines[-1] if transcript.lines else None
     )
+    if last and "\r" in last.text and transcript.verdict is not Verdict.XPASS:
+        message = "the failed RUN line holds a bare CR, which ends no line for lit: save the file with LF or CRLF"
+        return Failure(path, last.line, message, [f"{shown_path(path)}:{last.line}: {message}", *_command(last)])
     if error := transcript.error:
         shown = InputError(error.cause, shown_path(error.path or path), error.line)
         details = [to_text(os.fsencode(line), 1000) for line in str(shown).splitlines()[:15]]

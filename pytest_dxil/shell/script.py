@@ -20,6 +20,8 @@ from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 _CHECKERS = ("FileCheck", "filecheck", "diff")
 Rules = LitRules | BashRules
 
+_NUL = "the RUN line holds a NUL byte, which no command can be given"
+
 
 def run_in_lit_shell(job: Job, lines: Sequence[ScriptLine], cwd: str, env: Mapping[str, str]) -> Transcript:
     try:
@@ -61,7 +63,8 @@ def record_run(job: Job, run: Callable[[Transcript], None]) -> Transcript:
     except OSError as error:
         _stop(transcript, Verdict.UNRESOLVED, f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except Exception as error:
-        _stop(transcript, Verdict.UNRESOLVED, _describe_fault(error))
+        is_nul = isinstance(error, ValueError) and transcript.lines and "\0" in transcript.lines[-1].text
+        _stop(transcript, Verdict.UNRESOLVED, _NUL if is_nul else _describe_fault(error))
     return transcript
 
 

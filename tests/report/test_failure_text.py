@@ -47,6 +47,15 @@ sh was killed by SIGSEGV:
         "RUN: true\nRUN: echo 'a\n",
         "syntax.test:2: the RUN line does not parse: it ends inside a quote, an escape or an operator\n  echo 'a\n",
     ),
+    "cr": (
+        "RUN: false\rCHECK: a\r",
+        "cr.test:1: the failed RUN line holds a bare CR, which ends no line for lit: save the file with LF or CRLF\n"
+        "  false\\rCHECK: a\n",
+    ),
+    "nul": (
+        "RUN: sort a\0\n",
+        "nul.test:1: the RUN line holds a NUL byte, which no command can be given\n  sort a\\x00\n",
+    ),
     "escapes": (
         "RUN: sh -c 'printf \"\\033[2J\\377\"; false'\n",
         "escapes.test:1: RUN line failed with exit code 1\n  sh -c 'printf \"\\033[2J\\377\"; false'\n\n"
