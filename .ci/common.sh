@@ -2,14 +2,24 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+
+# Debian 12 has LLVM 22 in its security suite only, which an installed system lists and a bare debootstrap does not.
+add_security_suite() {
+    [[ $(. /etc/os-release && echo "${VERSION_CODENAME:-}") == bookworm ]] || return 0
+    grep -rqs bookworm-security /etc/apt/sources.list /etc/apt/sources.list.d && return 0
+    echo "deb http://deb.debian.org/debian-security bookworm-security main" |
+        "${as_root[@]}" tee /etc/apt/sources.list.d/bookworm-security.list
+}
+
 # Installs those of these Debian packages that are missing.
 install_packages() {
-    local missing=() package as_root=()
+    local missing=() package
     for package in "$@"; do
         [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    ((EUID == 0)) || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
