@@ -5,6 +5,7 @@ import os
 import pytest
 from references import program
 from selenium import webdriver
+from selenium.webdriver.common import utils
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from tiny_dxc import AWKWARD
@@ -17,14 +18,31 @@ OFFLINE = [
 ]
 
 
+class LoopbackService(webdriver.ChromeService):
+    """A bare Debian root has no name `localhost`."""
+
+    @property
+    def service_url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def is_connectable(self):
+        return utils.is_connectable(self.port, "127.0.0.1")
+
+
 @pytest.fixture(scope="module")
 def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = program("chromium")
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in ["--headless", "--disable-gpu", *OFFLINE, *(["--no-sandbox"] if as_root else [])]:
+    for flag in [
+        "--headless",
+        "--disable-gpu",
+        "--remote-debugging-pipe",
+        *OFFLINE,
+        *(["--no-sandbox"] if as_root else []),
+    ]:
         options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as driver:
+    with webdriver.Chrome(options, LoopbackService(program("chromedriver"))) as driver:
         yield driver
 
 
