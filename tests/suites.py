@@ -60,7 +60,7 @@ def environment(**changes):
 
 
 def pytest_command(*arguments):
-    return [sys.executable, "-m", "pytest", "-p", "pytest_dxil.plugin", "-p", "xdist.plugin", *map(str, arguments)]
+    return [sys.executable, "-m", "pytest", "-p", "pytest_dxil.plugin", "-p", "xdist", *map(str, arguments)]
 
 
 def run_pytest(root, *arguments, **variables):

@@ -19,7 +19,7 @@ def root(tmp_path):
 
 @pytest.mark.parametrize("options", ["-n0", "-n2", "-n0 --cov=. --timeout=60 --reruns=1", "-n2 --cov=. --reruns=1"])
 def test_verdicts_stay(root, options):
-    run = run_pytest(root, *PLUGINS, "--randomly-seed=1", *options.split())
+    run = run_pytest(root, *PLUGINS, *options.split())
     assert run.verdicts == {name: verdict for name, (_, verdict) in TESTS.items()}
     assert run.exit_code == 1
 

@@ -40,10 +40,13 @@ def test_ctrl_c_leaves_no_child_and_no_temporary_file(tmp_path, workers):
     root = write(tmp_path, {"lit.cfg.py": CONFIG, "a.test": TREE, "tmp/.keep": ""})
     command = pytest_command(workers, f"--basetemp={root}/base")
     env = environment(TMPDIR=str(root / "tmp"))
+    # A shell makes its background jobs ignore Ctrl-C, and they hand that down.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=root, env=env, stdout=subprocess.DEVNULL, start_new_session=True) as process:
         wait_until((root / "pid").exists)
         for each in [psutil.Process(process.pid), *psutil.Process(process.pid).children()]:
             each.send_signal(signal.SIGINT)
+        assert process.wait(60) == pytest.ExitCode.INTERRUPTED
     wait_until(lambda: has_ended(root / "pid"))
     assert [path.name for path in (root / "tmp").iterdir()] == [".keep"]
 

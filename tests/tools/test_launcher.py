@@ -28,7 +28,7 @@ def start(script, warm):
 for _ in range(5):
     start("true", True)[0].wait()
 processes = [start({FAMILY!r}, warm) for warm in (True, False)]
-assert [route.value for _, route in processes] == ["warm", "spawned"]
+assert [route.value for _, route in processes] == ["warm", "spawned"], launcher.not_warmed
 try:
     processes[1][0].wait()
 finally:

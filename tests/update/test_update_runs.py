@@ -191,7 +191,7 @@ def test_refusal(pytester, files, reason):
 
 def test_a_golden_that_another_test_needs_stays(pytester):
     tests = {f"{name}.test": f"RUN: echo {name} | diff - %S/g.txt\n" for name in "ab"}
-    Suite(pytester, {**tests, "g.txt": "a\n"}).refuses("b.test: g.txt: a.test needs this golden")
+    Suite(pytester, {**tests, "g.txt": "a\n"}).refuses("b.test: the edit would make a.test fail")
 
 
 def test_workers_share_files(pytester):
