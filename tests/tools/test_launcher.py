@@ -24,7 +24,7 @@ if sys.argv[1] == "controller" and os.fork():
 launcher = Launcher(warm=True, end_with_parent=sys.argv[1] == "controller")
 def start(script, warm):
     command = Command(argv=("sh", "-c", script), env={{"PATH": os.defpath}}, cwd="/", executable="/bin/sh")
-    return launcher.start(command, (0, 1, 2), may_warm=warm)
+    return launcher.start(command, (0, 1, 1), may_warm=warm)
 for _ in range(5):
     start("true", True)[0].wait()
 processes = [start({FAMILY!r}, warm) for warm in (True, False)]
