@@ -61,7 +61,8 @@ def may_ignore_files(directory: pytest.Collector) -> bool:
     from pytest_dxil.plugin.listeners import is_foreign
 
     config: Any = directory.config
-    hooks = directory.ihook.pytest_ignore_collect.get_hookimpls()
+    caller = directory.ihook.pytest_ignore_collect
+    hooks = getattr(caller, "__wrapped__", caller).get_hookimpls()  # pytest 8 wraps it.
     if any(is_foreign(config, hook) for hook in hooks) or not hasattr(config, "_getconftest_pathlist"):
         return True
     return any(
