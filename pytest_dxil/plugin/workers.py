@@ -144,7 +144,7 @@ class Controller:
             self._has_our_tests = True
             options.load_report_features(self._config)
             if header and (terminal := self._config.pluginmanager.get_plugin("terminalreporter")):
-                terminal.write_line("\r" * terminal.isatty() + "\n".join(header))
+                terminal.write_line("\r" * bool(terminal.isatty) + "\n".join(header))
 
     def _replay(self, node: Any, link: ControllerLink, journal: str, size: int | None = None) -> None:
         if not os.path.exists(journal):

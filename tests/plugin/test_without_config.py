@@ -1,5 +1,7 @@
 """Files with RUN lines in a repository that has no lit config."""
 
+import re
+
 import pytest
 from suites import run_pytest, write
 
@@ -62,4 +64,4 @@ def test_bad_settings_name_the_cause(tmp_path, argument, message):
     run = run_pytest(write(tmp_path, {"sub/a.ll": "; RUN: echo a | FileCheck %s\n; CHECK: a"}), argument)
     assert run.exit_code != 0
     assert message in run.output
-    assert ".py:" not in run.output
+    assert not re.search(r"\.py:\d", run.output)

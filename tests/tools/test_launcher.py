@@ -24,7 +24,7 @@ if sys.argv[1] == "controller" and os.fork():
 launcher = Launcher(warm=True, end_with_parent=sys.argv[1] == "controller")
 def start(script, warm):
     command = Command(argv=("sh", "-c", script), env={{"PATH": os.defpath}}, cwd="/", executable="/bin/sh")
-    return launcher.start(command, (0, 1, 1), may_warm=warm)
+    return launcher.start(command, (0, 1, 2), may_warm=warm)
 for _ in range(5):
     start("true", True)[0].wait()
 processes = [start({FAMILY!r}, warm) for warm in (True, False)]
@@ -124,10 +124,11 @@ def test_a_daemon_lives_until_the_run_ends(bench):
     ],
     ids=["kill-9", "kill-9-of-the-group", "ctrl-c", "terminate-the-group", "kill-9-of-the-controller"],
 )
-def test_nothing_outlives_the_run(role, send, number):
+def test_nothing_outlives_the_run(tmp_path, role, send, number):
     argv = [sys.executable, "-c", f"import signal; signal.signal(2, signal.default_int_handler)\n{WORKER}", role]
     env = {**os.environ, "PYTEST_DXIL_NO_FORK": "0"}
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, env=env, start_new_session=True) as run:
+    # In the checkout, `-c` would import the source tree, which may have no shim.
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, cwd=tmp_path, env=env, start_new_session=True) as run:
         family = {psutil.Process(int(run.stdout.readline())) for _ in range(8)}
         everyone = set(psutil.Process(run.pid).children(recursive=True))
         assert family < everyone
