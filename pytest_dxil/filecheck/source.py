@@ -12,7 +12,7 @@ BOLD = b"\x1b[1m"
 BLACK, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = range(7)
 
 _SEVERITY_COLORS = {"error": RED, "warning": MAGENTA, "note": BLACK, "remark": BLUE}
-_SPACES = re.compile(b"  +")
+_SPACES = re.compile(b"   *")  # Unlike with `  +`, `re` searches for two spaces.
 _LINE_END = re.compile(rb"[\n\r]|\Z")
 _TAB_STOP = 8
 _CHUNK = 1 << 20
@@ -31,11 +31,11 @@ def canonicalize(text: bytes, strict_whitespace: bool) -> bytes:
         return text
     text = text.replace(b"\t", b" ")
     if len(text) <= _CHUNK:
-        return _SPACES.sub(b" ", text)
-    chunks, start = [], 0  # In one go, `sub` would hold an object for each run.
+        return b" ".join(_SPACES.split(text))
+    chunks, start = [], 0  # In one go, `split` would hold an object for each run.
     while start < len(text):
         end = next(_NOT_SPACE.finditer(text, start + _CHUNK)).start()
-        chunks.append(_SPACES.sub(b" ", text[start:end]))
+        chunks.append(b" ".join(_SPACES.split(text[start:end])))
         start = end
     return b"".join(chunks)
 

@@ -7,6 +7,7 @@ dies the controller reads the rest, so xdist blames the test that was running.
 from __future__ import annotations
 
 import functools
+import gc
 import json
 import os
 import time
@@ -143,6 +144,7 @@ class Controller:
         if not self._has_our_tests:
             self._has_our_tests = True
             options.load_report_features(self._config)
+            gc.freeze()  # pytest ends with two full collections, while no worker has anything to do.
             if header and (terminal := self._config.pluginmanager.get_plugin("terminalreporter")):
                 terminal.write_line("\r" * bool(terminal.isatty) + "\n".join(header))
 

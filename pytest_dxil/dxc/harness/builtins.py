@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,8 @@ _FROM_STDERR = "-input-file=stderr"
 class Test(NamedTuple):
     path: str
     deadline: float | None
-    overlay: Mapping[str, bytes] | None
+    known_files: dict[str, bytes]
+    """What FileCheck reads in place of the disk."""
 
 
 def check_output(step: Step, arguments: str, before: Step | None, test: Test) -> None:
@@ -30,7 +30,7 @@ def check_output(step: Step, arguments: str, before: Step | None, test: Test) ->
         raise InputError(f"it needs {TEST_FILE} among its arguments")
     argv = [test.path, *(option for word in words if word != TEST_FILE for option in _filecheck_options(word))]
     text = before.stderr if before.exit_code or _FROM_STDERR in words else before.stdout
-    run = driver.run(argv, text, cwd=step.cwd, dialect="dxc-harness", deadline=test.deadline, files=test.overlay)
+    run = driver.run(argv, text, cwd=step.cwd, dialect="dxc-harness", deadline=test.deadline, files=test.known_files)
     step.check, run.input = run, text
     step.exit_code, step.stdout, step.stderr = run.exit_code, run.stdout, run.stderr
 

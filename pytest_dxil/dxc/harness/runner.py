@@ -48,10 +48,13 @@ def run_file(
 
     For the updater, `keep_going` goes on after a mismatch, and FileCheck reads `overlay` in place of the disk.
     """
-    run = _Run(builtins.Test(os.path.abspath(path), deadline, overlay), session)
+    test = builtins.Test(os.path.abspath(path), deadline, dict(overlay or {}))
+    run = _Run(test, session)
     transcript = Transcript(path, Verdict.FAIL, run.lines)
     try:
-        transcript.verdict, transcript.reason = run.all_lines(_read(path), keep_going)
+        data = _read(path)
+        test.known_files.setdefault(test.path, data)
+        transcript.verdict, transcript.reason = run.all_lines(_run_lines(data, path), keep_going)
     except InputError as error:
         transcript.error = error if error.path else InputError(error.cause, path, run.line_number)
     except TimeoutError as error:
@@ -66,12 +69,15 @@ def run_file(
     return transcript
 
 
-def _read(path: str) -> list[SourceLine]:
+def _read(path: str) -> bytes:
     try:
-        with open(path, "rb") as file:
-            data = file.read()
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
+
+
+def _run_lines(data: bytes, path: str) -> list[SourceLine]:
     lines = read_run_lines(data)
     if not lines:
         refuse_hidden_run_lines(data, path)
