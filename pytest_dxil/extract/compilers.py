@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import shutil
 import subprocess
@@ -18,6 +17,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.extract import jobs
 from pytest_dxil.isolation import ChildCrashed
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS, MAX_OUTPUT_BYTES
+from pytest_dxil.tools.spawner import kill_tree
 
 _Result = TypeVar("_Result")
 
@@ -120,7 +120,7 @@ class Executables:
                 raise InputError(f"{name} did not end in {seconds:.0f} s") from None
             finally:
                 if process.poll() is None:
-                    _end_with_descendants(process)
+                    kill_tree(process)  # The tool may be a wrapper.
             if stdout.tell() + stderr.tell() > MAX_OUTPUT_BYTES:
                 raise CompilerFailed(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
             stdout.seek(0)
@@ -136,17 +136,6 @@ def argument_for(shader: Path) -> str:
 
 def text_of(output: bytes) -> str:
     return output.decode(errors="replace").replace("\r\n", "\n")
-
-
-def _end_with_descendants(process: subprocess.Popen[bytes]) -> None:
-    """The tool may be a wrapper."""
-    import psutil
-
-    for each in psutil.Process(process.pid).children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            each.kill()
-    process.kill()
-    process.wait()
 
 
 def _ending(name: str, exit_code: int, output: bytes) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import signal
 import subprocess
 from collections.abc import Iterable, Sequence
 
@@ -24,6 +26,7 @@ class Spawner:
             stdout=stdout,
             stderr=stderr,
             umask=umask,
+            preexec_fn=_ignore_ctrl_c if os.name == "posix" else None,
         )
         self._running = [other for other in self._running if other.poll() is None] + [process]
         return process
@@ -31,18 +34,23 @@ class Spawner:
     def kill_running(self, spared: Iterable[int] = ()) -> None:
         for process in self._running:
             if process.poll() is None:
-                _kill_tree(process.pid)
-                process.wait()
+                kill_tree(process)
         self._running.clear()
 
     def close(self) -> None:
         self.kill_running()
 
 
-def _kill_tree(pid: int) -> None:
+def _ignore_ctrl_c() -> None:
+    """As under lit. A command that Ctrl-C ended would leave its children where we cannot find them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def kill_tree(root: subprocess.Popen[bytes]) -> None:
+    """End a running process and its descendants, and reap it."""
     import psutil
 
-    tree = [psutil.Process(pid)]
+    tree = [psutil.Process(root.pid)]
     for process in tree:
         with contextlib.suppress(psutil.Error):
             process.suspend()  # So that it starts no child after we have listed them.
@@ -50,3 +58,4 @@ def _kill_tree(pid: int) -> None:
     for process in tree:
         with contextlib.suppress(psutil.Error):
             process.kill()
+    root.wait()

@@ -66,8 +66,8 @@ def test_a_spawn_gets_the_commands_surroundings(any_bench):
     assert any_bench.route is Route.SPAWNED
 
 
-def test_a_spawn_has_lits_signal_dispositions(bench):
-    bench.compare(bench.command("/bin/grep", "-E", "Sig(Blk|Ign|Cgt)", "/proc/self/status"))
+def test_a_spawn_has_lits_signal_dispositions(any_bench):
+    any_bench.compare(any_bench.command("/bin/grep", "-E", "Sig(Blk|Ign|Cgt)", "/proc/self/status"))
 
 
 @pytest.mark.parametrize(
