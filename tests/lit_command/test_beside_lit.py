@@ -1,12 +1,15 @@
 """Runs `dxil-lit` and `lit` on copies of one suite, and compares what they print, write and return."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from ci_suites import CONFIG, FAILS, FLAKY, PASSES, write_suite
 from references import program
@@ -69,6 +72,10 @@ class Pair:
     def reports(self, name):
         return [(self.root / command / name).read_text() for command in ("dxil-lit", "lit")]
 
+    def left_running_by(self, command):
+        folder = (self.root / command).resolve()
+        return [found for found in psutil.process_iter(["cwd"]) if Path(found.info["cwd"] or "").is_relative_to(folder)]
+
 
 def steady(text):
     """Drop times, the program's name, and the line of lit's source that a note comes from."""
@@ -80,7 +87,10 @@ def steady(text):
 def pair(tmp_path):
     pair = Pair(tmp_path)
     pair.write(EVERY_VERDICT)
-    return pair
+    yield pair
+    for process in pair.left_running_by("lit"):  # lit does not end the commands of the tests that it gives up.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 FLAGS = {
@@ -155,6 +165,7 @@ def test_a_limit_ends_tests_that_are_still_running(pair, workers, limit):
     first = FAILS if "failures" in limit else "RUN: sleep 200\n"
     pair.write({"stop/a.test": first} | {f"stop/{name}.test": "RUN: sleep 20\n" for name in "bcdef"})
     assert "skipping remaining tests" in pair.agree("suite/stop", workers, limit)[2]
+    assert not pair.left_running_by("dxil-lit")
 
 
 def test_reports_from_two_workers(pair):
