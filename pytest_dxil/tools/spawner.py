@@ -50,12 +50,10 @@ def kill_tree(root: subprocess.Popen[bytes]) -> None:
     """End a running process and its descendants, and reap it."""
     import psutil
 
-    tree = [psutil.Process(root.pid)]
-    for process in tree:
-        with contextlib.suppress(psutil.Error):
-            process.suspend()  # So that it starts no child after we have listed them.
-            tree.extend(process.children())
-    for process in tree:
+    # Stopping them first would catch a child born meanwhile. But with a stopped member, pytest's process group gets
+    # SIGHUP whenever a command of a guardian ends, if no shell's job control is above it.
+    top = psutil.Process(root.pid)
+    for process in [top, *top.children(recursive=True)]:
         with contextlib.suppress(psutil.Error):
             process.kill()
     root.wait()

@@ -34,6 +34,29 @@ try:
 finally:
     os._exit(0)
 """
+# Two workers in one process group: one ends process trees, while the other's commands come and go.
+NEIGHBOURS = """
+import os, subprocess, threading
+from pytest_dxil.command import Command
+from pytest_dxil.tools.launcher import Launcher
+from pytest_dxil.tools.spawner import kill_tree
+
+def neighbour():
+    launcher = Launcher(warm=False)
+    while True:
+        launcher.start(Command(argv=("true",), env={}, cwd="/", executable="/bin/true"), (0, 1, 2))[0].wait()
+        busy.set()
+
+busy = threading.Event()
+threading.Thread(target=neighbour, daemon=True).start()
+busy.wait()
+for _ in range(20):
+    process = subprocess.Popen("for n in 1 2 3 4; do sleep 100 & done; echo; wait", shell=True, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    kill_tree(process)
+    print(process.returncode, flush=True)
+os._exit(0)
+"""
 
 
 @pytest.fixture(params=[True, False], ids=["guardian", "portable"])
@@ -103,6 +126,13 @@ def test_a_timeout_ends_the_tree(any_bench):
     assert process.wait(0) == -signal.SIGKILL
     assert not survivors(family)
     assert any_bench.run(any_bench.command("/bin/true")).exit_code == 0
+
+
+def test_ending_a_tree_hangs_up_nobody_in_a_run_with_no_terminal(tmp_path):
+    env = {**os.environ, "PYTEST_DXIL_NO_FORK": "0"}
+    argv = [sys.executable, "-c", NEIGHBOURS]
+    done = subprocess.run(argv, stdout=subprocess.PIPE, cwd=tmp_path, env=env, start_new_session=True, timeout=120)
+    assert list(map(int, done.stdout.split())) == [-signal.SIGKILL] * 20
 
 
 def test_a_daemon_lives_until_the_run_ends(bench):
