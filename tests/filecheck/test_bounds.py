@@ -34,3 +34,14 @@ def test_a_deadline_ends_the_search(port):
 def test_a_large_input_alone_is_no_fault(port):
     output = b"one line of many\n" * 400_000 + b"last\nword\n"
     assert port(b"CHECK: {{last|final}}{{[[:space:]]+}}word", output)[0] == 0
+
+
+@pytest.mark.parametrize("misses", [1, 2, 30, 1000, 60_000])
+def test_many_lines_that_nearly_match_are_no_fault(port, reference, misses):
+    words = b"|".join(b"op%d" % number for number in range(30))
+    checks = b"CHECK: {{^}}[[OP:%b]] {{(i32|i64)$}}\nCHECK-NEXT: after [[OP]]\nCHECK-NOT: {{%b}} i32" % (words, words)
+    output = b"nop i32\n" * misses + b"op21 i64\nafter op21\n" + b"nop i32\n" * misses
+    assert port(checks, output) == reference(checks, output) == (0, b"")
+    assert port(checks, output + b"op3 i32", "--dump-input=never") == reference(
+        checks, output + b"op3 i32", "--dump-input=never"
+    )

@@ -64,6 +64,7 @@ class Shape:
         text = haystack.folded
         needle = max(literals, key=len)
         haystack.budget.steps = MAX_REGEX_STEPS
+        reach = 0
         while (at := text.find(needle, start, end)) >= 0:
             line_start = text.rfind(b"\n", start, at) + 1 or start
             if (line_end := text.find(b"\n", at, end)) < 0:
@@ -72,10 +73,13 @@ class Shape:
                 if match := self._match_line(b"%b\n%b" % (lines, text[line_start:line_end])):
                     return match.regs[len(literals) + 1 :], line_start - len(lines) - 1
                 haystack.budget.check_time()
-            elif all(text.find(literal, line_start, line_end) >= 0 for literal in literals) and (
-                found := self._scan(haystack, literals, line_start, line_end)
-            ):
-                return found
+            elif all(text.find(literal, line_start, line_end) >= 0 for literal in literals):
+                # A window costs about the same for one line as for hundreds, so each miss takes in more of them.
+                if (line_end := text.find(b"\n", line_end + reach, end)) < 0:
+                    line_end = end
+                if found := self._scan(haystack, literals, line_start, line_end):
+                    return found
+                reach = min(2 * reach + _FIRST_WINDOW, _USUAL_WINDOW)
             start = line_end + 1
         return None
 
