@@ -1,4 +1,4 @@
-"""The port's limits of nesting and work. docs/filecheck.md states them."""
+"""The port's limits of nesting and work. docs/limits.md and docs/filecheck.md state them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ MAX_NESTING = 64
 
 MAX_NUMBER_DIGITS = 4000
 """Of a numeric value or a precision. Python converts no more than 4,300 decimal digits."""
+
+MAX_EMPTY_REPEATS_SHOWN = 1000
+"""With -v, the remarks on a COUNT directive that matches the same empty text again and again."""
 
 MAX_REGEX_STEPS = 2_000_000
 """For one directive's search. A step is one operation on a few thousand bytes, or one choice of a back-reference."""

@@ -6,6 +6,7 @@ import bisect
 import re
 from collections.abc import Sequence
 
+from pytest_dxil.filecheck.bounds import MAX_EMPTY_REPEATS_SHOWN
 from pytest_dxil.filecheck.checkfile import place_limit
 from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.pattern import Pattern, Span
@@ -90,7 +91,8 @@ class Matcher:
         for repetition in range(2, pattern.count + 1):
             if not (following := self.expect(pattern, span[1], end, repetition)):
                 return None
-            if following == span and not (pattern.template and pattern.template.numeric_definitions):
+            stands_still = following == span and not (pattern.template and pattern.template.numeric_definitions)
+            if stands_still and (not self.options.verbose or repetition >= MAX_EMPTY_REPEATS_SHOWN):
                 break  # An empty match, which would only be found again.
             self.matches.append((pattern, span := following))
         return span

@@ -13,6 +13,7 @@ CASES = {
     "same-stays-on-its-line": (b"CHECK: a\nCHECK-SAME: b", b"a\nb\n", 1),
     "empty-wants-an-empty-line": (b"CHECK: a\nCHECK-EMPTY:\nCHECK-NEXT: b", b"a\n\nb\n", 0),
     "count-wants-that-many": (b"CHECK-COUNT-3: a", b"a a\n", 1),
+    "count-shows-each-empty-match": (b"CHECK-COUNT-3: {{^}}", b"a\n", 0, "-v"),
     "not-looks-only-between": (b"CHECK: a\nCHECK-NOT: x\nCHECK: b", b"x a b x\n", 0),
     "dag-takes-any-order": (b"CHECK-DAG: b\nCHECK-DAG: a", b"a b\n", 0),
     "dag-does-not-overlap": (b"CHECK-DAG: a\nCHECK-DAG: a", b"a\n", 1),
