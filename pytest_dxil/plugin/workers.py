@@ -10,6 +10,7 @@ import functools
 import gc
 import json
 import os
+import threading
 import time
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,7 @@ class Worker:
         self._size = self._told_size = 0
         self._told_at = 0.0
         self._just_passed = False
+        self._telling = threading.Lock()
         if journal:
             self._journal = open(journal, "wb", buffering=0)  # noqa: SIM115
             config.add_cleanup(self._journal.close)
@@ -81,9 +83,11 @@ class Worker:
         if is_ours:
             self._just_passed = False
         may_wait = is_ours and self._link.queued >= _SHORT_QUEUE and time.monotonic() < self._told_at + _BATCH_SECONDS
-        if self._size > self._told_size and not may_wait:
-            self._link.send(ControllerLink.EVENT, size=self._size)
-            self._told_size, self._told_at = self._size, time.monotonic()
+        if not may_wait:
+            with self._telling:  # xdist answers a steal from another thread, and sizes must arrive in order.
+                if (size := self._size) > self._told_size:
+                    self._link.send(ControllerLink.EVENT, size=size)
+                    self._told_size, self._told_at = size, time.monotonic()
         return not is_ours
 
 

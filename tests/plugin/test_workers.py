@@ -6,6 +6,22 @@ from suites import CONFIG, run_pytest, write
 
 from pytest_dxil.plugin.summary import DURATIONS_KEY
 
+# xdist answers a steal from another thread. This lets the tests overtake what that thread sends.
+LATE_THREAD = """
+import threading, time
+from pytest_dxil.plugin.private import WorkerLink
+
+def late_init(link, interactor, init=WorkerLink.__init__):
+    init(link, interactor)
+    def send(name, send=link.send, **arguments):
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.3)
+        send(name, **arguments)
+    link.send = send
+
+WorkerLink.__init__ = late_init
+"""
+
 
 def many(count):
     return {f"{index:04}.test": "RUN: true" for index in range(count)}
@@ -45,6 +61,13 @@ def test_other_schedulers_work_with_batches(tmp_path):
     root = write(tmp_path, {"lit.cfg.py": CONFIG, **many(200)})
     for mode in ("worksteal", "loadfile"):
         assert "200 passed" in run_pytest(root, "-n2", f"--dist={mode}").output
+
+
+def test_a_steal_in_the_middle_of_a_batch_loses_no_result(tmp_path):
+    slow = dict.fromkeys(many(150), "RUN: sleep 0.01")
+    root = write(tmp_path, {"lit.cfg.py": CONFIG, "conftest.py": LATE_THREAD, **many(300), **slow})
+    run = run_pytest(root, "-n2", "--dist=worksteal")
+    assert (run.exit_code, len(run.verdicts)) == (0, 300)
 
 
 def test_the_plain_path_serves_when_xdists_private_names_are_gone(tmp_path):
