@@ -7,9 +7,9 @@ from glob import glob
 from setuptools import Extension, setup
 
 SHIM = Extension(
-    "pytest_dxil.tools.warm._shim",
-    sources=sorted(glob("pytest_dxil/tools/warm/shim/*.c")),
-    depends=["pytest_dxil/tools/warm/shim/shim.h"],
+    "pytest_dxil.process.warm._shim",
+    sources=sorted(glob("pytest_dxil/process/warm/shim/*.c")),
+    depends=["pytest_dxil/process/warm/shim/shim.h"],
     extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
     extra_link_args=["-Wl,-z,initfirst", "-Wl,-z,now"],
     optional=True,

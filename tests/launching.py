@@ -9,7 +9,7 @@ import tempfile
 from typing import NamedTuple
 
 from pytest_dxil.command import Command
-from pytest_dxil.tools.launcher import Launcher
+from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.transcript import Route
 
 

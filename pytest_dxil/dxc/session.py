@@ -10,7 +10,7 @@ from pytest_dxil.dxc.child import UnusableLibrary, load_only, run_job
 from pytest_dxil.dxc.com import ComError, ends_in_fault
 from pytest_dxil.dxc.locate import Choice, verify
 from pytest_dxil.errors import InputError
-from pytest_dxil.isolation import Child, ChildCrashed
+from pytest_dxil.process.isolation import Child, ChildCrashed
 
 _Result = TypeVar("_Result")
 

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.isolation import Child, ChildCrashed
+from pytest_dxil.process.isolation import Child, ChildCrashed
 
 _Result = TypeVar("_Result")
 _ENTRY = os.path.join("utils", "hct", "hctdb_instrhelp.py")

@@ -15,9 +15,9 @@ from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import jobs
-from pytest_dxil.isolation import ChildCrashed
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS, MAX_OUTPUT_BYTES
-from pytest_dxil.tools.spawner import kill_tree
+from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.process.spawner import kill_tree
 
 _Result = TypeVar("_Result")
 

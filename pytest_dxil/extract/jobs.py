@@ -8,7 +8,7 @@ from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UTF8
-from pytest_dxil.isolated_child import take_stderr
+from pytest_dxil.process.isolated_child import take_stderr
 
 _TEXT_OUTPUTS = ("Odump", "ast-dump", "ast-dump-implicit", "M", "verify")
 

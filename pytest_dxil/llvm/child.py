@@ -6,13 +6,13 @@ import contextlib
 import os
 import sys
 
-from pytest_dxil.isolated_child import take_stderr
 from pytest_dxil.llvm import capi
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.importing import extend_import_path
 from pytest_dxil.llvm.job import Job, Result
 from pytest_dxil.llvm.pipeline import Pipeline
 from pytest_dxil.llvm.reading import read
+from pytest_dxil.process.isolated_child import take_stderr
 
 
 def run_job(job: Job, import_path: list[str]) -> Result:

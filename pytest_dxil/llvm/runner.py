@@ -6,11 +6,11 @@ import collections
 import dataclasses
 import re
 
-from pytest_dxil.isolation import Child, ChildCrashed
 from pytest_dxil.llvm import child
 from pytest_dxil.llvm.errors import did_you_mean
 from pytest_dxil.llvm.importing import import_path
 from pytest_dxil.llvm.job import Job, Result
+from pytest_dxil.process.isolation import Child, ChildCrashed
 
 _UNKNOWN_PASS = re.compile(r"unknown (?:\w+ )?pass (?:name )?'(.*)'")
 

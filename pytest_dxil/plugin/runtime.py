@@ -17,8 +17,8 @@ import pytest
 from pytest_dxil.command import Command, Tool
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import options
+from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.tools.builtin import BuiltinTools
-from pytest_dxil.tools.launcher import Launcher
 from pytest_dxil.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:

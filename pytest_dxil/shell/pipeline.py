@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
+from pytest_dxil.process.launcher import Process
+from pytest_dxil.process.pump import Flow, Pump
 from pytest_dxil.shell import lit_scripts
 from pytest_dxil.shell.programs import negate
-from pytest_dxil.shell.pump import Flow, Pump
 from pytest_dxil.shell.stage import Job, ScriptAborted, Stage, Stream, Target
-from pytest_dxil.tools.launcher import Process
 from pytest_dxil.transcript import Step
 
 _PIPE_CAPACITY = 1 << 16

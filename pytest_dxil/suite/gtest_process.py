@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pytest_dxil.command import Command
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES
-from pytest_dxil.tools.launcher import Launcher, Process
+from pytest_dxil.process.launcher import Launcher, Process
 
 _POLL_SECONDS = 0.1
 _PROGRESS = (b"[ RUN      ] ", b"[       OK ] ", b"[  FAILED  ] ", b"[  SKIPPED ] ")

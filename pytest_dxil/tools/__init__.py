@@ -1,1 +1,1 @@
-"""Ways to serve one command: in process, forked warm or spawned."""
+"""Serves a command in process, with one module for each command."""

@@ -15,8 +15,8 @@ from pytest_dxil.dxc.commands.run import Request, Unserved, serve
 from pytest_dxil.dxc.locate import Choice, choose
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
-from pytest_dxil.isolation import ChildCrashed
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
+from pytest_dxil.process.isolation import ChildCrashed
 
 _KILLED = (-9, -15)
 """By a person, or for lack of memory: no reason to try again."""

@@ -18,8 +18,8 @@ from typing import Any
 
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.process.scripts import is_installed, python_script
 from pytest_dxil.tools.quick_regex import quick_compile
-from pytest_dxil.tools.scripts import is_installed, python_script
 
 # With these the command could load another copy of the package, or decode and warn in another way.
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONIOENCODING", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_dxil.command import Command, Tool
-from pytest_dxil.tools.launcher import Launcher, Process
+from pytest_dxil.process.launcher import Launcher, Process
 from pytest_dxil.transcript import Route
 
 # A text that LLVM's program of that name holds, and that another project's is unlikely to.

@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from pytest_dxil.dxc.com import ComError, MissingClass, ends_in_fault
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, UTF8, WIDE, WIDE_CODEC, Blob, Result
-from pytest_dxil.isolated_child import take_stderr
+from pytest_dxil.process.isolated_child import take_stderr
 
 # We follow the executables of this version. Later ones only add options.
 _FULLY_KNOWN_VERSION = (1, 8)

@@ -12,8 +12,8 @@ from pytest_dxil.dxc.harness.stage import TEST_FILE, Reply, Request
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError, nearest_names
-from pytest_dxil.isolation import ChildCrashed
 from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.process.isolation import ChildCrashed
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 _JOBS: dict[str, Callable[[Library, Request], Reply]] = {

@@ -7,9 +7,9 @@ import os
 import sys
 import time
 
-from pytest_dxil.tools.warm import TEST_VARIABLE
-from pytest_dxil.tools.warm.interpreter import Impure
-from pytest_dxil.tools.warm.stamps import Stamps
+from pytest_dxil.process.warm import TEST_VARIABLE
+from pytest_dxil.process.warm.interpreter import Impure
+from pytest_dxil.process.warm.stamps import Stamps
 
 assert sys.platform == "linux"
 

@@ -17,11 +17,11 @@ from pathlib import Path
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
-from pytest_dxil.tools.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
-from pytest_dxil.tools.guardian import Guardian
-from pytest_dxil.tools.warm.server import Refused, await_answer, seconds_to_load
-from pytest_dxil.tools.warm.stamps import Stamps
-from pytest_dxil.tools.warm.streams import stand_in, was_written
+from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
+from pytest_dxil.process.guardian import Guardian
+from pytest_dxil.process.warm.server import Refused, await_answer, seconds_to_load
+from pytest_dxil.process.warm.stamps import Stamps
+from pytest_dxil.process.warm.streams import stand_in, was_written
 
 SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_shim.abi3.so")
 _HARMLESS_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_BIND_NOW")

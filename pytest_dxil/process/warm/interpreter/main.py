@@ -15,15 +15,15 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.tools.serving import Request, Server, reply
-from pytest_dxil.tools.warm import TEST_VARIABLE
-from pytest_dxil.tools.warm.interpreter import FORKING, SPOILT, STALE, Impure
-from pytest_dxil.tools.warm.interpreter.caches import EntryPoints, SubclassAnswers
-from pytest_dxil.tools.warm.interpreter.late import LateImports
-from pytest_dxil.tools.warm.interpreter.lessons import Lessons
-from pytest_dxil.tools.warm.interpreter.teardown import Teardown
-from pytest_dxil.tools.warm.interpreter.traps import Traps
-from pytest_dxil.tools.warm.stamps import Stamps
+from pytest_dxil.process.serving import Request, Server, reply
+from pytest_dxil.process.warm import TEST_VARIABLE
+from pytest_dxil.process.warm.interpreter import FORKING, SPOILT, STALE, Impure
+from pytest_dxil.process.warm.interpreter.caches import EntryPoints, SubclassAnswers
+from pytest_dxil.process.warm.interpreter.late import LateImports
+from pytest_dxil.process.warm.interpreter.lessons import Lessons
+from pytest_dxil.process.warm.interpreter.teardown import Teardown
+from pytest_dxil.process.warm.interpreter.traps import Traps
+from pytest_dxil.process.warm.stamps import Stamps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

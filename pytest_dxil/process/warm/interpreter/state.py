@@ -8,7 +8,7 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.tools.warm.interpreter.traps import globals_of, is_standard
+from pytest_dxil.process.warm.interpreter.traps import globals_of, is_standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.tools.libc import call_libc
-from pytest_dxil.tools.warm.interpreter.traps import globals_of
+from pytest_dxil.process.libc import call_libc
+from pytest_dxil.process.warm.interpreter.traps import globals_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

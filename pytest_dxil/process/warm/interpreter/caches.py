@@ -8,8 +8,8 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.tools.warm.interpreter.state import import_settings
-from pytest_dxil.tools.warm.stamps import Stamps
+from pytest_dxil.process.warm.interpreter.state import import_settings
+from pytest_dxil.process.warm.stamps import Stamps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from collections.abc import Iterable, Sequence
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
-from pytest_dxil.tools.channel import RemoteProcess, ServerGone, control_pair, send_request
+from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, send_request
 
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-_BOOT = "import sys; sys.path.append(sys.argv.pop()); from pytest_dxil.tools.guardian_process import main; main()"
+_BOOT = "import sys; sys.path.append(sys.argv.pop()); from pytest_dxil.process.guardian_process import main; main()"
 
 
 class Guardian:

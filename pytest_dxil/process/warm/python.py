@@ -11,12 +11,12 @@ from collections.abc import Sequence
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
-from pytest_dxil.tools.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
-from pytest_dxil.tools.guardian import Guardian
-from pytest_dxil.tools.scripts import Script
-from pytest_dxil.tools.warm import TEST_VARIABLE
-from pytest_dxil.tools.warm.interpreter import FORKING, STALE
-from pytest_dxil.tools.warm.server import Refused, await_answer, seconds_to_load
+from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
+from pytest_dxil.process.guardian import Guardian
+from pytest_dxil.process.scripts import Script
+from pytest_dxil.process.warm import TEST_VARIABLE
+from pytest_dxil.process.warm.interpreter import FORKING, STALE
+from pytest_dxil.process.warm.server import Refused, await_answer, seconds_to_load
 
 _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "interpreter", "boot")
 _NEWEST_PYTHON = (3, 14)

@@ -14,7 +14,7 @@ from typing import Protocol
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
-from pytest_dxil.tools.channel import RemoteProcess, ServerGone
+from pytest_dxil.process.channel import RemoteProcess, ServerGone
 
 LOAD_SECONDS = 60.0
 

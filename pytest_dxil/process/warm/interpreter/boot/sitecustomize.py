@@ -20,7 +20,7 @@ def _install() -> None:
 
     modules, path, finders = set(sys.modules), sys.path[:], dict(sys.path_importer_cache)
     sys.path[:] = [folder.rsplit("/", 5)[0], *(entry for entry in path if entry.startswith(sys.base_prefix))]
-    from pytest_dxil.tools.warm.interpreter.main import install
+    from pytest_dxil.process.warm.interpreter.main import install
 
     for name in set(sys.modules) - modules:
         del sys.modules[name]

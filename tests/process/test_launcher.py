@@ -9,7 +9,7 @@ import psutil
 import pytest
 from launching import Bench
 
-from pytest_dxil.tools.launcher import Launcher
+from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.transcript import Route
 
 # Three descendants that are hard to catch: in a group of their own, in a session of their own, and an orphan.
@@ -17,7 +17,7 @@ FAMILY = "timeout 100 sleep 100 & echo $!; setsid sleep 100 & echo $!; (setsid s
 WORKER = f"""
 import os, sys
 from pytest_dxil.command import Command
-from pytest_dxil.tools.launcher import Launcher
+from pytest_dxil.process.launcher import Launcher
 
 if sys.argv[1] == "controller" and os.fork():
     os.wait()
@@ -38,8 +38,8 @@ finally:
 NEIGHBOURS = """
 import os, subprocess, threading
 from pytest_dxil.command import Command
-from pytest_dxil.tools.launcher import Launcher
-from pytest_dxil.tools.spawner import kill_tree
+from pytest_dxil.process.launcher import Launcher
+from pytest_dxil.process.spawner import kill_tree
 
 def neighbour():
     launcher = Launcher(warm=False)

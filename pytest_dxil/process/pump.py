@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, MAX_REDIRECTED_BYTES, LimitExceeded
-from pytest_dxil.tools.launcher import Process
+from pytest_dxil.process.launcher import Process
 
 _CHUNK = 1 << 16
 _CHECK_SECONDS = 0.25

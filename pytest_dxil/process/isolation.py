@@ -14,7 +14,9 @@ from typing import IO, Any, TypeVar
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
 
 _Result = TypeVar("_Result")
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from pytest_dxil.isolated_child import serve; serve(sys.argv[1])"
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[2:]; from pytest_dxil.process.isolated_child import serve; serve(sys.argv[1])"
+)
 
 
 class ChildCrashed(Exception):
@@ -69,7 +71,7 @@ class Child:
     def _start(self) -> subprocess.Popen[bytes]:
         self.close()
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
-        package_parent = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        package_parent = os.path.abspath(f"{__file__}/../../..")
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb", buffering=0)
         try:

@@ -10,7 +10,7 @@ import sys
 from typing import Any
 
 from pytest_dxil.command import Command
-from pytest_dxil.tools.scripts import python_script
+from pytest_dxil.process.scripts import python_script
 
 _REQUESTS = ("COVERAGE_PROCESS_CONFIG", "COVERAGE_PROCESS_START", "COV_CORE_DATAFILE")
 _PREFIXES = ("COVERAGE_", "COV_CORE_")  # The second is pytest-cov's, before version 7.

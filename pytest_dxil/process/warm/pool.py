@@ -11,12 +11,12 @@ from collections.abc import Hashable, Sequence
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
-from pytest_dxil.tools.channel import RemoteProcess, ServerGone
-from pytest_dxil.tools.guardian import Guardian
-from pytest_dxil.tools.scripts import is_installed, python_script
-from pytest_dxil.tools.warm import TEST_VARIABLE
-from pytest_dxil.tools.warm.server import Refused, WarmTool
-from pytest_dxil.tools.warm.streams import stream_kind
+from pytest_dxil.process.channel import RemoteProcess, ServerGone
+from pytest_dxil.process.guardian import Guardian
+from pytest_dxil.process.scripts import is_installed, python_script
+from pytest_dxil.process.warm import TEST_VARIABLE
+from pytest_dxil.process.warm.server import Refused, WarmTool
+from pytest_dxil.process.warm.streams import stream_kind
 
 _MOST_TOOLS = 64
 _MOST_CHARACTERS = 15_000  # At four bytes each, they still fit the shim's MAX_REQUEST.
@@ -100,12 +100,12 @@ class Pool:
         if len(self._tools) >= _MOST_TOOLS:
             raise Refused(f"{_MOST_TOOLS} tools are warm already")
         if script := python_script(command):
-            from pytest_dxil.tools.warm.python import PythonTool
+            from pytest_dxil.process.warm.python import PythonTool
 
             return PythonTool(self._guardian, command, script)
         if _TEMPORARY in path:
             raise Refused("a test made it, and could not overwrite it while it is loaded")
-        from pytest_dxil.tools.warm.native import NativeTool
+        from pytest_dxil.process.warm.native import NativeTool
 
         return NativeTool(self._guardian, command, streams)
 

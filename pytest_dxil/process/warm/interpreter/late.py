@@ -10,17 +10,17 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.tools.warm.interpreter import Impure
-from pytest_dxil.tools.warm.interpreter.lessons import Lessons
-from pytest_dxil.tools.warm.interpreter.state import (
+from pytest_dxil.process.warm.interpreter import Impure
+from pytest_dxil.process.warm.interpreter.lessons import Lessons
+from pytest_dxil.process.warm.interpreter.state import (
     ModuleState,
     import_settings,
     interpreter_state,
     logging_state,
     warning_filters,
 )
-from pytest_dxil.tools.warm.interpreter.traps import Traps, globals_of, is_standard
-from pytest_dxil.tools.warm.stamps import Stamps
+from pytest_dxil.process.warm.interpreter.traps import Traps, globals_of, is_standard
+from pytest_dxil.process.warm.stamps import Stamps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

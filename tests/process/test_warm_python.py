@@ -297,7 +297,7 @@ def test_abstract_classes_answer_as_in_a_fresh_interpreter(bench, write):
 SUITE_TEST = """
 import os, sys
 from pytest_dxil.command import Command
-from pytest_dxil.tools.launcher import Launcher
+from pytest_dxil.process.launcher import Launcher
 
 def test_tool():
     launcher = Launcher(warm=True)

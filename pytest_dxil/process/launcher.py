@@ -56,7 +56,7 @@ class Launcher:
         if "\0" in "".join([*command.argv, *command.env, *command.env.values()]):
             raise ValueError("embedded null byte")
         if "coverage" in sys.modules:
-            from pytest_dxil.tools.measuring import with_coverage
+            from pytest_dxil.process.measuring import with_coverage
 
             command = with_coverage(command)
         if self._warm and may_warm:
@@ -79,15 +79,15 @@ class Launcher:
 
     def _choose_spawner(self) -> _Spawner:
         if sys.platform == "linux" and not _why_no_forks():
-            from pytest_dxil.tools.guardian import Guardian
+            from pytest_dxil.process.guardian import Guardian
 
             guardian = Guardian(filter(None, self._lifelines))
             guardian.prepare()
-            from pytest_dxil.tools.warm.pool import Pool
+            from pytest_dxil.process.warm.pool import Pool
 
             self._pool = Pool(guardian, self.not_warmed)
             return guardian
-        from pytest_dxil.tools.spawner import Spawner
+        from pytest_dxil.process.spawner import Spawner
 
         return Spawner()
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 from references import llvm_tool, program
 
-from pytest_dxil.tools.warm import native, server
+from pytest_dxil.process.warm import native, server
 from pytest_dxil.transcript import Route
 
 INCLUDED = "dlfcn errno fcntl pthread signal stdio stdlib string sys/auxv sys/mman sys/random sys/stat unistd"
