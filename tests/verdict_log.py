@@ -3,7 +3,7 @@
 import json
 import os
 
-from pytest_dxil.plugin.feature import notes_of
+from pytest_dxil.plugin.run.feature import notes_of
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -28,7 +28,7 @@ def main(builtin_params: Mapping[str, Any] | None = None) -> None:
 
 
 def _execute(plan: Plan, progress: Progress) -> None:
-    from pytest_dxil.plugin.lit_output import execute  # A command that runs no test need not wait for pytest.
+    from pytest_dxil.plugin.lit_command.session import execute  # A command that runs no test need not wait for pytest.
 
     gc.freeze()
     gc.enable()

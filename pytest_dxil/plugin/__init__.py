@@ -41,14 +41,14 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_report_header(config: pytest.Config) -> list[str]:
     if not options.dxc_library(config):
         return []
-    from pytest_dxil.plugin.runtime import runtime_of
+    from pytest_dxil.plugin.run.runtime import runtime_of
 
     return [runtime_of(config).dxc.describe(None)]
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    from pytest_dxil.plugin.workers import Controller
+    from pytest_dxil.plugin.xdist.workers import Controller
 
     Controller.of(node.config).attach(node)
 
@@ -59,7 +59,7 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
     if not config.pluginmanager.has_plugin("dsession"):
         paths = [Path(os.path.abspath(config.invocation_params.dir / arg.partition("::")[0])) for arg in config.args]
         if any(map(options.has_lit_config, {folder for path in paths for folder in (path, *path.parents)})):
-            from pytest_dxil.plugin.selection import redirect_arguments
+            from pytest_dxil.plugin.collect.selection import redirect_arguments
 
             redirect_arguments(config, paths)
     return (yield)
@@ -72,7 +72,7 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
     is_suite = any(map(options.has_lit_config, folders))
     if not (is_suite or options.site_configs(config) or config.getini("hlsl_filecheck_paths")):
         return None
-    from pytest_dxil.plugin.directories import directory_for
+    from pytest_dxil.plugin.collect.directories import directory_for
 
     with _no_traceback():
         return directory_for(path, parent, is_suite)
@@ -83,14 +83,14 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
     nodes = yield
     config = parent.config
     if file_path.name.endswith(tuple(config.getini("lit_suffixes"))) and options.has_run_lines(file_path):
-        from pytest_dxil.plugin.loose import item_for
+        from pytest_dxil.plugin.collect.without_config import item_for
 
         with _no_traceback():
             item = item_for(file_path, parent)
         if item:
             nodes = [node for node in nodes if not isinstance(node, pytest.Module)] + [item]
     if config.stash[options.FEATURES]:
-        from pytest_dxil.plugin.feature import extra_nodes
+        from pytest_dxil.plugin.run.feature import extra_nodes
 
         nodes = nodes + extra_nodes(parent, str(file_path))
     return nodes
@@ -107,6 +107,6 @@ def _no_traceback() -> Iterator[None]:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "dxil_op" in metafunc.fixturenames:
-        from pytest_dxil.plugin.db_fixture import parametrize
+        from pytest_dxil.plugin.fixtures.db_fixture import parametrize
 
         parametrize(metafunc)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.feature import Feature
+    from pytest_dxil.plugin.run.feature import Feature
 
 FEATURES = pytest.StashKey[list["Feature"]]()
 CONFIG_NAMES = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
@@ -31,13 +31,13 @@ PATH_FLAGS = frozenset(
 )
 
 _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
-    "verify": lambda config: config.option.lit_verify,
-    "update": lambda config: config.option.lit_update or config.option.lit_update_diff,
-    "extract": lambda config: config.getini("dxc_extract_paths"),
-    "regions": lambda config: config.getini("dxil_generated_files"),
-    "coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
-    "lint": lambda config: config.option.lit_lint,
-    "shard": lambda config: (
+    "features.verify": lambda config: config.option.lit_verify,
+    "features.update": lambda config: config.option.lit_update or config.option.lit_update_diff,
+    "features.extract": lambda config: config.getini("dxc_extract_paths"),
+    "features.regions": lambda config: config.getini("dxil_generated_files"),
+    "features.coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
+    "features.lint": lambda config: config.option.lit_lint,
+    "features.shard": lambda config: (
         config.option.lit_shard is not None
         or config.option.lit_timings
         or config.option.lit_results
@@ -49,9 +49,9 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
 """The modules of this package that have a feature, in the order in which they see a transcript."""
 
 _IS_USEFUL: dict[str, Callable[[pytest.Config], object]] = {
-    "junit": lambda config: config.getoption("xmlpath", None),
-    "annotations": lambda config: os.environ.get("GITHUB_ACTIONS"),
-    "tally": lambda config: True,
+    "report.junit": lambda config: config.getoption("xmlpath", None),
+    "report.annotations": lambda config: os.environ.get("GITHUB_ACTIONS"),
+    "report.tally": lambda config: True,
 }
 """Features that load only once a run is known to have tests of ours."""
 

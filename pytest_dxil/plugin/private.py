@@ -58,7 +58,7 @@ def junit_writer(config: pytest.Config) -> Any:
 
 def may_ignore_files(directory: pytest.Collector) -> bool:
     """Return False if `pytest_ignore_collect` is sure to let every file of the folder through."""
-    from pytest_dxil.plugin.listeners import is_foreign
+    from pytest_dxil.plugin.run.listeners import is_foreign
 
     config: Any = directory.config
     caller = directory.ihook.pytest_ignore_collect

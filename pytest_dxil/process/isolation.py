@@ -14,9 +14,7 @@ from typing import IO, Any, TypeVar
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
 
 _Result = TypeVar("_Result")
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[2:]; from pytest_dxil.process.isolated_child import serve; serve(sys.argv[1])"
-)
+_BOOT = "import sys; sys.path[:] = sys.argv[2:]; import pytest_dxil.process.isolated_child as c; c.serve(sys.argv[1])"
 
 
 class ChildCrashed(Exception):

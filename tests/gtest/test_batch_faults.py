@@ -3,10 +3,10 @@
 import pytest
 
 from pytest_dxil.process.launcher import Launcher
-from pytest_dxil.suite import gtest_process
-from pytest_dxil.suite.gtest import run_cases
-from pytest_dxil.suite.gtest_batches import MAX_FILTER_CHARACTERS, Batches
-from pytest_dxil.suite.gtest_output import CaseResult, read_listing
+from pytest_dxil.suite.gtest import program as gtest_process
+from pytest_dxil.suite.gtest.batches import MAX_FILTER_CHARACTERS, Batches
+from pytest_dxil.suite.gtest.cases import run_cases
+from pytest_dxil.suite.gtest.output import CaseResult, read_listing
 from pytest_dxil.transcript import Verdict
 
 ROUGH = ["Rough.First", "Rough.FailsEarly", "Rough.Culprit", "Rough.Last"]

@@ -1,0 +1,81 @@
+"""Files with RUN lines that belong to no lit suite. The ini file stands in for a config."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from pytest_dxil.plugin import options
+from pytest_dxil.plugin.collect.directories import TestDirectory
+from pytest_dxil.plugin.run.items import Home, ScriptItem
+from pytest_dxil.plugin.run.protocol import Protocol
+from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.suite.discovery import Folder
+from pytest_dxil.tools.builtin import DXC_NAMES
+
+_HOMES = pytest.StashKey[dict[Path, Home]]()
+_ROOTS = pytest.StashKey[dict[Path, Folder]]()
+
+
+def item_for(path: Path, parent: pytest.Collector) -> ScriptItem | None:
+    config, folder = parent.config, path.parent
+    if parent.getparent(TestDirectory) or any(map(options.has_lit_config, path.parents)):
+        return None
+    root = _root_of(config, folder)
+    excluded = ["Output", *config.getini("lit_excludes")]
+    for place in (path, *path.parents):
+        if place == root or parent.session.isinitpath(place):
+            break
+        if place.name in excluded or path.name.startswith("."):
+            return None
+    homes = config.stash.setdefault(_HOMES, {})
+    if folder not in homes:
+        Protocol.start(config)
+        homes[folder] = Home(runtime_of(config), folder, folder, folder_at(config, folder))
+    item = ScriptItem.from_parent(parent, name=path.name, home=homes[folder])
+    if path.suffix == ".hlsl":
+        item.home.runtime.dxc_users[item.folder.config] = None
+    return item
+
+
+def folder_at(config: pytest.Config, folder: Path) -> Folder:
+    root, roots = _root_of(config, folder), config.stash.setdefault(_ROOTS, {})
+    if root not in roots:
+        dialect = config.getini("lit_filecheck_dialect") or None
+        suites = runtime_of(config).suites
+        roots[root] = suites.without_config(str(root), list(_substitutions(config)), list(_features(config)), dialect)
+    return Folder(roots[root].suite, folder.relative_to(root).parts, roots[root].config)
+
+
+def _root_of(config: pytest.Config, folder: Path) -> Path:
+    return config.rootpath if folder.is_relative_to(config.rootpath) else folder
+
+
+def _substitutions(config: pytest.Config) -> Iterator[tuple[str, str]]:
+    pairs = []
+    for line in config.getini("lit_substitutions"):
+        name, equals, text = (part.strip() for part in line.partition("="))
+        if not (name and equals):
+            raise pytest.UsageError(f"{config.inipath or 'ini'}: lit_substitutions: {line!r} is not `%name = text`")
+        pairs.append((name, text))
+    # `%dxc_flags` must not be taken for `%dxc` and `_flags`.
+    for name, text in sorted(pairs, key=lambda pair: -len(pair[0])):
+        yield re.escape(name), text
+    yield from ((rf"%{name}\b", name) for name in DXC_NAMES)
+    yield r"%python\b", shlex.quote(sys.executable)
+
+
+def _features(config: pytest.Config) -> Iterator[str]:
+    from pytest_dxil.llvm.locate import is_available
+
+    yield from config.getini("lit_features")
+    if shutil.which("spirv-dis"):
+        yield "spirv-tools"
+    if is_available(options.path_setting(config, "dxil_libllvm")):
+        yield "libllvm"

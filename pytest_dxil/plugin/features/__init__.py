@@ -1,0 +1,1 @@
+"""One module for each feature that an option turns on."""

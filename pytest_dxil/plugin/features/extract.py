@@ -1,0 +1,129 @@
+"""Auto-extraction: one item for each EXTRACT directive in the folders that `dxc_extract_paths` names."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.extract import automatic, record
+from pytest_dxil.extract.api import InexactResume
+from pytest_dxil.extract.compilers import Compiler, Executables, InProcess
+from pytest_dxil.extract.request import stored_request
+from pytest_dxil.plugin import private
+from pytest_dxil.plugin.fixtures.dxc_fixture import lit_folder_of
+from pytest_dxil.plugin.run.feature import Feature
+from pytest_dxil.plugin.run.protocol import Protocol
+from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.suite.directives import Unsupported, read_directives
+
+_SHOWN_DIFF_LINES = 40
+
+
+class Extract(Feature):
+    def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
+        directives = _directives(self.config, Path(path))
+        if directives:
+            Protocol.start(self.config)
+            with contextlib.suppress(InputError):  # Each item will fail with it.
+                folder = lit_folder_of(parent)
+                runtime_of(self.config).dxc_users[folder and folder.config] = None
+        return [ExtractItem.from_parent(parent, name=f"extract[{each.name}]", directive=each) for each in directives]
+
+
+class ExtractItem(pytest.Item):
+    def __init__(self, *, directive: automatic.Directive, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._directive = directive
+        self.notes: dict[str, Any] = {}
+
+    def runtest(self) -> None:
+        self.notes = {}
+        self._skip_with_the_shader()
+        path = self._directive.test_path
+        new = _extracted(self, self._directive)
+        old = record.read_if_there(path)
+        if record.is_same_test(old, new):
+            return
+        if self.config.getoption("lit_update") or self.config.getoption("lit_update_diff"):
+            from pytest_dxil.plugin.features.update import apply_change
+
+            if apply_change(self, path, automatic.replacement(path, record.read_replaceable(path, force=False), new)):
+                if note := record.TestFile.parse(new, path).note:
+                    self.warn(InexactResume(f"{path.name}: {note}"))
+                return
+        raise InputError(self._difference(old, new), path)
+
+    def _skip_with_the_shader(self) -> None:
+        if folder := lit_folder_of(self):
+            try:
+                read_directives(folder.new_test(self.path.name), preamble=[":"])  # So that it needs no RUN line.
+            except Unsupported as reason:
+                raise private.skip_at_item(str(reason)) from None
+
+    def _difference(self, old: bytes, new: bytes) -> str:
+        if not old.strip():
+            state = "is missing: pytest --lit-update writes it"
+        elif record.is_unedited(old):
+            state = "is stale: pytest --lit-update refreshes it"
+        else:
+            state = "was edited by hand: undo that, or remove the directive to keep the test as your own"
+        stored, extracted = (data.decode(errors="replace").splitlines() for data in (old, new))
+        diff = list(difflib.unified_diff(stored, extracted, "stored", "extracted", n=1, lineterm=""))
+        if self.config.get_verbosity() < 1 and len(diff) > _SHOWN_DIFF_LINES:
+            diff[_SHOWN_DIFF_LINES:] = [f"... and {len(diff) - _SHOWN_DIFF_LINES} more lines, which -v shows"]
+        return "\n".join([f"the extracted test {state}", *diff])
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        error = excinfo.value
+        if not isinstance(error, InputError):
+            return super().repr_failure(excinfo, style)
+        place = str(self.path), self._directive.line, error.cause.partition("\n")[0]
+        self.notes["failure"] = list(place)
+        return private.plain_failure(*place, str(error).split("\n"))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self._directive.line - 1, f"{self.name} of {self.path.name}"
+
+
+def updated_test(item: pytest.Item, data: bytes) -> bytes:
+    """Return a failing extracted test brought up to date, or raise InputError if no edit is safe.
+
+    For the test of a directive these are the bytes that its own item writes, which may be running in another worker.
+    """
+    path = item.path
+    shader = path.parent / stored_request(record.TestFile.parse(data, path).arguments, path).shader
+    owners = [each for each in _directives(item.config, shader) if each.test_path == path] if shader.is_file() else []
+    new = _extracted(item, owners[0]) if owners else automatic.rechecked(_compiler(item), path, data)
+    return data if record.is_same_test(data, new) else automatic.replacement(path, data, new)
+
+
+def _directives(config: pytest.Config, path: Path) -> list[automatic.Directive]:
+    if path.suffix != ".hlsl":
+        return []
+    real = Path(os.path.realpath(path.parent), path.name)
+    is_named = any(real.is_relative_to(os.path.realpath(each)) for each in config.getini("dxc_extract_paths"))
+    return list(automatic.directives_of(path)) if is_named else []
+
+
+def _extracted(item: pytest.Item, directive: automatic.Directive) -> bytes:
+    return directive.extract(_compiler(item), for_harness=lit_folder_of(item) is None)
+
+
+def _compiler(item: pytest.Item) -> Compiler:
+    runtime, folder = runtime_of(item.config), lit_folder_of(item)
+    seconds = runtime.runner.timeout_of(folder.config) if folder else item.config.option.lit_timeout
+    deadline = time.monotonic() + seconds if seconds else None
+    if folder and item.config.option.lit_spawn and (dxc := runtime.dxc.executable(folder.config)):
+        with contextlib.suppress(InputError):  # There is no dxopt beside it.
+            return Executables(os.path.dirname(dxc), deadline)
+    return InProcess(runtime.dxc.session(folder and folder.config), deadline)
+
+
+FEATURE = Extract

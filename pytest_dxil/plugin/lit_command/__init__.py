@@ -1,0 +1,1 @@
+"""The part of `dxil-lit` that needs pytest."""

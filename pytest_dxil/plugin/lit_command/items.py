@@ -1,0 +1,74 @@
+"""The plugin, loaded by `dxil-lit` alone, that collects the tests which lit has selected, and no others."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from pytest_dxil.lit_command.plan import LoadedSuites, Plan
+from pytest_dxil.lit_command.results import to_note
+from pytest_dxil.plugin.run.items import Home, ScriptItem
+from pytest_dxil.plugin.run.protocol import Protocol
+from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.suite.discovery import Folder
+
+PLAN = pytest.StashKey[Plan]()
+
+
+class PlannedItem(ScriptItem):
+    """Its node id is its index in the plan."""
+
+    def new_test(self) -> Any:
+        self._last_test = super().new_test()
+        return self._last_test
+
+    @property
+    def runs_users_python(self) -> bool:
+        return False  # It may, but lit captures nothing either.
+
+    def runtest(self) -> None:
+        transcript = self.run()
+        self.notes = to_note(self._last_test, transcript, self.config.stash[PLAN].logs_passes)
+        del self._last_test
+        if transcript.verdict.is_failure:
+            pytest.fail(pytrace=False)  # Passes wait for their batch, and a failure must be seen at once.
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("console_output_style", "declared by the terminal plugin, which is off")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.args = []
+    if hasattr(config, "workerinput"):
+        config.stash[PLAN] = Plan.unpack(config.workerinput["lit_plan"])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: pytest.Session) -> bool | None:
+    config = session.config
+    if config.pluginmanager.has_plugin("dsession"):
+        return None
+    config.hook.pytest_collectstart(collector=session)
+    Protocol.start(config)
+    session.items = list(_items(session, config.stash[PLAN]))
+    session.testscollected = len(session.items)
+    config.hook.pytest_collection_finish(session=session)
+    return True
+
+
+def _items(session: pytest.Session, plan: Plan) -> Iterator[PlannedItem]:
+    runtime, root = runtime_of(session.config), session.config.rootpath
+    # A copy, since lit does not count the errors and warnings that a format gives in a worker.
+    runtime.suites = LoadedSuites(copy.copy(plan.settings))
+    homes: dict[Any, Home] = {}
+    for index, test in enumerate(plan.tests):
+        if test.config not in homes:
+            homes[test.config] = Home(runtime, root, root, Folder(test.suite, (), test.config))
+        item = PlannedItem.from_parent(session, name=str(index), nodeid=str(index), path=root, home=homes[test.config])
+        item.listed = test
+        item.expect_failure = False if test.xfail_not else None
+        yield item

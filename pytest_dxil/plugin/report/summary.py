@@ -1,0 +1,97 @@
+"""The lines that we add before and after a run, and the test times that we keep for the next."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from typing import Any
+
+import pytest
+
+from pytest_dxil.plugin import options, private
+from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.transcript import Route
+
+DURATIONS_KEY = "dxil/durations-1"
+_NAME = "dxil-summary"
+_MOST_DURATIONS = 2000
+_LEAST_SECONDS = 0.02
+"""The order of tests that are faster than this makes no difference."""
+
+
+def stored_durations(config: pytest.Config) -> dict[str, float]:
+    stored = config.cache.get(DURATIONS_KEY, {}) if hasattr(config, "cache") else {}
+    return {name: time for name, time in stored.items() if isinstance(time, float)} if isinstance(stored, dict) else {}
+
+
+class Summary:
+    @classmethod
+    def of(cls, config: pytest.Config) -> Summary:
+        if not config.pluginmanager.has_plugin(_NAME):
+            config.pluginmanager.register(cls(config), _NAME)
+        summary = config.pluginmanager.get_plugin(_NAME)
+        assert isinstance(summary, cls)
+        return summary
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._routes: Counter[str] = Counter()
+        self._not_warmed: dict[str, str] = {}
+        self._warnings: dict[str, None] = {}
+        self._durations: dict[str, float] = {}
+
+    def header(self) -> list[str]:
+        config, runtime = self._config, runtime_of(self._config)
+        if config.get_verbosity() < 0 or config.getoption("no_header", False) or options.dxc_library(config):
+            return []
+        return list(dict.fromkeys(runtime.dxc.describe(each) for each in runtime.dxc_users))
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return self.header()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" and "lit" in report.keywords:
+            self._durations[report.nodeid] = report.duration
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        runtime = runtime_of(self._config)
+        facts = {
+            "routes": dict(runtime.routes),
+            "not_warmed": runtime.launcher.not_warmed,
+            "warnings": runtime.warnings,
+        }
+        if runtime.is_worker:
+            self._config.workeroutput["lit"] = facts  # type: ignore[attr-defined]
+            return
+        self._add(facts)
+        self._store_durations()
+        ours = [item for item in session.items if "lit" in item.keywords]
+        if len(ours) > _MOST_DURATIONS:  # Reading and writing that list would slow each later run of one test.
+            private.forget_node_ids(self._config, ours)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if facts := getattr(node, "workeroutput", {}).get("lit"):
+            self._add(facts)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for warning in self._warnings:
+            terminalreporter.line(f"warning: {warning}", yellow=True)
+        if self._routes:
+            terminalreporter.line("commands: " + ", ".join(f"{self._routes[way.value]} {way.value}" for way in Route))
+        if self._config.get_verbosity() > 0:
+            for executable, reason in sorted(self._not_warmed.items()):
+                terminalreporter.line(f"not warmed: {executable}: {reason}")
+
+    def _add(self, facts: dict[str, Any]) -> None:
+        self._routes.update(facts["routes"])
+        self._not_warmed.update(facts["not_warmed"])
+        self._warnings.update(dict.fromkeys(facts["warnings"]))
+
+    def _store_durations(self) -> None:
+        if len(self._durations) > 1 and hasattr(self._config, "cache"):
+            known = {**stored_durations(self._config), **self._durations}
+            slow = ((time, name) for name, time in known.items() if time >= _LEAST_SECONDS)
+            slowest = {name: round(time, 3) for time, name in heapq.nlargest(_MOST_DURATIONS, slow)}
+            self._config.cache.set(DURATIONS_KEY, slowest)

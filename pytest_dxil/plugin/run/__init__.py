@@ -1,0 +1,1 @@
+"""The items, and what they share while they run."""

@@ -1,0 +1,80 @@
+"""How a feature such as the lint or the updater takes part in a run."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_dxil.plugin.options import FEATURES
+
+if TYPE_CHECKING:
+    from pytest_dxil.plugin.run.items import LitItem
+    from pytest_dxil.transcript import Transcript
+
+
+class Feature:
+    """A subclass is also registered as a pytest plugin, in the controller and in each worker.
+
+    Its module in this package has a `FEATURE` attribute that names it, and is imported only when its option is set.
+    """
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        NoteCarrier.start(config)
+
+    def before_run(self, item: LitItem) -> None:
+        """Called in the process that is about to run the test."""
+
+    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
+        """Look at a finished run, in the process that ran it, and return the transcript to report.
+
+        `item.run()` runs the test again. JSON values put in `item.notes` reach `notes_of` in the controller.
+        """
+        return transcript
+
+    def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
+        """Return more items for a file that is being collected. Called for every file, so test the path first."""
+        return []
+
+
+class NoteCarrier:
+    """Copies an item's `notes` to the report of its call."""
+
+    @classmethod
+    def start(cls, config: pytest.Config) -> None:
+        if not config.pluginmanager.has_plugin("dxil-notes"):
+            config.pluginmanager.register(cls(), "dxil-notes")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if report.when == "call" and (notes := getattr(item, "notes", None)):
+            report.lit_notes = notes
+            report.duration = notes.get("seconds", report.duration)  # Its own share of a batch.
+        return report
+
+
+def notes_of(report: pytest.TestReport) -> dict[str, Any]:
+    """Return the notes of the item behind a report of its call phase."""
+    return getattr(report, "lit_notes", {})
+
+
+class _ExtraItems(pytest.File):
+    """pytest looks for `file::name` only in a collector."""
+
+    items: list[pytest.Item]
+
+    def collect(self) -> list[pytest.Item]:
+        return self.items
+
+
+def extra_nodes(parent: pytest.Collector, path: str) -> list[pytest.Collector]:
+    features = [each for each in parent.config.stash[FEATURES] if type(each).extra_items is not Feature.extra_items]
+    if not features:
+        return []
+    file = _ExtraItems.from_parent(parent, path=Path(path))
+    file.items = [item for feature in features for item in feature.extra_items(file, path)]
+    return [file] if file.items else []

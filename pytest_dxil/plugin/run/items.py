@@ -1,0 +1,239 @@
+"""The pytest items for RUN-line tests, and how a transcript becomes a pytest outcome."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.plugin import private
+from pytest_dxil.plugin.options import FEATURES
+from pytest_dxil.plugin.run.runtime import Runtime, runtime_of
+from pytest_dxil.transcript import Transcript, Verdict
+
+if TYPE_CHECKING:
+    from pytest_dxil.suite.discovery import Folder
+
+_MARK = pytest.mark.lit.mark
+
+
+class TestFailed(Exception):
+    """Carries the lines of a failure to `repr_failure`."""
+
+    __test__ = False
+
+    def __init__(self, path: str, line: int, message: str, lines: list[str]) -> None:
+        super().__init__(message)
+        self.path, self.line, self.message, self.lines = path, line, message, lines
+
+
+@dataclass(eq=False)
+class Home:
+    """What the items of one folder share."""
+
+    runtime: Runtime
+    path: Path
+    argument: Path
+    """What names the folder on pytest's command line. For a site config it is in the build tree."""
+    folder: Folder | None = None
+    id_suffix: str = ""
+    """Tells apart the tests of two suites that have one source folder."""
+    fixtures: Any = None
+
+    @functools.cached_property
+    def id_prefix(self) -> str:
+        root = self.runtime.config.rootpath
+        relative = os.path.relpath(self.path, root) if self.path.drive == root.drive else str(self.path)
+        return "" if relative == "." else f"{relative.replace(os.sep, '/')}/"
+
+
+class LitItem(pytest.Item):
+    """A test that gives a transcript. `name` is its place under its home."""
+
+    expect_failure: bool | None = None
+    """Overrides the test's XFAIL lines."""
+
+    def __init__(self, *, name: str, parent: pytest.Collector, home: Home | None = None, **kwargs: Any) -> None:
+        self.home: Home = home or parent.home  # type: ignore[attr-defined]
+        if "path" not in kwargs:
+            kwargs["path"] = self.home.path / name.partition("/")[0]
+        kwargs.setdefault("nodeid", f"{self.home.id_prefix}{name}{self.home.id_suffix}")
+        super().__init__(name=name, parent=parent, **kwargs)
+        self.own_markers.append(_MARK)
+        self.keywords[_MARK.name] = _MARK
+        self.notes: dict[str, Any] = {}
+
+    def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
+        """Run the test once more, with no word to pytest. The arguments are those of `Job`."""
+        raise NotImplementedError
+
+    @property
+    def folder(self) -> Folder:
+        assert self.home.folder
+        return self.home.folder
+
+    @property
+    def lit_name(self) -> str:
+        folder = self.home.folder
+        if folder is None:
+            return f"{self.config.rootpath.name} :: {self.nodeid}"
+        return f"{folder.suite.config.name} :: {'/'.join((*folder.parts, self.name))}"
+
+    @property
+    def argument(self) -> str:
+        """What names this test on pytest's command line."""
+        return str(self.home.argument / self.path.name)
+
+    @property
+    def runs_users_python(self) -> bool:
+        """Whether a run may print or log, which only pytest's whole protocol captures."""
+        return True
+
+    @property
+    def ihook(self) -> Any:
+        by_folder, path = self.home.runtime.hooks_by_folder, self.home.path
+        return by_folder.get(path) or by_folder.setdefault(path, self.session.gethookproxy(path))
+
+    @property
+    def location(self) -> tuple[str, int, str]:
+        return self.nodeid.partition("::")[0], 0, self.lit_name
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.lit_name
+
+    @property
+    def fixturenames(self) -> list[str]:
+        return list(self.fixture_info().names_closure)
+
+    def setup(self) -> None:
+        if self.fixture_info().names_closure:
+            private.fill_fixtures(self, self.fixture_info())
+
+    def runtest(self) -> None:
+        self.notes = {}
+        for feature in self.config.stash[FEATURES]:
+            feature.before_run(self)
+        transcript = self.run()
+        routes = self.home.runtime.routes
+        for line in transcript.lines:
+            for step in line.steps:
+                routes[step.route.value] += 1
+        for feature in self.config.stash[FEATURES]:
+            transcript = feature.after_run(self, transcript)
+        if transcript.verdict is not Verdict.PASS:
+            self._conclude(transcript)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        failed = excinfo.value
+        if isinstance(failed, TestFailed):
+            return private.plain_failure(failed.path, failed.line, failed.message, failed.lines)
+        return super().repr_failure(excinfo, style)
+
+    def environment_changes(self) -> dict[str, str | None]:
+        """Return what fixtures did to the environment. None is a removal."""
+        if not self.fixture_info().names_closure:
+            return {}
+        before, configured = self.home.runtime.environment, self.folder.config.environment
+        changes: dict[str, str | None] = dict.fromkeys(before.keys() - os.environ.keys())
+        for name, value in os.environ.items():
+            if value != (old := before.get(name)) and name != "PYTEST_CURRENT_TEST":
+                # A fixture that adds to PATH must not drop the folders that the config added.
+                extends = old and name.endswith("PATH") and name in configured
+                changes[name] = value.replace(old, configured[name], 1) if old and extends else value
+        return changes
+
+    def fixture_info(self) -> Any:
+        if len(self.own_markers) > 1:  # One may be `usefixtures`.
+            return private.find_fixtures(self)
+        self.home.fixtures = self.home.fixtures or private.find_fixtures(self)
+        return self.home.fixtures
+
+    def _conclude(self, transcript: Transcript) -> None:
+        verdict = transcript.verdict
+        self.notes.update(verdict=verdict.value, reason=transcript.reason)
+        if transcript.attempts > 1:
+            self.notes["attempts"] = transcript.attempts
+        if verdict in (Verdict.UNSUPPORTED, Verdict.SKIPPED):
+            raise private.skip_at_item(transcript.reason)
+        if verdict is Verdict.XFAIL and not self.config.getoption("runxfail", False):
+            raise pytest.xfail.Exception(transcript.reason)
+        if verdict is not Verdict.FLAKYPASS:
+            from pytest_dxil.plugin.run.failure_text import failure_of
+
+            failed = TestFailed(*failure_of(self, transcript))
+            self.notes["failure"] = [failed.path, failed.line, failed.message]
+            raise failed
+
+
+class ScriptItem(LitItem):
+    """A test of a lit suite, or a file with RUN lines that has no config."""
+
+    listed: Any = None
+    """The `lit.Test.Test` that a custom format listed."""
+
+    def run(
+        self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None, spawn_all: bool = False
+    ) -> Transcript:
+        from pytest_dxil.suite.runner import RunOptions
+
+        runtime = self.home.runtime
+        options = RunOptions(
+            tools=runtime.toolbox(self.ihook, spawn_all),
+            env_changes=self.environment_changes(),
+            overlay=overlay,
+            keep_going=keep_going,
+            record_pipes=self.config.option.lit_verify,
+            expect_failure=self.expect_failure,
+        )
+        return runtime.runner.run(self.folder, self.new_test(), options)
+
+    def new_test(self) -> Any:
+        """Return a `lit.Test.Test` that no run has added to."""
+        if self.listed is None:
+            return self.folder.new_test(self.name)
+        test = copy.copy(self.listed)
+        vars(test).update({name: list(value) for name, value in vars(test).items() if isinstance(value, list)})
+        return test
+
+    @property
+    def runs_users_python(self) -> bool:
+        return self.listed is not None or not self.folder.runs_scripts
+
+
+class HarnessItem(LitItem):
+    """A test in the dialect of DXC's HLSLFileCheck harness."""
+
+    def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
+        from pytest_dxil.dxc.harness.runner import run_file
+
+        seconds = self.config.option.lit_timeout
+        session = runtime_of(self.config).dxc.session(None)
+        deadline = time.monotonic() + seconds if seconds else None
+        return run_file(str(self.path), session, deadline, keep_going=keep_going, overlay=overlay)
+
+    @property
+    def runs_users_python(self) -> bool:
+        return False
+
+
+class BrokenItem(LitItem):
+    """Stands for tests that cannot be listed or run, so that the others still run and this is not missed."""
+
+    def __init__(self, *, error: InputError, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._error = error
+
+    @property
+    def argument(self) -> str:
+        return str(self.home.argument)
+
+    def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
+        return Transcript(str(self.path), Verdict.UNRESOLVED, error=self._error)

@@ -1,0 +1,1 @@
+"""Deals tests to the workers of xdist, and brings their results back."""

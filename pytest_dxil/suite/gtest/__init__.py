@@ -1,0 +1,1 @@
+"""Lists and runs the cases of GoogleTest binaries."""
