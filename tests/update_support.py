@@ -6,7 +6,7 @@ from references import LLVM_BIN, SCRIPTS, llvm_tool, program
 
 from pytest_dxil.transcript import Route, Step
 from pytest_dxil.update.checker import Checker
-from pytest_dxil.update.generators import BUILT_IN
+from pytest_dxil.update.generated.generators import BUILT_IN
 from pytest_dxil.update.rewrite import rewrite
 
 CONFIG = f"""\

@@ -13,7 +13,7 @@ from pytest_dxil.update import golden, safety
 from pytest_dxil.update.checker import Checker, read_arguments
 from pytest_dxil.update.document import encode
 from pytest_dxil.update.draft import Draft, Place, place_of
-from pytest_dxil.update.marked import FindGenerator
+from pytest_dxil.update.generated.marked import FindGenerator
 from pytest_dxil.update.python_checker import PythonChecker
 from pytest_dxil.update.rewrite import rewrite
 

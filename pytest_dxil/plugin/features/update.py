@@ -20,7 +20,7 @@ from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.transcript import Step, Transcript, Verdict
 from pytest_dxil.update import safety
 from pytest_dxil.update.draft import Draft, Place, read_if_present
-from pytest_dxil.update.generators import BUILT_IN
+from pytest_dxil.update.generated.generators import BUILT_IN
 from pytest_dxil.update.ledger import Ledger, on_trial
 from pytest_dxil.update.patch import count_lines, unified_patch
 from pytest_dxil.update.sharing import Mentions

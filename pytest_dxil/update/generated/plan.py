@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from pytest_dxil.checks import Section
 from pytest_dxil.errors import InputError
-from pytest_dxil.update.blocks import Block, Style
-from pytest_dxil.update.naming import Identity, identity
+from pytest_dxil.update.generated.blocks import Block, Style
+from pytest_dxil.update.generated.naming import Identity, identity
 from pytest_dxil.update.pattern import squeeze
 
 _Named = TypeVar("_Named", Section, Block)

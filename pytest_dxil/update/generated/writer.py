@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pytest_dxil.checks import Value
 from pytest_dxil.checks.render import fresh_name, render, wildcard
-from pytest_dxil.update.naming import Identity, NewLine, OldLine, identity
+from pytest_dxil.update.generated.naming import Identity, NewLine, OldLine, identity
 from pytest_dxil.update.pattern import Part, spans, squeeze
 
 

@@ -10,14 +10,14 @@ from dataclasses import replace
 from pytest_dxil.checks import Check, Section, ir
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
-from pytest_dxil.update.blocks import Block, Style
 from pytest_dxil.update.checker import Checker
 from pytest_dxil.update.document import Document, decode
-from pytest_dxil.update.naming import Identity, NewLine, OldLine, Pair, Votes, align, count_votes, elect
+from pytest_dxil.update.generated.blocks import Block, Style
+from pytest_dxil.update.generated.naming import Identity, NewLine, OldLine, Pair, Votes, align, count_votes, elect
+from pytest_dxil.update.generated.plan import Entry, Run, assign_prefixes, by_name, extent, place
+from pytest_dxil.update.generated.writer import Binding, Writer
 from pytest_dxil.update.pattern import sample
-from pytest_dxil.update.plan import Entry, Run, assign_prefixes, by_name, extent, place
 from pytest_dxil.update.safety import refuse_excluded_text, without_folders
-from pytest_dxil.update.writer import Binding, Writer
 
 _MATCH_ANYTHING = "{{.*}}"
 _DEFINITION = re.compile(rf'\s*(?:define|[\w.]*func)\s[^@]*(@(?:{ir.NAME}|"[^"]*"))\s*\(')

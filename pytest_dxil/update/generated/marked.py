@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pytest_dxil.checks import Check, CheckGenerator, Section
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.filecheck.records import Directive
-from pytest_dxil.update.blocks import Block
 from pytest_dxil.update.document import decode
-from pytest_dxil.update.generators import BUILT_IN
-from pytest_dxil.update.naming import NewLine, OldLine
+from pytest_dxil.update.generated.blocks import Block
+from pytest_dxil.update.generated.generators import BUILT_IN
+from pytest_dxil.update.generated.naming import NewLine, OldLine
 
 VERSION = 1
 FindGenerator = Callable[[str], CheckGenerator | None]

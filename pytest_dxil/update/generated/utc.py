@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from pytest_dxil.checks import Check, Section, Value, ir
 from pytest_dxil.checks.render import Pieces
 from pytest_dxil.filecheck.records import Directive
-from pytest_dxil.update.blocks import Block
 from pytest_dxil.update.document import decode
-from pytest_dxil.update.generators import chain
+from pytest_dxil.update.generated.blocks import Block
+from pytest_dxil.update.generated.generators import chain
+from pytest_dxil.update.generated.utc_options import options_by_line
+from pytest_dxil.update.generated.utc_values import UtcValues
 from pytest_dxil.update.pattern import squeeze
-from pytest_dxil.update.utc_options import options_by_line
-from pytest_dxil.update.utc_values import UtcValues
 
 _GLOBALS, _ATTRIBUTES, _METADATA = "the globals", "the attributes", "the metadata"
 _GLOBAL_CHECKS = {

@@ -1,0 +1,1 @@
+"""Checks that a generator wrote, which are written again from the output."""
