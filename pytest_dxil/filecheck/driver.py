@@ -51,7 +51,8 @@ def run(
         words = argv
         if env and dialect == "llvm" and (preset := env.get("FILECHECK_OPTS")):
             words = [*split_words(preset), *argv]
-        options = parse(list(expand_response_files(words, reader.read)), dialect, program, color)
+        result.words = tuple(expand_response_files(words, reader.read))
+        options = parse(result.words, dialect, program, color)
         log.color, options.guesses = options.color, guesses
         if options.question or options.dump_input == "help":
             from pytest_dxil.filecheck.answers import answer

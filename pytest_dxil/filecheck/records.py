@@ -62,6 +62,8 @@ class CheckRun:
     stderr: bytes = b""
     dialect: Dialect = "llvm"
     argv: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+    """The arguments in effect: FILECHECK_OPTS, then `argv`, with response files expanded."""
     understood: bool = True
     """False after an option that the port does not know or cannot reproduce: prefer the real executable."""
     check_file: str = ""

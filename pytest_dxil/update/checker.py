@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.directives import list_directives
+from pytest_dxil.filecheck.options import Options, parse, split_words
 from pytest_dxil.filecheck.records import CheckRun, Dialect, Directive
+from pytest_dxil.filecheck.source import Refusal
 from pytest_dxil.transcript import Step
-from pytest_dxil.update.document import decode, encode
+from pytest_dxil.update.document import decode
 from pytest_dxil.update.pattern import parts_of, spans
 from pytest_dxil.update.safety import failed_source, name_of
 
@@ -48,6 +50,11 @@ def read_arguments(argv: Sequence[str]) -> tuple[list[tuple[str, str | None]], l
     return options, operands
 
 
+def _spawned_words(step: Step) -> Sequence[str]:
+    presets = [word.partition("=")[2] for word in step.prefix if word.startswith("FILECHECK_OPTS=")]
+    return [*split_words("".join(presets[-1:])), *step.argv[1:]]
+
+
 class Checker:
     """For LLVM's and DXC's FileCheck, by way of the port."""
 
@@ -58,38 +65,36 @@ class Checker:
         self.output = output
         self.producer = name_of(history[-2]) if step.piped else ""
         self.failed_source = failed_source(history)
-        self._options = read_arguments(step.check.argv if step.check else step.argv[1:])[0]
         self._dialect: Dialect = step.check.dialect if step.check else "llvm"
-        named = self._values("check-prefix", "check-prefixes")
-        self.prefixes = list(dict.fromkeys(name for names in named for name in names.split(",") if name)) or ["CHECK"]
+        self._words = step.check.words if step.check else _spawned_words(step)
+        self.options = self._read_options()
+        self.prefixes = list(dict.fromkeys(decode(name) for name in self.options.check_prefixes if name)) or ["CHECK"]
         self.knows_empty = self._dialect == "llvm"
         is_lenient = self._dialect != "llvm" or name_of(step) == "filecheck"
-        self.allows_unused_prefixes = is_lenient or self.has_option("allow-unused-prefixes")
-        self.is_exact = self.has_option("strict-whitespace") and self.has_option("match-full-lines")
+        self.allows_unused_prefixes = is_lenient or self.options.allow_unused_prefixes
+        self.is_exact = self.options.strict_whitespace and self.options.match_full_lines
         self.mismatches = functools.lru_cache(maxsize=16)(self._mismatches)
         """Returns what FileCheck would report for a text. Only the first tells where its search began."""
-        self.implicit_exclusions = [
-            Directive(0, 0, "", "NOT", encode(pattern)) for pattern in self._values("implicit-check-not")
-        ]
+        self.implicit_exclusions = [Directive(0, 0, "", "NOT", pattern) for pattern in self.options.implicit_nots]
 
-    def _values(self, *names: str) -> list[str]:
-        return [value or "" for name, value in self._options if name in names]
+    def _read_options(self) -> Options:
+        try:
+            return parse(self._words, self._dialect, "FileCheck", color=False)
+        except Refusal:
+            return Options()  # `mismatches` reports it.
 
     def has_option(self, name: str) -> bool:
-        return self._values(name)[-1:] in ([""], ["true"], ["1"])
+        """`name` is a switch, such as `strict-whitespace`."""
+        return bool(getattr(self.options, name.replace("-", "_")))
 
     def directives(self, text: bytes) -> list[Directive]:
-        comments = [name for names in self._values("comment-prefixes") for name in names.split(",")]
+        comments = [decode(name) for name in self.options.comment_prefixes]
         return list_directives(text, self.prefixes, dialect=self._dialect, comment_prefixes=comments or ("COM", "RUN"))
 
     def _mismatches(self, text: bytes) -> list[Mismatch]:
-        options = [(name, value) for name, value in self._options if not name.startswith(("input-file", "dump-input"))]
-        argv = [f"-{name}" if value is None else f"-{name}={value}" for name, value in options]
-        if self._dialect == "llvm":
-            argv.append("-dump-input=never")
-        check = driver.run(
-            ["checks", *argv], self.output, cwd=self.step.cwd, env={}, dialect=self._dialect, files={"checks": text}
-        )
+        files = {self.options.check_file: text, self.options.input_file: self.output}
+        argv = ["-dump-input=never"] * (self._dialect == "llvm") + list(self._words)
+        check = driver.run(argv, cwd=self.step.cwd, dialect=self._dialect, files=files, guesses=False)
         found = [Mismatch(f.line, f.message, "NOT" in f.directive.split("-")[-1:]) for f in check.failures]
         if found and found[0].line:
             found[0] = self._with_context(found[0], check, text)
@@ -98,7 +103,7 @@ class Checker:
     def _with_context(self, mismatch: Mismatch, check: CheckRun, text: bytes) -> Mismatch:
         directives = {directive.line: directive for directive in self.directives(text)}
         earlier = [match for match in check.matches() if match.line < mismatch.line]
-        variables = {name[1:]: value or "" for name, value in self._options if name.startswith("D")}
+        variables = dict(decode(define).partition("=")[::2] for define in self.options.defines)
         for match in earlier:
             if match.line in directives and b"[[" in directives[match.line].pattern:
                 parts, matched = parts_of(directives[match.line]), decode(match.text)

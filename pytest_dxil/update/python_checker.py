@@ -11,13 +11,27 @@ from filecheck.matcher import Matcher
 from filecheck.options import DumpInputKind, parse_argv_options
 from filecheck.parser import Parser, pattern_for_opts
 
+from pytest_dxil.filecheck.options import Options
 from pytest_dxil.update.checker import Checker, Mismatch
-from pytest_dxil.update.document import decode
+from pytest_dxil.update.document import decode, encode
 
 _REPORT = re.compile(r"^checks:(\d+): \S*error:\S* (.*)", re.MULTILINE)
 
 
 class PythonChecker(Checker):
+    def _read_options(self) -> Options:
+        try:
+            theirs = parse_argv_options(list(self.step.argv))
+        except RuntimeError:
+            return Options()  # `mismatches` reports it.
+        return Options(
+            check_prefixes=[encode(name) for name in theirs.check_prefixes],
+            comment_prefixes=[encode(name) for name in theirs.comment_prefixes],
+            enable_var_scope=theirs.enable_var_scope,
+            match_full_lines=theirs.match_full_lines,
+            strict_whitespace=theirs.strict_whitespace,
+        )
+
     def _mismatches(self, text: bytes) -> list[Mismatch]:
         report = io.StringIO()
         try:
