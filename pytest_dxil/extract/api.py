@@ -7,10 +7,10 @@ import warnings
 from pathlib import Path
 from typing import get_args
 
+from pytest_dxil.checks.telling import Checks
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.extract import jobs, record
-from pytest_dxil.extract.checks import Checks
 from pytest_dxil.extract.compilers import CompilerFailed, InProcess, text_of
 from pytest_dxil.extract.options import check_spelling, read_shader
 from pytest_dxil.extract.pause import Pause

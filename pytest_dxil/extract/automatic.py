@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil.checks.telling import telling_checks
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
-from pytest_dxil.extract.checks import telling_checks
 from pytest_dxil.extract.compilers import Compiler, CompilerFailed, argument_for
 from pytest_dxil.extract.options import read_shader
 from pytest_dxil.extract.pipeline import PAUSE

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_dxil.extract.module import NAME, STRING, Module, operands_of, symbol_of, tuple_of
+from pytest_dxil.checks.module import NAME, STRING, Module, operands_of, symbol_of, tuple_of
 from pytest_dxil.extract.repairs import make_repeatable
 
 _REFERENCE = re.compile(rf"{STRING}|([!#]\d+)")

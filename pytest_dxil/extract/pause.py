@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil.checks.telling import Checks, telling_checks
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.canonical import canonical_lines
-from pytest_dxil.extract.checks import Checks, telling_checks
 from pytest_dxil.extract.compilers import CompilerFailed
 from pytest_dxil.extract.options import portable_path, with_paths
 from pytest_dxil.extract.pipeline import PAUSE, RESUME, Invocation, analyses_for, flags_to_resume

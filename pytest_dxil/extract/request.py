@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn, get_args
 
+from pytest_dxil.checks.telling import Checks
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.checks import Checks
 from pytest_dxil.extract.compilers import Compiler
 from pytest_dxil.extract.pause import Pause
 from pytest_dxil.extract.shader import Shader

@@ -8,10 +8,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_dxil.checks.module import Module
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import repairs
 from pytest_dxil.extract.compilers import Compiler, CompilerFailed
-from pytest_dxil.extract.module import Module
 from pytest_dxil.extract.options import (
     DEBUG_OPTIONS,
     encoding_hint,

@@ -7,8 +7,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from references import llvm_tool
 
+from pytest_dxil.checks.telling import telling_checks
 from pytest_dxil.extract.canonical import canonical_lines
-from pytest_dxil.extract.checks import telling_checks
 
 MODULE = """\
 %pair = type { i32, i32 }

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from pytest_dxil.extract.changes import Changes, Depth
-from pytest_dxil.extract.check_lines import Directives, touched_functions
+from pytest_dxil.checks.changes import Changes, Depth
+from pytest_dxil.checks.selection import Directives, touched_functions
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.records import Dialect
 from pytest_dxil.limits import LimitExceeded

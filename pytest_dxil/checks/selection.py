@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pytest_dxil.checks import Value
+from pytest_dxil.checks.changes import Changes, Line
+from pytest_dxil.checks.module import symbol_of
 from pytest_dxil.checks.render import Variables, escape, render
-from pytest_dxil.extract.changes import Changes, Line
-from pytest_dxil.extract.module import symbol_of
 
 _OPCODE = re.compile(r"(?:\S+ = )?([a-z]+) ")
 _BACK_REFERENCES = 6

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_dxil.checks import Value
 from pytest_dxil.checks.ir import ValueFinder, functions
-from pytest_dxil.extract.module import Module, code_of, symbol_of
+from pytest_dxil.checks.module import Module, code_of, symbol_of
 
 _BEFORE_DEFINITION = ("; <label>:", "attributes #", "@")
 _EXACT_DIFF_LINES = 1500
