@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from pytest_dxil.command import Command
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import jobs
-from pytest_dxil.limits import LIBRARY_CALL_SECONDS, MAX_OUTPUT_BYTES
+from pytest_dxil.limits import LIBRARY_CALL_SECONDS, LimitExceeded
+from pytest_dxil.process.capture import capture
 from pytest_dxil.process.isolation import ChildCrashed
-from pytest_dxil.process.spawner import kill_tree
 
 _Result = TypeVar("_Result")
 
 
 class CompilerFailed(InputError):
-    """DXC refused its input or crashed. The cause is in its own words, where it had any.
+    """DXC refused its input or crashed. The cause is in its own words, where it had any."""
 
-    A timeout is a plain InputError, since it says nothing about the input and must end the whole extraction.
-    """
+
+class CompilerHung(InputError):
+    """No CompilerFailed, since a timeout may say nothing about the input and must end the whole extraction."""
 
 
 class Compiler(Protocol):
@@ -64,7 +65,7 @@ class InProcess:
         except ComError as error:
             raise CompilerFailed(str(error)) from None
         except TimeoutError as error:
-            raise InputError(str(error)) from None
+            raise CompilerHung(str(error)) from None
 
     def _compile(self, shader: Path, options: Sequence[str]) -> tuple[bytes, bytes]:
         ok, binary, text, diagnostics = self.call(
@@ -106,28 +107,19 @@ class Executables:
 
     def _run(self, name: str, arguments: list[str], cwd: Path) -> bytes:
         seconds = LIBRARY_CALL_SECONDS if self._deadline is None else max(self._deadline - time.monotonic(), 0)
-        # Through files, so that a tool that prints without end cannot fill our memory.
-        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-            try:
-                process = subprocess.Popen(
-                    [self._paths[name], *arguments], cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
-                )
-            except OSError as error:
-                raise InputError(f"cannot be started: {error.strerror}", self._paths[name]) from None
-            try:
-                exit_code = process.wait(seconds)
-            except subprocess.TimeoutExpired:
-                raise InputError(f"{name} did not end in {seconds:.0f} s") from None
-            finally:
-                if process.poll() is None:
-                    kill_tree(process)  # The tool may be a wrapper.
-            if stdout.tell() + stderr.tell() > MAX_OUTPUT_BYTES:
-                raise CompilerFailed(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
-            stdout.seek(0)
-            stderr.seek(0)
-            if exit_code:
-                raise CompilerFailed(_ending(name, exit_code, stderr.read() + stdout.read()))
-            return stdout.read()
+        path, deadline = self._paths[name], time.monotonic() + seconds
+        command = Command(argv=(path, *arguments), env=os.environ, cwd=str(cwd), executable=path, deadline=deadline)
+        try:
+            done = capture(command)
+        except TimeoutError:
+            raise CompilerHung(f"{name} did not end in {seconds:.0f} s") from None
+        except OSError as error:
+            raise InputError(f"cannot be started: {error.strerror}", path) from None
+        except LimitExceeded as error:
+            raise CompilerFailed(str(error)) from None
+        if done.exit_code:
+            raise CompilerFailed(_ending(name, done.exit_code, done.stderr + done.stdout))
+        return done.stdout
 
 
 def argument_for(shader: Path) -> str:
