@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.transcript import Step, Transcript, Verdict
-from pytest_dxil.update import golden, safety
+from pytest_dxil.update import goldens as golden
+from pytest_dxil.update import safety
 from pytest_dxil.update.checker import Checker, read_arguments
 from pytest_dxil.update.document import encode
 from pytest_dxil.update.draft import Draft, Place, place_of

@@ -12,8 +12,8 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
 from pytest_dxil.update.checker import Checker, Mismatch
 from pytest_dxil.update.document import Document, decode
+from pytest_dxil.update.handwritten.refit import Refit, refit
 from pytest_dxil.update.pattern import occurs, parts_of, sample, squeeze
-from pytest_dxil.update.refit import Refit, refit
 from pytest_dxil.update.safety import refuse_excluded_text, without_folders
 
 MAX_REPAIRS = 500

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from pytest_dxil.update.handwritten.search import TOKEN, Move, Search, is_word
 from pytest_dxil.update.pattern import Part
-from pytest_dxil.update.search import TOKEN, Move, Search, is_word
 
 _SIGILS = ("%", "!", "#", "@", "^", "$")
 
