@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -35,6 +36,19 @@ class Command:
         """The command's name without its folder or `.exe`."""
         return os.path.basename(self.argv[0]).removesuffix(".exe")
 
+    def _starting(self, argv: tuple[str, ...], env: Mapping[str, str]) -> Command:
+        """Return the command that this one starts, as `not` and `env` do."""
+        return replace(self, argv=argv, env=env, executable=find_program(argv[0], env, self.cwd))
+
+
+def find_program(name: str, env: Mapping[str, str], cwd: str) -> str | None:
+    """Search as `execvp` does, from the script's folder instead of ours."""
+    if "/" in name:
+        path = os.path.join(cwd, name)
+        return path if os.path.isfile(path) else None
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    return shutil.which(name, path=os.pathsep.join(os.path.join(cwd, folder) for folder in folders))
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -44,6 +58,10 @@ class Outcome:
     stdout: bytes = b""
     stderr: bytes = b""
     check: CheckRun | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+
+def failure(exit_code: int, message: str) -> Outcome:
+    return Outcome(exit_code, stderr=os.fsencode(message + "\n"))
 
 
 Tool = Callable[[Command, bytes], Outcome | None]

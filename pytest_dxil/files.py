@@ -8,7 +8,14 @@ import shutil
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Replace `path` with `data`. Its mode stays, and so does a symbolic link to it."""
+    """Replace `path` with `data`. Its mode stays, and so does a symbolic link to it.
+
+    A device or a pipe, such as /dev/null, is written to instead: replacing it would destroy it.
+    """
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as file:
+            file.write(data)
+        return
     target = os.path.realpath(path)
     # The leading dot keeps lit's discovery in another worker from collecting the draft.
     draft = os.path.join(os.path.dirname(target), f".dxil-{os.urandom(8).hex()}.tmp")

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pytest_dxil.errors import InputError
     from pytest_dxil.filecheck.records import CheckRun
 
+_KEPT_BYTES = 256 << 10
+
 
 class Verdict(enum.Enum):
     """lit's result codes."""
@@ -66,6 +68,12 @@ class Step:
     compared: dict[str, bytes] | None = None
     """In a run for the updater, the files of a FileCheck or `diff`, which a later RUN line may overwrite."""
 
+    def shorten(self) -> None:
+        """Keep only the two ends of a large output, so that a test's memory does not grow with each command."""
+        self.stdout, self.stderr = _ends_of(self.stdout), _ends_of(self.stderr)
+        if self.check and not self.status and len(self.check.input) > _KEPT_BYTES:
+            self.check = None
+
     def named_files(self) -> set[str]:
         """Return every file that it may have read or written."""
         words = [*self.argv[1:], *(word.partition("=")[2] for word in self.argv[1:])]
@@ -99,12 +107,21 @@ class Transcript:
     log: str = ""
     """The output of a test format that runs no RUN lines of ours."""
     attempts: int = 1
+    seconds: float | None = None
+    """Its own share, if it ran in a batch."""
     lit_result: Any = None
     """The `lit.Test.Result` of such a format, with its own code and metrics."""
 
     @property
     def steps(self) -> list[Step]:
         return [step for line in self.lines for step in line.steps]
+
+
+def _ends_of(data: bytes) -> bytes:
+    if len(data) <= _KEPT_BYTES:
+        return data
+    half = _KEPT_BYTES // 2 - 32
+    return b"%b\n[%d more bytes]\n%b" % (data[:half], len(data) - 2 * half, data[-half:])
 
 
 def ending_of(exit_code: int) -> str:

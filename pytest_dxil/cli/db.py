@@ -134,9 +134,7 @@ def _write_all(changed: list[Refreshed]) -> None:
 def _write(path: str, data: bytes) -> None:
     target = Path(path)
     try:
-        if target.exists() and not target.is_file():  # Such as /dev/null, which must not be replaced.
-            target.write_bytes(data)
-        elif not target.exists() or target.read_bytes() != data:
+        if not target.is_file() or target.read_bytes() != data:
             write_atomically(path, data)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", path) from None

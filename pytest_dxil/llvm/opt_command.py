@@ -76,17 +76,10 @@ def _run(command: Command, options: Options, job: Job, stdin: bytes, runner: Run
     if result.exit_code or destination == "-" or job.output is None:
         return result
     try:
-        _write(os.path.join(command.cwd, destination), result.output)
+        write_atomically(os.path.join(command.cwd, destination), result.output)
     except OSError as error:
         return Result(b"", result.printed, 1, f"{destination}: error: Could not write output file: {error.strerror}")
     return dataclasses.replace(result, output=b"")
-
-
-def _write(path: str, data: bytes) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):  # Replacing /dev/null or a pipe would destroy it.
-        Path(path).write_bytes(data)
-    else:
-        write_atomically(path, data)
 
 
 def _pause(command: Command, options: Options, job: Job, runner: Runner) -> Result:

@@ -72,12 +72,8 @@ def write_results(path: str, results: ShardResults) -> None:
 
 def write_report(path: str, data: bytes) -> None:
     try:
-        if os.path.exists(path) and not os.path.isfile(path):  # Such as /dev/null, which must not be replaced.
-            with open(path, "wb") as file:
-                file.write(data)
-        else:
-            os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-            write_atomically(path, data)
+        os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+        write_atomically(path, data)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", path) from None
 

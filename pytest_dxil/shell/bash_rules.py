@@ -6,8 +6,8 @@ import contextlib
 import os
 from collections.abc import Mapping
 
-from pytest_dxil.command import Command, Outcome, Tool
-from pytest_dxil.shell.programs import find_program, fixed_outcome, new_stage
+from pytest_dxil.command import Command, Outcome, Tool, find_program
+from pytest_dxil.shell.programs import new_stage
 from pytest_dxil.shell.stage import Job, Redirections, Stage
 from pytest_dxil.shell.syntax import Words
 
@@ -28,9 +28,9 @@ class BashRules:
         self._built_ins: dict[str, Tool] = {
             "cd": self._change_folder,
             "echo": _echo,
-            "false": fixed_outcome(1),
-            "true": fixed_outcome(0),
-            ":": fixed_outcome(0),
+            "false": _fixed_outcome(1),
+            "true": _fixed_outcome(0),
+            ":": _fixed_outcome(0),
         }
 
     def start_line(self, text: str) -> None:
@@ -41,13 +41,13 @@ class BashRules:
         try:
             self._redirect(words, streams, files)
         except OSError as error:
-            return self._built_in(words, streams, fixed_outcome(1, f"bash: {error.filename}: {error.strerror}\n"))
+            return self._built_in(words, streams, _fixed_outcome(1, f"bash: {error.filename}: {error.strerror}\n"))
         if name in self._built_ins:
             return self._built_in(words, streams, self._built_ins[name])
         executable = find_program(name, self._env, self._cwd)
         stage = new_stage(self._job, words.args, executable, {**self._env, "_": executable or name}, self._cwd, streams)
         if stage.tool is None and stage.command.executable is None:
-            stage.tool = fixed_outcome(127, f"bash: {name}: command not found\n")
+            stage.tool = _fixed_outcome(127, f"bash: {name}: command not found\n")
         stage.status = _signal_as_code
         return stage
 
@@ -78,6 +78,10 @@ class BashRules:
         self._env = {**self._env, "OLDPWD": self._cwd, "PWD": target}
         self._cwd = target
         return Outcome(0)
+
+
+def _fixed_outcome(exit_code: int, message: str = "") -> Tool:
+    return lambda command, stdin: Outcome(exit_code, stderr=os.fsencode(message))
 
 
 def _echo(command: Command, stdin: bytes) -> Outcome:

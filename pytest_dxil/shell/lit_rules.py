@@ -15,10 +15,11 @@ import lit.util
 from lit import InprocBuiltins, ShCommands, ShellEnvironment, TestRunner
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.shell import lit_scripts
 from pytest_dxil.shell.programs import new_stage
 from pytest_dxil.shell.stage import Job, Redirections, ScriptAborted, Stage, Stream, Target
 from pytest_dxil.shell.syntax import Words
+from pytest_dxil.tools import cat_diff
+from pytest_dxil.tools.not_ import negate_as_lit
 from pytest_dxil.transcript import Route, Step
 
 _SCRIPTS = os.path.dirname(os.path.abspath(lit.builtin_commands.__file__))
@@ -70,7 +71,7 @@ class LitRules:
                 raise ScriptAborted(f"'not --crash' cannot call '{name}'")
             if not alone:
                 raise ScriptAborted(f"'{name}' cannot be part of a pipeline")
-            return self._run_built_in(rest, words.redirects, prefix, inverted=len(nots) % 2 == 1)
+            return self._run_built_in(rest, words.redirects, prefix, nots)
         stage = self._new_stage(state, nots, rest, _redirect(words, state, files))
         stage.prefix = prefix if "--crash" in nots else prefix + stage.prefix
         return stage
@@ -91,14 +92,14 @@ class LitRules:
             args = args[count:]
         return state, nots, args
 
-    def _run_built_in(self, args: list[Any], redirects: Any, prefix: tuple[str, ...], inverted: bool) -> Step:
+    def _run_built_in(self, args: list[Any], redirects: Any, prefix: tuple[str, ...], nots: list[str]) -> Step:
         step = Step(argv=tuple(map(str, args)), cwd=self._state.cwd, route=Route.IN_PROCESS, prefix=prefix)
         if args[0] not in ("mkdir", "rm", ":") and any(isinstance(arg, ShCommands.GlobItem) for arg in args):
             raise InputError(f"the built-in '{args[0]}' takes no glob: quote the `*` or `?`")
         self._state.env = dict(self._state.env)  # Earlier commands keep the environment that they ran in.
         result = _BUILT_INS[args[0]](ShCommands.Command(args, redirects), self._state)
         step.exit_code = result.exitCode
-        step.status = int(not result.exitCode) if inverted else result.exitCode
+        step.status = negate_as_lit(nots, result.exitCode) if len(nots) % 2 else result.exitCode
         step.stdout, step.stderr = os.fsencode(result.stdout), os.fsencode(result.stderr)
         for operator, target in redirects:
             if operator in ((">",), (">>",)):
@@ -107,20 +108,20 @@ class LitRules:
 
     def _new_stage(self, state: Any, nots: list[str], args: list[Any], streams: Redirections) -> Stage:
         argv = ShellEnvironment.expand_glob_expressions(args, state.cwd)
-        script = argv[0] if argv[0] in lit_scripts.NAMES else None
+        script = argv[0] if argv[0] in cat_diff.NAMES else None
         if script:  # Under lit this lasts for the rest of the test.
             state.env = {**state.env, "PYTHONPATH": os.path.dirname(_SCRIPTS)}
         expects_crash = "--crash" in nots
         if script and not (expects_crash or state.ulimit or self._job.tools.must_spawn(script, self._job.config)):
             stage = new_stage(self._job, argv, None, state.env, state.cwd, streams)
-            stage.tool = stage.tool or lit_scripts.serve
+            stage.tool = stage.tool or cat_diff.serve
         else:
             if script:
-                argv = lit_scripts.spawned_form(argv)
+                argv = cat_diff.spawned_form(argv)
             stage = self._new_program(state, nots + argv if expects_crash else argv, streams)
         stage.umask = state.umask
         if nots and not expects_crash:
-            stage.status = functools.partial(_apply_nots, nots)
+            stage.status = functools.partial(negate_as_lit, nots)
         return stage
 
     def _new_program(self, state: Any, argv: list[str], streams: Redirections) -> Stage:
@@ -140,12 +141,6 @@ class LitRules:
             return path
         found: str | None = lit.util.which(name, state.env.get("PATH", self._state.env.get("PATH", "")))
         return found
-
-
-def _apply_nots(nots: list[str], exit_code: int) -> int:
-    if nots == ["not"]:  # Only a lone `not` tells a crash from a failure.
-        return int(exit_code <= 0)
-    return int((exit_code == 0) == (len(nots) % 2 == 1))
 
 
 def _redirect(words: Words, state: Any, files: contextlib.ExitStack) -> Redirections:

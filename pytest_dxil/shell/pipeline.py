@@ -12,9 +12,10 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 from pytest_dxil.process.launcher import Process
 from pytest_dxil.process.pump import Flow, Pump
-from pytest_dxil.shell import lit_scripts
-from pytest_dxil.shell.programs import negate
 from pytest_dxil.shell.stage import Job, ScriptAborted, Stage, Stream, Target
+from pytest_dxil.tools import cat_diff
+from pytest_dxil.tools.declined import Declined
+from pytest_dxil.tools.not_ import negate
 from pytest_dxil.transcript import Step
 
 _PIPE_CAPACITY = 1 << 16
@@ -65,6 +66,8 @@ class PipelineRun:
         self._steps.append(step)
         if not (stage.tool and self._serve(stage, step)):
             self._start(stage, step)
+        if self._last and not self._job.keeps_output:
+            self._last[1].shorten()
         self._last = stage, step
 
     def _serve(self, stage: Stage, step: Step) -> bool:
@@ -72,16 +75,22 @@ class PipelineRun:
         command, source = stage.command, stage.streams.stdin
         if not os.path.isdir(command.cwd):
             raise ScriptAborted(f"cannot run {command.argv[0]!r}: the folder {command.cwd} does not exist")
-        stdin = self._data if source is None else _read_all(source.fileno(), step)
-        outcome = stage.tool(command, stdin)
+        outcome, why = None, "only the executable serves this use"
+        with self._job.time_limit():
+            stdin = self._data if source is None else _read_all(source.fileno(), step)
+            try:
+                outcome = stage.tool(command, stdin)
+            except Declined as declined:
+                why = str(declined)
         if command.deadline is not None and time.monotonic() > command.deadline:
             raise TimeoutError
         if outcome is None:
-            if stage.tool is lit_scripts.serve:
-                argv = lit_scripts.spawned_form(command.argv)
+            self._job.tools.decline(command, why)
+            if stage.tool is cat_diff.serve:
+                argv = cat_diff.spawned_form(command.argv)
                 stage.command = dataclasses.replace(command, argv=tuple(argv), executable=argv[0])
             elif command.executable is None:
-                raise InputError(f"{command.argv[0]!r} cannot be served in process here, and has no executable")
+                raise InputError(f"{command.argv[0]!r} has no executable, and cannot be served in process: {why}")
             if source is not None:
                 self._data, stage.streams.stdin = stdin, None
             return False
@@ -199,8 +208,10 @@ class PipelineRun:
         elif target is Stream.LOG:
             step.stderr += data
         else:
-            with open(target.fileno(), "wb", closefd=False) as file:
-                file.write(data)
+            with self._job.time_limit():  # It may be a pipe that nobody reads.
+                rest = memoryview(data)
+                while rest:
+                    rest = rest[os.write(target.fileno(), rest) :]
 
     def _abandon(self) -> None:
         if self._pump is None:

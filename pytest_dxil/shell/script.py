@@ -33,11 +33,11 @@ def run_in_lit_shell(job: Job, lines: Sequence[ScriptLine], cwd: str, env: Mappi
 
 def run_chains(job: Job, rules: Rules, lines: Sequence[ScriptLine], chains: Sequence[Chain]) -> Transcript:
     def run(transcript: Transcript) -> None:
+        last_steps: list[Step] = []
         for line, chain in zip(lines, chains, strict=True):
             record = RunLine(line.number, line.text)
             transcript.lines.append(record)
-            rules.start_line(line.text)
-            _run_chain(job, rules, chain, record)
+            _run_chain(job, rules, chain, record, last_steps)
             if record.exit_code:
                 transcript.verdict = Verdict.FAIL
                 if not (job.keep_going and _is_mismatch(record.steps)):
@@ -56,10 +56,11 @@ def record_run(job: Job, run: Callable[[Transcript], None]) -> Transcript:
     except ScriptAborted as abort:
         transcript.lines[-1].exit_code = 127
         _stop(transcript, Verdict.FAIL, str(abort))
-    except InputError as error:
+    except (InputError, LimitExceeded) as error:
         _stop(transcript, Verdict.UNRESOLVED, str(error))
-    except LimitExceeded as limit:
-        _stop(transcript, Verdict.UNRESOLVED, str(limit))
+    except UnicodeEncodeError as error:
+        cause = f"this locale's encoding, {error.encoding}, has no {error.object[error.start]!a}: set PYTHONUTF8=1"
+        _stop(transcript, Verdict.UNRESOLVED, cause)
     except OSError as error:
         _stop(transcript, Verdict.UNRESOLVED, f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except Exception as error:
@@ -82,12 +83,18 @@ def _stop(transcript: Transcript, verdict: Verdict, cause: str) -> None:
     transcript.error = InputError(cause, transcript.path, transcript.lines[-1].line if transcript.lines else None)
 
 
-def _run_chain(job: Job, rules: Rules, chain: Chain, record: RunLine) -> None:
+def _run_chain(job: Job, rules: Rules, chain: Chain, record: RunLine, last_steps: list[Step]) -> None:
+    with job.time_limit():
+        rules.start_line(record.text)
     if any(operator == "&" for operator, _ in chain):
         raise InputError("lit's shell cannot run a command in the background with '&'")
     for operator, pipeline in chain:
         if operator == ";" or (operator == "||") == bool(record.exit_code):
+            while last_steps and not job.keeps_output:
+                last_steps.pop().shorten()
+            first = len(record.steps)
             record.exit_code = _run_pipeline(job, rules, pipeline, record.steps)
+            last_steps[:] = record.steps[first:]
 
 
 def _run_pipeline(job: Job, rules: Rules, pipeline: list[Words], steps: list[Step]) -> int:
@@ -95,7 +102,8 @@ def _run_pipeline(job: Job, rules: Rules, pipeline: list[Words], steps: list[Ste
     with contextlib.ExitStack() as files:
         stages: list[Stage] = []
         for words in pipeline:
-            prepared = rules.prepare(words, len(pipeline) == 1, files)
+            with job.time_limit():
+                prepared = rules.prepare(words, len(pipeline) == 1, files)
             if isinstance(prepared, Step):
                 steps.append(prepared)
                 return prepared.status

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
 from pytest_dxil.command import Command, Tool
+from pytest_dxil.process.time_limit import time_limit
 from pytest_dxil.tools.toolbox import Toolbox
 from pytest_dxil.transcript import Route, Step
+
+_NO_LIMIT = contextlib.nullcontext()
 
 
 class ScriptAborted(Exception):
@@ -39,6 +43,13 @@ class Job:
     """A mismatch that FileCheck or `diff` finds does not end the script."""
     record_pipes: bool = False
     """Stages run one after another, so that the transcript holds all that passed between them."""
+    keeps_output: bool = False
+    """Otherwise a command's large output is shortened once the next has read it."""
+
+    def time_limit(self) -> contextlib.AbstractContextManager[None]:
+        """Put this around whatever runs in process and may take long or block."""
+        deadline = self.deadline
+        return _NO_LIMIT if deadline is None else time_limit(lambda: deadline)
 
 
 @dataclass(slots=True)

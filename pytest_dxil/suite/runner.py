@@ -34,6 +34,7 @@ class RunOptions:
     overlay: Mapping[str, bytes] | None = None
     keep_going: bool = False
     record_pipes: bool = False
+    keeps_output: bool = False
     expect_failure: bool | None = None
     """Overrides the test's XFAIL lines."""
 
@@ -126,6 +127,7 @@ class Runner:
             overlay=options.overlay,
             keep_going=options.keep_going,
             record_pipes=options.record_pipes or options.keep_going,
+            keeps_output=options.keeps_output or options.keep_going,
         )
 
     def _attempt(self, test: Any, lines: list[ScriptLine], cwd: str, env: Mapping[str, str], job: Job) -> Transcript:

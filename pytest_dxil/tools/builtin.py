@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pytest_dxil.command import Command, Tool
-from pytest_dxil.tools import utilities
-from pytest_dxil.tools.toolbox import is_llvm_utility, is_system_program
+from pytest_dxil.tools import count, echo, not_, split_file, true_false
+from pytest_dxil.tools.declined import Declined
+from pytest_dxil.tools.identity import require_llvm_utility, require_system_program
 
 if TYPE_CHECKING:
     from pytest_dxil.tools.dxc import DxcTools
-    from pytest_dxil.tools.llvm import LlvmTools
+    from pytest_dxil.tools.dxil_opt import LlvmTools
 
 DXC_NAMES = ("dxc", "dxopt", "dxv", "dxa", "dxl", "dxr")
-_LLVM_UTILITIES: dict[str, Tool] = {
-    "count": utilities.count,
-    "not": utilities.bare_not,
-    "split-file": utilities.split_file,
+_LLVM_UTILITIES: dict[str, tuple[Tool, tuple[bytes, ...]]] = {
+    "count": (count.serve, count.MARKS),
+    "not": (not_.serve, not_.MARKS),
+    "split-file": (split_file.serve, split_file.MARKS),
 }
-_SYSTEM_PROGRAMS: dict[str, Tool] = {
-    "echo": utilities.echo,
-    "false": utilities.true_or_false,
-    "true": utilities.true_or_false,
-}
+_SYSTEM_PROGRAMS: dict[str, Tool] = {"echo": echo.serve, "false": true_false.serve, "true": true_false.serve}
 
 
 class BuiltinTools:
@@ -41,32 +38,41 @@ class BuiltinTools:
 
     @functools.cached_property
     def llvm(self) -> LlvmTools:
-        from pytest_dxil.tools.llvm import LlvmTools
+        from pytest_dxil.tools.dxil_opt import LlvmTools
 
         return LlvmTools(self._llvm_library, self._passes)
 
     def find(self, command: Command) -> Tool | None:
+        """Raises Declined where the executable is not the one that our tool of that name stands in for."""
         name = command.name
         if name == "FileCheck":
-            return _filecheck_finder()(command) if is_llvm_utility(command) else None
+            require_llvm_utility(command)
+            return _filecheck_finder()(command)
         if name in _SYSTEM_PROGRAMS:
-            return _SYSTEM_PROGRAMS[name] if is_system_program(command) else None
+            require_system_program(command)
+            return _SYSTEM_PROGRAMS[name]
         if name in _LLVM_UTILITIES:
-            return _LLVM_UTILITIES[name] if is_llvm_utility(command) else None
+            tool, marks = _LLVM_UTILITIES[name]
+            require_llvm_utility(command, *marks)
+            return tool
         if name in DXC_NAMES:
-            return self.dxc.find(command)
+            return self.dxc.find(command) or _decline(f"it is not DXC's own {name}, or its library was not found")
         if name == "dxil-opt":
             return self.llvm.find(command)
         if name == "filecheck":
             from pytest_dxil.tools import pypi_filecheck
 
-            return pypi_filecheck.find(command)
+            return pypi_filecheck.find(command) or _decline("it would not run this environment's package as it is")
         return None
 
     def close(self) -> None:
         for name in ("dxc", "llvm"):
             if name in vars(self):
                 vars(self).pop(name).close()
+
+
+def _decline(why: str) -> NoReturn:
+    raise Declined(why)
 
 
 @functools.cache

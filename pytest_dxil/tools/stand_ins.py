@@ -5,33 +5,28 @@ from __future__ import annotations
 import json
 import os
 import shlex
+import signal
 import sys
-import tempfile
 from types import SimpleNamespace
 from typing import Any
 
-from pytest_dxil.command import Command
+from pytest_dxil.command import Command, Outcome, failure
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.tools import not_
 from pytest_dxil.tools.builtin import DXC_NAMES, BuiltinTools
+from pytest_dxil.tools.declined import Declined
 
 _READS_INPUT = ("FileCheck", "count")
 _BOOT = "import json, sys; s = json.loads(sys.argv[1]); sys.path[:] = s['path']; import {0}; {0}.serve(s, sys.argv[2:])"
-# LLVM's `not`: success only for an ordinary failure, or with `--crash` only for a signal.
-_NOT = """#!/bin/sh
-crash=0
-if [ "$1" = --crash ]; then crash=1; shift; fi
-[ $# -gt 0 ] && command -v "$1" >/dev/null || { echo "error: unable to find \\`$1' in PATH" >&2; exit 1; }
-"$@"
-code=$?
-if [ $code -ge 126 ] && [ $code -le 192 ]; then exit $((1 - crash)); fi
-exit $((crash || code == 0))
-"""
+_KEEP_LOCALE = "PYTHONCOERCECLOCALE"
+"""Without it Python would set LC_CTYPE for the command that `not` starts."""
 
 
-def write_stand_ins(parent: str, config: Any, dxc_library: str | None) -> str:
-    """Return a new folder in `parent`, to go last on `PATH`."""
+def write_stand_ins(folder: str, config: Any, dxc_library: str | None) -> None:
+    """`folder` is to go last on `PATH`."""
     settings = {
+        "folder": folder,
         "path": [os.path.abspath(entry) for entry in sys.path] + [os.path.abspath(f"{__file__}/../../..")],
         "dxc_library": dxc_library,
         "config": {
@@ -40,38 +35,54 @@ def write_stand_ins(parent: str, config: Any, dxc_library: str | None) -> str:
             "filecheck_dialect": getattr(config, "filecheck_dialect", None),
         },
     }
-    folder = tempfile.mkdtemp(prefix="tools-", dir=parent)
     start = shlex.join([sys.executable, "-S", "-c", _BOOT.format(__name__), json.dumps(settings)])
-    scripts = {name: f'#!/bin/sh\nexec {start} {name} "$@"\n' for name in (*DXC_NAMES, *_READS_INPUT, "split-file")}
-    for name, text in {**scripts, "not": _NOT}.items():
+    for name in (*DXC_NAMES, *_READS_INPUT, "split-file", "not"):
         with open(os.path.join(folder, name), "w", encoding="utf-8") as script:
-            script.write(text)
+            script.write(f'#!/bin/sh\n{_KEEP_LOCALE}=0 exec {start} {name} "$@"\n')
         os.chmod(script.name, 0o700)
-    return folder
+
+
+def take_fault(folder: str) -> str:
+    """Return, once, why a stand-in could not serve its command. No exit code is out of the reach of `not` and `||`."""
+    try:
+        fault = os.readlink(path := os.path.join(folder, "fault"))
+    except OSError:
+        return ""
+    os.remove(path)
+    return fault
 
 
 def serve(settings: dict[str, Any], argv: list[str]) -> None:
-    command = Command(
-        argv=tuple(argv),
-        env={**os.environ, **settings["config"]["environment"]},
-        cwd=os.getcwd(),
-        config=SimpleNamespace(**settings["config"]),
-    )
-    tools = BuiltinTools(settings["dxc_library"], None, tuple)
-    try:
-        tool = tools.find(command)
-        outcome = tool and tool(command, sys.stdin.buffer.read() if _reads_input(argv) else b"")
-        if outcome is None:
-            raise InputError("this use needs the real executable")
-    except (InputError, LimitExceeded, TimeoutError) as error:
-        print(f"{argv[0]}: {error}", file=sys.stderr)
-        sys.exit(127)  # `not` does not take this code for an ordinary failure.
-    finally:
-        tools.close()
+    del os.environ[_KEEP_LOCALE]
+    if argv[0] == "not":
+        outcome = not_.run_as_program(Command(argv=tuple(argv), env=os.environ, cwd=os.getcwd()))
+    else:
+        outcome = _run_tool(settings, argv)
     sys.stderr.buffer.write(outcome.stderr)
     sys.stderr.flush()
     sys.stdout.buffer.write(outcome.stdout)
-    sys.exit(outcome.exit_code if outcome.exit_code >= 0 else 128 - outcome.exit_code)
+    sys.stdout.flush()
+    if outcome.exit_code < 0:
+        signal.raise_signal(-outcome.exit_code)
+    sys.exit(outcome.exit_code)
+
+
+def _run_tool(settings: dict[str, Any], argv: list[str]) -> Outcome:
+    env = {**os.environ, **settings["config"]["environment"]}
+    command = Command(argv=tuple(argv), env=env, cwd=os.getcwd(), config=SimpleNamespace(**settings["config"]))
+    tools = BuiltinTools(settings["dxc_library"], None, tuple)
+    try:
+        tool = tools.find(command)
+        if outcome := tool and tool(command, sys.stdin.buffer.read() if _reads_input(argv) else b""):
+            return outcome
+        raise Declined("this use needs the real executable")
+    except (Declined, InputError, LimitExceeded, TimeoutError) as error:
+        fault, path = f"{argv[0]}: {error}", os.path.join(settings["folder"], "fault")
+        if not os.path.lexists(path):
+            os.symlink(fault[:1000], path)  # A link appears whole, however many stages fail at once.
+        return failure(127, fault)
+    finally:
+        tools.close()
 
 
 def _reads_input(argv: list[str]) -> bool:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Coverage(Feature):
+    reads_output = True
+
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
         self._reports_here = not hasattr(config, "workerinput") and not config.getoption("collectonly")

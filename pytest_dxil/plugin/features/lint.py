@@ -37,6 +37,8 @@ class UncollectedItem(pytest.Item):
 
 
 class Lint(Feature):
+    reads_output = True
+
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
         try:

@@ -19,6 +19,8 @@ _MOST_SHOWN = 2
 
 
 class Verify(Feature):
+    reads_output = True
+
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
         self._results: dict[str, list[str]] = {"same": [], "varies": [], "differs": []}

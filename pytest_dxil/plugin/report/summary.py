@@ -37,6 +37,7 @@ class Summary:
         self._config = config
         self._routes: Counter[str] = Counter()
         self._not_warmed: dict[str, str] = {}
+        self._declined: dict[str, str] = {}
         self._warnings: dict[str, None] = {}
         self._durations: dict[str, float] = {}
 
@@ -59,6 +60,7 @@ class Summary:
         facts = {
             "routes": dict(runtime.routes),
             "not_warmed": runtime.launcher.not_warmed,
+            "declined": runtime.declined,
             "warnings": runtime.warnings,
         }
         if runtime.is_worker:
@@ -81,12 +83,15 @@ class Summary:
         if self._routes:
             terminalreporter.line("commands: " + ", ".join(f"{self._routes[way.value]} {way.value}" for way in Route))
         if self._config.get_verbosity() > 0:
+            for executable, reason in sorted(self._declined.items()):
+                terminalreporter.line(f"not in process: {executable}: {reason}")
             for executable, reason in sorted(self._not_warmed.items()):
                 terminalreporter.line(f"not warmed: {executable}: {reason}")
 
     def _add(self, facts: dict[str, Any]) -> None:
         self._routes.update(facts["routes"])
         self._not_warmed.update(facts["not_warmed"])
+        self._declined.update(facts["declined"])
         self._warnings.update(dict.fromkeys(facts["warnings"]))
 
     def _store_durations(self) -> None:

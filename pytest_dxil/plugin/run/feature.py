@@ -21,6 +21,9 @@ class Feature:
     Its module in this package has a `FEATURE` attribute that names it, and is imported only when its option is set.
     """
 
+    reads_output = False
+    """It needs all that each command printed. Otherwise only the last pipeline's large outputs are kept whole."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         NoteCarrier.start(config)

@@ -191,6 +191,7 @@ class ScriptItem(LitItem):
             overlay=overlay,
             keep_going=keep_going,
             record_pipes=self.config.option.lit_verify,
+            keeps_output=any(feature.reads_output for feature in self.config.stash[FEATURES]),
             expect_failure=self.expect_failure,
         )
         return runtime.runner.run(self.folder, self.new_test(), options)

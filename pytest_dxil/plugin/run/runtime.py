@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from pytest_dxil.suite.discovery import Suites
     from pytest_dxil.suite.runner import Runner
     from pytest_dxil.tools.dxc import DxcTools
-    from pytest_dxil.tools.llvm import LlvmTools
+    from pytest_dxil.tools.dxil_opt import LlvmTools
 
 _RUNTIME = pytest.StashKey["Runtime"]()
 
@@ -48,6 +48,7 @@ class Runtime:
         self.launcher = Launcher(warm=not config.option.lit_spawn, end_with_parent=self.is_worker)
         self.routes: Counter[str] = Counter()
         """How many commands ran in each way."""
+        self.declined: dict[str, str] = {}
         self.environment = dict(os.environ)
         """As it was before any fixture ran."""
         self.dxc_users: dict[Any, None] = {}
@@ -109,6 +110,7 @@ class Runtime:
                 find_tool=ask if len(ask.get_hookimpls()) > 1 else self.tools.find,
                 stand_ins=self._stand_ins_for,
                 pass_variables=lambda: self.llvm.environment(),
+                declined=self.declined,
                 spawn_all=spawn_all or self.config.option.lit_spawn,
                 spawn_tools=frozenset(self.config.getini("lit_spawn_tools")),
             )
@@ -131,7 +133,9 @@ class Runtime:
         from pytest_dxil.tools.stand_ins import write_stand_ins
 
         if config not in self._stand_ins:
-            self._stand_ins[config] = write_stand_ins(self.scratch, config, self.tools.dxc_library)
+            folder = tempfile.mkdtemp(prefix="tools-", dir=self.scratch)
+            write_stand_ins(folder, config, self.tools.dxc_library)
+            self._stand_ins[config] = folder
         return self._stand_ins[config]
 
 

@@ -1,4 +1,4 @@
-"""LLVM's `count` and `split-file`, and the plain uses of the system's `echo`, `true` and `false`."""
+"""LLVM's `split-file`."""
 
 from __future__ import annotations
 
@@ -7,34 +7,10 @@ import re
 import shutil
 from dataclasses import dataclass
 
-from pytest_dxil.command import Command, Outcome
+from pytest_dxil.command import Command, Outcome, failure
+from pytest_dxil.tools.declined import Declined
 
-
-def echo(command: Command, stdin: bytes) -> Outcome | None:
-    words = command.argv[1:]
-    if (words and words[0].startswith("-")) or any("\\" in word for word in words):
-        return None  # Systems differ on options and escapes.
-    return Outcome(0, os.fsencode(" ".join(words) + "\n"))
-
-
-def true_or_false(command: Command, stdin: bytes) -> Outcome | None:
-    return Outcome(int(command.name == "false")) if len(command.argv) == 1 else None
-
-
-def bare_not(command: Command, stdin: bytes) -> Outcome:
-    """`not` with no command. The shell itself acts as a `not` that has one."""
-    return Outcome(1)
-
-
-def count(command: Command, stdin: bytes) -> Outcome:
-    program = command.argv[0]
-    if len(command.argv) != 2:
-        return _failure(2, f"usage: {program} <expected line count>")
-    number = re.match(r"\s*[-+]?\d+", command.argv[1], re.ASCII)  # With no digit at all it expects 0 lines.
-    if number and number[0] != command.argv[1]:
-        return _failure(2, f"{program}: invalid count argument '{command.argv[1]}'")
-    expected, lines = int(number[0]) % (1 << 64) if number else 0, stdin.count(b"\n")
-    return Outcome(0) if lines == expected else _failure(1, f"Expected {expected} lines, got {lines}.")
+MARKS = (b"no part separator was found", b"part name cannot have leading or trailing space")
 
 
 @dataclass(slots=True)
@@ -43,22 +19,22 @@ class _Part:
     lines: list[bytes]
 
 
-def split_file(command: Command, stdin: bytes) -> Outcome | None:
+def serve(command: Command, stdin: bytes) -> Outcome:
     options = [arg.lstrip("-") for arg in command.argv[1:] if arg.startswith("-") and arg != "-"]
     operands = [arg for arg in command.argv[1:] if not arg.startswith("-") or arg == "-"]
     if not set(options) <= {"leading-lines", "no-leading-lines"} or len(operands) != 2 or not all(operands):
-        return None
+        raise Declined("only its plain options and two operands are served")
     source, folder = operands[0], os.path.join(command.cwd, operands[1])
     try:
         data = stdin if source == "-" else _read(command, source)
     except OSError as error:
-        return _failure(1, f"split-file: error: {source}: {error.strerror}")
+        return failure(1, f"split-file: error: {source}: {error.strerror}")
     if os.path.exists(folder) and not (os.path.isdir(folder) or os.path.isfile(folder)):
-        return _failure(1, f"split-file: error: {operands[1]}: output cannot be a special file")
+        return failure(1, f"split-file: error: {operands[1]}: output cannot be a special file")
     _remove_if_file_or_empty(folder)
     parts, faults = _split(data, source)
     if faults or not parts:
-        return _failure(1, "\n".join(faults) or f"split-file: error: {source}: no part separator was found")
+        return failure(1, "\n".join(faults) or f"split-file: error: {source}: no part separator was found")
     newline = b"\r\n" if re.match(rb"[^\r]*\r\n", data) else b"\n"
     try:
         for name, part in parts.items():
@@ -67,7 +43,7 @@ def split_file(command: Command, stdin: bytes) -> Outcome | None:
             with open(path, "wb") as file:
                 file.write(newline * (part.first_line * ("leading-lines" in options)) + b"".join(part.lines))
     except OSError as error:
-        return _failure(1, f"split-file: error: {source}: {error.strerror}")
+        return failure(1, f"split-file: error: {source}: {error.strerror}")
     return Outcome(0)
 
 
@@ -108,7 +84,3 @@ def _split(data: bytes, source: str) -> tuple[dict[str, _Part], list[str]]:
             continue
         faults.append(f"split-file: error: {source}:{number}: {fault}")
     return parts, faults
-
-
-def _failure(exit_code: int, message: str) -> Outcome:
-    return Outcome(exit_code, stderr=os.fsencode(message + "\n"))

@@ -12,6 +12,8 @@ from pytest_dxil.llvm.opt_command import run_opt
 from pytest_dxil.llvm.passes import Analysis, Pass
 from pytest_dxil.llvm.registry import PASSES_VARIABLE, Registry, to_variable
 from pytest_dxil.llvm.runner import Runner
+from pytest_dxil.process.scripts import is_installed
+from pytest_dxil.tools.declined import Declined
 
 
 class LlvmTools:
@@ -20,8 +22,10 @@ class LlvmTools:
         self._passes = passes
         self._runner = Runner()
 
-    def find(self, command: Command) -> Tool | None:
-        return self._serve if command.name == "dxil-opt" else None
+    def find(self, command: Command) -> Tool:
+        if command.executable and not is_installed(command.executable):
+            raise Declined("it is not this environment's own dxil-opt")
+        return self._serve
 
     def fixture(self) -> Llvm:
         return Llvm(self._runner, find_library(self._library), Registry(self._passes()))

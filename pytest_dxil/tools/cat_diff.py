@@ -13,9 +13,10 @@ from collections.abc import Sequence
 import lit.builtin_commands
 
 from pytest_dxil.command import Command, Outcome
+from pytest_dxil.tools.declined import Declined
 
 NAMES = ("cat", "diff")
-_LARGEST_IN_PROCESS = 4 << 20  # `diff` is quadratic at worst, and only a process can be stopped.
+_LARGEST_IN_PROCESS = 4 << 20  # A process reads more without the worker's holding all of it.
 
 
 def spawned_form(argv: Sequence[str]) -> list[str]:
@@ -23,10 +24,10 @@ def spawned_form(argv: Sequence[str]) -> list[str]:
     return [sys.executable, os.path.join(folder, f"{argv[0]}.py"), *argv[1:]]
 
 
-def serve(command: Command, stdin: bytes) -> Outcome | None:
+def serve(command: Command, stdin: bytes) -> Outcome:
     paths = [os.path.normpath(os.path.join(command.cwd, arg)) for arg in command.argv[1:]]
     if not command._overlay and (len(stdin) > _LARGEST_IN_PROCESS or any(map(_needs_a_process, paths))):
-        return None
+        raise Declined("it reads a large file or a special one")
     stdout = io.BytesIO()
     stderr = stdout if command.merge_stderr else io.BytesIO()
     with contextlib.ExitStack() as cleanup:
@@ -40,7 +41,7 @@ def serve(command: Command, stdin: bytes) -> Outcome | None:
         try:
             exit_code = script.run(argv, io.BytesIO(stdin), stdout, stderr, command.cwd)
         except Exception:
-            return None  # The script's own traceback is part of its output.
+            raise Declined("the script's own traceback is part of its output") from None
     return Outcome(exit_code, stdout.getvalue(), b"" if stderr is stdout else stderr.getvalue())
 
 
