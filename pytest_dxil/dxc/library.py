@@ -52,7 +52,9 @@ class Library:
         self.spent = False
         """Set it when the library holds state that would reach the next job. The child is then replaced."""
         self._stamp = _stamp(path)
-        self._create_instance = getattr(ctypes.CDLL(path), self.ENTRY_POINT)
+        loaded = ctypes.CDLL(path)
+        self.handle = loaded._handle
+        self._create_instance = getattr(loaded, self.ENTRY_POINT)
         self.entry_address = ctypes.cast(self._create_instance, c_void_p).value or 0
         self._create_instance.restype = c_uint32
         self.shift = self._probe_shift()
@@ -226,7 +228,7 @@ class Library:
         pointer = c_void_p()
         code = self._create_instance(guid(class_id), guid(interface), byref(pointer))
         if not pointer:  # An old library's code for this is not a failure.
-            raise MissingClass(code, f"{self.path} does not have the interface {interface}")
+            raise MissingClass(code, f"this release of DXC's library lacks {interfaces.in_words(interface)}")
         return pointer
 
     def _probe_shift(self) -> int:

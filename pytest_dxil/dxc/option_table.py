@@ -1,4 +1,7 @@
-"""The options of DXC's executables: how each is spelt, takes its values, and who reads it."""
+"""The options of DXC's executables: how each is spelt, takes its values, and who reads it.
+
+It joins all releases up to v1.10.2605 and v1.9.2607. A library refuses the options of the compiler that it lacks.
+"""
 
 from __future__ import annotations
 
@@ -38,14 +41,14 @@ _ROWS = {
         -fvk-use-dx-position-w -fvk-use-gl-layout -fvk-use-scalar-layout /M /MD /P /Qstrip_debug /Qstrip_priv
         /Qstrip_reflect /Qstrip_rootsignature -spirv -fdiagnostics-color /flegacy-resource-reservation
         -fspv-use-descriptor-heap -fspv-use-emulated-heap -fspv-use-unknown-image-format -fspv-use-vulkan-memory-model
-        -fvk-support-nonzero-base-vertex
+        -fvk-support-nonzero-base-vertex -metal /Po
     """,
     (FLAG, CORE | REWRITE): """
         /disable-payload-qualifiers /enable-16bit-types /enable-payload-qualifiers /flegacy-macro-expansion /no-warnings
     """,
     (FLAG, DRIVER): """
         /? /Cc /disable-exception-handling /dumpbin /extractrootsignature /help --help --help-hidden /link /Lx /Ni /No
-        /nologo --version
+        /nologo --version -v -verbose
     """,
     (FLAG, REWRITE): """
         /decl-global-cb /extract-entry-uniforms /global-extern-by-default /keep-user-macro /line-directive
@@ -77,7 +80,7 @@ _ROWS = {
     """,
 }
 
-ALIASES = {"?": "help", "all-warnings": "Wall", "Vi": "H", "vkbr": "fvk-bind-register"}
+ALIASES = {"?": "help", "all-warnings": "Wall", "v": "verbose", "Vi": "H", "vkbr": "fvk-bind-register"}
 
 
 def _specs_by_spelling() -> dict[str, Spec]:
@@ -92,3 +95,4 @@ def _specs_by_spelling() -> dict[str, Spec]:
 
 
 SPECS = _specs_by_spelling()
+NAMES = frozenset(spec.name for spec in SPECS.values())

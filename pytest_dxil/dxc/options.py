@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_dxil.dxc import option_table as table
@@ -23,7 +23,11 @@ class Option(NamedTuple):
 class Options:
     """A parsed command line. It never raises: `unknown` and `missing` hold what was wrong."""
 
-    def __init__(self, words: Sequence[str], readers: int = CORE | DRIVER) -> None:
+    def __init__(
+        self, words: Sequence[str], readers: int = CORE | DRIVER, specs: Mapping[str, Spec] | None = None
+    ) -> None:
+        """`specs` is one library's own table, to be used in place of ours."""
+        self._specs = specs
         self.items: list[Option] = []
         self.unknown: list[str] = []
         self.missing = ""
@@ -67,7 +71,8 @@ class Options:
         return [word for option in self.items for word in option.core_words]
 
     def _read(self, word: str, rest: Iterator[str], readers: int) -> None:
-        for spelling, spec in _candidates(word[:_LONGEST_SPELLING], readers):
+        specs = self._specs
+        for spelling, spec in _among(specs, word, readers) if specs else _candidates(word[:_LONGEST_SPELLING], readers):
             try:
                 values = _take_values(spec, word[len(spelling) :], rest)
             except StopIteration:
@@ -84,9 +89,13 @@ class Options:
 
 @functools.lru_cache(maxsize=4096)
 def _candidates(start: str, readers: int) -> list[tuple[str, Spec]]:
+    return _among(SPECS, start, readers)
+
+
+def _among(specs: Mapping[str, Spec], start: str, readers: int) -> list[tuple[str, Spec]]:
     """Return the options that a word with this start may be, longest first."""
     spellings = (start[:length] for length in range(len(start), 1, -1))
-    return [(each, SPECS[each]) for each in spellings if each in SPECS and SPECS[each].readers & readers]
+    return [(each, specs[each]) for each in spellings if each in specs and specs[each].readers & readers]
 
 
 def _take_values(spec: Spec, joined: str, rest: Iterator[str]) -> tuple[str, ...] | None:

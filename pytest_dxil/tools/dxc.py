@@ -102,7 +102,8 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome | None:
     if plan.exact_only and plan.session.check(command.deadline):
         return None
     has_executable = command.executable is not None
-    request = Request(command.name, command.argv, stdin, plan.spirv_dis, has_executable, plan.exact_only)
+    validator = bool(command.env.get("DXC_DXIL_DLL_PATH"))
+    request = Request(command.name, command.argv, stdin, plan.spirv_dis, has_executable, plan.exact_only, validator)
     run = functools.partial(plan.session.call, serve, request, deadline=command.deadline, cwd=command.cwd)
     try:
         try:

@@ -62,7 +62,7 @@ def test_both_layouts_of_iunknown(shell_with, tmp_path, destructors):
 
 def test_part_that_an_old_library_lacks_is_not_the_tools_failure(shell_with, tmp_path):
     library = build_library(f"#define DESTRUCTORS nothing, nothing,\n#define LACKING 0x25740e2e{MOCK}", tmp_path)
-    with pytest.raises(InputError, match="only on Windows"):
+    with pytest.raises(InputError, match=r"lacks the optimizer \(IDxcOptimizer\)"):
         shell_with(library)("dxopt -passes")
 
 

@@ -16,11 +16,14 @@ _MODULE_PARTS = {"module": "DXIL", "dbgmodule": "ILDB"}
 _BITCODE_HEADER_OFFSET = 8
 _RDAT_HEADER_SIZE = 8
 _NOT_RDAT = "Invalid input file, use binary DxilContainer or raw RDAT part."
+_NOT_A_CONTAINER = "Invalid input file, use binary DxilContainer."
 _PRINTERS = "a dump, whose printer is part of the executable"
 _SYNTAX = Syntax(
     "dxil assembly",
     "input .llvm file",
     {
+        "dumphash": Flag("Dump validation hash"),
+        "dumppsv": Flag("Dump pipeline state validation"),
         "dumprdat": Flag("Dump RDAT"),
         "dumpreflection": Flag("Dump reflection"),
         "dumprs": Flag("Dump root signature"),
@@ -134,6 +137,26 @@ def _dump_reflection(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
+def _dump_hash(run: Run, path: str, flags: _Flags) -> int:
+    run.approximate(_PRINTERS)
+    data = run.read(path).data
+    is_container = containers.split(data) is not None
+    run.print(f"Validation hash: 0x{data[containers.DIGEST].hex()}" if is_container else _NOT_A_CONTAINER)
+    return 0
+
+
+def _dump_psv(run: Run, path: str, flags: _Flags) -> int:
+    from pytest_dxil.dxc.printers.psv import print_psv
+
+    run.approximate(_PRINTERS)
+    part = _find_part(run, path, b"PSV0")
+    try:
+        run.print(b"cannot find PSV part" if part is None else print_psv(part))
+    except InputError:
+        run.print("fail to read PSV part")
+    return 0
+
+
 def _find_part(run: Run, path: str, wanted: bytes) -> bytes | None:
     return next((content for code, content in run.library.parts(run.read(path)) if code == wanted), None)
 
@@ -147,4 +170,6 @@ _ACTIONS: dict[str, Callable[[Run, str, _Flags], int]] = {
     "dumprs": _dump_root_signature,
     "dumprdat": _dump_rdat,
     "dumpreflection": _dump_reflection,
+    "dumphash": _dump_hash,
+    "dumppsv": _dump_psv,
 }

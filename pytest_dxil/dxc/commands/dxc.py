@@ -32,8 +32,11 @@ _FAILURES = {
 
 
 def main(run: Run, *implied: str) -> int:
-    options = Options([*run.words, *implied])
+    options = dxc_options.read(run, [*run.words, *implied])
     dxc_options.refuse_other_library(options)
+    dxc_options.refuse_external_validator(run)
+    if options.has("verbose"):
+        run.approximate("what -verbose prints")
     if about.answer(run, options):
         return 0
     warnings, error = dxc_options.check(run, options)
@@ -42,7 +45,9 @@ def main(run: Run, *implied: str) -> int:
         run.print(f"dxc {'failed' if error else 'warning'} : {warnings}{error}\n", error=True)
     if error:
         return 1
-    if options.has("P") and options.value("Fi", "default"):
+    if options.has("verbose"):  # The executable says so even when no path follows.
+        run.print("Loading external dxil.dll from ")
+    if options.has("P", "Po") and options.value("Fi", "default"):
         return _preprocess(run, options)
     outputs = Outputs(run, options)
     if options.has("dumpbin"):
@@ -57,9 +62,7 @@ def report_failure(run: Run, error: ComError) -> None:
 
 
 def _preprocess(run: Run, options: Options) -> int:
-    source, output = dxc_options.preprocess_paths(options)
-    if len(options.values("")) > 1:
-        run.approximate("-P with two files, whose meaning differs between releases")
+    source, output = dxc_options.preprocess_paths(run, options)
     result = run.library.preprocess(run.read(source), source, options.core_arguments, options.defines)
     run.show_errors(result, warnings=True)
     if result.ok:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
+from pytest_dxil.dxc import option_table, own_options
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.run import Exit, Run, Unserved
+from pytest_dxil.dxc.commands.version import names_its_validator
+from pytest_dxil.dxc.option_table import CORE, DRIVER
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UTF8, WIDE
 
@@ -15,8 +19,32 @@ NO_INPUT = "Required input file argument is missing. use -help to get more infor
 # with them stops there, at almost no cost, and reports any earlier error or warning in that release's own words.
 _LAST_CHECK = ("-Zss", "-Zsb")
 _LAST_ERROR = "Cannot specify both /Zss and /Zsb"
+_NEWEST_KNOWN = (1, 10)
 _COMPILATION_FLAGS = ("all-resources-bound", "all_resources_bound", "Gfa", "Gfp", "fcgl", "Zi", "Zpc", "Zpr")
 _COMPILATION_VALUES = ("E", "T", "force-rootsig-ver", "force_rootsig_ver")
+
+
+def read(run: Run, words: Sequence[str], readers: int = CORE | DRIVER) -> Options:
+    """Parse by our table, which costs nothing. Where releases differ, parse by the library's own."""
+    options = Options(words, readers)
+    if not (options.unknown or options.has("verbose")):
+        return options
+    if options.unknown:
+        run.meet_unknown_option(options.unknown[0])
+    specs = own_options.specs(run.library)
+    if not specs and options.unknown and run.library.version() > _NEWEST_KNOWN:
+        raise Unserved(f"the option {options.unknown[0]}")
+    options = Options(words, readers, specs)
+    for option in options.items:
+        # The library acts on a new option of its own. What the executable would do with one, we cannot know.
+        if option.name and not option.core_words and option.name not in option_table.NAMES:
+            raise Unserved(f"the option -{option.name}")
+    return options
+
+
+def refuse_external_validator(run: Run) -> None:
+    if run.request.external_validator and names_its_validator(run.library):
+        raise Unserved("the validator that DXC_DXIL_DLL_PATH names")
 
 
 def refuse_other_library(options: Options) -> None:
@@ -24,18 +52,17 @@ def refuse_other_library(options: Options) -> None:
         raise Unserved("the options -external and -external-fn")
 
 
-def syntax_error(run: Run, options: Options) -> str:
+def syntax_error(options: Options) -> str:
     if options.missing:
         return f"Argument to '{options.missing}' is missing."
     if not options.unknown:
         return ""
-    run.meet_unknown_option(options.unknown[0])
     return "" if options.has("Qunused-arguments") else f"Unknown argument: '{options.unknown[0]}'"
 
 
 def check(run: Run, options: Options) -> tuple[str, str]:
     """Return the warnings and the error that `dxc` has for its options."""
-    if error := syntax_error(run, options):
+    if error := syntax_error(options):
         return "", error
     words = [word for option in options.items for word in (option.core_words if option.name else option.values)]
     if options.value("Fh"):  # The library does not take it, and would warn of it as of -Fo.
@@ -58,15 +85,19 @@ def text_code_page(options: Options) -> int:
     return UTF8 if options.value("encoding").lower() in ("", "utf8") else WIDE
 
 
-def preprocess_paths(options: Options) -> tuple[str, str]:
-    """Return the input and the output of -P. Without -Fi, a file right after -P is the output, as in FXC."""
+def preprocess_paths(run: Run, options: Options) -> tuple[str, str]:
+    """Return the input and the output of -P or -Po.
+
+    Without -Fi, a file right after -Po is the output, as in FXC. So it is after -P in releases that have no -Po.
+    """
     inputs = options.values("")
     source = options.input
     if options.has("Fi"):
         return source, options.value("Fi")
     names = [option.name for option in options.items]
-    after = len(names) - names[::-1].index("P")
-    if len(inputs) > 1 and names[after : after + 1] == [""]:
+    flag = "P" if options.has("P") else "Po"
+    after = len(names) - names[::-1].index(flag)
+    if len(inputs) > 1 and names[after : after + 1] == [""] and (flag == "Po" or not _has_option_po(run)):
         output, earlier = options.items[after].values[0], names[:after].count("")
         is_last = earlier == len(inputs) - 1
         return inputs[earlier - 1] if is_last else source, output
@@ -74,14 +105,20 @@ def preprocess_paths(options: Options) -> tuple[str, str]:
     return source, (source.rpartition(".")[0] if has_suffix else source) + ".i"
 
 
+def _has_option_po(run: Run) -> bool:
+    return b"Unknown argument" not in run.library.try_arguments(["-Po", *_LAST_CHECK]).errors
+
+
 def _driver_error(options: Options) -> str:
     if not options.input:
         return NO_INPUT
     if options.value("Vn") and not options.value("Fh"):
         return "Cannot specify a header variable name when not writing a header."
+    if options.has("metal") and options.value("Fc"):
+        return "Disassembly of Metal IR not supported (yet)."
     if options.has("dumpbin"):
         return _dumpbin_error(options)
-    if not options.profile and not options.has("P", "recompile"):
+    if not options.profile and not options.has("P", "Po", "recompile"):
         return "Target profile argument is missing"
     return ""
 

@@ -6,15 +6,14 @@ from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands import about, dxc_options
 from pytest_dxil.dxc.commands.run import Run
 from pytest_dxil.dxc.option_table import DRIVER, REWRITE
-from pytest_dxil.dxc.options import Options
 
 
 def main(run: Run) -> int:
-    options = Options(run.words, DRIVER | REWRITE)
+    options = dxc_options.read(run, run.words, DRIVER | REWRITE)
     dxc_options.refuse_other_library(options)
     if about.answer(run, options):
         return 0
-    if error := dxc_options.syntax_error(run, options) or ("" if options.input else dxc_options.NO_INPUT):
+    if error := dxc_options.syntax_error(options) or ("" if options.input else dxc_options.NO_INPUT):
         return _reject(run, error.encode())
     result = run.library.rewrite(run.read(options.input), options.input, run.request.argv)
     # An option that only the executable knows is the rewriter's error. The executable finds any other first.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pytest_dxil.dxc import containers
 from pytest_dxil.dxc.com import ComError
+from pytest_dxil.dxc.commands.dxc_options import refuse_external_validator
 from pytest_dxil.dxc.commands.llvm_flags import Flag, Syntax, read_flags
 from pytest_dxil.dxc.commands.run import Run
 from pytest_dxil.dxc.results import Result
@@ -16,6 +17,7 @@ _SYNTAX = Syntax(
 
 def main(run: Run) -> int:
     path, flags = read_flags(run, _SYNTAX)
+    refuse_external_validator(run)
     source = run.read(path)
     original = source.data
     is_container = containers.split(original) is not None

@@ -12,8 +12,7 @@ from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, UTF8, WIDE, WIDE_CODEC, Blob, Result
 from pytest_dxil.process.isolated_child import take_stderr
 
-# We follow the executables of this version. Later ones only add options.
-_FULLY_KNOWN_VERSION = (1, 8)
+_OLDEST_FOLLOWED = (1, 8)
 # An HRESULT made from errno has this high half.
 _SYSTEM_ERROR = 0x8007_0000
 # These name the child's descriptors, not the command's.
@@ -28,6 +27,8 @@ class Request(NamedTuple):
     has_executable: bool = False
     exact_only: bool = False
     """An executable of the same library stands by, so leave it whatever we could only come close to."""
+    external_validator: bool = False
+    """DXC_DXIL_DLL_PATH is set for the command."""
 
 
 class Unserved(Exception):
@@ -42,7 +43,7 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
     """Return the exit code, standard output and standard error."""
     run = Run(library, request)
     tool = importlib.import_module(f"{__package__}.{request.name}")
-    if request.exact_only and library.version() < _FULLY_KNOWN_VERSION:
+    if request.exact_only and library.version() < _OLDEST_FOLLOWED:
         raise Unserved("a release whose executables differ from those that we follow")
     for word in request.argv:
         if not word.isascii():
@@ -54,8 +55,8 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
         if request.exact_only:
             locale.setlocale(locale.LC_CTYPE, "C")  # The executables never set one, and the library converts by it.
         exit_code = tool.main(run)
-    except MissingClass:
-        raise Unserved("a part that this release has only on Windows") from None
+    except MissingClass as missing:
+        raise Unserved(f"this command: {missing}") from None
     except Exit as end:
         exit_code = end.args[0]
     except ComError as error:
@@ -81,8 +82,8 @@ class Run:
             raise Unserved(what)
 
     def meet_unknown_option(self, word: str) -> None:
-        """Return only if it is certain that the executable would not know the option either."""
-        if self.request.has_executable or self.library.version() > _FULLY_KNOWN_VERSION:
+        """Return only if there is no executable, which might know the option."""
+        if self.request.has_executable:
             raise Unserved(f"the option {word}")
 
     def print(self, text: str | bytes, *, error: bool = False) -> None:
