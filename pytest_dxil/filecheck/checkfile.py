@@ -9,15 +9,13 @@ import re
 from pytest_dxil.filecheck.blocks import split
 from pytest_dxil.filecheck.directives import scan
 from pytest_dxil.filecheck.log import Log
-from pytest_dxil.filecheck.options import Options
+from pytest_dxil.filecheck.options import CHECK_PREFIXES, COMMENT_PREFIXES, Options
 from pytest_dxil.filecheck.pattern import Pattern, Template
 from pytest_dxil.filecheck.source import Fault, Refusal, Source
 from pytest_dxil.filecheck.templates import TemplateBuilder
 from pytest_dxil.filecheck.variables import Variables
 from pytest_dxil.limits import LimitExceeded
 
-CHECK_PREFIXES = [b"CHECK"]
-_COMMENT_PREFIXES = [b"COM", b"RUN"]
 _PREFIX = re.compile(rb"[\w-]+")
 _IMPLICIT_OPTION = b"-implicit-check-not='"
 _OLD_BAD_PREFIX = (
@@ -29,7 +27,7 @@ _OLD_BAD_PREFIX = (
 def validate_prefixes(options: Options) -> None:
     taken = set() if options.check_prefixes else set(CHECK_PREFIXES)
     if not options.comment_prefixes and not options.old:
-        taken.update(_COMMENT_PREFIXES)
+        taken.update(COMMENT_PREFIXES)
     for kind, prefixes in ((b"check", options.check_prefixes), (b"comment", options.comment_prefixes)):
         for prefix in prefixes:
             if not prefix:
@@ -61,7 +59,7 @@ class CheckFileReader:
         """Return the directives other than DAG and NOT, which each one carries. Raises Fault or Refusal."""
         options = self._options
         prefixes = options.check_prefixes or CHECK_PREFIXES
-        comments = () if options.old else options.comment_prefixes or _COMMENT_PREFIXES
+        comments = () if options.old else options.comment_prefixes or COMMENT_PREFIXES
         directives, end = scan(source.text, prefixes, comments, options.old)
         patterns: list[Pattern] = []
         before = self.implicit_nots.copy()

@@ -5,19 +5,27 @@ from __future__ import annotations
 from pytest_dxil.filecheck.expressions import parse_block
 from pytest_dxil.filecheck.log import Log
 from pytest_dxil.filecheck.numbers import evaluate
+from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.source import Fault, Refusal, Source
 from pytest_dxil.filecheck.variables import Variables, read_name
 
 
-def validate_defines(defines: list[bytes]) -> None:
+def validate_defines(options: Options) -> None:
+    name = b"pattern variable name" if options.old else b"variable name"
     complaints = [
-        b"Missing %b in command-line definition '-D%b'\n"
-        % (b"variable name" if b"=" in define else b"equal sign", define)
-        for define in defines
+        b"Missing %b in command-line definition '-D%b'\n" % (name if b"=" in define else b"equal sign", define)
+        for define in options.defines
         if define.find(b"=") <= 0
     ]
     if complaints:
         raise Refusal(b"".join(complaints))
+
+
+def define_old(options: Options, variables: Variables) -> None:
+    """DXC takes any text for a name. Of two values its executable keeps the first, and its harness the last."""
+    validate_defines(options)
+    defines = reversed(options.defines) if options.dialect == "dxc" else options.defines
+    variables.strings.update(define.partition(b"=")[::2] for define in defines)
 
 
 def define_all(defines: list[bytes], variables: Variables, log: Log) -> bool:

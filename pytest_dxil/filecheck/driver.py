@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 
 from pytest_dxil.filecheck.bounds import Budget
-from pytest_dxil.filecheck.checkfile import CHECK_PREFIXES, CheckFileReader, validate_prefixes
-from pytest_dxil.filecheck.defines import define_all, validate_defines
+from pytest_dxil.filecheck.checkfile import CheckFileReader, validate_prefixes
+from pytest_dxil.filecheck.defines import define_all, define_old, validate_defines
 from pytest_dxil.filecheck.dxc_dialect import DxcMatcher, DxcReporter
+from pytest_dxil.filecheck.files import Files
 from pytest_dxil.filecheck.log import Log
 from pytest_dxil.filecheck.matcher import Matcher
-from pytest_dxil.filecheck.options import Options, UnknownOption, expand_response_files, parse, split_words
+from pytest_dxil.filecheck.options import Options, UnknownOption, parse
 from pytest_dxil.filecheck.pattern import Pattern, Span
 from pytest_dxil.filecheck.records import CheckMatch, CheckRun, Dialect
 from pytest_dxil.filecheck.regex.shape import Haystack
 from pytest_dxil.filecheck.reporter import Reporter
 from pytest_dxil.filecheck.source import Fault, Refusal, Source, canonicalize
 from pytest_dxil.filecheck.variables import Variables
-from pytest_dxil.limits import MAX_REDIRECTED_BYTES, LimitExceeded
 
-_READ_SIZE = 1 << 16
 _DUMP_HEADING = b"\nInput file: %b\nCheck file: %b\n\n-dump-input=help explains the following input dump.\n\n"
 
 
@@ -44,22 +44,33 @@ def run(
     Without `guesses` no "possible intended match" is sought, which is most of the cost of a failure.
     Raises TimeoutError once `time.monotonic()` is past `deadline`, and LimitExceeded past a limit of `bounds`.
     """
-    result = CheckRun(dialect=dialect, argv=tuple(argv))
-    reader = _Files(cwd, stdin, files or {})
+    reader = Files(cwd, stdin, files)
+    options = parse(argv, env, reader.read, dialect, program, color)
+    options.guesses = guesses
+    return run_parsed(options, reader, [program, *argv], Budget(deadline))
+
+
+def recheck(options: Options, checks: bytes, output: bytes, deadline: float | None = None) -> CheckRun:
+    """Match `checks` against `output` as a command with these options would. It reads no file and draws no dump."""
+    options = dataclasses.replace(options, check_file="checks", input_file="-", dump_input="never", color=False)
+    options.verbose = options.very_verbose = False
+    return run_parsed(options, Files(".", output, {"checks": checks}), ["FileCheck", "checks"], Budget(deadline))
+
+
+def run_parsed(options: Options, files: Files, command: Sequence[str], budget: Budget) -> CheckRun:
+    """`command` is the one that `options` came from, with its program."""
+    result = CheckRun(dialect=options.dialect, argv=tuple(command[1:]), options=options)
     log = Log()
+    log.color = options.color
     try:
-        words = argv
-        if env and dialect == "llvm" and (preset := env.get("FILECHECK_OPTS")):
-            words = [*split_words(preset), *argv]
-        result.words = tuple(expand_response_files(words, reader.read))
-        options = parse(result.words, dialect, program, color)
-        log.color, options.guesses = options.color, guesses
+        if options.refusal:
+            raise options.refusal
         if options.question or options.dump_input == "help":
             from pytest_dxil.filecheck.answers import answer
 
-            result.stdout, result.understood = answer(options, program), False
+            result.stdout, result.understood = answer(options, command[0]), False
         else:
-            result.exit_code = _check(options, reader, log, result, program, Budget(deadline))
+            result.exit_code = _check(options, files, log, result, command[0], budget)
     except Refusal as refusal:
         log.refusal(refusal.text)
         result.exit_code, result.understood = refusal.exit_code, not isinstance(refusal, UnknownOption)
@@ -67,51 +78,22 @@ def run(
     return result
 
 
-class _Files:
-    def __init__(self, cwd: str, stdin: bytes | Callable[[], bytes], overlay: Mapping[str, bytes]) -> None:
-        self.cwd = cwd
-        self._stdin = stdin
-        self._overlay = overlay
-
-    def read(self, name: str) -> bytes:
-        if name in self._overlay:
-            return self._overlay[name]
-        if name in ("-", "/dev/stdin", "/dev/fd/0"):
-            stdin, self._stdin = self._stdin, b""
-            return stdin() if callable(stdin) else stdin
-        chunks, size = [], 0
-        with open(name and os.path.join(self.cwd, name), "rb", buffering=0) as file:
-            while chunk := file.read(max(size, _READ_SIZE)):
-                chunks.append(chunk)
-                if (size := size + len(chunk)) >= MAX_REDIRECTED_BYTES // 2:
-                    raise LimitExceeded(f"{name}: FileCheck reads no file of {MAX_REDIRECTED_BYTES >> 31} GiB or more")
-        return b"".join(chunks)
-
-    def open(self, name: str, role: str) -> bytes:
-        try:
-            return self.read(name)
-        except OSError as error:
-            raise Refusal(os.fsencode(f"Could not open {role} file '{name}': {error.strerror}\n")) from None
-
-
 def _source(name: str, text: bytes, options: Options) -> Source:
     return Source(b"<stdin>" if name == "-" else os.fsencode(name), canonicalize(text, options.strict_whitespace))
 
 
-def _check(options: Options, files: _Files, log: Log, result: CheckRun, program: str, budget: Budget) -> int:
+def _check(options: Options, files: Files, log: Log, result: CheckRun, program: str, budget: Budget) -> int:
     if not options.check_file:
         raise (UnknownOption if options.old else Refusal)(b"<check-file> not specified\n")
     result.check_file = os.path.abspath(os.path.join(files.cwd, options.check_file))
-    result.prefixes = tuple(map(os.fsdecode, options.check_prefixes or CHECK_PREFIXES))
-    if options.defines:
-        validate_defines(options.defines)
+    result.prefixes = tuple(options.prefixes)
+    if options.defines and not options.old:
+        validate_defines(options)
     validate_prefixes(options)
     result.check_text = files.open(options.check_file, "check")
     checks = log.check_source = _source(options.check_file, result.check_text, options)
     variables = Variables()
-    if options.old:
-        variables.strings.update(define.partition(b"=")[::2] for define in options.defines)
-    elif options.defines and not define_all(options.defines, variables, log):
+    if options.defines and not options.old and not define_all(options.defines, variables, log):
         return 2
     reader = CheckFileReader(options, variables, log)
     try:
@@ -124,6 +106,8 @@ def _check(options: Options, files: _Files, log: Log, result: CheckRun, program:
     source = _source(options.input_file, result.input, options)
     if not result.input and not options.allow_empty:
         raise _empty_input(options, source, [program, *result.argv], result.dialect)
+    if options.defines and options.old:
+        define_old(options, variables)
     reporter = (DxcReporter if options.old else Reporter)(options, source, variables, log)
     haystack = Haystack(source.text, options.ignore_case, budget)
     matcher = (DxcMatcher if options.old else Matcher)(options, haystack, variables, reporter)

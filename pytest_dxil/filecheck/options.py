@@ -1,14 +1,20 @@
-"""Reads FileCheck's command line as LLVM's option library does."""
+"""The one reader of FileCheck's options. It reads them as LLVM's option library does."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-from pytest_dxil.filecheck.records import Dialect
+from pytest_dxil.filecheck.files import Files
 from pytest_dxil.filecheck.source import Refusal
+from pytest_dxil.filecheck.words import expand_response_files, split_words
+
+Dialect = Literal["llvm", "dxc", "dxc-harness"]
+CHECK_PREFIXES = [b"CHECK"]
+COMMENT_PREFIXES = [b"COM", b"RUN"]
 
 _SWITCHES = {
     "allow-deprecated-dag-overlap": "allow_dag_overlap",
@@ -35,18 +41,25 @@ _CHOICES = {  # Of several values, the first here wins.
 }
 _QUESTIONS = ("h", "help", "help-hidden", "help-list", "help-list-hidden", "version")
 _WITH_VALUE = {*_LISTS, *_CHOICES, "dump-input-context", "input-file"}
-_OLD_NAMES = {"allow-empty", "check-prefix", "check-prefixes", "implicit-check-not", "input-file", "strict-whitespace"}
+_OLD_NAMES = {
+    "D",
+    "allow-empty",
+    "check-prefix",
+    "check-prefixes",
+    "implicit-check-not",
+    "input-file",
+    "strict-whitespace",
+}
 _NAMES = {"llvm": {*_SWITCHES, *_WITH_VALUE, *_QUESTIONS}, "dxc": {*_OLD_NAMES, "help", "version"}}
-_NAMES["dxc-harness"] = {*_OLD_NAMES, "D"}
+_NAMES["dxc-harness"] = _OLD_NAMES
 _TRUTH = dict.fromkeys(("", "true", "TRUE", "True", "1"), True) | dict.fromkeys(("false", "FALSE", "False", "0"), False)
 _UNSIGNED = re.compile("0[xX][0-9a-fA-F]{1,8}|0[bB][01]{1,32}|(?P<octal>0o?[0-7]{1,11})|0|[1-9][0-9]{0,9}")
-_QUOTED = r"""\\(.)|"((?:\\.|[^"])*)"?|'((?:\\.|[^'])*)'?"""
-_WORD = re.compile(rf"(?:{_QUOTED}|[^ \t\r\n])+", re.DOTALL)
-_MAX_RESPONSE_NESTING = 20
+_NAMED_PREFIXES = re.compile(r"""check-prefix(?:es)?(?:=|\s+)["']?([^\s"'|;&]+)""")
 
 
 @dataclass(slots=True)
 class Options:
+    dialect: Dialect = "llvm"
     old: bool = False
     """Whether the dialect is one of DXC's."""
     check_file: str = ""
@@ -71,44 +84,64 @@ class Options:
     guesses: bool = True
     question: str = ""
     """The option, such as `help`, that asks for an answer in place of a check."""
+    given: set[str] = field(default_factory=set)
+    """The name of each option in the command, without its dashes."""
+    refusal: Refusal | None = None
+    """How FileCheck ends, if it does not take these arguments."""
+
+    @property
+    def prefixes(self) -> list[str]:
+        """The check prefixes in force."""
+        return [os.fsdecode(prefix) for prefix in dict.fromkeys(self.check_prefixes or CHECK_PREFIXES) if prefix]
+
+    @property
+    def comments(self) -> list[str]:
+        """The comment prefixes in force."""
+        return [] if self.old else [os.fsdecode(prefix) for prefix in self.comment_prefixes or COMMENT_PREFIXES]
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The string variables of `-D`. Of two values for one name, the first holds."""
+        pairs = (os.fsdecode(define).partition("=")[::2] for define in reversed(self.defines))
+        return {name: value for name, value in pairs if not name.startswith("#")}
 
 
 class UnknownOption(Refusal):
     """The real FileCheck may know it."""
 
 
-def split_words(text: str) -> list[str]:
-    """Split FILECHECK_OPTS or a response file. Unlike in a shell, a backslash escapes within single quotes too."""
+def read_options(
+    argv: Sequence[str], *, env: Mapping[str, str] | None = None, cwd: str = ".", dialect: Dialect = "llvm"
+) -> Options:
+    """Return what a FileCheck command asks for, without running it. `argv` has no program name.
 
-    def unquote(quoted: re.Match[str]) -> str:
-        return quoted[1] or re.sub(r"(?s)\\(.)", r"\1", quoted[2] or quoted[3] or "")
-
-    return [word for found in _WORD.finditer(text) if (word := re.sub(_QUOTED, unquote, found[0], flags=re.DOTALL))]
-
-
-def expand_response_files(argv: Sequence[str], read: Callable[[str], bytes], depth: int = 0) -> Iterator[str]:
-    for word in argv:
-        if not word.startswith("@"):
-            yield word
-            continue
-        if depth > _MAX_RESPONSE_NESTING:
-            raise Refusal(os.fsencode(f"recursive expansion of: '{word[1:]}'\n"), 1)
-        try:
-            text = read(word[1:]).removeprefix(b"\xef\xbb\xbf")
-        except OSError:
-            yield word
-        else:
-            yield from expand_response_files(split_words(os.fsdecode(text)), read, depth + 1)
+    An option that FileCheck would refuse is passed over, and told in the result's `refusal`.
+    """
+    return parse(argv, env, Files(cwd).read, dialect)
 
 
-def parse(argv: Sequence[str], dialect: Dialect, program: str, color: bool) -> Options:
-    options = Options(dialect != "llvm", color=color)
+def prefixes_named_in(text: str) -> list[str]:
+    """Return the check prefixes in text that is no command yet, such as a RUN line before its substitutions."""
+    values = (value.removesuffix("%}") for value in _NAMED_PREFIXES.findall(text))
+    return [name for value in values for name in value.split(",") if name]
+
+
+def parse(
+    argv: Sequence[str],
+    env: Mapping[str, str] | None,
+    read: Callable[[str], bytes],
+    dialect: Dialect,
+    program: str = "FileCheck",
+    color: bool = False,
+) -> Options:
+    if env and dialect == "llvm" and (preset := env.get("FILECHECK_OPTS")):
+        argv = [*split_words(preset), *argv]
+    options = Options(dialect, dialect != "llvm", color=color)
     known = _NAMES[dialect]
     operands: list[str] = []
     errors: list[str] = []
-    seen = set()
     understood = True
-    words = iter(argv)
+    words = expand_response_files(argv, read)
     for word in words:
         if word == "--":
             operands += words
@@ -122,11 +155,11 @@ def parse(argv: Sequence[str], dialect: Dialect, program: str, color: bool) -> O
             elif name in _QUESTIONS:
                 options.question = name
                 return options
-            elif options.old and name in seen and name not in _LISTS and dialect == "dxc":
+            elif dialect == "dxc" and name in options.given and name not in _LISTS:
                 errors.append(f"for the -{name} option: may only occur zero or one times!")
             elif error := _set(options, name, next(words, None) if value is None and _takes_next(name) else value):
                 errors.append(f"for the {_dashed(name)} option: {error}")
-            seen.add(name)
+            options.given.add(name)
     if len(operands) > 1:
         errors.append(
             "Too many positional arguments specified!\n"
@@ -134,7 +167,7 @@ def parse(argv: Sequence[str], dialect: Dialect, program: str, color: bool) -> O
         )
     if errors:
         text = "".join(f"{os.path.basename(program)}: {error}\n" for error in errors)
-        raise (Refusal if understood and not options.old else UnknownOption)(os.fsencode(text), 1)
+        options.refusal = (Refusal if understood and not options.old else UnknownOption)(os.fsencode(text), 1)
     options.check_file = operands[0] if operands else ""
     options.verbose |= options.very_verbose
     return options

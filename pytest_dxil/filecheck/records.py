@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Dialect = Literal["llvm", "dxc", "dxc-harness"]
+from pytest_dxil.filecheck.options import Dialect as Dialect
+from pytest_dxil.filecheck.options import Options
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +63,8 @@ class CheckRun:
     stderr: bytes = b""
     dialect: Dialect = "llvm"
     argv: tuple[str, ...] = ()
-    words: tuple[str, ...] = ()
-    """The arguments in effect: FILECHECK_OPTS, then `argv`, with response files expanded."""
+    options: Options = field(default_factory=Options)
+    """What `argv`, FILECHECK_OPTS and response files came to."""
     understood: bool = True
     """False after an option that the port does not know or cannot reproduce: prefer the real executable."""
     check_file: str = ""

@@ -25,9 +25,26 @@ def test_difference(port, reference, case, dialect):
     assert reference(checks, output, *options)[0] != code
 
 
-def test_only_the_harness_has_defines(port):
-    assert port(b"CHECK: [[V]]", b"a\n", "-DV=a", dialect="dxc-harness")[0] == 0
-    assert b"Unknown command line argument '-DV=a'" in port(b"CHECK: [[V]]", b"a\n", "-DV=a", dialect="dxc")[1]
+DEFINES = {
+    "is-text": (["-DV=a.=b"], 0, b""),
+    "is-no-regex": (["-DV=a..b"], 1, b'with variable "V" equal to "a..b"'),
+    "first-value-holds": (["-DV=a.", "-DV=x"], 0, b""),
+    "any-name-will-do": (["-D#1 =x", "-DV=a."], 0, b""),
+    "needs-a-sign": (["-DV"], 2, b"Missing equal sign in command-line definition '-DV'\n"),
+    "needs-a-name": (["-D=a"], 2, b"Missing pattern variable name in command-line definition '-D=a'\n"),
+    "takes-no-next-word": (["-D", "V=a."], 1, b"requires a value!"),
+}
+
+
+@pytest.mark.parametrize(("options", "code", "message"), DEFINES.values(), ids=DEFINES)
+def test_define(port, options, code, message):
+    exit_code, stderr = port(b"CHECK: [[V]]", b"a.=b\n", *options, dialect="dxc")
+    assert exit_code == code
+    assert message in stderr
+
+
+def test_in_the_harness_the_last_value_holds(port):
+    assert port(b"CHECK: [[V]]", b"a\n", "-DV=x", "-DV=a", dialect="dxc-harness")[0] == 0
 
 
 def test_messages_are_the_old_ones_with_no_dump(port):
