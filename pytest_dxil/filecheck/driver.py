@@ -53,7 +53,7 @@ def run(
 def recheck(options: Options, checks: bytes, output: bytes, deadline: float | None = None) -> CheckRun:
     """Match `checks` against `output` as a command with these options would. It reads no file and draws no dump."""
     options = dataclasses.replace(options, check_file="checks", input_file="-", dump_input="never", color=False)
-    options.verbose = options.very_verbose = False
+    options.verbose = options.very_verbose = options.guesses = False
     return run_parsed(options, Files(".", output, {"checks": checks}), ["FileCheck", "checks"], Budget(deadline))
 
 

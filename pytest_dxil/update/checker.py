@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.directives import list_directives
-from pytest_dxil.filecheck.options import Options, parse, split_words
+from pytest_dxil.filecheck.options import Options, read_options
 from pytest_dxil.filecheck.records import CheckRun, Dialect, Directive
-from pytest_dxil.filecheck.source import Refusal
 from pytest_dxil.transcript import Step
 from pytest_dxil.update.document import decode
 from pytest_dxil.update.pattern import parts_of, spans
@@ -50,9 +49,8 @@ def read_arguments(argv: Sequence[str]) -> tuple[list[tuple[str, str | None]], l
     return options, operands
 
 
-def _spawned_words(step: Step) -> Sequence[str]:
-    presets = [word.partition("=")[2] for word in step.prefix if word.startswith("FILECHECK_OPTS=")]
-    return [*split_words("".join(presets[-1:])), *step.argv[1:]]
+def _spawned_options(step: Step) -> Options:
+    return read_options(step.argv[1:], env=dict(word.partition("=")[::2] for word in step.prefix), cwd=step.cwd)
 
 
 class Checker:
@@ -66,9 +64,8 @@ class Checker:
         self.producer = name_of(history[-2]) if step.piped else ""
         self.failed_source = failed_source(history)
         self._dialect: Dialect = step.check.dialect if step.check else "llvm"
-        self._words = step.check.words if step.check else _spawned_words(step)
-        self.options = self._read_options()
-        self.prefixes = list(dict.fromkeys(decode(name) for name in self.options.check_prefixes if name)) or ["CHECK"]
+        self.options = step.check.options if step.check else _spawned_options(step)
+        self.prefixes = self.options.prefixes
         self.knows_empty = self._dialect == "llvm"
         is_lenient = self._dialect != "llvm" or name_of(step) == "filecheck"
         self.allows_unused_prefixes = is_lenient or self.options.allow_unused_prefixes
@@ -76,12 +73,6 @@ class Checker:
         self.mismatches = functools.lru_cache(maxsize=16)(self._mismatches)
         """Returns what FileCheck would report for a text. Only the first tells where its search began."""
         self.implicit_exclusions = [Directive(0, 0, "", "NOT", pattern) for pattern in self.options.implicit_nots]
-
-    def _read_options(self) -> Options:
-        try:
-            return parse(self._words, self._dialect, "FileCheck", color=False)
-        except Refusal:
-            return Options()  # `mismatches` reports it.
 
     def has_option(self, name: str) -> bool:
         """`name` is a switch, such as `strict-whitespace`."""
@@ -92,9 +83,7 @@ class Checker:
         return list_directives(text, self.prefixes, dialect=self._dialect, comment_prefixes=comments or ("COM", "RUN"))
 
     def _mismatches(self, text: bytes) -> list[Mismatch]:
-        files = {self.options.check_file: text, self.options.input_file: self.output}
-        argv = ["-dump-input=never"] * (self._dialect == "llvm") + list(self._words)
-        check = driver.run(argv, cwd=self.step.cwd, dialect=self._dialect, files=files, guesses=False)
+        check = driver.recheck(self.options, text, self.output)
         found = [Mismatch(f.line, f.message, "NOT" in f.directive.split("-")[-1:]) for f in check.failures]
         if found and found[0].line:
             found[0] = self._with_context(found[0], check, text)
@@ -103,7 +92,7 @@ class Checker:
     def _with_context(self, mismatch: Mismatch, check: CheckRun, text: bytes) -> Mismatch:
         directives = {directive.line: directive for directive in self.directives(text)}
         earlier = [match for match in check.matches() if match.line < mismatch.line]
-        variables = dict(decode(define).partition("=")[::2] for define in self.options.defines)
+        variables = self.options.variables
         for match in earlier:
             if match.line in directives and b"[[" in directives[match.line].pattern:
                 parts, matched = parts_of(directives[match.line]), decode(match.text)
