@@ -6,7 +6,10 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from typing import NamedTuple
+
+import psutil
 
 from pytest_dxil.command import Command
 from pytest_dxil.process.launcher import Launcher
@@ -61,6 +64,23 @@ class Bench:
         result = self.run(command, **options)
         assert result == self.run_as_lit(command, **options)
         return result
+
+
+def survivors(processes):
+    """Wait for the processes to end. Kill and return those that do not."""
+    deadline = time.monotonic() + 20
+    while (alive := list(filter(is_alive, processes))) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    for process in alive:
+        process.kill()
+    return alive
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 @contextlib.contextmanager

@@ -84,7 +84,8 @@ def _execute(request: Request, group: int, errors: int) -> None:
 def _kill_descendants(server: Server, spared: set[int]) -> None:
     """A process may fork while we look, so look again until nothing is found."""
     unkillable: set[int] = set()
-    while server.reap() and (victims := _living_descendants() - spared - unkillable):
+    server.condemn(spared)
+    while server.reap() and (victims := _living_descendants(spared | unkillable)):
         for pid in victims:
             try:
                 os.kill(pid, _signal.SIGKILL)
@@ -94,7 +95,8 @@ def _kill_descendants(server: Server, spared: set[int]) -> None:
     server.reap()
 
 
-def _living_descendants() -> set[int]:
+def _living_descendants(left_out: set[int]) -> list[int]:
+    """Each comes before its children: a shell that saw its child killed would go on to its next command."""
     children: dict[int, list[int]] = {}
     ended = set()
     for name in filter(str.isdigit, os.listdir("/proc")):
@@ -109,4 +111,4 @@ def _living_descendants() -> set[int]:
     found = children.pop(os.getpid(), [])
     for pid in found:
         found.extend(children.pop(pid, ()))
-    return set(found) - ended
+    return [pid for pid in found if pid not in ended and pid not in left_out]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MOST_DESCRIPTORS = 8
+_KILLED = -9
 
 
 class Request:
@@ -58,6 +59,7 @@ class Server:
         self._control = control
         self._lifelines = lifelines
         self._children: dict[int, tuple[int, int]] = {}
+        self._condemned: set[int] = set()
         self._poller = select.poll()
         for fd in (control, *lifelines):
             self._poller.register(fd, select.POLLIN)
@@ -78,6 +80,11 @@ class Server:
 
     def running(self) -> set[int]:
         return set(self._children)
+
+    def condemn(self, spared: set[int]) -> None:
+        """Report the children that still run as killed, even one that ends first because its pipe's writer was."""
+        self.reap()
+        self._condemned = self.running() - spared
 
     def finish(self) -> None:
         """Take no more requests, but report the children that still run."""
@@ -100,7 +107,8 @@ class Server:
                 pidfd, replies = self._children.pop(pid)
                 self._poller.unregister(pidfd)
                 os.close(pidfd)
-                reply(replies, os.waitstatus_to_exitcode(status), last=True)
+                reply(replies, _KILLED if pid in self._condemned else os.waitstatus_to_exitcode(status), last=True)
+                self._condemned.discard(pid)
 
     def _receive(self) -> "Request | None":
         channel = _socket.socket(fileno=self._control)

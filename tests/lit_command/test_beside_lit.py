@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 from ci_suites import CONFIG, FAILS, FLAKY, PASSES, write_suite
+from launching import survivors
 from references import program
 
 EVERY_VERDICT = {
@@ -163,9 +164,9 @@ def test_a_timeout(pair):
 @pytest.mark.parametrize("limit", ["--max-failures=1", "--max-time=3"])
 def test_a_limit_ends_tests_that_are_still_running(pair, workers, limit):
     first = FAILS if "failures" in limit else "RUN: sleep 200\n"
-    pair.write({"stop/a.test": first} | {f"stop/{name}.test": "RUN: sleep 20\n" for name in "bcdef"})
+    pair.write({"stop/a.test": first} | {f"stop/{name}.test": "RUN: sleep 100\n" for name in "bcdef"})
     assert "skipping remaining tests" in pair.agree("suite/stop", workers, limit)[2]
-    assert not pair.left_running_by("dxil-lit")
+    assert not survivors(pair.left_running_by("dxil-lit"))
 
 
 def test_reports_from_two_workers(pair):

@@ -3,17 +3,18 @@ import os
 import signal
 import subprocess
 import sys
-import time
+import threading
 
 import psutil
 import pytest
-from launching import Bench
+from launching import Bench, is_alive, survivors
 
 from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.transcript import Route
 
 # Three descendants that are hard to catch: in a group of their own, in a session of their own, and an orphan.
 FAMILY = "timeout 100 sleep 100 & echo $!; setsid sleep 100 & echo $!; (setsid sleep 100 & echo $!); echo $$; wait"
+SHOWS_SIGNALS = ("/bin/grep", "-E", "Sig(Blk|Ign|Cgt)", "/proc/self/status")
 WORKER = f"""
 import os, sys
 from pytest_dxil.command import Command
@@ -66,22 +67,6 @@ def any_bench(request, tmp_path, monkeypatch):
     bench.launcher.close()
 
 
-def survivors(processes):
-    deadline = time.monotonic() + 20
-    while (alive := list(filter(is_alive, processes))) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    for process in alive:
-        process.kill()
-    return alive
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 def test_a_spawn_gets_the_commands_surroundings(any_bench):
     script = "echo $0 $1 $A; pwd; umask; ls /proc/self/fd; cat >&2; exit 3"
     command = any_bench.command("/bin/sh", "-c", script, "é", "\udcff", env={"A": "b"})
@@ -90,7 +75,20 @@ def test_a_spawn_gets_the_commands_surroundings(any_bench):
 
 
 def test_a_spawn_has_lits_signal_dispositions(any_bench):
-    any_bench.compare(any_bench.command("/bin/grep", "-E", "Sig(Blk|Ign|Cgt)", "/proc/self/status"))
+    any_bench.compare(any_bench.command(*SHOWS_SIGNALS))
+
+
+def test_a_worker_with_threads_runs_no_python_after_a_fork(tmp_path, monkeypatch):
+    bench = Bench(tmp_path, monkeypatch, forks=False)
+    expected, handler = bench.run_as_lit(bench.command(*SHOWS_SIGNALS)), signal.getsignal(signal.SIGINT)
+    forks, done = [], threading.Event()
+    os.register_at_fork(before=lambda: forks.append(1))  # subprocess calls these only for a preexec_fn.
+    threading.Thread(target=done.wait).start()
+    try:
+        assert bench.run(bench.command(*SHOWS_SIGNALS)) == expected
+    finally:
+        done.set()
+    assert (forks, signal.getsignal(signal.SIGINT)) == ([], handler)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +124,21 @@ def test_a_timeout_ends_the_tree(any_bench):
     assert process.wait(0) == -signal.SIGKILL
     assert not survivors(family)
     assert any_bench.run(any_bench.command("/bin/true")).exit_code == 0
+
+
+def test_no_command_goes_on_because_another_was_killed_first(any_bench, tmp_path):
+    # Each shell waits for the next, and `cat` for the end of their output.
+    (tmp_path / "nest").write_text('if [ $1 = 0 ]; then echo; sleep 100; else sh nest $(($1 - 1)); fi; : > "after-$1"')
+    (reader, writer), (echo, echoed) = os.pipe(), os.pipe()
+    shell, _ = any_bench.launcher.start(any_bench.command("/bin/sh", "nest", "40"), (echo, writer, 2))
+    cat, _ = any_bench.launcher.start(any_bench.command("/bin/cat"), (reader, echoed, 2))
+    for descriptor in (reader, writer, echoed):
+        os.close(descriptor)
+    with open(echo) as output:
+        output.readline()
+        any_bench.launcher.kill_running()
+    assert (shell.wait(0), cat.wait(0)) == (-signal.SIGKILL, -signal.SIGKILL)
+    assert not list(tmp_path.glob("after-*"))
 
 
 def test_ending_a_tree_hangs_up_nobody_in_a_run_with_no_terminal(tmp_path):
