@@ -30,3 +30,14 @@ install_in_venv() {
     [[ -x .venv/bin/pip ]] || python3 -m venv .venv
     .venv/bin/pip install --quiet "$@"
 }
+
+# Downloads are kept here, outside the clone.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/pytest-dxil
+
+# install_from_conda FOLDER PLATFORM SPEC... fills a folder with packages of conda-forge, unless it has them already.
+install_from_conda() {
+    [[ $(cat "$1/.installed" 2>/dev/null) == "${*:2}" ]] && return 0
+    install_in_venv py-rattler
+    .venv/bin/python .ci/conda_install.py "$@"
+    echo "${*:2}" >"$1/.installed"
+}

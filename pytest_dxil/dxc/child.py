@@ -6,6 +6,7 @@ import contextlib
 import functools
 import locale
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +24,11 @@ def run_job(path: str, cwd: str, function: Callable[..., Any], args: tuple[Any, 
     """Return the job's result, and whether this process must not serve another."""
     library = _load(path)
     os.chdir(cwd)  # Every time: the folder may have been removed and made again.
-    return function(library, *args), library.spent
+    try:
+        return function(library, *args), library.spent
+    finally:
+        if sys.platform == "win32":  # Nobody can remove a folder while a process is in it.
+            os.chdir(os.path.dirname(sys.executable))
 
 
 def load_only(path: str) -> None:
@@ -32,7 +37,8 @@ def load_only(path: str) -> None:
 
 @functools.cache
 def _load(path: str) -> Library:
-    _set_locale()
+    if sys.platform != "win32":
+        _set_locale()
     try:
         return Library(path)
     except OSError as error:

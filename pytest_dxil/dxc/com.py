@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from ctypes import byref, c_uint32, c_void_p
 from typing import Any, TypeVar
 
+from pytest_dxil.process.isolated_child import crash_on_fault
+
 E_NOINTERFACE = 0x80004002
 E_FAIL = 0x80004005
 E_INVALIDARG = 0x80070057
@@ -19,10 +21,8 @@ _FAULTS = (0x8007000E, 0x80AA001B, 0x80AA001C, 0x80AA001D)
 _RELEASE = 2
 _POINTER_SIZE = ctypes.sizeof(c_void_p)
 
-if sys.platform == "win32":
-    method_type = ctypes.WINFUNCTYPE
-else:
-    method_type = ctypes.CFUNCTYPE
+# On 64-bit Windows stdcall is cdecl, and ctypes passes undeclared arguments only to that.
+method_type = ctypes.CFUNCTYPE
 
 
 class ComError(Exception):
@@ -70,7 +70,7 @@ def wide_strings(strings: Sequence[str]) -> tuple[Any, int]:
 @functools.cache
 def _method(table: int, index: int, returns: Any) -> Any:
     # With no declared arguments ctypes passes int as int, bytes as char *, str as wchar_t * and None as NULL.
-    return method_type(returns)(ctypes.c_size_t.from_address(table + index * _POINTER_SIZE).value)
+    return crash_on_fault(method_type(returns)(ctypes.c_size_t.from_address(table + index * _POINTER_SIZE).value))
 
 
 class ComObject:

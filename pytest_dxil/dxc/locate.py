@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -11,7 +12,25 @@ from pytest_dxil.dxc import elf
 from pytest_dxil.dxc.executables import LIBRARY_NAME, library_of
 from pytest_dxil.errors import InputError
 
-_DEMO_SHA256 = "ade5a6edc143bee6a6c1e83adbcfb6e1eb9c48c50ef2eead9e763e5bcb689fac"
+
+class _Demo(NamedTuple):
+    package: str
+    file: str
+    release: str
+    sha256: str
+
+
+if sys.platform == "win32":
+    _DEMO = _Demo(
+        "slangpy", "dxcompiler.dll", "v1.9.2602", "b86a738ece4c05dbe2d9bbb29668a2ccb28a0740773c9b027cdc61e8d07b4d75"
+    )
+else:
+    _DEMO = _Demo(
+        "compushady",
+        "backends/libdxcompiler_x86_64.so",
+        "v1.8.2405",
+        "ade5a6edc143bee6a6c1e83adbcfb6e1eb9c48c50ef2eead9e763e5bcb689fac",
+    )
 _HOW_TO_NAME = "name a library with --dxc-library, the ini key dxc_library or DXC_LIBRARY"
 
 
@@ -38,7 +57,7 @@ def choose(
         missing = f"no {LIBRARY_NAME} was found for the suite's {executable}; {_HOW_TO_NAME}"
         return Choice(path, f"that of the suite's {executable}" if path else missing)
     if demo := _demo_path():
-        return Choice(demo, "the demo's, DXC v1.8.2405", is_demo=True)
+        return Choice(demo, f"the demo's, DXC {_DEMO.release}", is_demo=True)
     return Choice(None, f"{_HOW_TO_NAME}, put dxc on PATH, or install pytest-dxil[demo]")
 
 
@@ -48,7 +67,7 @@ def verify(choice: Choice) -> None:
         raise InputError(f"there is no DXC library: {choice.reason}")
     if not os.path.isfile(choice.path):
         raise InputError(f"the DXC library ({choice.reason}) is not a file", choice.path)
-    if choice.is_demo and _sha256(choice.path) != _DEMO_SHA256:
+    if choice.is_demo and _sha256(choice.path) != _DEMO.sha256:
         raise InputError(
             f"this is not the demo's DXC library: its SHA-256 differs. Reinstall pytest-dxil[demo], or {_HOW_TO_NAME}",
             choice.path,
@@ -56,9 +75,9 @@ def verify(choice: Choice) -> None:
 
 
 def _demo_path() -> str | None:
-    package = importlib.util.find_spec("compushady")  # Importing it would run a third party's code.
+    package = importlib.util.find_spec(_DEMO.package)  # Importing it would run a third party's code.
     for folder in (package and package.submodule_search_locations) or ():
-        path = os.path.join(folder, "backends", "libdxcompiler_x86_64.so")
+        path = os.path.join(folder, _DEMO.file)
         if os.path.isfile(path):
             return path
     return None

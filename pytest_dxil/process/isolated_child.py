@@ -6,12 +6,35 @@ import os
 import pickle
 import signal
 import sys
+from collections.abc import Callable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_ACCESS_VIOLATION = 0xC0000005
+# The faults that ctypes reports in words alone, with no number.
+_FAULT_CODES = {
+    "access violation": _ACCESS_VIOLATION,
+    "breakpoint": 0x80000003,
+    "integer divide by zero": 0xC0000094,
+    "stack overflow": 0xC00000FD,
+}
 
 
 def serve(lifeline: str) -> None:
-    """`lifeline` is the read end of a pipe that only the parent holds open, and never writes to."""
+    """`lifeline` is the read end of a pipe that only the parent holds open, and never writes to.
+
+    Windows has none. There the parent's job object ends us.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent ends us.
-    _end_with_parent(int(lifeline))
+    if sys.platform == "win32":
+        import msvcrt
+
+        # A message box would keep a crashed child alive until somebody clicked on it.
+        msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
+    else:
+        _end_with_parent(int(lifeline))
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Libraries use these descriptors too, and must not reach the two pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -41,6 +64,29 @@ def take_stderr() -> bytes:
     return written
 
 
+def crash_on_fault(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a fault in a native function end this process, as it would end the library's own program.
+
+    On Windows ctypes turns the fault into OSError, and the damaged library would serve the next test.
+    """
+    if sys.platform != "win32":
+        return function
+    else:  # noqa: RET505 (mypy needs the branch)
+        import _winapi
+
+        def call(*args: Any) -> Any:
+            try:
+                return function(*args)
+            except OSError as error:
+                named = (code for words, code in _FAULT_CODES.items() if words in str(error))
+                os.write(2, f"{error}\n".encode())
+                # An ordinary exit would run the library's destructors.
+                code = error.winerror or next(named, _ACCESS_VIOLATION)
+                _winapi.TerminateProcess(_winapi.GetCurrentProcess(), code & 0xFFFFFFFF)
+
+        return call
+
+
 def _end_with_parent(lifeline: int) -> None:
     """Arrange that the parent's death ends us, even while a library call hangs."""
     if sys.platform == "linux":  # With no second thread, the library's `malloc` takes no locks.
@@ -56,11 +102,6 @@ def _end_with_parent(lifeline: int) -> None:
             os._exit(0)
     else:
         import threading
-
-        if sys.platform == "win32":
-            import msvcrt
-
-            lifeline = msvcrt.open_osfhandle(lifeline, os.O_RDONLY)
 
         def watch() -> None:
             os.read(lifeline, 1)

@@ -13,6 +13,9 @@ from typing import IO, Any, TypeVar
 
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
 
+if sys.platform == "win32":
+    from pytest_dxil.process.job_object import JobObject
+
 _Result = TypeVar("_Result")
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; import pytest_dxil.process.isolated_child as c; c.serve(sys.argv[1])"
 
@@ -34,6 +37,8 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._stderr: IO[bytes] | None = None
         self._lifeline: IO[bytes] | None = None
+        if sys.platform == "win32":
+            self._job = JobObject()
 
     def call(self, function: Callable[..., _Result], *args: Any, deadline: float | None = None) -> _Result:
         """Return `function(*args)`, or raise what it raised. The function must be importable by its name."""
@@ -42,8 +47,7 @@ class Child:
         assert process.stdin and process.stdout
         seconds = LIBRARY_CALL_SECONDS if deadline is None else max(deadline - time.monotonic(), 0)
         try:
-            process.stdin.write(len(request).to_bytes(8, "little") + request)
-            process.stdin.flush()
+            _send(process.stdin, request)
             if not _answers_within(process.stdout, seconds):
                 raise TimeoutError("the library gave no answer" + f" in {seconds:.0f} s" * (deadline is None))
             succeeded, value = pickle.load(process.stdout)
@@ -60,6 +64,8 @@ class Child:
     def close(self) -> None:
         process, self._process = self._process, None
         if process:
+            if sys.platform == "win32":  # A virtual environment's python.exe only starts the real one.
+                self._job.kill()
             process.kill()
             process.communicate()
         for file in filter(None, (self._stderr, self._lifeline)):
@@ -70,20 +76,18 @@ class Child:
         self.close()
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         package_parent = os.path.abspath(f"{__file__}/../../..")
-        theirs, ours = os.pipe()
-        self._lifeline = os.fdopen(ours, "wb", buffering=0)
-        try:
-            number, passing = _hand_down(theirs)
-            self._process = subprocess.Popen(
-                [sys.executable, "-S", "-c", _BOOT, str(number), *map(os.path.abspath, sys.path), package_parent],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._stderr,
-                env=self._env,
-                **passing,
-            )
-        finally:
-            os.close(theirs)
+        boot, paths = [sys.executable, "-S", "-c", _BOOT], [*map(os.path.abspath, sys.path), package_parent]
+        pipe = subprocess.PIPE
+        options: dict[str, Any] = {"stdin": pipe, "stdout": pipe, "stderr": self._stderr, "env": self._env}
+        if sys.platform == "win32":
+            self._process = self._job.start([*boot, "-", *paths], **options)
+        else:
+            theirs, ours = os.pipe()
+            self._lifeline = os.fdopen(ours, "wb", buffering=0)
+            try:
+                self._process = subprocess.Popen([*boot, str(theirs), *paths], pass_fds=[theirs], **options)
+            finally:
+                os.close(theirs)
         return self._process
 
     def _crash(self, process: subprocess.Popen[bytes]) -> ChildCrashed:
@@ -95,15 +99,12 @@ class Child:
         return crash
 
 
-def _hand_down(descriptor: int) -> tuple[int, dict[str, Any]]:
-    """Return the number that the child knows the descriptor by, and the arguments of Popen that pass it."""
-    if sys.platform == "win32":
-        import msvcrt
-
-        handle = msvcrt.get_osfhandle(descriptor)
-        os.set_handle_inheritable(handle, True)
-        return handle, {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})}
-    return descriptor, {"pass_fds": [descriptor]}
+def _send(stream: IO[bytes], request: bytes) -> None:
+    try:
+        stream.write(len(request).to_bytes(8, "little") + request)
+        stream.flush()
+    except OSError as error:  # Windows calls a broken pipe an invalid argument.
+        raise BrokenPipeError from error
 
 
 def _answers_within(stream: IO[bytes], seconds: float) -> bool:
