@@ -9,6 +9,7 @@ import lit.Test
 from lit import TestRunner
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.suite.dxc_tree.old_directives import is_for_old_lit, parse_script
 
 _KEYWORDS = rb"(?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE):"
 
@@ -23,7 +24,8 @@ def read_directives(test: Any, preamble: list[str]) -> list[Any]:
         raise Unsupported("the config marks this folder as unsupported")
     path = test.getSourcePath()
     try:
-        parsed = TestRunner.parseIntegratedTestScript(test, require_script=not preamble)
+        parse = parse_script if is_for_old_lit(test.suite) else TestRunner.parseIntegratedTestScript
+        parsed = parse(test, require_script=not preamble)
     except OSError as error:
         raise InputError(str(error.strerror), path) from None
     except ValueError as error:

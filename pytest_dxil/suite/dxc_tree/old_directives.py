@@ -1,0 +1,63 @@
+"""The directives of the lit that DXC carries, which is LLVM 3.7's.
+
+A condition is a list of words between commas, not an expression, so any text may follow `UNSUPPORTED:`: a test may
+use it as a prefix of FileCheck. `DEFINE:`, `REDEFINE:` and `ALLOW_RETRIES:` mean nothing.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any
+
+import lit.Test
+from lit import TestRunner
+
+from pytest_dxil.dxc import tree
+
+DXC_TRIPLE = "dxil-ms-dx"
+_CONDITIONS = ("REQUIRES:", "UNSUPPORTED:", "XFAIL:")
+
+
+@functools.cache
+def is_for_old_lit(suite: Any) -> bool:
+    """That lit cannot load a config whose name ends in `.py`."""
+    root = suite.source_root
+    is_dxcs = getattr(suite.config, "target_triple", None) == DXC_TRIPLE or tree.clang_suite_near(root)
+    return bool(is_dxcs) and os.path.isfile(f"{root}/lit.cfg") and not os.path.exists(f"{root}/lit.cfg.py")
+
+
+def parse_script(test: Any, require_script: bool) -> Any:
+    """Answer as lit's `parseIntegratedTestScript` does: with the commands, or with the result of a skip."""
+    commands, words = _read(test.getSourcePath())
+    if require_script and not commands:
+        raise ValueError("Test has no 'RUN:' line")
+    if commands and commands[-1].needs_continuation():
+        raise ValueError(f"Test has unterminated 'RUN:' directive (with '\\') {commands[-1].get_location()}")
+    features, triple = test.config.available_features, getattr(test.suite.config, "target_triple", None) or ""
+    if any(word == "*" or word in features or word in triple for word in words["XFAIL:"]):
+        test.xfails.append("*")
+    if test.exclude_xfail and test.isExpectedToFail():
+        return lit.Test.Result(lit.Test.EXCLUDED, "excluding XFAIL tests")
+    if missing := [word for word in words["REQUIRES:"] if word not in features]:
+        return lit.Test.Result(lit.Test.UNSUPPORTED, f"requires {', '.join(missing)}")
+    present = [word for word in words["UNSUPPORTED:"] if word in features or (word and word in triple)]
+    if present and not test.unsupported_not:
+        return lit.Test.Result(lit.Test.UNSUPPORTED, f"unsupported with {', '.join(present)}")
+    if (limits := test.config.limit_to_features) and not set(limits).intersection(words["REQUIRES:"]):
+        return lit.Test.Result(lit.Test.UNSUPPORTED, f"requires none of limit_to_features: {', '.join(limits)}")
+    return commands
+
+
+def _read(path: str) -> tuple[list[Any], dict[str, list[str]]]:
+    commands: list[Any] = []
+    words: dict[str, list[str]] = {keyword: [] for keyword in _CONDITIONS}
+    parser = TestRunner.IntegratedTestKeywordParser("RUN:", TestRunner.ParserKind.COMMAND, initial_value=commands)
+    for line, keyword, text in TestRunner.parseIntegratedTestScriptCommands(path, ["RUN:", *_CONDITIONS, "END."]):
+        if keyword == "RUN:":
+            parser.parseLine(line, text)
+        elif keyword in words:
+            words[keyword] += [word.strip() for word in text.split(",")]
+        elif not text.strip():
+            break
+    return commands, words
