@@ -9,6 +9,7 @@ from references import program
 
 from pytest_dxil.command import Command
 from pytest_dxil.dxc.locate import choose
+from pytest_dxil.tools.declined import Declined
 
 PIXEL_SHADER = "float4 main() : SV_Target { return 1; }\n"
 
@@ -29,8 +30,10 @@ class Shell:
 
     def __call__(self, line, stdin=b"", **fields):
         command = Command(argv=tuple(shlex.split(line)), cwd=str(self.folder), **{"env": self.env, **fields})
-        tool = self.tools.find(command)
-        return tool and tool(command, stdin)
+        try:
+            return self.tools.find(command)(command, stdin)
+        except Declined:
+            return None
 
     def ok(self, line, stdin=b""):
         outcome = self(line, stdin)

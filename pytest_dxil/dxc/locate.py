@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pytest_dxil.dxc import elf
+from pytest_dxil.dxc import elf, tree
 from pytest_dxil.dxc.executables import LIBRARY_NAME, library_of
 from pytest_dxil.errors import InputError
 
@@ -31,6 +31,8 @@ else:
         "v1.8.2405",
         "ade5a6edc143bee6a6c1e83adbcfb6e1eb9c48c50ef2eead9e763e5bcb689fac",
     )
+DEMO = "demo"
+"""Names the demo's library, in place of a path."""
 _HOW_TO_NAME = "name a library with --dxc-library, the ini key dxc_library or DXC_LIBRARY"
 
 
@@ -39,6 +41,7 @@ class Choice(NamedTuple):
     reason: str
     """Why it is this one, or why there is none."""
     is_demo: bool = False
+    is_last_resort: bool = False
 
     def __str__(self) -> str:
         return f"{self.path or 'none'} ({self.reason})"
@@ -48,6 +51,8 @@ def choose(
     named: str | None, executable: str | None = None, env: Mapping[str, str] = os.environ, name: str = "dxc"
 ) -> Choice:
     """`executable` is the suite's own DXC tool `name`, if it has one. Then the demo's library is never chosen."""
+    if named == DEMO:
+        return _demo() or Choice(None, "the demo's was asked for: install pytest-dxil[demo]")
     if named:
         return Choice(os.path.abspath(named), "named by --dxc-library, dxc_library or DXC_LIBRARY")
     if executable and not os.path.isfile(executable):
@@ -56,9 +61,15 @@ def choose(
         path = library_of(executable, name, env)
         missing = f"no {LIBRARY_NAME} was found for the suite's {executable}; {_HOW_TO_NAME}"
         return Choice(path, f"that of the suite's {executable}" if path else missing)
-    if demo := _demo_path():
-        return Choice(demo, f"the demo's, DXC {_DEMO.release}", is_demo=True)
+    if demo := _demo():
+        return demo._replace(is_last_resort=True)
     return Choice(None, f"{_HOW_TO_NAME}, put dxc on PATH, or install pytest-dxil[demo]")
+
+
+def refuse_demo_in_checkout(choice: Choice, file: str) -> None:
+    """Raise InputError if a file of DXC's own tree would be tested with a compiler that nobody asked for."""
+    if choice.is_last_resort and tree.clang_suite_near(os.path.dirname(os.path.abspath(file))):
+        raise InputError(f"this is a checkout of DXC, so {_HOW_TO_NAME}. The name of the demo's is `{DEMO}`")
 
 
 def verify(choice: Choice) -> None:
@@ -72,6 +83,11 @@ def verify(choice: Choice) -> None:
             f"this is not the demo's DXC library: its SHA-256 differs. Reinstall pytest-dxil[demo], or {_HOW_TO_NAME}",
             choice.path,
         )
+
+
+def _demo() -> Choice | None:
+    path = _demo_path()
+    return Choice(path, f"the demo's, DXC {_DEMO.release}", is_demo=True) if path else None
 
 
 def _demo_path() -> str | None:

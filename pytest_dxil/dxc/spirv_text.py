@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from pytest_dxil.errors import InputError
+
+
+class NoDisassembler(InputError):
+    """There is no `spirv-dis` to run."""
+
 
 def run_spirv_dis(program: str | None, binary: bytes, *, color: bool = False, offsets: bool = False) -> bytes:
     """Return the text that `dxc` shows. Raises InputError if `program` is None or fails."""
-    # Imported here, since a child that makes no SPIR-V should not pay for them.
-    import subprocess
-
-    from pytest_dxil.errors import InputError
+    import subprocess  # A child that makes no SPIR-V should not pay for it.
 
     if program is None:
-        raise InputError("SPIR-V text needs spirv-dis on PATH: install SPIRV-Tools (Debian's package is spirv-tools)")
+        raise NoDisassembler("SPIR-V text needs spirv-dis on PATH: install Debian's spirv-tools, or the Vulkan SDK")
     argv = [program, "--color" if color else "--no-color", *(["--offsets"] if offsets else []), "-"]
     try:
         done = subprocess.run(argv, input=binary, capture_output=True, check=False)

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from lit import TestRunner
 
 from pytest_dxil.command import Command
-from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
 from pytest_dxil.shell.bash_rules import BashRules, leaves_bash_plain
 from pytest_dxil.shell.pipeline import PipelineRun
@@ -19,6 +18,7 @@ from pytest_dxil.shell.script import record_run, run_chains
 from pytest_dxil.shell.stage import Job, Redirections, Stage
 from pytest_dxil.shell.syntax import ScriptLine
 from pytest_dxil.tools.stand_ins import take_fault
+from pytest_dxil.tools.unbuilt import unbuilt_tools_of
 from pytest_dxil.transcript import RunLine, Transcript, Verdict
 
 _STARTED = re.compile(rb"^# RUN: at line \d+ \((\d+)\)\n", re.MULTILINE)
@@ -34,9 +34,11 @@ def run_as_bash(
         return run_chains(job, BashRules(job, cwd, env), lines, chains)
 
     def run(transcript: Transcript) -> None:
-        write_atomically(script_path, _script_text(lines, env, job.config.pipefail).encode(errors="surrogateescape"))
-        stand_ins = job.tools.stand_ins(job.config)
+        script, stand_ins = _script_text(lines, env, job.config.pipefail), job.tools.stand_ins(job.config)
         search_path = os.pathsep.join([env.get("PATH", os.defpath), stand_ins])
+        if unbuilt := unbuilt_tools_of(job.config):
+            script, search_path = (text.replace(unbuilt, stand_ins) for text in (script, search_path))
+        write_atomically(script_path, script.encode(errors="surrogateescape"))
         command = Command(argv=(bash, script_path), env={**env, "PATH": search_path}, cwd=cwd, executable=bash)
         job.tools.decline(command, f"a script, such as that of {job.path}, needs more of bash than our shell has")
         whole = RunLine(lines[0].number, lines[0].text)
@@ -47,7 +49,7 @@ def run_as_bash(
             _split_by_line(transcript, lines)
             fault = take_fault(stand_ins)
         if fault:
-            raise InputError(fault)
+            raise fault
         transcript.lines[-1].exit_code = transcript.lines[-1].steps[0].status
         transcript.verdict = Verdict.FAIL if transcript.lines[-1].exit_code else Verdict.PASS
 

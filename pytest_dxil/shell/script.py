@@ -15,6 +15,7 @@ from pytest_dxil.shell.lit_rules import LitRules
 from pytest_dxil.shell.pipeline import PipelineRun
 from pytest_dxil.shell.stage import Job, ScriptAborted, Stage
 from pytest_dxil.shell.syntax import Chain, ScriptLine, Words, parse_as_lit
+from pytest_dxil.tools.unbuilt import NeedsProgram
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
 _CHECKERS = ("FileCheck", "filecheck", "diff")
@@ -53,6 +54,9 @@ def record_run(job: Job, run: Callable[[Transcript], None]) -> Transcript:
         run(transcript)
     except TimeoutError as timeout:
         transcript.verdict, transcript.reason = Verdict.TIMEOUT, str(timeout)
+    except NeedsProgram as need:
+        if transcript.verdict is Verdict.PASS:  # The updater goes on after a failure.
+            transcript.verdict, transcript.reason = Verdict.UNSUPPORTED, str(need)
     except ScriptAborted as abort:
         transcript.lines[-1].exit_code = 127
         _stop(transcript, Verdict.FAIL, str(abort))

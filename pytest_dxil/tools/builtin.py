@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pytest_dxil.command import Command, Tool
-from pytest_dxil.tools import count, echo, not_, split_file, true_false
+from pytest_dxil.tools import count, echo, not_, split_file, true_false, unbuilt
 from pytest_dxil.tools.declined import Declined
 from pytest_dxil.tools.identity import require_llvm_utility, require_system_program
 
@@ -45,6 +45,7 @@ class BuiltinTools:
     def find(self, command: Command) -> Tool | None:
         """Raises Declined where the executable is not the one that our tool of that name stands in for."""
         name = command.name
+        unbuilt.skip_if_absent(command)
         if name == "FileCheck":
             require_llvm_utility(command)
             return _filecheck_finder()(command)
@@ -56,7 +57,7 @@ class BuiltinTools:
             require_llvm_utility(command, *marks)
             return tool
         if name in DXC_NAMES:
-            return self.dxc.find(command) or _decline(f"it is not DXC's own {name}, or its library was not found")
+            return self.dxc.find(command)
         if name == "dxil-opt":
             return self.llvm.find(command)
         if name == "filecheck":

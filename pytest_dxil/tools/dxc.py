@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.dxc import executables
 from pytest_dxil.dxc.commands.run import Request, Unserved, serve
-from pytest_dxil.dxc.locate import Choice, choose
+from pytest_dxil.dxc.locate import DEMO, Choice, choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import Session
+from pytest_dxil.dxc.spirv_text import NoDisassembler
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.tools.declined import Declined
+from pytest_dxil.tools.unbuilt import NeedsProgram, unbuilt_tools_of
 
 _KILLED = (-9, -15)
 """By a person, or for lack of memory: no reason to try again."""
@@ -34,23 +37,27 @@ class DxcTools:
     """`library` is the one that the user named, if any."""
 
     def __init__(self, library: str | None) -> None:
-        self._named = library and os.path.abspath(library)
+        self._named = library if library == DEMO else library and os.path.abspath(library)
         self._sessions: dict[tuple[str, str], Session] = {}
         self._of_suite: dict[tuple[str | None, ...], Session] = {}
-        self._plans: dict[tuple[str | None, ...], _Plan | None] = {}
+        self._plans: dict[tuple[str | None, ...], _Plan | str] = {}
 
-    def find(self, command: Command) -> Tool | None:
+    def find(self, command: Command) -> Tool:
+        """Raises Declined where the executable must run."""
         env = command.env
-        if command.executable and _loads_more(env):
-            return None
-        if not command.executable and os.path.dirname(command.argv[0]) and not self._named:
-            return None  # The suite's own tool is not built. No other compiler may pass in its place.
+        executable = None if unbuilt_tools_of(command.config) else command.executable  # One on PATH is another DXC.
+        if executable and (variable := _loads_more(env)):
+            raise Declined(f"{variable} makes it load another library")
+        if not executable and os.path.dirname(command.argv[0]) and not self._named:
+            raise Declined("it is not built, and no other compiler may pass in its place")
         suite = (_declared_dxc(command.config), _environment(command.config).get("PATH"))
-        key = (command.name, command.executable, env.get("PATH"), env.get("LD_LIBRARY_PATH"), *suite)
+        key = (command.name, executable, env.get("PATH"), env.get("LD_LIBRARY_PATH"), *suite)
         if key not in self._plans:
-            self._plans[key] = self._plan(command)
+            self._plans[key] = self._plan(command, executable)
         plan = self._plans[key]
-        return plan and functools.partial(_serve, plan)
+        if isinstance(plan, str):
+            raise Declined(plan)
+        return functools.partial(_serve, plan)
 
     def session(self, config: Any) -> Session:
         """Return the session for a lit config, or for this process's PATH if it is None."""
@@ -71,17 +78,18 @@ class DxcTools:
         for session in self._sessions.values():
             session.close()
 
-    def _plan(self, command: Command) -> _Plan | None:
-        env, executable = command.env, command.executable
+    def _plan(self, command: Command, executable: str | None) -> _Plan | str:
+        """Return the plan, or why the executable must run."""
+        env = command.env
         spirv_dis = shutil.which("spirv-dis", path=env.get("PATH"))
         if not executable:
             choice = choose(self._named, _suite_dxc(command.config, env), env)
             return _Plan(self._session(choice, env), False, spirv_dis)
         if not executables.is_dxcs(executable, command.name):
-            return None
+            return f"it is not DXC's own {command.name}"
         choice = choose(self._named, executable, env, command.name)
         if not choice.path:
-            return None
+            return "its library was not found"
         own = executables.library_of(executable, command.name, env)
         if not (own and os.path.isfile(choice.path) and os.path.samefile(own, choice.path)):
             return _Plan(self._session(choice, env), False, spirv_dis)
@@ -98,10 +106,13 @@ class DxcTools:
         return self._sessions[key]
 
 
-def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome | None:
-    if plan.exact_only and plan.session.check(command.deadline):
-        return None
-    has_executable = command.executable is not None
+def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome:
+    if plan.exact_only and (error := plan.session.check(command.deadline)):
+        raise Declined(error.cause)
+    if command.test_path:
+        refuse_demo_in_checkout(plan.session.choice, command.test_path)
+    is_unbuilt = bool(unbuilt_tools_of(command.config))
+    has_executable = command.executable is not None and not is_unbuilt
     validator = bool(command.env.get("DXC_DXIL_DLL_PATH"))
     request = Request(command.name, command.argv, stdin, plan.spirv_dis, has_executable, plan.exact_only, validator)
     run = functools.partial(plan.session.call, serve, request, deadline=command.deadline, cwd=command.cwd)
@@ -112,13 +123,19 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome | None:
             if crash.exit_code in _KILLED:
                 raise
             if plan.exact_only:
-                return None
+                raise Declined("the library crashed") from None
             exit_code, stdout, stderr = run()  # In a new child, in case an earlier command did the damage.
     except ChildCrashed as crash:
         exit_code, stdout, stderr = crash.exit_code, b"", crash.stderr
+    except NoDisassembler:
+        if is_unbuilt:
+            raise NeedsProgram("needs spirv-dis, which is not on PATH") from None
+        raise
     except Unserved as part:
         if has_executable:
-            return None
+            raise Declined(f"DXC's library cannot stand in for {part}") from None
+        if is_unbuilt:
+            raise NeedsProgram(f"needs a built {command.name}: the library cannot stand in for {part}") from None
         raise InputError(
             f"there is no {command.name} executable, and DXC's library cannot stand in for {part}"
         ) from None
@@ -128,9 +145,11 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome | None:
     return Outcome(exit_code, stderr + stdout) if command.merge_stderr else Outcome(exit_code, stdout, stderr)
 
 
-def _loads_more(env: Mapping[str, str]) -> bool:
-    """Tell whether the executable would load a library that our child does not."""
-    return bool(env.get("DXC_DXIL_DLL_PATH")) or env.get("LD_PRELOAD") not in (None, os.environ.get("LD_PRELOAD"))
+def _loads_more(env: Mapping[str, str]) -> str | None:
+    """Return the variable by which the executable would load a library that our child does not."""
+    if env.get("LD_PRELOAD") not in (None, os.environ.get("LD_PRELOAD")):
+        return "LD_PRELOAD"
+    return "DXC_DXIL_DLL_PATH" if env.get("DXC_DXIL_DLL_PATH") else None
 
 
 def _environment(config: Any) -> Mapping[str, str]:

@@ -9,8 +9,10 @@ from typing import Any
 from pytest_dxil.command import Command, Tool
 from pytest_dxil.process.launcher import Launcher, Process
 from pytest_dxil.tools import not_
+from pytest_dxil.tools.builtin import DXC_NAMES
 from pytest_dxil.tools.declined import Declined
 from pytest_dxil.tools.identity import require_llvm_utility, require_system_program
+from pytest_dxil.tools.unbuilt import OF_THE_BUILD, unbuilt_tools_of
 from pytest_dxil.transcript import Route
 
 _OWN_STREAMS = ("/dev/std", "/dev/fd/", "/proc/self/")
@@ -31,6 +33,8 @@ class Toolbox:
     """For each executable that ran although we have a tool of its name, why."""
 
     def must_spawn(self, name: str, config: Any) -> bool:
+        if (name in DXC_NAMES or name in OF_THE_BUILD) and unbuilt_tools_of(config):
+            return False  # It would be some other compiler's.
         return self.spawn_all or name in self.spawn_tools or name in getattr(config, "spawn_tools", ())
 
     def find(self, command: Command) -> Tool | None:

@@ -9,6 +9,7 @@ from pytest_dxil.dxc import option_table, own_options
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.run import Exit, Run, Unserved
 from pytest_dxil.dxc.commands.version import names_its_validator
+from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.option_table import CORE, DRIVER
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UTF8, WIDE
@@ -105,8 +106,13 @@ def preprocess_paths(run: Run, options: Options) -> tuple[str, str]:
     return source, (source.rpartition(".")[0] if has_suffix else source) + ".i"
 
 
+def option_errors(library: Library, *words: str) -> bytes:
+    """Return what the library has against these options. It ends in a complaint of no meaning if it has nothing."""
+    return library.try_arguments([*words, *_LAST_CHECK]).errors
+
+
 def _has_option_po(run: Run) -> bool:
-    return b"Unknown argument" not in run.library.try_arguments(["-Po", *_LAST_CHECK]).errors
+    return b"Unknown argument" not in option_errors(run.library, "-Po")
 
 
 def _driver_error(options: Options) -> str:

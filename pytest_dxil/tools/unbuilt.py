@@ -1,0 +1,36 @@
+"""The programs that DXC's tests use and that a plain checkout lacks. A test that comes to one is skipped."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from pytest_dxil.command import Command
+
+_TOOLS = """c-index-test clang clang-check clang-format clang-interpreter clang-tblgen dxc_batch llc llvm-as llvm-config
+    llvm-dis llvm-extract llvm-link llvm-tblgen opt"""
+_UTILITIES = "cmp cp find grep head ls mv python python3 sed sort spirv-as spirv-dis spirv-opt spirv-val tail touch"
+OF_THE_BUILD = frozenset(_TOOLS.split())
+"""One of these names on PATH is another LLVM's."""
+_OF_THE_SYSTEM = frozenset(_UTILITIES.split())
+"""Any other command that is not found may be misspelt, and fails."""
+
+
+class NeedsProgram(Exception):
+    """The test cannot go on without a program. The argument is the reason for its skip."""
+
+
+def unbuilt_tools_of(config: Any) -> str | None:
+    """Return the empty folder that a plain checkout's config takes for the build's `bin`, or None for other suites."""
+    folder: str | None = getattr(config, "unbuilt_tools_dir", None)
+    return folder
+
+
+def skip_if_absent(command: Command) -> None:
+    if not unbuilt_tools_of(command.config):
+        return
+    name, place = command.name, os.path.dirname(command.argv[0])
+    if name in OF_THE_BUILD and (not place or command.executable is None):
+        raise NeedsProgram(f"needs {name}, which only a build of DXC has")
+    if name in _OF_THE_SYSTEM and not place and command.executable is None:
+        raise NeedsProgram(f"needs {name}, which is not on PATH")
