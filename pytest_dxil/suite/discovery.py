@@ -19,7 +19,7 @@ import lit.TestingConfig
 import lit.TestRunner
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.suite import older_lits
+from pytest_dxil.suite.patches import older_lits
 from pytest_dxil.suite.settings import Settings, fault_of
 
 older_lits.install()

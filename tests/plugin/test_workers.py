@@ -9,7 +9,7 @@ from pytest_dxil.plugin.report.summary import DURATIONS_KEY
 # xdist answers a steal from another thread. This lets the tests overtake what that thread sends.
 LATE_THREAD = """
 import threading, time
-from pytest_dxil.plugin.private import WorkerLink
+from pytest_dxil.plugin.private.xdist import WorkerLink
 
 def late_init(link, interactor, init=WorkerLink.__init__):
     init(link, interactor)
@@ -71,7 +71,7 @@ def test_a_steal_in_the_middle_of_a_batch_loses_no_result(tmp_path):
 
 
 def test_the_plain_path_serves_when_xdists_private_names_are_gone(tmp_path):
-    conftest = "from pytest_dxil.plugin import private\nprivate.ControllerLink.find = lambda node: None"
+    conftest = "from pytest_dxil.plugin import private\nimport pytest_dxil.plugin.private.xdist\nprivate.xdist.ControllerLink.find = lambda node: None"
     run = run_pytest(write(tmp_path, {"lit.cfg.py": CONFIG, "conftest.py": conftest, **many(50)}), "-n2")
     assert "50 passed" in run.output
     assert "commands: 50 in process" in run.output

@@ -14,9 +14,9 @@ import pytest
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.collect.selection import REDIRECTED, Selection, is_same_folder, redirected_below, selection_in
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.feature import extra_nodes
 from pytest_dxil.plugin.run.items import BrokenItem, HarnessItem, Home, ScriptItem
-from pytest_dxil.plugin.run.protocol import Protocol
 from pytest_dxil.plugin.run.runtime import runtime_of
 
 if TYPE_CHECKING:

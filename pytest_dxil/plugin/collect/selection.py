@@ -11,7 +11,7 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.run.protocol import Protocol
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.runtime import runtime_of
 
 Selection: TypeAlias = "dict[str, Selection] | None"

@@ -13,8 +13,8 @@ import pytest
 
 from pytest_dxil.plugin import options
 from pytest_dxil.plugin.collect.directories import TestDirectory
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
-from pytest_dxil.plugin.run.protocol import Protocol
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.suite.discovery import Folder
 from pytest_dxil.tools.builtin import DXC_NAMES

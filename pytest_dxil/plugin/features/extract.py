@@ -17,9 +17,9 @@ from pytest_dxil.extract.api import InexactResume
 from pytest_dxil.extract.compilers import Compiler, Executables, InProcess
 from pytest_dxil.extract.request import stored_request
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.fixtures.dxc_fixture import lit_folder_of
+from pytest_dxil.plugin.collect.folders import lit_folder_of
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.feature import Feature
-from pytest_dxil.plugin.run.protocol import Protocol
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.suite.directives import Unsupported, read_directives
 

@@ -10,8 +10,8 @@ import pytest
 
 from pytest_dxil.lit_command.plan import LoadedSuites, Plan
 from pytest_dxil.lit_command.results import to_note
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
-from pytest_dxil.plugin.run.protocol import Protocol
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.suite.discovery import Folder
 

@@ -43,7 +43,7 @@ class _Output:
 
         config.stash[PLAN] = self._plan
         if config.getoption("numprocesses", None):
-            from pytest_dxil.plugin.xdist.schedule import GIVEN_ORDER
+            from pytest_dxil.plugin.private.schedule import GIVEN_ORDER
 
             self._packed = self._plan.pack()
             tests = enumerate(self._plan.tests)

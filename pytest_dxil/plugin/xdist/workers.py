@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_dxil.plugin import options
-from pytest_dxil.plugin.private import ControllerLink, WorkerLink
+from pytest_dxil.plugin.private.xdist import ControllerLink, WorkerLink
 from pytest_dxil.plugin.report.summary import Summary
 from pytest_dxil.plugin.run.listeners import Listeners
 from pytest_dxil.plugin.run.runtime import runtime_of
@@ -138,7 +138,7 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
-        from pytest_dxil.plugin.xdist.schedule import SlowestFirst
+        from pytest_dxil.plugin.private.schedule import SlowestFirst
 
         chosen = yield
         is_stock = type(chosen) is SlowestFirst.__base__ and config.getoption("maxschedchunk") is None

@@ -1,0 +1,73 @@
+"""xdist's channel between a worker and the controller."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+
+class WorkerLink:
+    """An xdist worker's end of its channel."""
+
+    @classmethod
+    def find(cls, config: pytest.Config) -> WorkerLink | None:
+        for plugin in config.pluginmanager.get_plugins():
+            if type(plugin).__name__ == "WorkerInteractor" and hasattr(getattr(plugin, "torun", None), "_items"):
+                return cls(plugin)
+        return None
+
+    def __init__(self, interactor: Any) -> None:
+        self.plugin = interactor
+        self.send: Callable[..., None] = interactor.sendevent
+
+    def intercept(self, on_event: Callable[[bool], bool]) -> None:
+        """`on_event` is told whether the event says that a test is complete, and returns whether to send it."""
+
+        def sendevent(name: str, **arguments: Any) -> None:
+            if on_event(name == "runtest_protocol_complete"):
+                self.send(name, **arguments)
+
+        self.plugin.sendevent = sendevent
+
+    @property
+    def item_index(self) -> int:
+        return int(self.plugin.item_index)
+
+    @property
+    def queued(self) -> int:
+        return len(self.plugin.torun._items)
+
+
+class ControllerLink:
+    """The controller's end of the channel to one worker."""
+
+    EVENT = "lit_message"
+
+    @classmethod
+    def find(cls, node: Any) -> ControllerLink | None:
+        session = node.config.pluginmanager.get_plugin("dsession")
+        is_known = hasattr(node, "process_from_remote") and hasattr(session, "worker_runtest_protocol_complete")
+        return cls(node, session) if is_known else None
+
+    def __init__(self, node: Any, session: Any) -> None:
+        self._node, self._session = node, session
+
+    def listen(self, on_message: Callable[..., None], on_end: Callable[[], None]) -> None:
+        """Both are called in the main thread, in order with xdist's own events."""
+        node, process = self._node, self._node.process_from_remote
+        self._session.worker_lit_call = lambda function, arguments: function(**arguments)
+
+        def process_from_remote(event: Any) -> None:
+            if not isinstance(event, tuple):
+                node.putevent(("lit_call", {"function": on_end, "arguments": {}}))
+            elif event[0] == self.EVENT:
+                node.putevent(("lit_call", {"function": on_message, "arguments": event[1]}))
+                return
+            process(event)
+
+        node.process_from_remote = process_from_remote
+
+    def complete(self, item_index: int, seconds: float) -> None:
+        self._session.worker_runtest_protocol_complete(self._node, item_index, seconds)
