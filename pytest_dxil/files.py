@@ -1,10 +1,11 @@
-"""Replaces a user's file so that an interrupted run leaves the old one or the new one, never half of either."""
+"""Writing files so that nothing is lost and nothing is left: atomic replacement, and a run's temporary folder."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import shutil
+import tempfile
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
@@ -28,3 +29,21 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+class Scratch:
+    """A temporary folder that is made on first use, and again if a cleaner has removed it."""
+
+    def __init__(self) -> None:
+        self._made: list[str] = []
+
+    def path(self, subfolder: str = "") -> str:
+        if not (self._made and os.path.isdir(path := os.path.join(self._made[-1], subfolder))):
+            if not (self._made and os.path.isdir(self._made[-1])):
+                self._made.append(tempfile.mkdtemp(prefix="pytest-dxil-"))
+            os.makedirs(path := os.path.join(self._made[-1], subfolder), exist_ok=True)
+        return path.removesuffix(os.sep)
+
+    def close(self) -> None:
+        while self._made:
+            shutil.rmtree(self._made.pop(), ignore_errors=True)

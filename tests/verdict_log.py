@@ -3,13 +3,14 @@
 import json
 import os
 
-from pytest_dxil.plugin.run.feature import notes_of
+from pytest_dxil.plugin.run.cargo import result_of
 
 
 def pytest_terminal_summary(terminalreporter):
     verdicts = {}
     for outcome in ("passed", "skipped", "xfailed", "failed", "error"):
         for report in terminalreporter.stats.get(outcome, []):
-            verdicts[report.nodeid] = notes_of(report).get("verdict", "PASS" if outcome == "passed" else outcome)
+            result = result_of(report)
+            verdicts[report.nodeid] = result.verdict.value if result else "PASS" if outcome == "passed" else outcome
     with open(os.environ["VERDICTS"], "w") as file:
         json.dump(verdicts, file)

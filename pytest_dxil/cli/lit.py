@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_dxil.lit_command.front import fail, run_lit
-from pytest_dxil.lit_command.plan import Plan
-from pytest_dxil.lit_command.run import Progress
+from pytest_dxil.errors import InputError
+
+if TYPE_CHECKING:
+    from pytest_dxil.lit_command.plan import Plan
+    from pytest_dxil.lit_command.run import Progress
 
 
 def main(builtin_params: Mapping[str, Any] | None = None) -> None:
     """Takes the place of `lit.main.main`, also in a build tree's `llvm-lit` script."""
     gc.disable()  # Imports and discovery make many objects and no garbage.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
+        from pytest_dxil.lit_command.front import run_lit
+
         run_lit(builtin_params or {}, _execute)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit fails again.
         sys.exit(1)
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (InputError, OSError, UnicodeEncodeError) as error:
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        print(f"dxil-lit: error: {cause}", file=sys.stderr)
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -7,11 +7,12 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError
+from pytest_dxil.suite.run_lines import written_commands
 
 DEBUG_OPTIONS = frozenset({"-Zi", "-Zs"})
 _PATH_OPTIONS = frozenset({"I", "import-binding-table"})
@@ -20,7 +21,6 @@ _OUTPUT_OPTION = re.compile(
     r"fcgl|Odump|ast-dump.*|verify|P|M[DF]?|H|F[a-z]+|Q(strip|keep|embed|pdb)_.*|Zs[bs]|set(private|rootsignature)"
     r"|print-.*|ftime-.*|fdisable-loc-tracking|recompile|skip-serialization|encoding"
 )
-_RUN_LINE = re.compile(r"\bRUN:(.*)")
 _SUBSTITUTION = re.compile(r"%[A-Za-z{]")
 
 
@@ -71,9 +71,9 @@ def portable_path(path: str | Path, start: Path) -> str:
     return path.name
 
 
-def run_line_options(source: str, shader: Path, *, debug_info: bool) -> tuple[str, ...]:
+def run_line_options(shader: Path, *, debug_info: bool) -> tuple[str, ...]:
     """Return the options of the shader's first RUN line that compiles it to DXIL."""
-    for line, text in _run_lines(source):
+    for line, text in written_commands(str(shader)):
         words = _dxc_words(text, shader, line)
         options = Options(words)
         if not options.profile or options.has("spirv", "link", "dumpbin", "P"):
@@ -87,7 +87,8 @@ def run_line_options(source: str, shader: Path, *, debug_info: bool) -> tuple[st
         if left := [word for word in words if _SUBSTITUTION.match(word) and word[:2] not in ("%s", "%t")]:
             raise InputError(f"only lit can expand '{left[0]}': give the DXC options yourself", shader, line)
         return shaping
-    raise InputError("no DXC options were given, and no RUN line compiles it to DXIL with %dxc -T PROFILE", shader)
+    cause = "no DXC options were given, and no RUN line compiles it to DXIL with %dxc -T PROFILE"
+    raise InputError(cause + encoding_hint(shader), shader)
 
 
 def read_shader(shader: Path) -> str:
@@ -105,19 +106,6 @@ def encoding_hint(shader: Path) -> str:
 
 def _is_utf16(data: bytes) -> bool:
     return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-
-
-def _run_lines(source: str) -> Iterator[tuple[int, str]]:
-    """Yield each RUN line with its continuations, and the line where it starts."""
-    start, text = 0, ""
-    for number, line in enumerate(source.split("\n"), 1):
-        if found := _RUN_LINE.search(line):
-            start, text = start or number, text + found[1].rstrip()
-            if text.endswith("\\"):
-                text = text[:-1]
-            else:
-                yield start, text
-                start, text = 0, ""
 
 
 def _dxc_words(run_line: str, shader: Path, line: int) -> list[str]:

@@ -39,11 +39,11 @@ class Shader:
     ) -> None:
         """With no `options`, those of its RUN line are used. Paths among them start at `relative_to`."""
         self.path = Path(path)
-        source = read_shader(self.path)
+        read_shader(self.path)  # For its plain word on a file that cannot be read.
         if options:
             self.options = shaping_options(options, self.path, relative_to)
         else:
-            self.options = run_line_options(source, self.path, debug_info=debug_info)
+            self.options = run_line_options(self.path, debug_info=debug_info)
         if debug_info and not self._has_debug_info:
             self.options += ("-Zi",)
         self._compiler = compiler

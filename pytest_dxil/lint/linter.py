@@ -16,7 +16,7 @@ from pytest_dxil.lint.features import find_unknown_features
 from pytest_dxil.lint.findings import Finding, Rule, without_silenced
 from pytest_dxil.lint.selection import Selection, read_selection
 from pytest_dxil.shell.syntax import ScriptLine
-from pytest_dxil.suite.outline import Outline
+from pytest_dxil.suite.run_lines import Outline
 from pytest_dxil.transcript import Transcript
 
 Notes = dict[str, Any]
@@ -33,7 +33,7 @@ class Linter:
     def script(self, transcript: Transcript, outline: Outline, features: Collection[str], dialect: Dialect) -> Notes:
         test = _Test(transcript, dialect, self.dxc_source)
         test.apply_rules(outline.commands, outline.written)
-        test.findings += run_lines.find_runs_after_end(test.path, test.text, outline.end)
+        test.findings += run_lines.find_runs_after_end(test.path, test.text, outline)
         conditions = [entry for entry in outline.conditions if not test.selects_ending(entry[1])]
         test.findings += find_unknown_features(
             test.path, conditions, features, self.config_sources, self.extra_features

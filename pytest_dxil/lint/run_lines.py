@@ -10,12 +10,12 @@ from pytest_dxil.lint.check_lines import LIT_KEYWORDS
 from pytest_dxil.lint.comments import Comment, is_one_slip_from, is_prose, is_switched_off
 from pytest_dxil.lint.findings import Finding, Rule
 from pytest_dxil.lint.selection import Selection
+from pytest_dxil.suite.run_lines import Outline, first_commented_run_line
 
 _HEAD_BYTES = 64 << 10
 _COMMAND = re.compile(r"%[a-zA-Z{]|FileCheck|filecheck| \| ")
 _CONDITION = re.compile(r"\s*(?:\*|[!(]*[\w=.+{}*-]+\)*(?:\s*(?:,|&&|\|\|)\s*[!(]*[\w=.+{}*-]+\)*)*)")
 _KEYWORD = re.compile("|".join(f"{keyword}:" for keyword in LIT_KEYWORDS))
-_RUN_LINE = re.compile(rb"^[ \t]*(?:[^\w\s]{1,4}[ \t]*)?RUN:[ \t]*\S", re.MULTILINE)
 _OPENING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#.*)?\n)*")
 _NEVER_TESTS = (
     "~",
@@ -44,16 +44,11 @@ def find_mistyped_keywords(path: str, comments: Sequence[Comment], selection: Se
             yield Finding(path, comment.line, rule, f"'{written}' is not read as a directive; write {keyword}:")
 
 
-def find_runs_after_end(path: str, text: str, end: int | None) -> Iterator[Finding]:
-    lines = text.split("\n") if end else []
-    if end and (word := re.search(r"\wEND\.", lines[end - 1])):
-        for number, line in enumerate(lines[end:], end + 1):
-            if "RUN:" in line:
-                message = (
-                    f"lit stops reading at the END. in '{word.string.split()[-1]}' on line {end}, so this never runs"
-                )
-                yield Finding(path, number, Rule.MISTYPED_RUN, message)
-                return
+def find_runs_after_end(path: str, text: str, outline: Outline) -> Iterator[Finding]:
+    end = outline.end
+    if end and outline.after_end and re.search(r"\wEND\.", line := text.split("\n")[end - 1]):
+        message = f"lit stops reading at the END. in '{line.split()[-1]}' on line {end}, so this never runs"
+        yield Finding(path, outline.after_end, Rule.MISTYPED_RUN, message)
 
 
 def find_runs_hidden_from_harness(path: str, comments: Sequence[Comment], seen: Collection[int]) -> Iterator[Finding]:
@@ -77,10 +72,10 @@ def find_uncollected(path: str, suffixes: Collection[str]) -> Finding | None:
         return None
     if name.endswith(".py") and (opening := _OPENING_COMMENTS.match(data)):
         data = opening[0]  # Further down, a RUN line is a string in a Python test.
-    if not (found := _RUN_LINE.search(data)):
+    if not (line := first_commented_run_line(data)):
         return None
     message = f"it has RUN lines, but only {', '.join(sorted(suffixes))} files are collected here"
-    return Finding(path, data.count(b"\n", 0, found.end()) + 1, Rule.UNCOLLECTED_FILE, message)
+    return Finding(path, line, Rule.UNCOLLECTED_FILE, message)
 
 
 def _meant_keyword(comment: Comment) -> str | None:

@@ -1,59 +1,67 @@
-"""Turns a transcript into a JSON value in the worker, and that into lit's result in the main process."""
+"""Turns a test's result into lit's. What only lit shows crosses from the worker beside it."""
 
 from __future__ import annotations
 
 import base64
-import copy
+import locale
 import os
 import pickle
-from typing import Any
+from typing import Any, TypedDict
 
 import lit.Test
 
-from pytest_dxil.report.annotation import annotation
-from pytest_dxil.report.failure import describe
+from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.report.junit import xml_text
-from pytest_dxil.report.log import bounded_log
 from pytest_dxil.report.result import Result
 from pytest_dxil.transcript import Transcript, Verdict
 
 
-def to_note(test: Any, transcript: Transcript, logs_passes: bool) -> dict[str, Any]:
-    """`test` is the `lit.Test.Test` that ran, and so knows its directives."""
-    verdict = transcript.verdict
-    note: dict[str, Any] = {"code": verdict.value, "pid": os.getpid()}
+class ForLit(TypedDict, total=False):
+    pid: int
+    exit_code: int
+    most_attempts: int
+    requires: list[str]
+    excluded: bool
+    of_format: str
+    """A custom format's own `lit.Test.Result`, pickled."""
+
+
+def sum_up(test: Any, transcript: Transcript, logs_passes: bool) -> tuple[Result | None, ForLit]:
+    """`test` is the `lit.Test.Test` that ran, and so knows its directives. A plain pass has no result."""
+    verdict, extra = transcript.verdict, ForLit(pid=os.getpid())
     if transcript.lit_result:
-        result = copy.copy(transcript.lit_result)
-        result.output = xml_text(transcript.log)
-        if verdict in (Verdict.XFAIL, Verdict.XPASS):
-            result.code = getattr(lit.Test, verdict.value)
-        note["result"] = base64.b64encode(pickle.dumps(result)).decode()
+        extra["of_format"] = base64.b64encode(pickle.dumps(transcript.lit_result)).decode()
+    elif verdict is Verdict.PASS and not logs_passes:
+        return None, extra
     elif verdict is Verdict.UNSUPPORTED:
-        note.update(output=xml_text(transcript.reason), requires=test.requires)
-        if test.exclude_xfail and not test.config.unsupported and test.isExpectedToFail():
-            note["code"] = "EXCLUDED"
-    elif verdict.is_failure or logs_passes or transcript.attempts > 1:
-        exit_code = transcript.lines[-1].exit_code if transcript.lines else 0
-        note["output"] = f"Exit Code: {exit_code}\n\n{bounded_log(transcript)}\n\n" if transcript.lines else ""
-        note["attempts"] = [transcript.attempts, test.allowed_retries + 1]
-    if verdict.is_failure:
-        failure = describe(transcript)
-        text = xml_text("\n".join(failure.details))
-        note["output"] = f"{note.get('output', '')}{text}\n"
-        where = Result(test.getFullName(), verdict, path=failure.path, line=failure.line, text=text)
-        note["annotation"] = xml_text(annotation(where))
-    return note
+        extra["requires"] = test.requires
+        extra["excluded"] = bool(test.exclude_xfail and not test.config.unsupported and test.isExpectedToFail())
+    extra["most_attempts"] = test.allowed_retries + 1
+    with_log = bool(transcript.lines) and (verdict.is_failure or logs_passes or transcript.attempts > 1)
+    if with_log:
+        extra["exit_code"] = transcript.lines[-1].exit_code
+    return conclude(test.getFullName(), transcript, with_log=with_log), extra
 
 
-def from_note(note: dict[str, Any]) -> Any:
-    if "result" in note:
-        result = pickle.loads(base64.b64decode(note["result"]))
+def to_lit(result: Result | None, extra: ForLit) -> Any:
+    if "of_format" in extra:
+        shown = pickle.loads(base64.b64decode(extra["of_format"]))
+        output = shown.output.decode(errors="replace") if isinstance(shown.output, bytes) else str(shown.output or "")
+        if result and result.verdict in (Verdict.XFAIL, Verdict.XPASS):
+            shown.code = getattr(lit.Test, result.verdict.value)
+    elif result is None:
+        shown, output = lit.Test.Result(lit.Test.PASS), ""
+        shown.max_allowed_attempts = 1
     else:
-        result = lit.Test.Result(getattr(lit.Test, note["code"]), note.get("output", ""))
-        result.attempts, result.max_allowed_attempts = note.get("attempts", (1, 1))
-    result.pid = note.get("pid")
-    return result
+        shown = lit.Test.Result(getattr(lit.Test, "EXCLUDED" if extra.get("excluded") else result.verdict.value))
+        shown.attempts, shown.max_allowed_attempts = result.attempts, extra.get("most_attempts", 1)
+        output = f"Exit Code: {extra['exit_code']}\n\n{result.log}\n\n" if "exit_code" in extra else ""
+        output += {"failed": f"{result.text}\n", "skipped": result.reason}.get(result.outcome, "")
+    shown.output, shown.pid = output and _writable(output), extra.get("pid")
+    return shown
 
 
-def unresolved(cause: str) -> dict[str, Any]:
-    return {"code": "UNRESOLVED", "output": xml_text(cause)}
+def _writable(text: str) -> str:
+    """lit writes its reports in the locale's encoding."""
+    encoding = locale.getpreferredencoding(False)
+    return xml_text(text).encode(encoding, "backslashreplace").decode(encoding)

@@ -9,7 +9,9 @@ from typing import Any
 
 import lit.run
 
-from pytest_dxil.lit_command.results import from_note, unresolved
+from pytest_dxil.lit_command.results import ForLit, to_lit
+from pytest_dxil.report.result import Result
+from pytest_dxil.transcript import Verdict
 
 
 @dataclass
@@ -20,22 +22,25 @@ class Progress:
     max_seconds: int | None
     stop: BaseException | None = None
     """What lit expects to be raised, once the run is to end early."""
-    annotations: list[str] = field(default_factory=list)
-    _failures: int = 0
+    failures: list[Result] = field(default_factory=list)
 
-    def add(self, index: int, note: dict[str, Any], start: float, seconds: float) -> None:
+    def add(self, index: int, result: Result | None, extra: ForLit, start: float, seconds: float) -> None:
         test = self.tests[index]
         # Not `setResult`, which would apply XFAIL a second time.
-        test.result, test.requires = from_note(note), note.get("requires", [])
+        test.result, test.requires = to_lit(result, extra), extra.get("requires", [])
         test.result.start, test.result.elapsed = start, seconds
-        self.annotations += [note["annotation"]] if "annotation" in note else []
         try:
             self.show(test)
         except OSError as error:  # The reader of our output has gone.
             self.stop = error
-        self._failures += test.isFailure()
-        if self._failures == self.max_failures:
+        self.failures += [result] if result and test.isFailure() else []
+        if len(self.failures) == self.max_failures:
             self.stop = lit.run.MaxFailuresError()
+
+    def add_unresolved(self, index: int, cause: str) -> None:
+        test = self.tests[index]
+        result = Result(test.getFullName(), Verdict.UNRESOLVED, path=test.getSourcePath(), text=cause)
+        self.add(index, result, {}, time.time(), 0)
 
     def time_out(self) -> None:
         self.stop = self.stop or lit.run.TimeoutError()
@@ -44,6 +49,6 @@ class Progress:
         """lit would call a test that has no result skipped, and pass the run."""
         for index, test in enumerate(self.tests):
             if test.result is None and not self.stop:
-                self.add(index, unresolved("pytest ended before this test ran"), time.time(), 0)
+                self.add_unresolved(index, "pytest ended before this test ran")
         if self.stop:
             raise self.stop

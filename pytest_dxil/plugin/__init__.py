@@ -82,7 +82,7 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, list[Any], list[Any]]:
     nodes = yield
     config = parent.config
-    if file_path.name.endswith(tuple(config.getini("lit_suffixes"))) and options.has_run_lines(file_path):
+    if file_path.name.endswith(tuple(config.getini("lit_suffixes"))) and options.may_have_run_lines(file_path):
         from pytest_dxil.plugin.collect.without_config import item_for
 
         with _no_traceback():

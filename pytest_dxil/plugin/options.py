@@ -8,14 +8,12 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pytest
 
-if TYPE_CHECKING:
-    from pytest_dxil.plugin.run.feature import Feature
-
-FEATURES = pytest.StashKey[list["Feature"]]()
+FEATURES = pytest.StashKey[list[Any]]()
+"""The `Feature`s of this run."""
 CONFIG_NAMES = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
 PATH_FLAGS = frozenset(
     [
@@ -152,8 +150,8 @@ def has_lit_config(folder: Path) -> bool:
     return any(os.path.exists(f"{folder}/{name}") for name in CONFIG_NAMES)
 
 
-def has_run_lines(path: Path) -> bool:
-    """A file in UTF-16 counts too, so that its test can say why it does not run."""
+def may_have_run_lines(path: Path) -> bool:
+    """A guess that imports nothing. A file in UTF-16 counts too, so that its test can say why it does not run."""
     import mmap
 
     try:

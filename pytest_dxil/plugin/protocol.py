@@ -10,7 +10,7 @@ import pytest
 
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.report.summary import Summary
-from pytest_dxil.plugin.run.feature import NoteCarrier
+from pytest_dxil.plugin.run.cargo import Carrier
 from pytest_dxil.plugin.run.items import Home, LitItem
 from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
 from pytest_dxil.plugin.run.runtime import runtime_of
@@ -32,7 +32,7 @@ class Protocol:
         self._summary = Summary.of(config)
         self._listeners: dict[Home, Listeners | None] = {}
         self._worker: Any = None
-        NoteCarrier.start(config)
+        Carrier.start(config)
         options.load_report_features(config)
         # Collection makes many objects and no garbage, and each pass of the collector would walk them all.
         self._collects_garbage = gc.isenabled()

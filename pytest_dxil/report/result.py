@@ -1,11 +1,12 @@
-"""What is left of one test, ours or Python's, once it has been reported."""
+"""A test's result: made from its transcript where it ran, and read by every report. A Python test gets one too."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
+from pytest_dxil.errors import InputError
 from pytest_dxil.transcript import Verdict
 
 
@@ -34,6 +35,28 @@ class Result:
         if self.verdict in (Verdict.UNSUPPORTED, Verdict.SKIPPED):
             return "skipped"
         return "xfailed" if self.verdict is Verdict.XFAIL else "passed"
+
+    def to_json(self) -> dict[str, Any]:
+        """The form in which it leaves a worker, and that of a results file."""
+        given = {key: value for key, default in _DEFAULTS.items() if (value := getattr(self, key)) != default}
+        return {**given, "verdict": self.verdict.value}
+
+    @classmethod
+    def from_json(cls, value: Any) -> Result:
+        match value:
+            case {"name": str(), "verdict": str(verdict)} if verdict in Verdict.__members__:
+                given = {key: value[key] for key in _DEFAULTS if key in value}
+                plain = given.keys() - {"name", "verdict", "seconds", "coverage"}
+                if is_time(given.get("seconds", 0)) and all(type(given[key]) is type(_DEFAULTS[key]) for key in plain):
+                    return cls(**{**given, "verdict": Verdict(verdict)})
+        raise InputError(f"this is not the result of a test: {value!r:.100}")
+
+
+_DEFAULTS = {each.name: each.default for each in fields(Result)}
+
+
+def is_time(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value <= 1e9
 
 
 def path_within(folder: str | os.PathLike[str], path: str) -> str:

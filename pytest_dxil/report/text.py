@@ -31,3 +31,8 @@ def to_lines(data: bytes, most: int, width: int | None = _WIDTH) -> list[str]:
 def shown_path(path: str) -> str:
     """Return `path` relative to the working folder if it is inside it."""
     return path.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def printable(text: str) -> str:
+    """Spell out what no encoding can hold, such as the stray bytes of a file's name. A report crosses as UTF-8."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 import re
@@ -12,14 +11,11 @@ from typing import Any
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
-from pytest_dxil.report.result import Result
+from pytest_dxil.report.result import Result, is_time
 from pytest_dxil.shard.partition import Shard
-from pytest_dxil.transcript import Verdict
 
 FORMAT = 1
 MAX_FILE_BYTES = 512 << 20
-_MAX_SECONDS = 1e9
-_DEFAULTS = {each.name: each.default for each in dataclasses.fields(Result)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +35,7 @@ def read_timings(path: str) -> dict[str, float]:
     if not isinstance(seconds, dict):
         raise InputError('the timings file is damaged: it has no table "seconds"', path)
     for name, value in seconds.items():
-        if not _is_time(value):
+        if not is_time(value):
             raise InputError(f"the timings file is damaged: {name!r:.200} has the time {value!r:.40}", path)
     return seconds
 
@@ -54,18 +50,14 @@ def read_results(path: str) -> ShardResults:
         match _read(path, "results"):
             case {"shard": str(shard), "exit_code": int(code), "collected": list(names), "tests": list(tests)}:
                 if all(isinstance(name, str) for name in names):
-                    return ShardResults(Shard.parse(shard), code, names, list(map(_parse_result, tests)))
+                    return ShardResults(Shard.parse(shard), code, names, list(map(Result.from_json, tests)))
         raise InputError('it needs "shard", "exit_code", "collected" and "tests"')
     except InputError as error:
         raise error if error.path else InputError(f"the results file is damaged: {error}", path) from None
 
 
 def write_results(path: str, results: ShardResults) -> None:
-    tests = [
-        {key: value for key, default in _DEFAULTS.items() if (value := getattr(result, key)) != default}
-        | {"verdict": result.verdict.value}
-        for result in results.tests
-    ]
+    tests = [result.to_json() for result in results.tests]
     body = {"shard": str(results.shard), "exit_code": results.exit_code, "collected": results.collected, "tests": tests}
     _write(path, "results", body, indent=None)
 
@@ -76,20 +68,6 @@ def write_report(path: str, data: bytes) -> None:
         write_atomically(path, data)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", path) from None
-
-
-def _parse_result(value: Any) -> Result:
-    match value:
-        case {"name": str(), "verdict": str(verdict)} if verdict in Verdict.__members__:
-            given = {key: value[key] for key in _DEFAULTS if key in value}
-            plain = given.keys() - {"name", "verdict", "seconds", "coverage"}
-            if _is_time(given.get("seconds", 0)) and all(type(given[key]) is type(_DEFAULTS[key]) for key in plain):
-                return Result(**{**given, "verdict": Verdict(verdict)})
-    raise InputError(f"this is not the result of a test: {value!r:.100}")
-
-
-def _is_time(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value <= _MAX_SECONDS
 
 
 def _write(path: str, kind: str, body: Mapping[str, Any], indent: int | None) -> None:

@@ -1,1 +1,5 @@
-"""All contact with the `lit` package: configs, discovery, scripts and formats."""
+"""lit's configs, discovery, scripts and formats. Importing it raises InputError if there is no lit that we know."""
+
+from pytest_dxil.suite.patches.version import import_known_lit
+
+import_known_lit()

@@ -19,7 +19,7 @@ import lit.TestingConfig
 import lit.TestRunner
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.suite.patches import older_lits
+from pytest_dxil.suite.patches import loading, older_lits
 from pytest_dxil.suite.settings import Settings, fault_of
 
 older_lits.install()
@@ -84,6 +84,13 @@ class Folder:
     def searches(self, name: str) -> bool:
         return not (name in _NEVER_SEARCHED or name in self.config.excludes or self.config.standalone_tests)
 
+    def name_of(self, test: Any) -> str:
+        """Return the place in this folder of a test that its format listed, which may be by an absolute path."""
+        for root, path in ((self.source_path, test.getSourcePath()), (self.exec_path, test.getExecPath())):
+            if Path(path).is_relative_to(root) and Path(path) != Path(root):
+                return Path(path).relative_to(root).as_posix()
+        return "/".join(test.path_in_suite).replace(os.sep, "/").lstrip("/") or "test"
+
     def new_test(self, name: str) -> Any:
         return lit.Test.Test(self.suite, (*self.parts, name), self.config)
 
@@ -98,8 +105,7 @@ class Suites:
         self._local_configs: dict[Any, Any] = {}
         self._llvm_configs: dict[Any, Any] = {}
         self._broken: dict[Any, InputError] = {}
-        # We keep our own times, and lit's file for a large suite takes long to read.
-        lit.Test.read_test_times = lambda *args: {}
+        loading.skip_test_times()
 
     def has_config(self, path: str) -> bool:
         return bool(lit.discovery.dirContainsTestSuite(path, self.settings))
@@ -146,6 +152,8 @@ class Suites:
             config = lit.discovery.getLocalConfig(suite, parts, self.settings, self._local_configs)
             if not parts or config is not self._local_configs.get((suite, parts[:-1])):
                 older_lits.stringify_substitutions(config)
+                if self.settings.suite_timeout is not None:  # lit takes it over from a suite's own config only.
+                    config.maxIndividualTestTime = self.settings.maxIndividualTestTime
         return Folder(suite, parts, config)
 
     def subfolder(self, parent: Folder, name: str) -> Folder | None:

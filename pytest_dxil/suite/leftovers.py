@@ -7,6 +7,9 @@ import re
 import shutil
 import stat
 from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
+
+from pytest_dxil.suite.tenancy import occupy
 
 
 class Leftovers:
@@ -16,7 +19,13 @@ class Leftovers:
         self._by_owner: dict[str, dict[str, list[str]]] = {}
         self._started: set[tuple[str, str]] = set()
 
-    def remove(self, output: str, source: str, name: str) -> None:
+    def removed(self, output: str, source: str, name: str, is_used: bool = True) -> AbstractContextManager[None]:
+        """Put this around the test. While another run is in the same test, its files are left alone, as under lit."""
+        if not is_used:
+            return nullcontext()
+        return occupy(output, name, if_alone=lambda: self._remove(output, source, name))
+
+    def _remove(self, output: str, source: str, name: str) -> None:
         if (output, name) in self._started:
             entries = owned_by(output, source, name)
         else:

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import lit.Test
 from lit import TestRunner
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.files import Scratch
 from pytest_dxil.shell.script import run_in_lit_shell
 from pytest_dxil.shell.stage import Job
 from pytest_dxil.shell.syntax import ScriptLine
 from pytest_dxil.suite.directives import Unsupported, read_directives
 from pytest_dxil.suite.discovery import Folder, Suites
+from pytest_dxil.suite.formats import run_format
 from pytest_dxil.suite.leftovers import Leftovers
-from pytest_dxil.suite.settings import fault_of
 from pytest_dxil.suite.substitution import Expander, Rule, rules_of
 from pytest_dxil.tools.toolbox import Toolbox
 from pytest_dxil.transcript import Transcript, Verdict
@@ -40,13 +39,19 @@ class RunOptions:
 
 
 class Runner:
-    def __init__(self, suites: Suites, scratch: str, locks: str, timeout: float | None) -> None:
+    def __init__(self, suites: Suites, scratch: Scratch, locks: str, timeout: float | None) -> None:
         self._suites = suites
-        self.temporary_variables = {} if "LIT_PRESERVES_TMP" in os.environ else _temporary_folder_variables(scratch)
+        self._scratch = scratch
         self._locks = locks
         self._timeout = timeout
         self._leftovers = Leftovers()
         self._rules: dict[Any, list[Rule]] = {}
+
+    @property
+    def temporary_variables(self) -> dict[str, str]:
+        if "LIT_PRESERVES_TMP" in os.environ:
+            return {}
+        return dict.fromkeys(("TMP", "TMPDIR", "TEMP", "TEMPDIR"), self._scratch.path("tmp"))
 
     def timeout_of(self, config: Any) -> float:
         """Return 0 for none."""
@@ -64,7 +69,7 @@ class Runner:
                 if folder.runs_scripts and test.config is folder.config:
                     transcript = self._run_script(folder, test, path, options)
                 else:
-                    transcript = self._run_format(test, path)
+                    transcript = self._run_format(folder, test, path)
             _apply_xfail(test, transcript)
         except Unsupported as unsupported:
             return Transcript(path, Verdict.UNSUPPORTED, reason=str(unsupported))
@@ -101,16 +106,17 @@ class Runner:
         needs_output = not hasattr(config, "creates_output_on_use") or any(output in line.text for line in lines)
         if needs_output and not os.path.isdir(output):
             os.makedirs(output, exist_ok=True)
-        self._leftovers.remove(output, source, name)
         env = {**config.environment, "LIT_CURRENT_TESTCASE": test.getFullName(), **options.env_changes}
         if any("dxil-opt" in line.text for line in lines):
             env.update(options.tools.pass_variables())
         env = {variable: value for variable, value in env.items() if value is not None}
-        for attempt in range(max(test.allowed_retries, 0) + 1):
-            transcript = self._attempt(test, lines, cwd, env, self._new_job(path, config, options))
-            transcript.attempts = attempt + 1
-            if transcript.verdict is not Verdict.FAIL:
-                break
+        uses_output = any("Output" in line.text for line in lines)
+        with self._leftovers.removed(output, source, name, uses_output):
+            for attempt in range(max(test.allowed_retries, 0) + 1):
+                transcript = self._attempt(test, lines, cwd, env, self._new_job(path, config, options))
+                transcript.attempts = attempt + 1
+                if transcript.verdict is not Verdict.FAIL:
+                    break
         if transcript.attempts > 1 and transcript.verdict is Verdict.PASS:
             transcript.verdict = Verdict.FLAKYPASS
         if transcript.verdict is Verdict.TIMEOUT and (seconds := self.timeout_of(config)):
@@ -156,29 +162,13 @@ class Runner:
         features = config.available_features
         return Expander(self._rules[config], common, all_pairs, features, config.recursiveExpansionLimit)
 
-    def _run_format(self, test: Any, path: str) -> Transcript:
-        if test.config.test_format is None:
-            raise InputError("the config sets no test_format")
+    def _run_format(self, folder: Folder, test: Any, path: str) -> Transcript:
         self._suites.activate(test.suite)
-        self._leftovers.remove(TestRunner.getTempPaths(test)[0], *os.path.split(path))
-        faults = self._suites.settings.faults
-        faults.clear()
-        try:
-            result = test.config.test_format.execute(test, self._suites.settings)
-            if not isinstance(result, lit.Test.Result):
-                result = lit.Test.Result(*result)
-        except (Exception, SystemExit) as error:
-            raise faults[0] if faults else fault_of(error, sys.exc_info()[2]) from None
-        return transcript_of_result(path, result)
-
-
-def transcript_of_result(path: str, result: Any) -> Transcript:
-    fallback = Verdict.FAIL if result.code.isFailure else Verdict.SKIPPED if result.code.name == "EXCLUDED" else None
-    verdict = Verdict.__members__.get(result.code.name, fallback or Verdict.PASS)
-    log = result.output.decode(errors="replace") if isinstance(result.output, bytes) else str(result.output or "")
-    skipped = verdict in (Verdict.UNSUPPORTED, Verdict.SKIPPED)
-    reason = log.strip() if skipped else ""
-    return Transcript(path, verdict, reason=reason, log=log, attempts=result.attempts, lit_result=result)
+        output = TestRunner.getTempPaths(test)[0]
+        if folder.has_scripts:  # lit would make it too late to hold the lock.
+            os.makedirs(output, exist_ok=True)
+        with self._leftovers.removed(output, *os.path.split(path)):
+            return run_format(test, self._suites.settings, self.timeout_of(test.config))
 
 
 def _apply_xfail(test: Any, transcript: Transcript) -> None:
@@ -189,9 +179,3 @@ def _apply_xfail(test: Any, transcript: Transcript) -> None:
     if expected and transcript.verdict in (Verdict.PASS, Verdict.FAIL):
         transcript.verdict = Verdict.XPASS if transcript.verdict is Verdict.PASS else Verdict.XFAIL
         transcript.reason = f"XFAIL: {', '.join(test.xfails)}"
-
-
-def _temporary_folder_variables(scratch: str) -> dict[str, str]:
-    folder = os.path.join(scratch, "tmp")
-    os.makedirs(folder, exist_ok=True)
-    return dict.fromkeys(("TMP", "TMPDIR", "TEMP", "TEMPDIR"), folder)

@@ -71,7 +71,7 @@ def test_a_steal_in_the_middle_of_a_batch_loses_no_result(tmp_path):
 
 
 def test_the_plain_path_serves_when_xdists_private_names_are_gone(tmp_path):
-    conftest = "from pytest_dxil.plugin import private\nimport pytest_dxil.plugin.private.xdist\nprivate.xdist.ControllerLink.find = lambda node: None"
+    conftest = "from pytest_dxil.plugin.private import xdist\nxdist.ControllerLink.find = lambda node: None"
     run = run_pytest(write(tmp_path, {"lit.cfg.py": CONFIG, "conftest.py": conftest, **many(50)}), "-n2")
     assert "50 passed" in run.output
     assert "commands: 50 in process" in run.output

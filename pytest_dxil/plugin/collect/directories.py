@@ -5,6 +5,7 @@ from __future__ import annotations
 import fnmatch
 import functools
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,12 +18,14 @@ from pytest_dxil.plugin.collect.selection import REDIRECTED, Selection, is_same_
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.feature import extra_nodes
 from pytest_dxil.plugin.run.items import BrokenItem, HarnessItem, Home, ScriptItem
+from pytest_dxil.plugin.run.listeners import is_foreign
 from pytest_dxil.plugin.run.runtime import runtime_of
 
 if TYPE_CHECKING:
     from pytest_dxil.suite.discovery import Folder
 
 Node = pytest.Item | pytest.Collector
+_LISTED_IDS = pytest.StashKey[Counter[tuple[Path, str]]]()
 _CLAIMS = pytest.StashKey[dict[str, list[Any]]]()
 
 
@@ -58,6 +61,8 @@ class TestDirectory(pytest.Directory):
     def collect(self) -> list[Node]:
         if self._nodes is None:  # pytest asks again for each file that is named.
             self._nodes = list(self._collect())
+            if not all(isinstance(node, pytest.Directory) for node in self._nodes):
+                self.home.runtime.with_tests.add(self.home.argument)
         return self._nodes
 
     def _collect(self) -> Iterator[Node]:
@@ -75,7 +80,7 @@ class TestDirectory(pytest.Directory):
         except FileNotFoundError:
             return [], []
         files = [name for name, is_folder in entries if not is_folder]
-        if private.may_ignore_files(self):
+        if private.may_ignore_files(self, is_foreign):
             files = [name for name in files if not self._is_ignored(self.path / name)]
         return files, [name for name, is_folder in entries if is_folder and name != ".pytest_cache"]
 
@@ -152,6 +157,8 @@ class SuiteDirectory(TestDirectory):
                 return
             if not self._claim():
                 return
+            if self._selection is None and (not folder.parts or self.session.isinitpath(self.path)):
+                self.home.runtime.searched.append(self.home.argument)
             nodes = list(self._tests(files))
         except InputError as error:
             yield from self._broken(error, files, folders)
@@ -198,7 +205,7 @@ class SuiteDirectory(TestDirectory):
         elif folder.is_googletest:
             from pytest_dxil.plugin.collect import gtest
 
-            binaries = gtest.collect(self, files)
+            binaries = gtest.collect(self, self.home, files)
             yield from binaries
             yield from self._others(files, [binary.path.name for binary in binaries])
             return
@@ -220,14 +227,18 @@ class SuiteDirectory(TestDirectory):
 
     def _listed_by_format(self, names: Iterable[str | None]) -> Iterator[ScriptItem]:
         tests = [test for name in names for test in self.home.runtime.suites.tests_of_format(self.folder, name)]
+        taken = self.config.stash.setdefault(_LISTED_IDS, Counter())
         for test in sorted(tests, key=lambda test: test.path_in_suite):
-            item = ScriptItem.from_parent(self, name="/".join(test.path_in_suite[len(self.folder.parts) :]))
+            name = self.folder.name_of(test)
+            taken[key := (self.path / name, self.home.id_suffix)] += 1  # A format may give two tests one name.
+            item = ScriptItem.from_parent(self, name=name if taken[key] == 1 else f"{name}-{taken[key]}")
             item.listed = test
             yield item
 
     def _is_python_only(self, name: str) -> bool:
         patterns = ["conftest.py", *self.config.getini("python_files")]
-        return any(fnmatch.fnmatch(name, each) for each in patterns) and not options.has_run_lines(self.path / name)
+        is_module = any(fnmatch.fnmatch(name, each) for each in patterns)
+        return is_module and not options.may_have_run_lines(self.path / name)
 
     def _broken(self, error: InputError, files: list[str], folders: list[str]) -> Iterator[Node]:
         modules = [name for name in files if self._is_python_only(name)]

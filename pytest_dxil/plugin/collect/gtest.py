@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
@@ -17,17 +17,15 @@ from pytest_dxil.suite.gtest.output import CaseResult
 from pytest_dxil.suite.gtest.program import Program
 from pytest_dxil.transcript import Transcript, Verdict
 
-if TYPE_CHECKING:
-    from pytest_dxil.plugin.collect.directories import SuiteDirectory
-
 _SELECTED = pytest.StashKey[dict[str, list["CaseItem"]]]()
 _MARKS_THAT_MAY_NOT_RUN = ("skip", "skipif", "xfail")
 _UNLISTED = "failed_to_discover_tests_from_gtest"  # lit's name for it.
 _UNDER_XFAIL = {Verdict.PASS: Verdict.XPASS, Verdict.FAIL: Verdict.XFAIL}
 
 
-def collect(directory: SuiteDirectory, files: Sequence[str]) -> list[Binary]:
-    home, names = directory.home, gtest.select_binaries(directory.folder, files)
+def collect(directory: pytest.Directory, home: Home, files: Sequence[str]) -> list[Binary]:
+    assert home.folder
+    names = gtest.select_binaries(home.folder, files)
     if names:
         _batch_size(directory.config)  # A bad value must stop the run, not fail each case.
     return [
@@ -109,10 +107,10 @@ class CaseItem(LitItem):
             result = self.binary.result_of(self)
         except InputError as error:
             return Transcript(path, Verdict.UNRESOLVED, error=error)
-        self.notes["seconds"] = result.seconds
-        if self.expect_failure and result.verdict in _UNDER_XFAIL:
-            return Transcript(path, _UNDER_XFAIL[result.verdict], reason="XFAIL: *", log=result.log)
-        return Transcript(path, result.verdict, reason=result.reason, log=result.log)
+        verdict, reason = result.verdict, result.reason
+        if self.expect_failure and verdict in _UNDER_XFAIL:
+            verdict, reason = _UNDER_XFAIL[verdict], "XFAIL: *"
+        return Transcript(path, verdict, reason=reason, log=result.log, seconds=max(result.seconds, 1e-6))
 
     @property
     def may_share(self) -> bool:

@@ -21,7 +21,9 @@ from pytest_dxil.plugin.collect.folders import lit_folder_of
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.report.result import Result
 from pytest_dxil.suite.directives import Unsupported, read_directives
+from pytest_dxil.transcript import Verdict
 
 _SHOWN_DIFF_LINES = 40
 
@@ -41,10 +43,11 @@ class ExtractItem(pytest.Item):
     def __init__(self, *, directive: automatic.Directive, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._directive = directive
+        self.result: Result | None = None
         self.notes: dict[str, Any] = {}
 
     def runtest(self) -> None:
-        self.notes = {}
+        self.result, self.notes = None, {}
         self._skip_with_the_shader()
         path = self._directive.test_path
         new = _extracted(self, self._directive)
@@ -85,7 +88,7 @@ class ExtractItem(pytest.Item):
         if not isinstance(error, InputError):
             return super().repr_failure(excinfo, style)
         place = str(self.path), self._directive.line, error.cause.partition("\n")[0]
-        self.notes["failure"] = list(place)
+        self.result = Result(self.nodeid, Verdict.FAIL, path=place[0], line=place[1], reason=place[2])
         return private.plain_failure(*place, str(error).split("\n"))
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from pytest_dxil.plugin.collect.directories import HarnessDirectory, SuiteDirect
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
 from pytest_dxil.report.text import shown_path, to_text
-from pytest_dxil.suite.outline import loaded_configs, read_outline
+from pytest_dxil.suite.patches.loading import loaded_configs
 from pytest_dxil.transcript import Transcript
 
 
@@ -72,8 +71,7 @@ class Lint(Feature):
             item.notes["lint"] = self._linter.harness_test(transcript)
         elif isinstance(item, ScriptItem) and item.folder.has_scripts and item.listed is None:
             config = item.folder.config
-            expand = functools.partial(item.home.runtime.runner.expand, item.new_test())
-            if outline := read_outline(transcript.path, config.test_format.preamble_commands, expand):
+            if outline := item.outline():
                 dialect: Dialect = "dxc" if getattr(config, "filecheck_dialect", None) == "dxc" else "llvm"
                 item.notes["lint"] = self._linter.script(transcript, outline, config.available_features, dialect)
         return transcript

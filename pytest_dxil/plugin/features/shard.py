@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.plugin import private
 from pytest_dxil.plugin.report.results import fold
 from pytest_dxil.plugin.run.feature import Feature
-from pytest_dxil.report.log import bounded_log
 from pytest_dxil.shard import stored
 from pytest_dxil.shard.partition import Shard
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.run.items import LitItem
     from pytest_dxil.report.result import Result
-    from pytest_dxil.transcript import Transcript
 
 
 class Sharding(Feature):
@@ -29,6 +27,7 @@ class Sharding(Feature):
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
         self._timings_path, self._results_path = map(self._path, ("lit_timings", "lit_results"))
+        self.reads_log = bool(self._results_path)
         self._collected: list[str] = []
         self._results: dict[str, Result] = {}
         self._errors: list[str] = []
@@ -47,16 +46,10 @@ class Sharding(Feature):
         given = self.config.getoption(option)
         return str(self.config.invocation_params.dir / given) if given else None
 
-    def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
-        if self._results_path and transcript.verdict.is_failure:
-            item.notes["log"] = bounded_log(transcript)
-        return transcript
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        # --lf leaves passed files uncollected, which would make a test's shard depend on the cache.
-        if self._shard and self.config.pluginmanager.has_plugin("lfplugin-collwrapper"):
-            self.config.pluginmanager.unregister(name="lfplugin-collwrapper")
+        if self._shard:  # A test's shard must not depend on the cache.
+            private.collect_passed_files_too(self.config)
         if self._records and self._results_path:
             is_new = not os.path.lexists(self._results_path)
             with _as_usage_error("--lit-results"):

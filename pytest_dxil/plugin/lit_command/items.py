@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.lit_command.plan import LoadedSuites, Plan
-from pytest_dxil.lit_command.results import to_note
+from pytest_dxil.lit_command.results import sum_up
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
@@ -22,7 +22,6 @@ class PlannedItem(ScriptItem):
     """Its node id is its index in the plan."""
 
     def new_test(self) -> Any:
-        self._last_test = super().new_test()
         return self._last_test
 
     @property
@@ -30,8 +29,10 @@ class PlannedItem(ScriptItem):
         return False  # It may, but lit captures nothing either.
 
     def runtest(self) -> None:
-        transcript = self.run()
-        self.notes = to_note(self._last_test, transcript, self.config.stash[PLAN].logs_passes)
+        self._last_test = super().new_test()
+        transcript = self.run_or_explain()
+        self.result, extra = sum_up(self._last_test, transcript, self.config.stash[PLAN].logs_passes)
+        self.notes = dict(extra)
         del self._last_test
         if transcript.verdict.is_failure:
             pytest.fail(pytrace=False)  # Passes wait for their batch, and a failure must be seen at once.

@@ -6,15 +6,15 @@ import contextlib
 import os
 import threading
 import time
-from typing import Any
+from typing import Any, cast
 
 import psutil
 import pytest
 
 from pytest_dxil.lit_command.plan import Plan
-from pytest_dxil.lit_command.results import unresolved
+from pytest_dxil.lit_command.results import ForLit
 from pytest_dxil.lit_command.run import Progress
-from pytest_dxil.plugin.run.feature import notes_of
+from pytest_dxil.plugin.run.cargo import notes_of, result_of
 
 _UNUSED_PLUGINS = ("terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir")
 _HIDDEN_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LIT_NUM_SHARDS", "LIT_RUN_SHARD")
@@ -43,7 +43,7 @@ class _Output:
 
         config.stash[PLAN] = self._plan
         if config.getoption("numprocesses", None):
-            from pytest_dxil.plugin.private.schedule import GIVEN_ORDER
+            from pytest_dxil.plugin.xdist.workers import GIVEN_ORDER
 
             self._packed = self._plan.pack()
             tests = enumerate(self._plan.tests)
@@ -61,11 +61,15 @@ class _Output:
             session.config.add_cleanup(timer.cancel)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        note = notes_of(report) or (report.failed and unresolved(report.longreprtext))
-        if note and (report.passed or not self._progress.stop):
-            self._progress.add(int(report.nodeid), note, report.start or time.time(), report.duration)
-            if report.failed:
-                self._exit_if_stopped()
+        if report.failed and self._progress.stop:
+            return
+        index, extra = int(report.nodeid), cast(ForLit, notes_of(report))
+        if extra:
+            self._progress.add(index, result_of(report), extra, report.start or time.time(), report.duration)
+        elif report.failed:
+            self._progress.add_unresolved(index, report.longreprtext.replace(f"running '{index}'", "running this test"))
+        if report.failed:
+            self._exit_if_stopped()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self) -> None:

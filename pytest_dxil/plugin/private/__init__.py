@@ -1,4 +1,7 @@
-"""All our use of private API of pytest and xdist. Where one is gone, its caller takes the plain, slower path."""
+"""All our use of private API: of pytest here, and of xdist in the modules beside this one.
+
+Where a name is gone, its user takes a plain, slower path, or else stops the run with one line that names the version.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+
+_GONE = (AttributeError, ImportError, LookupError, TypeError)
+
+
+@contextlib.contextmanager
+def _needed_to(purpose: str) -> Iterator[None]:
+    try:
+        yield
+    except _GONE as error:
+        pytest.exit(f"pytest-dxil cannot {purpose} with pytest {pytest.__version__}: {error}", 4)
 
 
 def spare_from_rewriting(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -37,29 +50,47 @@ def has_right_root(config: pytest.Config) -> bool:
             invocation_dir=config.invocation_params.dir,
             **since_9,
         )
-    except (ImportError, TypeError):
+    except _GONE:
         return False
     return (root, ini) == (config.rootpath, config.inipath)
 
 
 def read_ini(paths: list[Path]) -> tuple[Path, dict[str, str]]:
     """Return the folder and keys of the ini file for these paths. The public way would also run every conftest.py."""
-    from _pytest.config.findpaths import locate_config
+    with _needed_to("read the ini file"):
+        from _pytest.config.findpaths import locate_config
 
-    folder, _, values, *_ = locate_config(Path.cwd(), paths)
+        folder, _, values, *_ = locate_config(Path.cwd(), paths)
     # Since pytest 9 a value is wrapped.
     return folder or Path.cwd(), {key: str(getattr(value, "value", value)) for key, value in values.items()}
 
 
-def junit_writer(config: pytest.Config) -> Any:
-    """Return the plugin behind `--junitxml`. A worker has none."""
-    return next((each for each in config.pluginmanager.get_plugins() if type(each).__name__ == "LogXML"), None)
+class JUnitCase:
+    """The `<testcase>` that the plugin behind `--junitxml` is making for a report."""
+
+    @staticmethod
+    def writer(config: pytest.Config) -> Any:
+        """A worker has none. Without it pytest's own report is written."""
+        return next((each for each in config.pluginmanager.get_plugins() if type(each).__name__ == "LogXML"), None)
+
+    def __init__(self, writer: Any, report: pytest.TestReport) -> None:
+        with _needed_to("add to the JUnit report"):
+            self._case, self.prefix = writer.node_reporter(report), writer.prefix
+            self.set_attribute, self.add_property = self._case.add_attribute, self._case.add_property
+
+    def set_failure(self, message: str, text: str) -> None:
+        with _needed_to("add to the JUnit report"):
+            self._case.nodes[-1].attrib["message"], self._case.nodes[-1].text = message, text
 
 
-def may_ignore_files(directory: pytest.Collector) -> bool:
+def collect_passed_files_too(config: pytest.Config) -> None:
+    """`--lf` leaves the files that passed uncollected."""
+    if config.pluginmanager.has_plugin("lfplugin-collwrapper"):
+        config.pluginmanager.unregister(name="lfplugin-collwrapper")
+
+
+def may_ignore_files(directory: pytest.Collector, is_foreign: Callable[[pytest.Config, Any], bool]) -> bool:
     """Return False if `pytest_ignore_collect` is sure to let every file of the folder through."""
-    from pytest_dxil.plugin.run.listeners import is_foreign
-
     config: Any = directory.config
     caller = directory.ihook.pytest_ignore_collect
     hooks = getattr(caller, "__wrapped__", caller).get_hookimpls()  # pytest 8 wraps it.
@@ -84,14 +115,19 @@ def without_norecursedirs(config: pytest.Config) -> Iterator[None]:
 
 def find_fixtures(item: pytest.Item) -> Any:
     """Return the autouse fixtures of an item that has no function, as doctest items find them."""
-    return item.session._fixturemanager.getfixtureinfo(node=item, func=None, cls=None)
+    with _needed_to("find the fixtures of a RUN-line test"):
+        found = item.session._fixturemanager.getfixtureinfo(node=item, func=None, cls=None)
+        _ = found.names_closure, found.name2fixturedefs
+    return found
 
 
 def fill_fixtures(item: Any, fixtures: Any) -> None:
-    from _pytest.fixtures import TopRequest
+    with _needed_to("set up the fixtures of a RUN-line test"):
+        from _pytest.fixtures import TopRequest
 
-    item._fixtureinfo, item.funcargs, item.obj = fixtures, {}, None
-    TopRequest(item, _ispytest=True)._fillfixtures()
+        item._fixtureinfo, item.funcargs, item.obj = fixtures, {}, None
+        fill = TopRequest(item, _ispytest=True)._fillfixtures
+    fill()
 
 
 def teardown_is_due(session: pytest.Session, nextitem: pytest.Item | None) -> bool:
@@ -116,7 +152,7 @@ def plain_failure(path: str, line: int, message: str, lines: list[str]) -> Any:
 
         text = ReprTraceback([ReprEntry(lines, None, None, None, "value")], None, "value")
         return ReprExceptionInfo(reprtraceback=text, reprcrash=ReprFileLocation(path, line, message))
-    except (ImportError, TypeError):
+    except _GONE:
         return "\n".join(lines)
 
 

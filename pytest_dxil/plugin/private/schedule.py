@@ -8,37 +8,37 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScheduling
 
-from pytest_dxil.plugin.report.summary import stored_durations
-
-GIVEN_ORDER = pytest.StashKey[dict[str, float]]()
-"""Set by a plugin of ours that has put the items in the order that the user asked for: their likely seconds."""
-
 _QUEUE_SECONDS = 0.4
 """How much work a worker holds. More would leave the others idle at the end, and less would starve it."""
 _LONGEST_QUEUE = 1000
+_USED = ("node2collection", "node2pending", "pending", "collection", "nodes", "check_schedule")
 
 
 class SlowestFirst(LoadScheduling):  # type: ignore[misc]
-    """Acts as its base class in a run that has no tests of ours."""
-
     collection: list[str] | None
 
-    def __init__(self, config: pytest.Config, log: Any, has_our_tests: Callable[[], bool]) -> None:
+    @classmethod
+    def can_replace(cls, scheduler: object) -> bool:
+        return type(scheduler) is LoadScheduling and all(hasattr(scheduler, name) for name in _USED)
+
+    def __init__(
+        self, config: pytest.Config, log: Any, durations: Callable[[], dict[str, float] | None], keeps_order: bool
+    ) -> None:
+        """`durations` gives None in a run that has no tests of ours, which is then dealt as by the base class."""
         super().__init__(config, log)
-        self._has_our_tests = has_our_tests
+        self._find_durations, self._keeps_order = durations, keeps_order
         self._durations: dict[str, float] | None = None
         self._usual_seconds = 0.05
 
     def schedule(self) -> None:
         first, *others = self.node2collection.values()
-        if self.collection is not None or not (first and self._has_our_tests()) or any(first != ids for ids in others):
+        is_ready = self.collection is None and first and all(first == ids for ids in others)
+        if not is_ready or (durations := self._find_durations()) is None:
             super().schedule()
             return
-        config = self.config
-        self.collection, durations = first, config.stash.get(GIVEN_ORDER, None) or stored_durations(config)
-        self._durations = durations
+        self.collection, self._durations = first, durations
         self.pending[:] = range(len(first))
-        if not (GIVEN_ORDER in config.stash or any(config.getoption(x, None) for x in ("failedfirst", "newfirst"))):
+        if not self._keeps_order:
             self.pending.sort(key=lambda index: -durations.get(first[index], 0))
         # One each at first, so that the slowest tests do not wait behind each other.
         for node in self.nodes:

@@ -1,11 +1,49 @@
-"""xdist's channel between a worker and the controller."""
+"""xdist's channel between a worker and the controller, and what it does when a worker dies."""
 
 from __future__ import annotations
 
+import operator
+import subprocess
 from collections.abc import Callable
 from typing import Any
 
 import pytest
+
+
+def _has(owner: object, names: str) -> bool:
+    try:
+        operator.attrgetter(*names.split())(owner)
+    except AttributeError:
+        return False
+    return True
+
+
+def exit_code_of(node: Any) -> int | None:
+    """Return how a dead worker's process ended, if it ran on this machine."""
+    try:
+        return int(node.gateway._io.popen.wait(5))
+    except (AttributeError, subprocess.TimeoutExpired):
+        return None
+
+
+def deal_no_crashed_test_again(scheduler: Any, applies: Callable[[], bool]) -> None:
+    """`loadfile` and its kin give a test that ended a worker to the next one, until no worker is left for the rest."""
+    if not _has(scheduler, "assigned_work remove_node"):
+        return
+    remove_node = scheduler.remove_node
+
+    def without_the_crashed_test(node: Any) -> Any:
+        if not applies():
+            return remove_node(node)
+        units = scheduler.assigned_work[node]
+        crashed = next(((unit, name) for unit in units.values() for name, done in unit.items() if not done), None)
+        if crashed:
+            crashed[0][crashed[1]] = True
+        scheduler.assigned_work[node] = {scope: unit for scope, unit in units.items() if not all(unit.values())}
+        remove_node(node)
+        return crashed and crashed[1]
+
+    scheduler.remove_node = without_the_crashed_test
 
 
 class WorkerLink:
@@ -14,7 +52,7 @@ class WorkerLink:
     @classmethod
     def find(cls, config: pytest.Config) -> WorkerLink | None:
         for plugin in config.pluginmanager.get_plugins():
-            if type(plugin).__name__ == "WorkerInteractor" and hasattr(getattr(plugin, "torun", None), "_items"):
+            if type(plugin).__name__ == "WorkerInteractor" and _has(plugin, "sendevent torun._items nextitem_index"):
                 return cls(plugin)
         return None
 
@@ -48,7 +86,7 @@ class ControllerLink:
     @classmethod
     def find(cls, node: Any) -> ControllerLink | None:
         session = node.config.pluginmanager.get_plugin("dsession")
-        is_known = hasattr(node, "process_from_remote") and hasattr(session, "worker_runtest_protocol_complete")
+        is_known = _has(node, "process_from_remote putevent") and _has(session, "worker_runtest_protocol_complete")
         return cls(node, session) if is_known else None
 
     def __init__(self, node: Any, session: Any) -> None:

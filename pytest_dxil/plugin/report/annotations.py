@@ -7,7 +7,8 @@ from collections.abc import Generator
 import pytest
 
 from pytest_dxil.plugin.report.results import fold
-from pytest_dxil.plugin.run.feature import Feature, notes_of
+from pytest_dxil.plugin.run.cargo import result_of
+from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.report.annotation import annotation, pause_commands
 from pytest_dxil.report.result import Result
 
@@ -18,7 +19,7 @@ class Annotations(Feature):
         self._failures: dict[str, Result] = {}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and "failure" in notes_of(report):
+        if report.failed and result_of(report):
             failure = fold(self._failures, report, self.config.rootpath)
             failure.path = str(self.config.rootpath / failure.path)
 

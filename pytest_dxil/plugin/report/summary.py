@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import json
 from collections import Counter
 from typing import Any
 
@@ -64,7 +65,7 @@ class Summary:
             "warnings": runtime.warnings,
         }
         if runtime.is_worker:
-            self._config.workeroutput["lit"] = facts  # type: ignore[attr-defined]
+            self._config.workeroutput["lit"] = json.dumps(facts)  # type: ignore[attr-defined]
             return
         self._add(facts)
         self._store_durations()
@@ -75,7 +76,7 @@ class Summary:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         if facts := getattr(node, "workeroutput", {}).get("lit"):
-            self._add(facts)
+            self._add(json.loads(facts))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         for warning in self._warnings:

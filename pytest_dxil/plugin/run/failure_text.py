@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
-from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_dxil.plugin.options import path_setting
 from pytest_dxil.report import failure
-from pytest_dxil.report.text import to_text
+from pytest_dxil.report.result import Result
+from pytest_dxil.report.text import printable, to_text
 from pytest_dxil.transcript import Transcript
-
-if TYPE_CHECKING:
-    from pytest_dxil.plugin.run.items import LitItem
 
 _OPTIONS_THAT_MATTER = (
     "lit_param",
@@ -28,13 +24,9 @@ _OPTIONS_THAT_MATTER = (
 )
 
 
-def failure_of(item: LitItem, transcript: Transcript) -> tuple[str, int, str, list[str]]:
-    """Return the file and line to look at, a one-line message, and the lines to show."""
-    config = item.config
-    described = failure.describe(transcript, path_setting(config, "dxc_source"))
-    log = [*failure.whole_log(transcript), ""] if config.get_verbosity() > 0 else []
-    lines = [*log, *described.details, "", f"to reproduce: {_command(config, item.argument)}"]
-    return described.path, described.line, to_text(os.fsencode(described.message)), lines
+def failure_lines(config: pytest.Config, result: Result, transcript: Transcript, argument: str) -> list[str]:
+    log = [*map(printable, failure.whole_log(transcript)), ""] if config.get_verbosity() > 0 else []
+    return [*log, *result.text.split("\n"), "", f"to reproduce: {_command(config, argument)}"]
 
 
 def _command(config: pytest.Config, argument: str) -> str:

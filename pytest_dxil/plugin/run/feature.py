@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_dxil.plugin.options import FEATURES
+from pytest_dxil.plugin.run.cargo import Carrier
+from pytest_dxil.plugin.run.cargo import notes_of as notes_of
 
 if TYPE_CHECKING:
     from pytest_dxil.plugin.run.items import LitItem
@@ -18,15 +19,17 @@ if TYPE_CHECKING:
 class Feature:
     """A subclass is also registered as a pytest plugin, in the controller and in each worker.
 
-    Its module in this package has a `FEATURE` attribute that names it, and is imported only when its option is set.
+    Its module has a `FEATURE` attribute that names it, and is imported only when its option is set.
     """
 
     reads_output = False
     """It needs all that each command printed. Otherwise only the last pipeline's large outputs are kept whole."""
+    reads_log = False
+    """It needs the `log` of a failed test's result."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        NoteCarrier.start(config)
+        Carrier.start(config)
 
     def before_run(self, item: LitItem) -> None:
         """Called in the process that is about to run the test."""
@@ -41,28 +44,6 @@ class Feature:
     def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
         """Return more items for a file that is being collected. Called for every file, so test the path first."""
         return []
-
-
-class NoteCarrier:
-    """Copies an item's `notes` to the report of its call."""
-
-    @classmethod
-    def start(cls, config: pytest.Config) -> None:
-        if not config.pluginmanager.has_plugin("dxil-notes"):
-            config.pluginmanager.register(cls(), "dxil-notes")
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        report = yield
-        if report.when == "call" and (notes := getattr(item, "notes", None)):
-            report.lit_notes = notes
-            report.duration = notes.get("seconds", report.duration)  # Its own share of a batch.
-        return report
-
-
-def notes_of(report: pytest.TestReport) -> dict[str, Any]:
-    """Return the notes of the item behind a report of its call phase."""
-    return getattr(report, "lit_notes", {})
 
 
 class _ExtraItems(pytest.File):

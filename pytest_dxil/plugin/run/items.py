@@ -15,12 +15,16 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.options import FEATURES
+from pytest_dxil.plugin.options import FEATURES, path_setting
 from pytest_dxil.plugin.run.runtime import Runtime, runtime_of
+from pytest_dxil.report.conclusion import conclude
+from pytest_dxil.report.result import Result
+from pytest_dxil.report.text import printable
 from pytest_dxil.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
     from pytest_dxil.suite.discovery import Folder
+    from pytest_dxil.suite.run_lines import Outline
 
 _MARK = pytest.mark.lit.mark
 
@@ -30,9 +34,9 @@ class TestFailed(Exception):
 
     __test__ = False
 
-    def __init__(self, path: str, line: int, message: str, lines: list[str]) -> None:
-        super().__init__(message)
-        self.path, self.line, self.message, self.lines = path, line, message, lines
+    def __init__(self, result: Result, lines: list[str]) -> None:
+        super().__init__(result.reason)
+        self.result, self.lines = result, lines
 
 
 @dataclass(eq=False)
@@ -56,17 +60,22 @@ class Home:
 
 
 class LitItem(pytest.Item):
-    """A test that gives a transcript. `name` is its place under its home."""
+    """A test that gives a transcript. Its `place` under its home gives its name."""
 
     expect_failure: bool | None = None
     """Overrides the test's XFAIL lines."""
+    result: Result | None = None
+    """Of the last run, unless that was a plain pass."""
 
     def __init__(self, *, name: str, parent: pytest.Collector, home: Home | None = None, **kwargs: Any) -> None:
         self.home: Home = home or parent.home  # type: ignore[attr-defined]
         if "path" not in kwargs:
             kwargs["path"] = self.home.path / name.partition("/")[0]
-        kwargs.setdefault("nodeid", f"{self.home.id_prefix}{name}{self.home.id_suffix}")
-        super().__init__(name=name, parent=parent, **kwargs)
+        kwargs.setdefault("nodeid", printable(f"{self.home.id_prefix}{name}{self.home.id_suffix}"))
+        super().__init__(name=printable(name), parent=parent, **kwargs)
+        self.place = name
+        if self.config.option.keyword:  # So that -k takes a part of a path.
+            self.extra_keyword_matches.add(self.nodeid)
         self.own_markers.append(_MARK)
         self.keywords[_MARK.name] = _MARK
         self.notes: dict[str, Any] = {}
@@ -85,7 +94,7 @@ class LitItem(pytest.Item):
         folder = self.home.folder
         if folder is None:
             return f"{self.config.rootpath.name} :: {self.nodeid}"
-        return f"{folder.suite.config.name} :: {'/'.join((*folder.parts, self.name))}"
+        return printable(f"{folder.suite.config.name} :: {'/'.join((*folder.parts, self.name))}")
 
     @property
     def argument(self) -> str:
@@ -118,23 +127,30 @@ class LitItem(pytest.Item):
             private.fill_fixtures(self, self.fixture_info())
 
     def runtest(self) -> None:
-        self.notes = {}
+        self.result, self.notes = None, {}
         for feature in self.config.stash[FEATURES]:
             feature.before_run(self)
-        transcript = self.run()
+        transcript = self.run_or_explain()
         routes = self.home.runtime.routes
         for line in transcript.lines:
             for step in line.steps:
                 routes[step.route.value] += 1
         for feature in self.config.stash[FEATURES]:
             transcript = feature.after_run(self, transcript)
-        if transcript.verdict is not Verdict.PASS:
+        if transcript.verdict is not Verdict.PASS or transcript.seconds is not None:
             self._conclude(transcript)
+
+    def run_or_explain(self) -> Transcript:
+        try:
+            return self.run()
+        except OSError as error:  # Such as a temporary folder that is full.
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            return Transcript(str(self.path), Verdict.UNRESOLVED, error=InputError(cause, self.path))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         failed = excinfo.value
         if isinstance(failed, TestFailed):
-            return private.plain_failure(failed.path, failed.line, failed.message, failed.lines)
+            return private.plain_failure(failed.result.path, failed.result.line, failed.result.reason, failed.lines)
         return super().repr_failure(excinfo, style)
 
     def environment_changes(self) -> dict[str, str | None]:
@@ -157,20 +173,19 @@ class LitItem(pytest.Item):
         return self.home.fixtures
 
     def _conclude(self, transcript: Transcript) -> None:
-        verdict = transcript.verdict
-        self.notes.update(verdict=verdict.value, reason=transcript.reason)
-        if transcript.attempts > 1:
-            self.notes["attempts"] = transcript.attempts
-        if verdict in (Verdict.UNSUPPORTED, Verdict.SKIPPED):
-            raise private.skip_at_item(transcript.reason)
-        if verdict is Verdict.XFAIL and not self.config.getoption("runxfail", False):
-            raise pytest.xfail.Exception(transcript.reason)
-        if verdict is not Verdict.FLAKYPASS:
-            from pytest_dxil.plugin.run.failure_text import failure_of
+        config, verdict = self.config, transcript.verdict
+        if verdict is Verdict.XFAIL and config.getoption("runxfail", False):
+            transcript.verdict = verdict = Verdict.FAIL
+        with_log = verdict.is_failure and any(feature.reads_log for feature in config.stash[FEATURES])
+        self.result = conclude(self.nodeid, transcript, path_setting(config, "dxc_source"), with_log)
+        if self.result.outcome == "skipped":
+            raise private.skip_at_item(self.result.reason)
+        if self.result.outcome == "xfailed":
+            raise pytest.xfail.Exception(self.result.reason)
+        if self.result.outcome == "failed":
+            from pytest_dxil.plugin.run.failure_text import failure_lines
 
-            failed = TestFailed(*failure_of(self, transcript))
-            self.notes["failure"] = [failed.path, failed.line, failed.message]
-            raise failed
+            raise TestFailed(self.result, failure_lines(config, self.result, transcript, self.argument))
 
 
 class ScriptItem(LitItem):
@@ -196,10 +211,20 @@ class ScriptItem(LitItem):
         )
         return runtime.runner.run(self.folder, self.new_test(), options)
 
+    def outline(self) -> Outline | None:
+        """Return what its script says, without running it. None if it does not parse, or its format has no scripts."""
+        from pytest_dxil.suite.run_lines import read_outline
+
+        if not self.folder.has_scripts:
+            return None
+        test = self.new_test()
+        expand = functools.partial(self.home.runtime.runner.expand, test)
+        return read_outline(test.getSourcePath(), test.config.test_format.preamble_commands, expand)
+
     def new_test(self) -> Any:
         """Return a `lit.Test.Test` that no run has added to."""
         if self.listed is None:
-            return self.folder.new_test(self.name)
+            return self.folder.new_test(self.place)
         test = copy.copy(self.listed)
         vars(test).update({name: list(value) for name, value in vars(test).items() if isinstance(value, list)})
         return test

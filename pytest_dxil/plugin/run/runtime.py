@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import os
-import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -16,8 +15,10 @@ import pytest
 
 from pytest_dxil.command import Command, Tool
 from pytest_dxil.errors import InputError
+from pytest_dxil.files import Scratch
 from pytest_dxil.plugin import options
 from pytest_dxil.process.launcher import Launcher
+from pytest_dxil.report.text import shown_path
 from pytest_dxil.tools.builtin import BuiltinTools
 from pytest_dxil.tools.toolbox import Toolbox
 
@@ -48,11 +49,15 @@ class Runtime:
         self.launcher = Launcher(warm=not config.option.lit_spawn, end_with_parent=self.is_worker)
         self.routes: Counter[str] = Counter()
         """How many commands ran in each way."""
+        self.scratch = Scratch()
         self.declined: dict[str, str] = {}
         self.environment = dict(os.environ)
         """As it was before any fixture ran."""
         self.dxc_users: dict[Any, None] = {}
         """The lit configs whose tests may run DXC. None stands for tests that have no config."""
+        self.searched: list[Path] = []
+        """The suites, and the folders of the command line, in which the user expects tests."""
+        self.with_tests: set[Path] = set()
         self.hooks_by_folder: dict[Path, Any] = {}
         self._toolboxes: dict[tuple[Any, bool], Toolbox] = {}
         self._stand_ins: dict[Any, str] = {}
@@ -67,8 +72,10 @@ class Runtime:
 
     @functools.cached_property
     def suites(self) -> Suites:
-        from pytest_dxil.suite.discovery import Suites
-
+        try:
+            from pytest_dxil.suite.discovery import Suites
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
         option = self.config.option
         paths = [os.path.join(self.config.invocation_params.dir, path) for path in option.lit_path]
         params = {name: value for name, _, value in (param.partition("=") for param in option.lit_param)}
@@ -82,7 +89,9 @@ class Runtime:
 
     @property
     def warnings(self) -> list[str]:
-        return self.suites.settings.warnings if "suites" in vars(self) else []
+        holding = {folder for path in self.with_tests for folder in (path, *path.parents)}
+        empty = [f"{shown_path(str(path))} contained no tests" for path in self.searched if path not in holding]
+        return (self.suites.settings.warnings if "suites" in vars(self) else []) + empty
 
     @functools.cached_property
     def runner(self) -> Runner:
@@ -95,11 +104,7 @@ class Runtime:
     def shared_folder(self) -> str:
         """The controller's scratch folder. A worker on another machine has only its own."""
         shared: str = getattr(self.config, "workerinput", {}).get("lit_shared_folder", "")
-        return shared if os.path.isdir(shared) else self.scratch
-
-    @functools.cached_property
-    def scratch(self) -> str:
-        return tempfile.mkdtemp(prefix="pytest-dxil-")
+        return shared if os.path.isdir(shared) else self.scratch.path()
 
     def toolbox(self, hooks: Any, spawn_all: bool = False) -> Toolbox:
         """`hooks` is an item's `ihook`."""
@@ -123,8 +128,7 @@ class Runtime:
     def close(self) -> None:
         self.tools.close()
         self.launcher.close()
-        if "scratch" in vars(self):
-            shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.close()
 
     def _passes(self) -> list[Any]:
         return [each for answer in self.config.hook.pytest_dxil_passes() for each in answer]
@@ -132,8 +136,8 @@ class Runtime:
     def _stand_ins_for(self, config: Any) -> str:
         from pytest_dxil.tools.stand_ins import write_stand_ins
 
-        if config not in self._stand_ins:
-            folder = tempfile.mkdtemp(prefix="tools-", dir=self.scratch)
+        if config not in self._stand_ins or not os.path.exists(f"{self._stand_ins[config]}/not"):
+            folder = tempfile.mkdtemp(prefix="tools-", dir=self.scratch.path())
             write_stand_ins(folder, config, self.tools.dxc_library)
             self._stand_ins[config] = folder
         return self._stand_ins[config]

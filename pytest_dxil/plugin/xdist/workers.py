@@ -1,27 +1,31 @@
 """Carries passed tests from xdist's workers in batches. xdist's own six messages for a test cost more than the test.
 
-A local worker appends each pass to a journal, and now and then tells the controller how long that is. When a worker
-dies the controller reads the rest, so xdist blames the test that was running.
+A local worker also appends each pass to a journal. If it dies, the controller finds there the passes that were not yet
+sent, so xdist blames the test that was running. Nothing else depends on the journal, since its disk may fill.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import json
 import os
 import threading
 import time
-from collections.abc import Generator
+from collections import Counter
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from pytest_dxil.plugin import options
-from pytest_dxil.plugin.private.xdist import ControllerLink, WorkerLink
-from pytest_dxil.plugin.report.summary import Summary
+from pytest_dxil.plugin.private.xdist import ControllerLink, WorkerLink, deal_no_crashed_test_again
+from pytest_dxil.plugin.report.summary import Summary, stored_durations
+from pytest_dxil.plugin.run.cargo import cargo_of
 from pytest_dxil.plugin.run.listeners import Listeners
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.xdist.accounts import Accounts
 
 if TYPE_CHECKING:
     from pytest_dxil.plugin.run.items import LitItem
@@ -33,11 +37,15 @@ _SHORT_QUEUE = 3
 _KEYWORDS = {"lit": 1}
 
 
+GIVEN_ORDER = pytest.StashKey[dict[str, float]]()
+"""Set by a plugin of ours that has put the items in the order that the user asked for: their likely seconds."""
+
+
 def _passed(record: list[Any], **extra: Any) -> pytest.TestReport:
-    index, nodeid, name, start, duration, notes = record
+    index, nodeid, name, start, duration, cargo = record
     location = (nodeid.partition("::")[0], 0, name)
     keywords: Any = _KEYWORDS
-    extra.update({"lit_notes": notes} if notes else {}, item_index=index)
+    extra.update(cargo, item_index=index)
     return pytest.TestReport(
         nodeid, location, keywords, "passed", None, "call", (), duration, start, start + duration, **extra
     )
@@ -56,21 +64,28 @@ class Worker:
     def __init__(self, config: pytest.Config, link: WorkerLink, journal: str, all_phases: bool) -> None:
         self._config, self._link = config, link
         self.all_phases = all_phases
-        self.batches = bool(journal)
         self._listeners: dict[Any, Listeners] = {}
-        self._size = self._told_size = 0
-        self._told_at = 0.0
+        self._unsent: list[bytes] = []
+        self._sent_at = 0.0
         self._just_passed = False
-        self._telling = threading.Lock()
-        if journal:
-            self._journal = open(journal, "wb", buffering=0)  # noqa: SIM115
+        self._sending = threading.Lock()
+        self.batches = False
+        with contextlib.suppress(OSError):
+            self._journal = open(journal, "ab", buffering=0)  # noqa: SIM115
             config.add_cleanup(self._journal.close)
             link.intercept(self._before_event)
+            self.batches = True
 
     def add_pass(self, item: LitItem, call: pytest.CallInfo[None]) -> None:
-        seconds = item.notes.get("seconds", call.duration)
-        record = [self._link.item_index, item.nodeid, item.lit_name, call.start, seconds, item.notes]
-        self._size += self._journal.write(json.dumps(record).encode() + b"\n")
+        seconds = item.result.seconds if item.result and item.result.seconds else call.duration
+        record = [self._link.item_index, item.nodeid, item.lit_name, call.start, seconds, cargo_of(item)]
+        line = json.dumps(record).encode() + b"\n"
+        with self._sending:
+            self._unsent.append(line)
+        try:
+            self.batches = self._journal.write(line) == len(line)
+        except OSError:
+            self.batches = False
         self._just_passed = True
         if item.ihook not in self._listeners:
             self._listeners[item.ihook] = Listeners(self._config, _HooksWithout(self._config, item.ihook, self._link))
@@ -82,12 +97,12 @@ class Worker:
         is_ours = is_completion and self._just_passed
         if is_ours:
             self._just_passed = False
-        may_wait = is_ours and self._link.queued >= _SHORT_QUEUE and time.monotonic() < self._told_at + _BATCH_SECONDS
-        if not may_wait:
-            with self._telling:  # xdist answers a steal from another thread, and sizes must arrive in order.
-                if (size := self._size) > self._told_size:
-                    self._link.send(ControllerLink.EVENT, size=size)
-                    self._told_size, self._told_at = size, time.monotonic()
+        is_due = self._link.queued < _SHORT_QUEUE or time.monotonic() > self._sent_at + _BATCH_SECONDS
+        if is_due or not (is_ours and self.batches):
+            with self._sending:  # xdist answers a steal from another thread, and batches must arrive in order.
+                if self._unsent:
+                    self._link.send(ControllerLink.EVENT, passes=b"".join(self._unsent))
+                    self._unsent, self._sent_at = [], time.monotonic()
         return not is_ours
 
 
@@ -113,8 +128,10 @@ class Controller:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._has_our_tests = False
-        self._read: dict[str, int] = {}
+        self._received: Counter[Any] = Counter()
+        """For each worker, how many bytes of its journal it has sent."""
+        self._accounts = Accounts(config)
+        config.pluginmanager.register(self._accounts)
         Summary.of(config)
 
     @functools.cached_property
@@ -122,44 +139,55 @@ class Controller:
         return Listeners(self._config, self._config.hook)
 
     def attach(self, node: Any) -> None:
-        folder = node.workerinput["lit_shared_folder"] = runtime_of(self._config).scratch
-        link = ControllerLink.find(node)
+        link, spec, journal = ControllerLink.find(node), node.gateway.spec, None
+        with contextlib.suppress(OSError):  # A test that needs the folder tells the cause.
+            folder = node.workerinput["lit_shared_folder"] = runtime_of(self._config).scratch.path()
+            # With -v the name of a test is shown as it starts.
+            if link and spec.popen and not spec.via and self._config.get_verbosity() <= 0:
+                journal = open(os.path.join(folder, f"{node.gateway.id}.journal"), "w+b")  # noqa: SIM115
+                self._config.add_cleanup(journal.close)
         if link is None:
             self._begin([])
             return
-        spec = node.gateway.spec
-        # With -v the name of a test is shown as it starts.
-        batches = spec.popen and not spec.via and self._config.get_verbosity() <= 0
-        journal = os.path.join(folder, f"{node.gateway.id}.journal") if batches else ""
         all_phases = Listeners(self._config, self._config.hook).all_phases
-        node.workerinput["lit_link"] = {"journal": journal, "all_phases": all_phases}
-        replay = functools.partial(self._replay, node, link, journal)
-        link.listen(lambda header=(), size=None: replay(size) if size else self._begin(header), replay)
+        node.workerinput["lit_link"] = {"journal": journal.name if journal else "", "all_phases": all_phases}
+
+        def on_message(header: Sequence[str] = (), passes: bytes = b"") -> None:
+            self._replay(node, link, passes) if passes else self._begin(header)
+
+        def on_end() -> None:
+            if journal:
+                journal.seek(self._received[node])
+                self._replay(node, link, journal.read())
+
+        link.listen(on_message, on_end)
 
     @pytest.hookimpl(wrapper=True, optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
         from pytest_dxil.plugin.private.schedule import SlowestFirst
 
         chosen = yield
-        is_stock = type(chosen) is SlowestFirst.__base__ and config.getoption("maxschedchunk") is None
-        return SlowestFirst(config, log, lambda: self._has_our_tests) if is_stock else chosen
+        deal_no_crashed_test_again(chosen, lambda: self._accounts.has_our_tests)
+        if not SlowestFirst.can_replace(chosen) or config.getoption("maxschedchunk", None) is not None:
+            return chosen
+        keeps_order = GIVEN_ORDER in config.stash or any(config.getoption(x, None) for x in ("failedfirst", "newfirst"))
+        return SlowestFirst(config, log, self._durations, keeps_order)
 
-    def _begin(self, header: list[str]) -> None:
-        if not self._has_our_tests:
-            self._has_our_tests = True
+    def _durations(self) -> dict[str, float] | None:
+        config = self._config
+        return config.stash.get(GIVEN_ORDER, None) or stored_durations(config) if self._accounts.has_our_tests else None
+
+    def _begin(self, header: Sequence[str]) -> None:
+        if not self._accounts.has_our_tests:
+            self._accounts.has_our_tests = True
             options.load_report_features(self._config)
             gc.freeze()  # pytest ends with two full collections, while no worker has anything to do.
             if header and (terminal := self._config.pluginmanager.get_plugin("terminalreporter")):
                 terminal.write_line("\r" * bool(terminal.isatty) + "\n".join(header))
 
-    def _replay(self, node: Any, link: ControllerLink, journal: str, size: int | None = None) -> None:
-        if not os.path.exists(journal):
-            return
-        with open(journal, "rb") as file:
-            start = file.seek(self._read.get(journal, 0))
-            lines = file.read(-1 if size is None else size - start).split(b"\n")[:-1]
-        self._read[journal] = start + sum(map(len, lines)) + len(lines)
-        for record in json.loads(b"[%b]" % b",".join(lines)):
+    def _replay(self, node: Any, link: ControllerLink, passes: bytes) -> None:
+        self._received[node] += len(passes)
+        for record in json.loads(b"[%b]" % b",".join(passes.split(b"\n")[:-1])):
             report = _passed(record, node=node, worker_id=node.gateway.id)
             self._listeners.start(report.nodeid, report.location)
             self._listeners.finish(report)
