@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
+
+from pytest_dxil.system.programs import find_program, program_name
 
 if TYPE_CHECKING:
     from pytest_dxil.filecheck.records import CheckRun
@@ -34,20 +35,11 @@ class Command:
     @property
     def name(self) -> str:
         """The command's name without its folder or `.exe`."""
-        return os.path.basename(self.argv[0]).removesuffix(".exe")
+        return program_name(self.argv[0])
 
     def _starting(self, argv: tuple[str, ...], env: Mapping[str, str]) -> Command:
         """Return the command that this one starts, as `not` and `env` do."""
         return replace(self, argv=argv, env=env, executable=find_program(argv[0], env, self.cwd))
-
-
-def find_program(name: str, env: Mapping[str, str], cwd: str) -> str | None:
-    """Search as `execvp` does, from the script's folder instead of ours."""
-    if "/" in name:
-        path = os.path.join(cwd, name)
-        return path if os.path.isfile(path) else None
-    folders = env.get("PATH", os.defpath).split(os.pathsep)
-    return shutil.which(name, path=os.pathsep.join(os.path.join(cwd, folder) for folder in folders))
 
 
 @dataclass(frozen=True, slots=True)

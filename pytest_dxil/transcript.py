@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import os
-import signal
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -122,9 +121,3 @@ def _ends_of(data: bytes) -> bytes:
         return data
     half = _KEPT_BYTES // 2 - 32
     return b"%b\n[%d more bytes]\n%b" % (data[:half], len(data) - 2 * half, data[-half:])
-
-
-def ending_of(exit_code: int) -> str:
-    if exit_code < 0 and -exit_code in list(signal.Signals):
-        return f"was killed by {signal.Signals(-exit_code).name}"
-    return f"exited with {exit_code}"

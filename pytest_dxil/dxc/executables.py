@@ -8,6 +8,7 @@ import sysconfig
 from collections.abc import Mapping
 
 from pytest_dxil.dxc import elf
+from pytest_dxil.system.programs import LIBRARY_PATH_VARIABLE
 
 LIBRARY_NAME = {"win32": "dxcompiler.dll", "darwin": "libdxcompiler.dylib"}.get(sys.platform, "libdxcompiler.so")
 
@@ -21,13 +22,14 @@ _MARKS = {
     "dxr": b"Rewrite output: ",
 }
 _USUAL_RUN_PATH = "$ORIGIN" if sys.platform == "win32" else "$ORIGIN/../lib:$ORIGIN/../lib64"
-_SEARCH_VARIABLE = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
-_SYSTEM_FOLDERS = ("/usr/local/lib", f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib")
+_SYSTEM_FOLDERS = {"win32": (), "darwin": ("/usr/local/lib", "/opt/homebrew/lib")}.get(
+    sys.platform, ("/usr/local/lib", f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib")
+)
 
 
 def is_dxcs(path: str, name: str) -> bool:
     """Tell whether the file is DXC's own executable `name`, and not a wrapper or another program."""
-    if not os.path.basename(os.path.realpath(path)).startswith(name):
+    if not os.path.basename(os.path.realpath(path)).lower().startswith(name):
         return False
     try:
         with elf.mapped(path) as content:
@@ -43,7 +45,7 @@ def library_of(path: str, name: str, env: Mapping[str, str]) -> str | None:
     before, after = _run_paths(real_path) if is_dxcs(path, name) else ("", _USUAL_RUN_PATH)
     if sys.platform == "win32":
         before, after = after, before
-    searched = os.pathsep.join([before, env.get(_SEARCH_VARIABLE, ""), after, *_SYSTEM_FOLDERS])
+    searched = os.pathsep.join([before, env.get(LIBRARY_PATH_VARIABLE, ""), after, *_SYSTEM_FOLDERS])
     for folder in filter(None, searched.split(os.pathsep)):
         expanded = folder.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", os.path.dirname(real_path))
         candidate = os.path.join(os.path.realpath(expanded), LIBRARY_NAME)

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.system.programs import LIBRARY_PATH_VARIABLE
 
 OLDEST_VERSION = 22
 LIBRARY_VARIABLE = "DXIL_OPT_LIBLLVM"
@@ -20,7 +21,10 @@ INSTALL = (
     "or name it with pytest's --dxil-libllvm or dxil-opt's -libllvm"
 )
 _FILE_NAME = re.compile(r"libLLVM(-\d[\w.]*?)?\.(so[\w.]*|dylib)|LLVM-C\.dll")
-_SYSTEM_FOLDERS = ("/usr/lib/*-linux-*", "/usr/lib64", "/usr/lib", "/usr/local/lib", "/opt/homebrew/opt/llvm/lib")
+_SYSTEM_FOLDERS = {
+    "win32": (os.path.join(os.environ.get("PROGRAMFILES", ""), "LLVM", "bin"),),
+    "darwin": ("/opt/homebrew/opt/llvm*/lib", "/usr/local/opt/llvm*/lib", "/opt/local/libexec/llvm-*/lib"),
+}.get(sys.platform, ("/usr/lib/*-linux-*", "/usr/lib64", "/usr/lib", "/usr/local/lib"))
 
 
 def is_available(library: str | None = None) -> bool:
@@ -57,7 +61,10 @@ def _candidates(path: str) -> Iterator[str]:
     for name in ("opt", "llvm-config", f"llvm-config-{OLDEST_VERSION}"):
         if tool := shutil.which(name, path=path):
             yield from _libraries_of_tool(tool)
-    folders = [*filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)), os.path.join(sys.prefix, "lib")]
+    folders = [
+        *filter(None, os.environ.get(LIBRARY_PATH_VARIABLE, "").split(os.pathsep)),
+        os.path.join(sys.prefix, "lib"),
+    ]
     for folder in folders + [folder for pattern in _SYSTEM_FOLDERS for folder in glob.glob(pattern)]:
         yield from _libraries_in(folder)
 

@@ -11,6 +11,7 @@ from pytest_dxil.llvm.errors import did_you_mean
 from pytest_dxil.llvm.importing import import_path
 from pytest_dxil.llvm.job import Job, Result
 from pytest_dxil.process.isolation import Child, ChildCrashed
+from pytest_dxil.system.exit_codes import shown_code
 
 _UNKNOWN_PASS = re.compile(r"unknown (?:\w+ )?pass (?:name )?'(.*)'")
 
@@ -23,7 +24,7 @@ class Runner:
         try:
             result = self._children[job.library].call(child.run_job, job, import_path(), deadline=deadline)
         except ChildCrashed as crash:
-            how = f"signal {-crash.exit_code}" if crash.exit_code < 0 else f"exit code {crash.exit_code}"
+            how = f"signal {-crash.exit_code}" if crash.exit_code < 0 else f"exit code {shown_code(crash.exit_code)}"
             return Result(
                 b"", crash.stderr, crash.exit_code or 1, f"{job.name}: the pipeline's process ended with {how}"
             )

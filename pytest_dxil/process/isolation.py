@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
 import subprocess
@@ -11,6 +12,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
 
+from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
 
 if sys.platform == "win32":
@@ -74,7 +76,7 @@ class Child:
 
     def _start(self) -> subprocess.Popen[bytes]:
         self.close()
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr = _new_log()
         package_parent = os.path.abspath(f"{__file__}/../../..")
         boot, paths = [sys.executable, "-S", "-c", _BOOT], [*map(os.path.abspath, sys.path), package_parent]
         pipe = subprocess.PIPE
@@ -97,6 +99,17 @@ class Child:
         crash = ChildCrashed(exit_code, self._stderr.read())
         self.close()
         return crash
+
+
+def _new_log() -> IO[bytes]:
+    """Return a file for what the child prints. In memory, a full or removed temporary folder cannot lose any of it."""
+    if sys.platform == "linux":
+        with contextlib.suppress(AttributeError, OSError):
+            return open(os.memfd_create("stderr"), "r+b")
+    try:
+        return tempfile.TemporaryFile()
+    except OSError as error:
+        raise InputError(f"cannot make a temporary file: {error.strerror}", error.filename) from None
 
 
 def _send(stream: IO[bytes], request: bytes) -> None:

@@ -14,6 +14,7 @@ from pytest_dxil.command import Command
 
 if sys.platform == "win32":
     from pytest_dxil.process.job_object import JobObject
+    from pytest_dxil.system.quoting import windows_command_line
 
     _KILLED = 1
 else:
@@ -30,7 +31,7 @@ class Spawner:
         options: dict[str, Any] = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
         options.update(executable=command.executable, cwd=command.cwd, env=command.env)
         if sys.platform == "win32":
-            process = self._job.start(command.argv, **options)
+            process = self._job.start(windows_command_line(command.argv), **options)
         else:
             process = _start_deaf_to_ctrl_c(command.argv, umask=umask, **options)
         self._running = [other for other in self._running if other.poll() is None] + [process]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import shlex
 from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.report import check_excerpt
 from pytest_dxil.report.text import shown_path, to_lines, to_text
-from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict, ending_of
+from pytest_dxil.system.exit_codes import ending_of, shown_code
+from pytest_dxil.system.quoting import to_paste
+from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
 _LOG_LINES = 5000
 
@@ -53,7 +54,7 @@ def whole_log(transcript: Transcript) -> list[str]:
     for line in transcript.lines:
         log += [f"# RUN: at line {line.line}", to_text(os.fsencode(line.text), None)]
         for step in line.steps:
-            log.append(f"# {to_text(os.fsencode(shlex.join(step.prefix + step.argv)), None)}")
+            log.append(f"# {to_text(os.fsencode(to_paste(step.prefix + step.argv)), None)}")
             log.append(f"#   {step.route.value}, {ending_of(step.exit_code)}")
             for name, data in (("stdout", step.stdout), ("stderr", step.stderr)):
                 log += [f"#   {name}:"] * bool(data) + [f"#   | {text}" for text in to_lines(data, _LOG_LINES, 4000)]
@@ -68,7 +69,7 @@ def _describe_line(transcript: Transcript, line: RunLine, dxc_source: str | None
         return Failure(
             path, line.line, message, [f"{shown_path(path)}:{line.line}: {message}", *_command(line), *output]
         )
-    message = f"RUN line failed with exit code {line.exit_code}"
+    message = f"RUN line failed with exit code {shown_code(line.exit_code)}"
     message += f" on each of {transcript.attempts} attempts" * (transcript.attempts > 1)
     details = [f"{shown_path(path)}:{line.line}: {message}", *_command(line)]
     place, causes = (path, line.line), []

@@ -6,10 +6,11 @@ import contextlib
 import os
 from collections.abc import Mapping
 
-from pytest_dxil.command import Command, Outcome, Tool, find_program
+from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.shell.programs import new_stage
 from pytest_dxil.shell.stage import Job, Redirections, Stage
 from pytest_dxil.shell.syntax import Words
+from pytest_dxil.system.programs import find_program
 
 _CHANGES_BASH = ("BASH", "SHELLOPTS", "CDPATH", "POSIXLY_CORRECT", "SHLVL", "PWD", "OLDPWD", "EXECIGNORE")
 

@@ -7,6 +7,7 @@ import functools
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Mapping
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.shell.programs import new_stage
 from pytest_dxil.shell.stage import Job, Redirections, ScriptAborted, Stage, Stream, Target
 from pytest_dxil.shell.syntax import Words
+from pytest_dxil.system.programs import passing_over_namesakes
 from pytest_dxil.tools import cat_diff
 from pytest_dxil.tools.not_ import negate_as_lit
 from pytest_dxil.transcript import Route, Step
@@ -72,6 +74,8 @@ class LitRules:
             if not alone:
                 raise ScriptAborted(f"'{name}' cannot be part of a pipeline")
             return self._run_built_in(rest, words.redirects, prefix, nots)
+        if sys.platform == "win32":
+            rest[1:] = [_without_dev_null(arg, files) for arg in rest[1:]]
         stage = self._new_stage(state, nots, rest, _redirect(words, state, files))
         stage.prefix = prefix if "--crash" in nots else prefix + stage.prefix
         return stage
@@ -139,8 +143,16 @@ class LitRules:
     def _find(self, name: str, state: Any) -> str | None:
         if name.startswith(".") and os.path.isfile(path := os.path.join(state.cwd, name)):
             return path
-        found: str | None = lit.util.which(name, state.env.get("PATH", self._state.env.get("PATH", "")))
-        return found
+        return passing_over_namesakes(lit.util.which, name, state.env.get("PATH", self._state.env.get("PATH", "")))
+
+
+def _without_dev_null(arg: Any, files: contextlib.ExitStack) -> Any:
+    """Windows has no such device, so lit puts an empty file in its place, also within an argument."""
+    if not isinstance(arg, str) or "/dev/null" not in arg:
+        return arg
+    path = os.path.join(files.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "null")
+    open(path, "xb").close()
+    return arg.replace("/dev/null", path)
 
 
 def _redirect(words: Words, state: Any, files: contextlib.ExitStack) -> Redirections:

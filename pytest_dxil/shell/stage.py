@@ -87,4 +87,7 @@ class Stage:
 
 
 def _path_of(target: Target | None) -> str | None:
-    return None if target is None or isinstance(target, Stream) else str(target.name)
+    if target is None or isinstance(target, Stream):
+        return None
+    # On Windows lit opens a file by the long form of its path, which would equal no other path of the test.
+    return str(target.name).replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")

@@ -14,6 +14,7 @@ from pytest_dxil.spirv.errors import SpirvError
 from pytest_dxil.spirv.grammar import core_grammar
 from pytest_dxil.spirv.locate import INSTALL_TOOLS, find_tool
 from pytest_dxil.spirv.writer import MAGIC, Builder, Instruction
+from pytest_dxil.system.exit_codes import is_crash
 
 Code: TypeAlias = Instruction | Sequence[Instruction] | Builder | bytes
 _HEADER_WORDS = 5
@@ -84,7 +85,7 @@ def _run(tool: str, options: Sequence[str], stdin: bytes) -> subprocess.Complete
 def _message(done: subprocess.CompletedProcess[bytes]) -> str:
     """Return what the tool says of its input. Any other failure is no SpirvError, which a test may expect."""
     message = done.stderr.decode(errors="backslashreplace").strip()
-    if done.returncode < 0 or not re.match(r"error: (?!Unrecognized|More than one|Missing argument)", message):
+    if is_crash(done.returncode) or not re.match(r"error: (?!Unrecognized|More than one|Missing argument)", message):
         said = message or done.stdout.decode(errors="backslashreplace").partition("\n")[0]
         cause = f"failed with exit code {done.returncode} ({said}): check the options, or {INSTALL_TOOLS}"
         raise InputError(cause, done.args[0])

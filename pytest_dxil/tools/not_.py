@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from collections.abc import Sequence
 
 from pytest_dxil.command import Command, Outcome, failure
@@ -31,7 +32,12 @@ def not_found(command: Command, stdin: bytes) -> Outcome:
 
 def negate(exit_code: int, expects_crash: bool) -> tuple[int, bytes]:
     """Return the exit code and message of the program, for a command that ended with `exit_code`."""
-    if exit_code < 0:
+    if sys.platform == "win32":
+        # 3 is what `abort` exits with. The mask is LLVM's, for the warnings and errors of the system itself.
+        if (expects_crash and exit_code == 3) or exit_code & 0xBFFF0000 == 0x80000000:
+            return int(not expects_crash), b"error: \n"
+        fault = None
+    elif exit_code < 0:
         fault = signal.strsignal(-exit_code)
     else:  # `not` cannot tell these two from a failure to start the program.
         fault = {127: os.strerror(2), 126: "Program could not be executed"}.get(exit_code)

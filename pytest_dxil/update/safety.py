@@ -12,7 +12,9 @@ from pytest_dxil.checks import Value
 from pytest_dxil.checks.render import LIT_KEYWORDS, Pieces, substitute
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
-from pytest_dxil.transcript import Step, ending_of
+from pytest_dxil.system.exit_codes import ending_of
+from pytest_dxil.system.programs import program_name
+from pytest_dxil.transcript import Step
 from pytest_dxil.update.document import Document, decode
 from pytest_dxil.update.pattern import occurs, parts_of
 
@@ -31,7 +33,7 @@ _ERROR = re.compile(
 def name_of(step: Step) -> str:
     """DXC's harness takes a command's name in any case, and its `filecheck` is not the Python one."""
     is_in_harness = step.check is not None and step.check.dialect == "dxc-harness"
-    return "FileCheck" if is_in_harness else os.path.basename(step.argv[0]).removesuffix(".exe")
+    return "FileCheck" if is_in_harness else program_name(step.argv[0])
 
 
 def _files_written_by(step: Step) -> set[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import glob
 import os
-import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +16,7 @@ from pytest_dxil.dxil import regions
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.options import ini_folder, path_setting
 from pytest_dxil.plugin.run.feature import Feature
+from pytest_dxil.system.quoting import to_paste
 
 _DIFF_LINES_SHOWN = 200
 
@@ -60,7 +60,7 @@ class RegionsItem(pytest.Item):
         if len(diff) > _DIFF_LINES_SHOWN and self.config.get_verbosity() < 1:
             diff[_DIFF_LINES_SHOWN:] = [f"... and {len(diff) - _DIFF_LINES_SHOWN} more lines (-v shows them)"]
         source = self.config.getoption("dxc_source")
-        command = shlex.join(["pytest", "--lit-update", *([f"--dxc-source={source}"] if source else []), name])
+        command = to_paste(["pytest", "--lit-update", *([f"--dxc-source={source}"] if source else []), name])
         shown = diff or ["only line endings, or bytes that are not UTF-8, differ"]
         return "\n".join([f"{name}: its generated regions are stale", *shown, f"to update it: {command}"])
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import shlex
 import tempfile
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -25,7 +24,9 @@ from pytest_dxil.suite.gtest.output import (
     suite_of,
 )
 from pytest_dxil.suite.gtest.program import Ending, Program
-from pytest_dxil.transcript import Verdict, ending_of
+from pytest_dxil.system.exit_codes import ending_of, is_crash
+from pytest_dxil.system.quoting import to_paste
+from pytest_dxil.transcript import Verdict
 
 MAX_LISTING_SECONDS = 300.0
 """In a suite that has no timeout of its own."""
@@ -75,7 +76,7 @@ def list_cases(program: Program) -> tuple[list[str], bool]:
     program = dataclasses.replace(program, seconds=program.seconds or MAX_LISTING_SECONDS)
     # lit's filter would hide a case such as `Not_DISABLED_`, which lit does run. So it is only the second choice.
     ending = program.run(["--gtest_list_tests"])
-    takes_flags = ending.exit_code <= 0
+    takes_flags = ending.exit_code == 0 or is_crash(ending.exit_code)
     if not takes_flags:
         ending = program.run(["--gtest_list_tests", "--gtest_filter=-*DISABLED_*"])
     if ending.exit_code or ending.stopped:
@@ -94,7 +95,7 @@ def run_cases(program: Program, cases: Sequence[str]) -> Results:
         result.log = _shorten(result.log)
         if result.verdict.is_failure:
             result.reason = f"{case} {result.reason or 'failed'}"
-            result.log += f"\nto run it alone: {shlex.join([*program.argv, _filter([case])])}"
+            result.log += f"\nto run it alone: {to_paste([*program.argv, _filter([case])])}"
     return results
 
 
