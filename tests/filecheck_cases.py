@@ -125,4 +125,14 @@ def directives(rng):
     return "\n".join(lines) + "\n", output.replace("\n", newline), rng.sample(OPTIONS, rng.randint(0, 4))
 
 
+def equal_dags(rng):
+    """A few patterns that overlap, many times each. `-v` shows where each one matched."""
+    pool = ["a", "aa", "ab", "ba", "b", "aba", "{{a+}}", "{{b*}}", "{{a?b}}", "{{^}}", "[[X:[ab]]]", "[[Y:[ab]]]a"]
+    pool += ["[[X]]", "[[X]][[X:.]]", "{{.}}[[X]]", "[[#N:]]", "[[#N]]", "[[#N]][[#N:]]"]
+    patterns = rng.choices(rng.sample(pool, rng.randint(1, 4)), k=rng.randint(4, 16))
+    checks = "".join(f"CHECK-{'NOT: c' if rng.random() < 0.03 else f'DAG: {each}'}\n" for each in patterns)
+    return checks, scraps(rng, [*"aaaabb\n", "1 ", "11"], 90), ["-v", "--dump-input=never", "-DX=a", "-D#N=1"]
+
+
 MAKERS = [regexes, back_references, regex_syntax, block_syntax, directive_syntax, numbers, defines, directives]
+MAKERS += [equal_dags]

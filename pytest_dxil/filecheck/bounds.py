@@ -18,6 +18,9 @@ MAX_EMPTY_REPEATS_SHOWN = 1000
 MAX_REGEX_STEPS = 2_000_000
 """For one directive's search. A step is one operation on a few thousand bytes, or one choice of a back-reference."""
 
+STEPS_BEFORE_THE_EXECUTABLE = 200_000
+"""In place of that, where the real FileCheck can take over."""
+
 STEPS_PER_INPUT_BYTE = 0.25
 """What a search earns on top for the input that it has left behind, so that a large input alone is no fault."""
 
@@ -25,16 +28,18 @@ STEPS_PER_INPUT_BYTE = 0.25
 class Budget:
     """The time left for a run, and the regex work left for its current search."""
 
-    __slots__ = ("deadline", "steps")
+    __slots__ = ("deadline", "has_executable", "limit", "steps")
 
-    def __init__(self, deadline: float | None) -> None:
+    def __init__(self, deadline: float | None, has_executable: bool = False) -> None:
         self.deadline = deadline
-        self.steps: float = MAX_REGEX_STEPS
+        self.has_executable = has_executable
+        self.limit = STEPS_BEFORE_THE_EXECUTABLE if has_executable else MAX_REGEX_STEPS
+        self.steps: float = self.limit
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
         if self.steps < 0:
-            raise LimitExceeded(f"the pattern needs more than {MAX_REGEX_STEPS:,} steps of regex work")
+            raise LimitExceeded(f"the pattern needs more than {self.limit:,} steps of regex work")
         if self.deadline is not None:
             self.check_time()
 

@@ -7,6 +7,7 @@ import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 
+from pytest_dxil.filecheck import versions
 from pytest_dxil.filecheck.bounds import Budget
 from pytest_dxil.filecheck.checkfile import CheckFileReader, validate_prefixes
 from pytest_dxil.filecheck.defines import define_all, define_old, validate_defines
@@ -32,32 +33,43 @@ def run(
     cwd: str = ".",
     env: Mapping[str, str] | None = None,
     dialect: Dialect = "llvm",
+    version: int = versions.NEWEST,
     program: str = "FileCheck",
     deadline: float | None = None,
     files: Mapping[str, bytes] | None = None,
     color: bool = False,
     guesses: bool = True,
+    has_executable: bool = False,
 ) -> CheckRun:
     """`argv` has no program name. `files` has contents to read in place of the disk's, by their names in `argv`.
 
     A callable `stdin` is called only if the run reads it. `color` is the default of `--color`.
     Without `guesses` no "possible intended match" is sought, which is most of the cost of a failure.
     Raises TimeoutError once `time.monotonic()` is past `deadline`, and LimitExceeded past a limit of `bounds`.
+    With `has_executable`, or an earlier `version`, it raises OnlyTheExecutable where its answer might not be the same.
     """
-    reader = Files(cwd, stdin, files)
+    reader = Files(cwd, stdin, files, leaves_streams=has_executable)
     options = parse(argv, env, reader.read, dialect, program, color)
-    options.guesses = guesses
-    return run_parsed(options, reader, [program, *argv], Budget(deadline))
+    options.guesses, options.version = guesses, version
+    if options.repeats:
+        versions.require(version, versions.REPEATED_OPTIONS, "an option that is given twice")
+    if any(define.startswith(b"#") for define in options.defines):
+        versions.require(version, versions.WIDE_NUMBERS, "the range of numbers")
+    result = _run(options, reader, [program, *argv], Budget(deadline, has_executable))
+    if result.exit_code == 2 or options.refusal:
+        versions.require(version, versions.PRESENT_FAULTS, "what it refuses, and how")
+    return result
 
 
 def recheck(options: Options, checks: bytes, output: bytes, deadline: float | None = None) -> CheckRun:
     """Match `checks` against `output` as a command with these options would. It reads no file and draws no dump."""
     options = dataclasses.replace(options, check_file="checks", input_file="-", dump_input="never", color=False)
     options.verbose = options.very_verbose = options.guesses = False
-    return run_parsed(options, Files(".", output, {"checks": checks}), ["FileCheck", "checks"], Budget(deadline))
+    options.version = versions.NEWEST
+    return _run(options, Files(".", output, {"checks": checks}), ["FileCheck", "checks"], Budget(deadline))
 
 
-def run_parsed(options: Options, files: Files, command: Sequence[str], budget: Budget) -> CheckRun:
+def _run(options: Options, files: Files, command: Sequence[str], budget: Budget) -> CheckRun:
     """`command` is the one that `options` came from, with its program."""
     result = CheckRun(dialect=options.dialect, argv=tuple(command[1:]), options=options)
     log = Log()

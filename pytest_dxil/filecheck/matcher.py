@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import bisect
 import re
 from collections.abc import Sequence
 
 from pytest_dxil.filecheck.bounds import MAX_EMPTY_REPEATS_SHOWN
 from pytest_dxil.filecheck.checkfile import place_limit
+from pytest_dxil.filecheck.dags import Group
 from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.pattern import Pattern, Span
 from pytest_dxil.filecheck.regex.shape import Haystack
 from pytest_dxil.filecheck.reporter import Reporter
 from pytest_dxil.filecheck.variables import Variables
+from pytest_dxil.filecheck.versions import OWN_PREFIX_IN_MESSAGES, OnlyTheExecutable
 from pytest_dxil.limits import LimitExceeded
 
 _LINE_BREAK = re.compile(rb"\n\r?|\r\n?")
@@ -93,6 +94,8 @@ class Matcher:
                 return None
             stands_still = following == span and not (pattern.template and pattern.template.numeric_definitions)
             if stands_still and (not self.options.verbose or repetition >= MAX_EMPTY_REPEATS_SHOWN):
+                if self.options.verbose and repetition < pattern.count and self.haystack.budget.has_executable:
+                    raise OnlyTheExecutable(f"-v shows an empty match more than {MAX_EMPTY_REPEATS_SHOWN:,} times")
                 break  # An empty match, which would only be found again.
             self.matches.append((pattern, span := following))
         return span
@@ -109,46 +112,41 @@ class Matcher:
 
     def check_groups(self, owner: Pattern, excluded: list[Pattern], start: int, end: int) -> int | None:
         """Match the groups of DAG directives before `owner`, and leave the last NOT directives in `excluded`."""
-        taken: list[Span] = []
+        if self.options.version < OWN_PREFIX_IN_MESSAGES:
+            for pattern in owner.before:
+                pattern.prefix = owner.prefix
+        group = Group(start)
         for index, pattern in enumerate(owner.before, 1):
             if pattern.kind == "NOT":
                 excluded.append(pattern)
                 continue
-            if not self._take(pattern, taken, start, end):
+            if not self._take(pattern, group, end):
                 return None
             if index == len(owner.before) or owner.before[index].kind == "NOT":
-                if not self.check_excluded(owner, excluded, start, taken[0][0]):
+                if not self.check_excluded(owner, excluded, group.start, group.taken[0][0]):
                     return None
-                start = taken[-1][1]
+                group = Group(group.taken[-1][1])
                 excluded.clear()
-                taken.clear()
-        return start
+        return group.start
 
-    def _take(self, pattern: Pattern, taken: list[Span], start: int, end: int) -> bool:
-        """Add the first match that overlaps none of the sorted spans that the group has taken."""
-        index = 0
-        while span := self.search(pattern, start, end):
-            if self.options.very_verbose:
+    def _take(self, pattern: Pattern, group: Group, end: int) -> bool:
+        """Add the first match that overlaps none of those that the group has taken."""
+        shows_all = self.options.very_verbose
+        trail = group.trail(None if shows_all or not group.taken else pattern.key(self.variables))
+        while span := self.search(pattern, trail.start, end):
+            if shows_all:
                 self.reporter.found(pattern, span, 1)
             if self.options.allow_dag_overlap:
-                taken[:] = [(min(span[0], taken[0][0]), max(span[1], taken[0][1])) if taken else span]
+                group.widen(span)
                 break
-            index = bisect.bisect_right(taken, span[0], index, key=_end_of)
-            if index == len(taken) or span[1] <= taken[index][0]:
-                taken.insert(index, span)
+            if not (overlapped := group.take(span, trail)):
                 break
-            if self.options.very_verbose:
-                self.reporter.discarded(taken[index])
-            start = taken[index][1]
-            index += 1
+            if shows_all:
+                self.reporter.discarded(overlapped)
         else:
-            self.reporter.missing(pattern, start, end, 1)
+            self.reporter.missing(pattern, trail.start, end, 1)
             return False
-        if self.options.verbose and not self.options.very_verbose:
+        if self.options.verbose and not shows_all:
             self.reporter.found(pattern, span, 1)
         self.matches.append((pattern, span))
         return True
-
-
-def _end_of(span: Span) -> int:
-    return span[1]

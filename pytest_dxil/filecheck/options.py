@@ -10,6 +10,7 @@ from typing import Literal
 
 from pytest_dxil.filecheck.files import Files
 from pytest_dxil.filecheck.source import Refusal
+from pytest_dxil.filecheck.versions import NEWEST
 from pytest_dxil.filecheck.words import expand_response_files, split_words
 
 Dialect = Literal["llvm", "dxc", "dxc-harness"]
@@ -62,6 +63,8 @@ class Options:
     dialect: Dialect = "llvm"
     old: bool = False
     """Whether the dialect is one of DXC's."""
+    version: int = NEWEST
+    """Of the LLVM whose FileCheck is followed."""
     check_file: str = ""
     input_file: str = "-"
     check_prefixes: list[bytes] = field(default_factory=list)
@@ -86,6 +89,8 @@ class Options:
     """The option, such as `help`, that asks for an answer in place of a check."""
     given: set[str] = field(default_factory=set)
     """The name of each option in the command, without its dashes."""
+    repeats: bool = False
+    """Whether an option that holds one value is given twice."""
     refusal: Refusal | None = None
     """How FileCheck ends, if it does not take these arguments."""
 
@@ -149,13 +154,15 @@ def parse(
             operands.append(word)
         else:
             name, value = _split_option(word)
+            is_repeat = name in options.given and name not in _LISTS
+            options.repeats |= is_repeat
             if name not in known:
                 understood = False
                 errors += _unknown(word, program, known)
             elif name in _QUESTIONS:
                 options.question = name
                 return options
-            elif dialect == "dxc" and name in options.given and name not in _LISTS:
+            elif is_repeat and dialect == "dxc":
                 errors.append(f"for the -{name} option: may only occur zero or one times!")
             elif error := _set(options, name, next(words, None) if value is None and _takes_next(name) else value):
                 errors.append(f"for the {_dashed(name)} option: {error}")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from pytest_dxil.filecheck.numbers import Expression, Format, Variable, evaluate, undefined
+from pytest_dxil.filecheck.numbers import Expression, Format, Use, Variable, evaluate, undefined
 from pytest_dxil.filecheck.regex.shape import Found, Haystack, Shape
 from pytest_dxil.filecheck.regex.syntax import escape
 from pytest_dxil.filecheck.source import Fault, Source
@@ -129,6 +129,20 @@ class Pattern:
             variable.value = variable.format.read(haystack.text[first + shift : last + shift])
         first, last = spans[0]
         return first + shift, last + shift
+
+    def key(self, variables: Variables) -> Hashable | None:
+        """Return a value that is equal for patterns that match the same text now, or None if a match changes that."""
+        template = self.template
+        if template is None:
+            return self.fixed
+        if any(name in template.definitions for _, name, _ in template.uses):
+            return None
+        steps = (step for calculation in template.calculations for step in calculation.expression)
+        if any(isinstance(step, Use) and step.variable in template.numeric_definitions for step in steps):
+            return None
+        values = [value if isinstance(value, bytes) else None for _, value in self.substitutions(variables)]
+        slots = sorted([index for index, _, _ in template.uses] + [each.slot for each in template.calculations])
+        return template.shape, *template.parts, *slots, *values
 
     def substitutions(self, variables: Variables) -> list[tuple[bytes, bytes | list[Fault]]]:
         """Return each substitution's text, with its value or its faults. Their offsets count from `start`."""

@@ -11,8 +11,10 @@ from pytest_dxil.filecheck.log import Log, to_text
 from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.pattern import Pattern, Span
 from pytest_dxil.filecheck.records import CheckFailure
+from pytest_dxil.filecheck.regex.syntax import escape
 from pytest_dxil.filecheck.source import Fault, Source
 from pytest_dxil.filecheck.variables import Variables
+from pytest_dxil.filecheck.versions import PLAIN_VALUES_IN_NOTES
 
 Result = Literal["found", "forbidden", "misplaced", "discarded", "absent", "missing", "invalid", "fuzzy"]
 
@@ -155,11 +157,15 @@ class Reporter:
 
     def _values(self, pattern: Pattern) -> list[bytes]:
         return [
-            b"with %b equal to %b"
-            % (quote(text), quote(value) + b" (escaped value)" if _UNPRINTABLE.search(value) else b'"%b"' % value)
+            b"with %b equal to %b" % (quote(text), self._shown(value))
             for text, value in pattern.substitutions(self.variables)
             if isinstance(value, bytes)
         ]
+
+    def _shown(self, value: bytes) -> bytes:
+        if self.options.version < PLAIN_VALUES_IN_NOTES:
+            return quote(escape(value))
+        return quote(value) + b" (escaped value)" if _UNPRINTABLE.search(value) else b'"%b"' % value
 
 
 def _message(pattern: Pattern, what: bytes, repetition: int) -> bytes:

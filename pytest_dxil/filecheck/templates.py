@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pytest_dxil.filecheck import versions
 from pytest_dxil.filecheck.blocks import checked_groups, read_block, split
 from pytest_dxil.filecheck.expressions import parse_block
 from pytest_dxil.filecheck.numbers import Format
@@ -24,7 +25,8 @@ class TemplateBuilder:
         self._variables = variables
 
     def build(self, text: bytes, line: int | None, full_line: bool) -> Template:
-        old = self._options.old
+        old, version = self._options.old, self._options.version
+        versions.require_same_syntax(version, text)
         template = Template()
         parts = template.parts
         pieces: list[bytes] = []
@@ -32,7 +34,8 @@ class TemplateBuilder:
         if full_line:
             parts.append(GAP)
             pieces.append(b"^" + blanks)
-        last_bar = len(text) if old else text.rfind(b"|")
+        groups_all = old or version < versions.GROUPS_ONLY_FOR_CHOICES
+        last_bar = len(text) if groups_all else text.rfind(b"|")
         group = 1
         words = iter(split(text, old))
         parts.append(first := next(words))
@@ -69,6 +72,7 @@ class TemplateBuilder:
             parts.append(GAP)
             pieces.append(blanks + b"$")
         if pieces:
+            versions.require_same_regex(version, pieces)
             template.shape = shape_of(tuple(pieces), self._options.ignore_case, old)
         return template
 

@@ -19,13 +19,13 @@ def require_llvm_utility(command: Command, *marks: bytes) -> None:
         return
     if name in _folders_in_suite(command):
         raise Declined(f"the tests in a folder named {name} are tests of it")
-    if marks and not _holds(command.executable, marks):
+    if marks and not holds(command.executable, marks):
         raise Declined(f"it is not LLVM's own {name}")
 
 
 def require_system_program(command: Command) -> None:
     executable = command.executable or ""
-    if executable not in (f"/bin/{command.name}", f"/usr/bin/{command.name}") or not _holds(executable, ()):
+    if executable not in (f"/bin/{command.name}", f"/usr/bin/{command.name}") or not holds(executable, ()):
         raise Declined(f"it is not the system's own {command.name}")
 
 
@@ -35,7 +35,7 @@ def _folders_in_suite(command: Command) -> list[str]:
     return (folder.removeprefix(os.path.dirname(root)) if root else folder).split(os.sep)
 
 
-def _holds(executable: str, marks: tuple[bytes, ...]) -> bool:
+def holds(executable: str, marks: tuple[bytes, ...]) -> bool:
     try:
         status = os.stat(executable)
         return _version_holds(executable, (status.st_ino, status.st_ctime_ns), marks)

@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from pytest_dxil.filecheck.bounds import MAX_REGEX_STEPS, STEPS_PER_INPUT_BYTE, Budget
+from pytest_dxil.filecheck.bounds import STEPS_PER_INPUT_BYTE, Budget
 from pytest_dxil.filecheck.regex.automaton import Automaton
 from pytest_dxil.filecheck.regex.backtrack import longest_match
 from pytest_dxil.filecheck.regex.brackets import RegexError
@@ -63,7 +63,7 @@ class Shape:
             return self.search_across_lines(haystack, literals, start, end)
         text = haystack.folded
         needle = max(literals, key=len)
-        haystack.budget.steps = MAX_REGEX_STEPS
+        haystack.budget.steps = haystack.budget.limit
         reach = 0
         while (at := text.find(needle, start, end)) >= 0:
             line_start = text.rfind(b"\n", start, at) + 1 or start
@@ -85,7 +85,7 @@ class Shape:
 
     def search_across_lines(self, haystack: Haystack, literals: list[bytes], start: int, end: int) -> Found | None:
         """As `search`, for literals that may hold newlines."""
-        haystack.budget.steps = MAX_REGEX_STEPS
+        haystack.budget.steps = haystack.budget.limit
         if self._joins_text:
             whole = self.spell(literals)
             try:
