@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_dxil.dxc.harness.lines import read_run_lines
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import Dialect
 from pytest_dxil.lint import check_lines, run_lines
@@ -16,6 +15,7 @@ from pytest_dxil.lint.features import find_unknown_features
 from pytest_dxil.lint.findings import Finding, Rule, without_silenced
 from pytest_dxil.lint.selection import Selection, read_selection
 from pytest_dxil.shell.syntax import ScriptLine
+from pytest_dxil.suite.harness.lines import read_run_lines
 from pytest_dxil.suite.run_lines import Outline
 from pytest_dxil.transcript import Transcript
 

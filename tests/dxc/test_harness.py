@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from pytest_dxil.dxc.harness.runner import run_file
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.session import Session
+from pytest_dxil.suite.harness.runner import run_file
 from pytest_dxil.transcript import Verdict
 
 PASS, FAIL, SKIP = Verdict.PASS, Verdict.FAIL, Verdict.UNSUPPORTED

@@ -1,1 +1,1 @@
-"""Runs the tests of DXC's HLSLFileCheck folder, whose RUN lines are in the dialect of its C++ harness."""
+"""The stages of DXC's HLSLFileCheck harness that call the library. `suite/harness/` reads and runs its tests."""

@@ -238,7 +238,7 @@ class HarnessItem(LitItem):
     """A test in the dialect of DXC's HLSLFileCheck harness."""
 
     def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
-        from pytest_dxil.dxc.harness.runner import run_file
+        from pytest_dxil.suite.harness.runner import run_file
 
         seconds = self.config.option.lit_timeout
         session = runtime_of(self.config).dxc.session(None)

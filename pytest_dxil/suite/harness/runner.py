@@ -6,14 +6,15 @@ import os
 from collections.abc import Callable, Mapping
 
 from pytest_dxil.dxc.com import ComError
-from pytest_dxil.dxc.harness import builtins, jobs
-from pytest_dxil.dxc.harness.lines import MAX_LINE_BYTES, SourceLine, Stage, read_run_lines, refuse_hidden_run_lines
+from pytest_dxil.dxc.harness import jobs
 from pytest_dxil.dxc.harness.stage import TEST_FILE, Reply, Request
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.suite.harness import builtins
+from pytest_dxil.suite.harness.lines import MAX_LINE_BYTES, SourceLine, Stage, read_run_lines, refuse_hidden_run_lines
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 _JOBS: dict[str, Callable[[Library, Request], Reply]] = {
