@@ -70,7 +70,7 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")
     add("--lit-results", metavar="FILE", help="write this shard's results, for dxil-merge")
-    add("--dxc-library", metavar="FILE", help="the dxcompiler library to load")
+    add("--dxc-library", metavar="FILE", help="the dxcompiler library to load, or `demo` for the demo's")
     add("--dxc-source", metavar="DIR", help="a DXC checkout to read the DXIL database from")
     add("--dxil-libllvm", metavar="FILE", help="the libLLVM to load")
     add("--dxil-coverage", action="store_true", help="report the DXIL operations and passes that the tests reached")
@@ -138,6 +138,8 @@ def path_setting(config: pytest.Config, name: str) -> str | None:
 
 
 def dxc_library(config: pytest.Config) -> str | None:
+    if (config.getoption("dxc_library") or config.getini("dxc_library")) == "demo":
+        return "demo"
     return path_setting(config, "dxc_library") or os.environ.get("DXC_LIBRARY") or None
 
 

@@ -19,6 +19,7 @@ import lit.TestingConfig
 import lit.TestRunner
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.suite.dxc_tree.plain_checkout import NamedLibrary, advice, load_suite, unconfigured_suite_at
 from pytest_dxil.suite.patches import loading, older_lits
 from pytest_dxil.suite.settings import Settings, fault_of
 
@@ -98,7 +99,11 @@ class Folder:
 class Suites:
     """All the suites of one run. Methods that load a config raise InputError if it is broken."""
 
-    def __init__(self, paths: Sequence[str], params: Mapping[str, Any], timeout: int | None) -> None:
+    def __init__(
+        self, paths: Sequence[str], params: Mapping[str, Any], timeout: int | None, dxc: NamedLibrary | None = None
+    ) -> None:
+        """With `dxc`, a checkout of DXC needs no build."""
+        self._dxc = dxc
         self.settings = Settings(paths, params, timeout)
         self._suites: dict[str, Any] = {}
         self._site_suites: list[Any] = []
@@ -112,6 +117,18 @@ class Suites:
 
     def locate(self, path: str) -> tuple[Any, tuple[str, ...]]:
         """Return the suite that holds `path`, or None, and the place in it. The path need not exist."""
+        unconfigured = unconfigured_suite_at(path, self.settings)
+        if unconfigured and self._dxc and unconfigured not in self._suites:
+            with self._loading(unconfigured):
+                self._suites[unconfigured] = (load_suite(unconfigured, self.settings, self._dxc), ())
+        try:
+            return self._locate(path)
+        except InputError:
+            if unconfigured:  # Its config has looked for a build on PATH.
+                raise advice(unconfigured) from None
+            raise
+
+    def _locate(self, path: str) -> tuple[Any, tuple[str, ...]]:
         lit.llvm.llvm_config = None
         with self._loading(path):
             suite, parts = lit.discovery.getTestSuite(path, self.settings, self._suites)
@@ -125,6 +142,11 @@ class Suites:
             raise InputError("there is no lit site config here", path)
         self._suites[suite.source_root] = (suite, ())
         self._site_suites.append(suite)
+
+    def site_folder_with_dxc(self) -> Folder | None:
+        """Return the root of the first suite that was named by its site config and may run DXC."""
+        roots = (self.folder(suite, ()) for suite in self._site_suites)
+        return next((root for root in roots if root.may_run_dxc), None)
 
     def has_site_config_for(self, path: str) -> bool:
         return self._site_suite_of(path) is not None
@@ -201,6 +223,8 @@ class Suites:
         faults.clear()
         try:
             yield
+        except InputError as error:
+            faults.append(error)
         except (Exception, SystemExit) as error:
             faults.append(fault_of(error, sys.exc_info()[2]))
         finally:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.dxc import executables
+from pytest_dxil.dxc.abilities import Abilities, ask
 from pytest_dxil.dxc.commands.run import Request, Unserved, serve
 from pytest_dxil.dxc.locate import DEMO, Choice, choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import Session
@@ -70,6 +71,10 @@ class DxcTools:
     def executable(self, config: Any) -> str | None:
         """Return the suite's own `dxc`, which may not be built."""
         return _suite_dxc(config, _environment(config))
+
+    def abilities(self) -> Abilities:
+        """Ask the library that the user named. Raises InputError if it cannot be used."""
+        return self.session(None).call(ask)
 
     def describe(self, config: Any) -> str:
         return f"DXC library: {self.session(config).choice}"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_dxil.dxc import tree
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.collect.selection import REDIRECTED, Selection, is_same_folder, redirected_below, selection_in
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from pytest_dxil.suite.discovery import Folder
 
 Node = pytest.Item | pytest.Collector
+Find = Callable[[], "Folder | None"]
 _LISTED_IDS = pytest.StashKey[Counter[tuple[Path, str]]]()
 _CLAIMS = pytest.StashKey[dict[str, list[Any]]]()
 
@@ -42,7 +44,10 @@ def directory_for(path: Path, parent: pytest.Collector, is_suite: bool) -> pytes
 
 
 def _is_harness_folder(config: pytest.Config, path: Path) -> bool:
-    return any(path.is_relative_to(os.path.normpath(each)) for each in config.getini("hlsl_filecheck_paths"))
+    named = config.getini("hlsl_filecheck_paths")
+    return any(path.is_relative_to(os.path.normpath(each)) for each in named) or (
+        not named and tree.is_harness_folder(path)
+    )
 
 
 class TestDirectory(pytest.Directory):
@@ -50,10 +55,20 @@ class TestDirectory(pytest.Directory):
 
     __test__ = False
 
-    def __init__(self, *, selection: Selection, argument: Path | None = None, is_hidden: bool = False, **kwargs: Any):
+    def __init__(
+        self,
+        *,
+        selection: Selection,
+        argument: Path | None = None,
+        is_hidden: bool = False,
+        find: Find | None = None,
+        **kwargs: Any,
+    ):
+        """`find` gives the folder's place in its suite. Without it that is looked up as for lit's arguments."""
         super().__init__(**kwargs)
         self.home = Home(runtime_of(self.config), self.path, argument or self.path)
         self._selection = selection
+        self._find = find
         self._is_hidden = is_hidden
         """pytest alone would not look here, so only tests of ours count."""
         self._nodes: list[Node] | None = None
@@ -116,23 +131,41 @@ class TestDirectory(pytest.Directory):
 
 
 class HarnessDirectory(TestDirectory):
+    @functools.cached_property
+    def lit_folder(self) -> Folder | None:
+        """Its place in the lit suite whose compiler its tests use. Raises InputError if that config is broken."""
+        if self._find:
+            return self._find()
+        if not (options.site_configs(self.config) or any(map(options.has_lit_config, (self.path, *self.path.parents)))):
+            return None
+        suites = self.home.runtime.suites
+        return suites.folder_at(str(self.path)) or suites.site_folder_with_dxc()
+
     def _collect(self) -> Iterator[Node]:
         files, folders = self._entries()
         tests = [name for name in files if name.lower().endswith((".hlsl", ".ll"))]
-        if tests:
-            self.home.runtime.dxc_users[None] = None
-        yield from self._with_extras(HarnessItem.from_parent(self, name=name) for name in tests)
+        try:
+            folder = self.lit_folder
+        except InputError as error:  # Any other compiler would be the wrong one.
+            names = tests if self._selection is not None else [os.path.basename(error.path or "lit.cfg")]
+            yield from (BrokenItem.from_parent(self, name=name, error=error) for name in names)
+            if self._selection is None:
+                return
+        else:
+            self.home.dxc_config = folder and folder.config
+            if tests:
+                self.home.runtime.dxc_users[self.home.dxc_config] = None
+            yield from self._with_extras(HarnessItem.from_parent(self, name=name) for name in tests)
         yield from self._for_pytest(sorted(set(files).difference(tests)))
         for name in folders:
-            yield from self._child(HarnessDirectory, name)
+            if _is_harness_folder(self.config, self.path / name):
+                yield from self._child(HarnessDirectory, name, find=functools.partial(self._inner_folder, name))
+
+    def _inner_folder(self, name: str) -> Folder | None:
+        return self.lit_folder and (self.home.runtime.suites.subfolder(self.lit_folder, name) or self.lit_folder)
 
 
 class SuiteDirectory(TestDirectory):
-    def __init__(self, *, find: Callable[[], Folder | None] | None = None, **kwargs: Any) -> None:
-        """`find` gives the folder's place in its suite. Without it that is looked up as for lit's arguments."""
-        super().__init__(**kwargs)
-        self._find = find
-
     @property
     def folder(self) -> Folder:
         assert self.home.folder
@@ -173,14 +206,14 @@ class SuiteDirectory(TestDirectory):
                 yield from self._subfolder(name, find if self._find else None)
 
     def _subfolder(self, name: str, find: Callable[[], Folder | None] | None) -> Iterator[Node]:
-        if _is_harness_folder(self.config, self.path / name):
-            return self._child(HarnessDirectory, name)
-        return self._child(SuiteDirectory, name, find=find)
+        kind = HarnessDirectory if _is_harness_folder(self.config, self.path / name) else SuiteDirectory
+        return self._child(kind, name, find=find)
 
     def _source_directory(self) -> Node:
-        return SuiteDirectory.from_parent(
+        path = Path(self.folder.source_path)
+        return (HarnessDirectory if _is_harness_folder(self.config, path) else SuiteDirectory).from_parent(
             self,
-            path=Path(self.folder.source_path),
+            path=path,
             selection=self.config.stash.get(REDIRECTED, {}).get(self.path),
             argument=self.home.argument,
             find=lambda: self.folder,
@@ -241,6 +274,8 @@ class SuiteDirectory(TestDirectory):
         return is_module and not options.may_have_run_lines(self.path / name)
 
     def _broken(self, error: InputError, files: list[str], folders: list[str]) -> Iterator[Node]:
+        from pytest_dxil.suite.dxc_tree.plain_checkout import NoCompilerNamed
+
         modules = [name for name in files if self._is_python_only(name)]
         if self._selection is None:
             configs = [name for name in files if name.startswith("lit.") and ".cfg" in name]
@@ -249,6 +284,8 @@ class SuiteDirectory(TestDirectory):
         else:
             yield from (BrokenItem.from_parent(self, name=name, error=error) for name in files if name not in modules)
         yield from self._for_pytest(modules)
+        if self._selection is None and isinstance(error, NoCompilerNamed):
+            return
         for name in folders:
             if self._selection is not None or options.has_lit_config(self.path / name):
                 yield from self._subfolder(name, None)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import pytest
 
 from pytest_dxil.plugin.collect import without_config
@@ -18,3 +20,10 @@ def lit_folder_of(node: pytest.Item | pytest.Collector) -> Folder | None:
         # A broken config raises here: any other compiler would be the wrong one.
         return directory.home.folder or runtime_of(node.config).suites.folder_at(str(directory.path))
     return without_config.folder_at(node.config, node.path.parent)
+
+
+def dxc_config_of(node: pytest.Item | pytest.Collector) -> Any:
+    """Return the lit config whose DXC the tests beside this node use, or None."""
+    harness = node.getparent(HarnessDirectory)
+    folder = harness.lit_folder if harness else lit_folder_of(node)
+    return folder and folder.config

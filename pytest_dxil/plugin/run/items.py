@@ -16,7 +16,7 @@ import pytest
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.options import FEATURES, path_setting
-from pytest_dxil.plugin.run.runtime import Runtime, runtime_of
+from pytest_dxil.plugin.run.runtime import Runtime
 from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.text import printable
@@ -51,6 +51,8 @@ class Home:
     id_suffix: str = ""
     """Tells apart the tests of two suites that have one source folder."""
     fixtures: Any = None
+    dxc_config: Any = None
+    """For HLSLFileCheck tests, the config of the lit suite around them, whose compiler they share."""
 
     @functools.cached_property
     def id_prefix(self) -> str:
@@ -241,7 +243,7 @@ class HarnessItem(LitItem):
         from pytest_dxil.suite.harness.runner import run_file
 
         seconds = self.config.option.lit_timeout
-        session = runtime_of(self.config).dxc.session(None)
+        session = self.home.runtime.dxc.session(self.home.dxc_config)
         deadline = time.monotonic() + seconds if seconds else None
         return run_file(str(self.path), session, deadline, keep_going=keep_going, overlay=overlay)
 

@@ -24,6 +24,7 @@ from pytest_dxil.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
     from pytest_dxil.suite.discovery import Suites
+    from pytest_dxil.suite.dxc_tree.plain_checkout import NamedLibrary
     from pytest_dxil.suite.runner import Runner
     from pytest_dxil.tools.dxc import DxcTools
     from pytest_dxil.tools.dxil_opt import LlvmTools
@@ -79,7 +80,8 @@ class Runtime:
         option = self.config.option
         paths = [os.path.join(self.config.invocation_params.dir, path) for path in option.lit_path]
         params = {name: value for name, _, value in (param.partition("=") for param in option.lit_param)}
-        suites = Suites(paths, params, None if option.lit_timeout is None else math.ceil(option.lit_timeout))
+        timeout = None if option.lit_timeout is None else math.ceil(option.lit_timeout)
+        suites = Suites(paths, params, timeout, self._named_library())
         for path in options.site_configs(self.config):
             try:
                 suites.use_site_config(str(path))
@@ -129,6 +131,14 @@ class Runtime:
         self.tools.close()
         self.launcher.close()
         self.scratch.close()
+
+    def _named_library(self) -> NamedLibrary | None:
+        from pytest_dxil.suite.dxc_tree.plain_checkout import NamedLibrary
+
+        def new_folder() -> str:
+            return os.path.realpath(tempfile.mkdtemp(prefix="build-", dir=self.scratch.path()))
+
+        return NamedLibrary(lambda: self.dxc.abilities(), new_folder) if self.tools.dxc_library else None
 
     def _passes(self) -> list[Any]:
         return [each for answer in self.config.hook.pytest_dxil_passes() for each in answer]

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import lit.discovery
 import lit.formats
@@ -15,8 +15,14 @@ import lit.Test
 import lit.TestingConfig
 
 from pytest_dxil.dxc import tree
-from pytest_dxil.dxc.abilities import Abilities
 from pytest_dxil.errors import InputError
+
+if TYPE_CHECKING:
+    from pytest_dxil.dxc.abilities import Abilities
+
+
+class NoCompilerNamed(InputError):
+    """It holds for every test of the checkout, so it is told once."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +57,13 @@ def load_suite(folder: str, settings: Any, library: NamedLibrary) -> Any:
     return lit.Test.TestSuite(config.name, folder, library.new_folder(), config, settings)
 
 
-def advice(folder: str) -> InputError:
+def advice(folder: str) -> NoCompilerNamed:
     """Say how to run a suite that has neither a build nor a library."""
     root = tree.root_of(tree.clang_suite_near(folder) or folder)
     in_build = os.path.join(os.path.relpath(folder, root), "lit.site.cfg")
     found = sorted(glob.glob(os.path.join(glob.escape(root), "*", glob.escape(in_build))))
     site = os.path.dirname(found[0] if found else os.path.join("BUILD", in_build))
-    return InputError(
+    return NoCompilerNamed(
         "this is a checkout of DXC, and no compiler was named. To test a library with no build, add "
         f"--dxc-library=FILE. To test a build, add --lit-site-config={site}",
         os.path.join(folder, "lit.cfg"),

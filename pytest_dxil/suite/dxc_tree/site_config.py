@@ -12,6 +12,7 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,8 @@ def load_without_build(config: Any, settings: Any, folder: str, library: Abiliti
     site.write_text(_fill(template, _variables(folder, build, tools, library)), encoding="ascii", errors="replace")
     answers = {"dxc": library.version_line, "llvm-config": "OFF\n"}  # No assertions, and no targets.
     try:
-        with _programs_in(tools, answers):
+        with _programs_in(tools, answers), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "invalid escape sequence")  # The config of v1.8.2405 has one.
             config.load_from_path(str(site), settings)
     finally:
         site.unlink()
