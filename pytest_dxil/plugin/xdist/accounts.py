@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin.private.xdist import exit_code_of
-from pytest_dxil.transcript import ending_of
+from pytest_dxil.system.exit_codes import ending_of
 
 
 class Accounts:
@@ -55,8 +55,12 @@ class Accounts:
         never = "it was collected and never run" + f": {self._deaths} workers died before its turn" * bool(self._deaths)
         for name, count in Counter(self._collected if self.has_our_tests else ()).items():
             if (reported := self._reported[name]) != (due := count * self._copies):
-                cause = f"it was reported {reported} times, and not {due}" if reported else never
+                cause = f"it was reported {_times(reported)}, and not {_times(due)}" if reported else never
                 path = name.partition("::")[0]
                 report = pytest.TestReport(name, (path, None, path), {}, "failed", cause, "setup")
                 self._config.hook.pytest_runtest_logreport(report=report)
         return done
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
