@@ -1,0 +1,166 @@
+"""DXC's own tree, with and without a build."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+from imitation_checkout import MULTIPLIES, SHADER, configure, write_checkout
+from served_dxc import build_c, place_library
+from suites import run_pytest, write
+
+from pytest_dxil.errors import InputError
+
+SUITE = "tools/clang/test"
+DIVIDES = MULTIPLIES.replace("fmul", "fdiv")
+NEEDS_BASH = "// RUN: for n in 1; do COMMAND; done\n// CHECK: fmul\n" + SHADER
+TESTS = {
+    "DXC/passes.hlsl": (MULTIPLIES, "PASS"),
+    "DXC/cannot-match.hlsl": (DIVIDES, "FAIL"),
+    "DXC/bare-name.hlsl": (MULTIPLIES.replace("%dxc", "dxc"), "PASS"),
+    "DXC/writes.hlsl": ("// RUN: %dxc -T ps_6_0 %s -Fo %t -Fc here.txt\n" + SHADER, "PASS"),
+    "DXC/old-filecheck.hlsl": (MULTIPLIES + "// CHECK-COUNT-2: is no directive there\n", "PASS"),
+    "DXC/headers.test": ("RUN: echo %headers | FileCheck %s\nCHECK: tools/clang/lib/Headers/hlsl", "PASS"),
+    "DXC/features.hlsl": ("// REQUIRES: dxil-1-8, spirv\n// UNSUPPORTED: metal, later, asserts\n" + MULTIPLIES, "PASS"),
+    "DXC/too-new.hlsl": ("// REQUIRES: dxil-1-99\n" + DIVIDES, "UNSUPPORTED"),
+    "DXC/opt.test": ("RUN: not opt -S %s", "UNSUPPORTED"),
+    "DXC/batch.test": ("RUN: %batch %s", "UNSUPPORTED"),
+    "DXC/external.test": ("RUN: %dxc -external x.dll -external-fn f %s", "UNSUPPORTED"),
+    "DXC/fails-before-opt.hlsl": (DIVIDES + "// RUN: opt -S %s\n", "FAIL"),
+    "DXC/misspelt.test": ("RUN: FlieCheck %s", "FAIL"),
+    "Local/lit.local.cfg": ("config.unsupported = 'dxil-1-8' in config.available_features", None),
+    "Local/off.hlsl": (DIVIDES, "UNSUPPORTED"),
+    "HLSLFileCheck/hlsl/passes.hlsl": (MULTIPLIES, "PASS"),
+    "HLSLFileCheck/hlsl/cannot-match.hlsl": (DIVIDES, "FAIL"),
+    "HLSLFileCheck/rewriter/never-run.hlsl": (DIVIDES, None),
+}
+if sys.platform != "win32":
+    TESTS |= {
+        "DXC/bash.hlsl": (NEEDS_BASH.replace("COMMAND", "%dxc -T ps_6_0 %s | FileCheck %s"), "PASS"),
+        "DXC/bash-opt.hlsl": (NEEDS_BASH.replace("COMMAND", "opt -S %s || true"), "UNSUPPORTED"),
+    }
+FEW = {"DXC/a.hlsl": MULTIPLIES, "HLSLFileCheck/hlsl/b.hlsl": MULTIPLIES}
+on_posix = pytest.mark.skipif(sys.platform == "win32", reason="the imitation of a build is made with cc")
+
+
+def files_in(root):
+    return {path for path in root.rglob("*") if path.name != ".verdicts.json"}
+
+
+@pytest.fixture(scope="module")
+def plain_run(tmp_path_factory):
+    root = tmp_path_factory.mktemp("checkout")
+    write_checkout(root, {name: text for name, (text, _) in TESTS.items()})
+    others = write(tmp_path_factory.mktemp("others"), dict.fromkeys(["dxc", "opt"], "#!/bin/sh\nexit 1\n"))
+    before = files_in(root)
+    arguments = [SUITE, "--dxc-library=demo", "--lit-spawn", f"--lit-path={others}", "-p", "no:cacheprovider"]
+    return run_pytest(root, *arguments), files_in(root) - before
+
+
+def test_plain_checkout_runs_both_kinds_of_test(plain_run):
+    expected = {f"{SUITE}/{name}": verdict for name, (_, verdict) in TESTS.items() if verdict}
+    assert plain_run[0].verdicts == {**expected, f"{SUITE}/Unit/lit.cfg": "UNSUPPORTED"}, plain_run[0]
+
+
+def test_plain_checkout_is_left_as_it_was(plain_run):
+    assert plain_run[1] == set()
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "needs opt, which only a build of DXC has",
+        "1  needs dxc_batch, which only a build of DXC has",
+        "1  needs a built dxc: the library cannot stand in for the options -external",
+        "1  this suite needs a build of DXC",
+    ],
+)
+def test_summary_counts_the_reasons(plain_run, reason):
+    assert reason in plain_run[0].output
+
+
+@on_posix
+def test_spirv_text_without_a_disassembler_is_skipped(tmp_path, stripped_library):
+    tests = {
+        "text.hlsl": "// RUN: %dxc -T ps_6_0 -spirv %s | FileCheck %s\n// CHECK: OpFMul\n" + SHADER,
+        "error.hlsl": "// RUN: not %dxc -T ps_6_0 -spirv %s\nnonsense",
+    }
+    write_checkout(tmp_path, tests)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/bash").symlink_to(shutil.which("bash"))
+    names = [f"{SUITE}/{name}" for name in tests]
+    run = run_pytest(tmp_path, *names, f"--dxc-library={stripped_library}", PATH=str(tmp_path / "bin"))
+    assert run.verdicts == dict(zip(names, ["UNSUPPORTED", "PASS"], strict=True)), run
+    assert "1  needs spirv-dis, which is not on PATH" in run.output
+
+
+@pytest.mark.parametrize("part", ["", "HLSLFileCheck/hlsl", "HLSLFileCheck/hlsl/b.hlsl"])
+def test_without_a_compiler_one_message_says_what_to_do(tmp_path, part):
+    write_checkout(tmp_path, FEW)
+    site = configure(tmp_path, tmp_path / "out")
+    run = run_pytest(tmp_path, f"{SUITE}/{part}")
+    assert list(run.verdicts.values()) == ["UNRESOLVED"], run
+    assert "--dxc-library=FILE" in run.output
+    assert f"--lit-site-config={site}" in run.output
+
+
+def test_library_that_cannot_be_used_is_named(tmp_path):
+    write_checkout(tmp_path, FEW)
+    run = run_pytest(tmp_path, SUITE, "--dxc-library=absent.so")
+    assert run.exit_code == 1
+    assert "PASS" not in run.verdicts.values()
+    assert "absent.so: the DXC library (named by" in run.output
+
+
+def test_demo_serves_no_file_of_a_checkout_unasked(shell, shell_with, tmp_path):
+    write_checkout(tmp_path / "dxc", {})
+    stray = str(tmp_path / "dxc/utils/stray.hlsl")
+    with pytest.raises(InputError, match="this is a checkout of DXC"):
+        shell("dxc -T ps_6_0 a.hlsl", test_path=stray)
+    assert shell_with("demo")("dxc -T ps_6_0 a.hlsl", test_path=stray).exit_code == 0
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A checkout and its build, whose `dxc` can only tell its version."""
+    root, build = tmp_path_factory.mktemp("checkout"), tmp_path_factory.mktemp("build")
+    write_checkout(root, FEW)
+    source = """int puts(const char *); const char *marks[] = {"DxcCreateInstance", "Dumping existing binary"};
+        int main(int count, char **words) { puts("libdxcompiler.so: 1.8(dev)"); return count != 2; }"""
+    build_c(source, build / "bin/dxc", "-Wl,-rpath,$ORIGIN/../lib")
+    write(build, {"bin/llvm-config": "#!/bin/sh\necho ON\n"})
+    return root, configure(root, build), place_library(build / "lib")
+
+
+@on_posix
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["{site}"],
+        ["{site}/DXC/a.hlsl", "{site}/HLSLFileCheck/hlsl/b.hlsl"],
+        [SUITE, "--lit-site-config={site}"],
+        [f"{SUITE}/DXC", f"{SUITE}/HLSLFileCheck/hlsl", "--lit-param=clang_site_config={site}/lit.site.cfg"],
+    ],
+    ids=["build-folder", "files-in-the-build-folder", "site-config", "as-cmake-does"],
+)
+def test_every_kind_of_test_uses_the_builds_compiler(built, arguments):
+    root, site, library = built
+    run = run_pytest(root, *(each.format(site=site) for each in arguments))
+    assert {os.path.basename(name): verdict for name, verdict in run.verdicts.items()} == {
+        "a.hlsl": "PASS",
+        "b.hlsl": "PASS",
+    }, run
+    assert [line.split()[2] for line in run.output.splitlines() if line.startswith("DXC library:")] == [library]
+
+
+def test_harness_folder_in_any_suite_shares_its_compiler(tmp_path):
+    absent = json.dumps((tmp_path / "absent/dxc").as_posix())
+    files = {
+        "pytest.ini": "[pytest]\nhlsl_filecheck_paths = suite/harness\n",
+        "suite/lit.cfg.py": f"config.name = 'suite'\nconfig.substitutions.append(('%dxc', {absent}))\n",
+        "suite/harness/a.hlsl": MULTIPLIES,
+    }
+    run = run_pytest(write(tmp_path, files), "suite/harness/a.hlsl")
+    assert run.verdicts == {"suite/harness/a.hlsl": "FAIL"}, run
+    assert "does not exist; build it" in run.output
