@@ -59,6 +59,10 @@ class Bench:
             self.run(self.command(*argv, **fields))
         return self.route is Route.WARM
 
+    def why(self, program):
+        """The last reason for which it was spawned."""
+        return self.launcher.notes.reasons[str(program)][-1]
+
     def compare(self, command, **options):
         """Return the command's result, which must be the same as under lit."""
         result = self.run(command, **options)

@@ -79,6 +79,7 @@ def declare(parser: pytest.Parser) -> None:
     ini = parser.addini
     ini("lit_site_configs", "as --lit-site-config", type="paths")
     ini("lit_spawn_tools", "commands that always run as real processes", type="args")
+    ini("lit_preload", "Python packages whose modules a warm tool may import ahead of its commands", type="args")
     suffixes = [".hlsl", ".ll", ".mlir", ".test"]
     ini("lit_suffixes", "with no lit config: the files to search for RUN lines", type="args", default=suffixes)
     ini("lit_excludes", "with no lit config: names of files and folders to skip", type="args", default=["Inputs"])

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
 from pytest_dxil.command import Command
+from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.transcript import Route
+
+_ASKED_FOR = "lit_spawn_tools, config.spawn_tools or --lit-verify asks for it, or it is a GoogleTest program"
 
 
 class Process(Protocol):
@@ -27,19 +30,20 @@ class _Spawner(Protocol):
 
 class _Pool(Protocol):
     def fork(self, command: Command, streams: Sequence[int], umask: int) -> Process | None: ...
+    def unload_named(self, command: Command) -> None: ...
     def pids(self) -> list[int]: ...
     def close(self) -> None: ...
 
 
 class Launcher:
-    def __init__(self, *, warm: bool, end_with_parent: bool = False) -> None:
+    def __init__(self, *, warm: bool, end_with_parent: bool = False, preload: Collection[str] = ()) -> None:
         """`end_with_parent` is for an xdist worker, whose commands must not outlive the controller either."""
         self._warm = warm
         self._lifelines = [os.getpid(), os.getppid()] if end_with_parent else [os.getpid()]
         self._spawner: _Spawner | None = None
         self._pool: _Pool | None = None
-        self.not_warmed: dict[str, str] = {}
-        """For each executable that was considered and is spawned instead, why."""
+        self._preload = preload
+        self.notes = Notes()
 
     def prepare(self) -> None:
         """Let the guardian start while the caller does other work, so that the first command need not wait for it."""
@@ -59,11 +63,13 @@ class Launcher:
             from pytest_dxil.process.measuring import with_coverage
 
             command = with_coverage(command)
-        if self._warm and may_warm:
-            if not self._pool:
-                self.not_warmed[command.executable or command.name] = _why_no_forks()
-            elif process := self._pool.fork(command, streams, umask):
-                return process, Route.WARM
+        if self._pool:
+            self._pool.unload_named(command)
+        if not (self._warm and may_warm and self._pool):
+            why = "--lit-spawn is given" if not self._warm else _why_no_forks() if may_warm else _ASKED_FOR
+            self.notes.spawned(command.executable or command.name, why)
+        elif process := self._pool.fork(command, streams, umask):
+            return process, Route.WARM
         return spawner.spawn(command, streams, umask), Route.SPAWNED
 
     def kill_running(self) -> None:
@@ -85,7 +91,7 @@ class Launcher:
             guardian.prepare()
             from pytest_dxil.process.warm.pool import Pool
 
-            self._pool = Pool(guardian, self.not_warmed)
+            self._pool = Pool(guardian, self.notes, self._preload)
             return guardian
         from pytest_dxil.process.spawner import Spawner
 

@@ -8,7 +8,6 @@ else:
     _CALLS = vars(_ctypes)
 
 
-def call_libc(name: str, *arguments: int) -> None:
+def call_libc(name: str, *arguments: int | bytes) -> int:
     """Do nothing on a Python that was built without ctypes."""
-    if _CALLS:
-        _CALLS["call_function"](_CALLS["dlsym"](_CALLS["dlopen"](None), name), arguments)
+    return int(_CALLS["call_function"](_CALLS["dlsym"](_CALLS["dlopen"](None), name), arguments)) if _CALLS else -1

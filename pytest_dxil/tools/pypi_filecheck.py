@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import itertools
 import os
 import re
 import signal
@@ -19,11 +20,9 @@ from typing import Any
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.scripts import is_installed, python_script
-from pytest_dxil.tools.quick_regex import quick_compile
 
 # With these the command could load another copy of the package, or decode and warn in another way.
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONIOENCODING", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
-_SMALL_INPUT = 1 << 18
 _TICK_SECONDS = 0.1
 _ABSENT = object()
 
@@ -60,10 +59,11 @@ def _is_console_script(path: str) -> bool:
 def _package() -> dict[str, Any] | None:
     """The package's modules, if they are the installed ones and not a copy on the worker's own path."""
     import importlib.util
-    import sysconfig
 
+    # pytest's and PYTHONPATH's folders come before the standard library, and those of installed packages after it.
+    installed = itertools.dropwhile(os.path.dirname(os.__file__).__ne__, sys.path)
     spec = importlib.util.find_spec("filecheck")
-    if not spec or spec.origin != os.path.join(sysconfig.get_path("purelib"), "filecheck", "__init__.py"):
+    if not spec or spec.origin not in [os.path.join(folder, "filecheck", "__init__.py") for folder in installed]:
         return None
     names = ("main", "colors", "compiler", "finput", "options", "parser")
     try:
@@ -117,7 +117,7 @@ def _surroundings(
             raise OSError("a device or a pipe may be the command's own stream, or block")
         return open(path, *arguments, **options)
 
-    replacements: list[tuple[object, str, object]] = [
+    return [
         (sys, "stdin", _text(io.BytesIO(stdin))),
         (sys, "stdout", stdout),
         (sys, "stderr", stderr),
@@ -126,12 +126,6 @@ def _surroundings(
         (package["parser"], "open", open_in_folder),
         (package["options"], "os", types.SimpleNamespace(getenv=command.env.get, environ=command.env)),
     ]
-    if 0 < len(stdin) < _SMALL_INPUT:  # On a large input, searching takes longer than compiling.
-        replacements.append((package["compiler"], "re", _QUICK_RE))
-    return replacements
-
-
-_QUICK_RE = types.SimpleNamespace(**{**vars(re), "compile": quick_compile})
 
 
 @contextlib.contextmanager

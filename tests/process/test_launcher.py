@@ -29,7 +29,7 @@ def start(script, warm):
 for _ in range(5):
     start("true", True)[0].wait()
 processes = [start({FAMILY!r}, warm) for warm in (True, False)]
-assert [route.value for _, route in processes] == ["warm", "spawned"], launcher.not_warmed
+assert [route.value for _, route in processes] == ["warm", "spawned"], launcher.notes
 try:
     processes[1][0].wait()
 finally:
@@ -209,5 +209,5 @@ def test_warming_can_be_turned_off(bench):
 def test_the_variable_turns_forks_off(tmp_path, monkeypatch):
     bench = Bench(tmp_path, monkeypatch, forks=False)
     assert not bench.use_often("/bin/true")
-    assert bench.launcher.not_warmed == {"/bin/true": "PYTEST_DXIL_NO_FORK is set"}
+    assert bench.why("/bin/true") == "PYTEST_DXIL_NO_FORK is set"
     assert int(bench.run(bench.command("/bin/sh", "-c", "echo $PPID")).stdout) == os.getpid()

@@ -1,16 +1,17 @@
 import os
+import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from compiling import build, build_library
 from references import llvm_tool, program
 
-from pytest_dxil.process.warm import native, server
+from pytest_dxil.process.warm import native, pool, server
 from pytest_dxil.transcript import Route
 
-INCLUDED = "dlfcn errno fcntl pthread signal stdio stdlib string sys/auxv sys/mman sys/random sys/stat unistd"
-HEADERS = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in INCLUDED.split())
 INTROSPECT = r"""
 static void show(const char *path) {
   FILE *file = fopen(path, "r");
@@ -58,7 +59,16 @@ int main(int argc, char **argv) {
 CONSTRUCTORS = {
     "reads-the-test-name": ('strcpy(text, getenv("LIT_CURRENT_TESTCASE"));', "name of the test"),
     "reads-an-argument": ("if (argc > 1) strcpy(text, argv[1]);", "arguments"),
-    "keeps-argv-as-rust-does": ("kept = argv;", "keeps its arguments"),
+    "keeps-an-argument": ("static char *one[2]; one[1] = argv[1]; kept = one;", "arguments"),
+    "walks-back-to-the-arguments": ("text[0] = !!environ[-2][0];", "arguments"),
+    "compares-argc": ("text[0] = argc > 1 ? 'y' : 'n';", "number of its arguments"),
+    "reads-cmdline": ('close(open("/proc/self/cmdline", O_RDONLY));', "file of its own"),
+    "reads-the-seconds": ("srand(time(0));", "clock"),
+    "reads-the-clock": ("static struct timespec began; clock_gettime(CLOCK_MONOTONIC, &began);", "clock"),
+    "reads-its-processor-time": ("srand(clock());", "clock"),
+    "seeds-from-the-kernels-bytes": ("srand(*(int *)getauxval(AT_RANDOM));", "random seed"),
+    "seeds-from-the-processor": ("static __thread volatile long seed; seed = COUNTER;", "random seed"),
+    "draws-a-word": ("long seed; getrandom(&seed, sizeof seed, GRND_NONBLOCK);", "random"),
     "reads-the-folder": ("getcwd(text, sizeof text);", "working folder"),
     "reads-its-pid": ("pid = getpid();", "process id"),
     "prints": ('puts("hello"); fflush(stdout);', "streams"),
@@ -71,21 +81,16 @@ CONSTRUCTORS = {
     "ignores-sigchld": ("signal(SIGCHLD, SIG_IGN);", "SIGCHLD"),
 }
 EARLY = """
+#ifdef __x86_64__
+#define COUNTER __builtin_ia32_rdtsc()
+#else
+#define COUNTER ({ long ticks; asm volatile("mrs %%0, cntvct_el0" : "=r"(ticks)); ticks; })
+#endif
 char text[4096]; char **kept; int pid;
 __attribute__((constructor)) static void early(int argc, char **argv) { %s }
 void show(void) { printf("%%s %%s %%d\\n", text, kept ? kept[1] : "", !pid || pid == getpid()); }
 """
 SHOW = "void show(void); int main(void) { show(); }"
-
-
-def build(path, source, *options):
-    command = [program("gcc"), "-w", "-xc", "-", "-xnone", "-o", path, *options]
-    subprocess.run(command, input=HEADERS + source, text=True, check=True)
-    return path
-
-
-def build_library(path, source):
-    return build(path, source, "-shared", "-fPIC", f"-Wl,-soname,{path.name}")
 
 
 @pytest.fixture(scope="module")
@@ -146,21 +151,73 @@ def test_a_server_that_is_lost_between_commands_fails_none(bench, actor, monkeyp
     assert (bench.run(bench.command(actor, "3")).exit_code, bench.route) == (3, Route.SPAWNED)
 
 
-@pytest.mark.parametrize(("statement", "why"), CONSTRUCTORS.values(), ids=CONSTRUCTORS)
-def test_a_library_whose_constructor_sees_the_command_is_spawned(bench, tmp_path, statement, why):
-    library = build_library(tmp_path / "libearly.so", EARLY % statement)
-    tool = build(tmp_path / "tool", SHOW, library, f"-Wl,-rpath,{tmp_path}")
-    assert not bench.use_often(tool, "first")
-    assert why in bench.launcher.not_warmed[str(tool)]
+@pytest.fixture(scope="module")
+def early(tmp_path_factory):
+    """A tool with a library, and one without, whose constructor does what the variable ROW selects."""
+    folder = tmp_path_factory.mktemp("early")
+    rows = [f'if (!strcmp(getenv("ROW"), "{row}")) {{ {code} }}\n' for row, (code, _) in CONSTRUCTORS.items()]
+    source = EARLY % "".join(rows)
+    library = build_library(folder / "libearly.so", source)
+    return build(folder / "linked", SHOW, library, f"-Wl,-rpath,{folder}"), build(folder / "whole", source + SHOW)
 
 
-@pytest.mark.parametrize("statement", [statement for statement, _ in CONSTRUCTORS.values()], ids=CONSTRUCTORS)
-def test_such_a_constructor_of_the_executable_runs_in_each_fork(bench, tmp_path, statement):
-    tool = build(tmp_path / "tool", EARLY % statement + SHOW)
-    assert bench.use_often(tool, "first")
+@pytest.mark.parametrize("row", CONSTRUCTORS)
+def test_a_library_whose_constructor_sees_the_command_is_spawned(bench, early, row):
+    assert not bench.use_often(early[0], "first", env={"ROW": row})
+    assert CONSTRUCTORS[row][1] in bench.why(early[0])
+
+
+@pytest.mark.parametrize("large", [0, 1 << 30], ids=["large", "small"])
+def test_such_a_constructor_of_the_executable_runs_in_each_fork(bench, tmp_path, monkeypatch, early, large):
+    monkeypatch.setattr(native, "_LARGE_EXECUTABLE", large)
+    monkeypatch.setattr(pool, "_SPAWNS_BEFORE_WARMING", 0)
     (tmp_path / "here").touch()
-    bench.compare(bench.command(tool, "second"), stdin=b"input")
-    assert bench.route is Route.WARM
+    for row in CONSTRUCTORS:
+        bench.compare(bench.command(early[1], "second", env={"ROW": row}), stdin=b"input")
+        assert bench.route is Route.WARM, row
+
+
+def test_a_library_may_keep_argc_and_argv_as_rust_does(bench, tmp_path):
+    source = """
+        static int *count; static __thread char **words;
+        __attribute__((constructor)) static void early(int argc, char **argv) {
+          *(count = malloc(4)) = argc; words = argv;
+        }
+        void show(void) { printf("%d %s %s", *count, words[1], words[*count - 1]); }"""
+    tool = build(tmp_path / "tool", SHOW, build_library(tmp_path / "libkeep.so", source), f"-Wl,-rpath,{tmp_path}")
+    assert bench.use_often(tool, "first")
+    for count, route in ((254, Route.WARM), (255, Route.SPAWNED)):
+        assert bench.run(bench.command(tool, *range(count))).stdout == b"%d 0 %d" % (count + 1, count - 1)
+        assert bench.route is route
+
+
+def test_each_fork_has_random_bytes_of_its_own(bench, tmp_path):
+    tool = build(tmp_path / "tool", 'int main(void) { printf("%ld", *(long *)getauxval(AT_RANDOM)); }')
+    assert bench.use_often(tool)
+    assert len({bench.run(bench.command(tool)).stdout for _ in range(3)}) == 3
+
+
+@pytest.mark.parametrize("root", ["test_source_root", "test_exec_root", "lit.cfg.py"])
+def test_a_program_in_the_suites_folders_can_always_be_overwritten(bench, tmp_path, actor, root):
+    tool = shutil.copy(actor, tmp_path / "tool")
+    (tmp_path / root).touch()
+    for number in range(4):
+        test = str(tmp_path / "folder" / f"{number}.test")
+        bench.run(bench.command(tool, config=SimpleNamespace(**{root: tmp_path}), test_path=test))
+    tool.write_bytes(b"")
+    assert "suite's own folders" in bench.why(tool)
+
+
+def test_a_command_can_overwrite_a_warm_program_that_it_names(bench, tmp_path, actor):
+    tool = shutil.copy(actor, tmp_path / "tool")
+    assert bench.use_often(tool)
+    assert bench.run(bench.command(program("cp"), program("false"), "tool")) == (0, b"", b"")
+    assert bench.run(bench.command(tool)).exit_code == 1
+
+
+@pytest.mark.parametrize("name", ["opt", "llc", "llvm-mc", "llvm-objdump", "llvm-readobj"])
+def test_llvms_tools_are_warm(bench, name):
+    assert bench.use_often(llvm_tool(name), "--version"), bench.launcher.notes
 
 
 def test_a_library_may_try_whether_random_numbers_work(bench, tmp_path):
@@ -232,30 +289,31 @@ def test_what_is_rebuilt_is_loaded_again(bench, tmp_path, what):
 def test_an_unfit_build_is_spawned(bench, tmp_path, option, why):
     tool = build(tmp_path / "tool", ACTOR, option)
     assert not bench.use_often(tool)
-    assert why in bench.launcher.not_warmed[str(tool)]
+    assert why in bench.why(tool)
 
 
 def test_a_setuid_tool_is_spawned(bench, tmp_path):
     tool = build(tmp_path / "tool", ACTOR)
     tool.chmod(0o4700)
     assert not bench.use_often(tool)
-    assert "setuid" in bench.launcher.not_warmed[str(tool)]
+    assert "setuid" in bench.why(tool)
 
 
 def test_a_loader_variable_keeps_it_spawned(bench, actor):
     assert not bench.use_often(actor, env={"LD_DEBUG": "files"})
-    assert "LD_DEBUG" in bench.launcher.not_warmed[str(actor)]
+    assert "LD_DEBUG" in bench.why(actor)
 
 
 def test_without_the_shim_it_is_spawned(bench, actor, monkeypatch):
     monkeypatch.setattr(native, "SHIM", native.SHIM + ".absent")
     assert not bench.use_often(actor)
-    assert "C compiler" in bench.launcher.not_warmed[str(actor)]
+    assert "C compiler" in bench.why(actor)
 
 
 def test_a_long_command_line_is_spawned(bench, actor):
     assert bench.use_often(actor)
     assert (bench.run(bench.command(actor, "4", "x" * 100_000)).exit_code, bench.route) == (4, Route.SPAWNED)
+    assert "characters" in bench.why(actor)
 
 
 def test_a_missing_folder_is_an_error_as_for_a_spawn(bench, actor, tmp_path):

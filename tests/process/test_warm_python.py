@@ -1,13 +1,17 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
 import textwrap
 import time
+from types import SimpleNamespace
 
 import pytest
 from references import program
+from suites import run_pytest
 
+from pytest_dxil.process.warm import pool
 from pytest_dxil.transcript import Route
 
 INTROSPECT = """
@@ -20,6 +24,7 @@ for stream in sys.stdin, sys.stdout, sys.stderr:
     print(stream, stream.buffer, stream.errors, stream.seekable(), stream.line_buffering, stream.write_through)
 print(library.OUTPUT is sys.stdout, ascii(sys.stdin.read()), os.getcwd, os.stat, flush=True)
 traceback.print_stack()
+print(open("/proc/self/cmdline", "rb").read(), open("/proc/self/environ", "rb").read(), flush=True)
 os.system("env")
 """
 ENDINGS = {
@@ -40,6 +45,9 @@ ENDINGS = {
     "finalizer": "class A:\n  def __del__(self, write=sys.stderr.write): write('freed')\nlibrary.Holder.a = A()",
     "open-file": "library.Holder.file = open(1, 'w', closefd=False); library.Holder.file.write('unflushed')",
     "generator": "def g():\n  try: yield\n  finally: print('closed')\nx = g(); next(x)",
+    "weak-reference": "import weakref; x = lambda: 0; library.r = weakref.ref(x, lambda _, w=os.write: w(1, b'gone'))",
+    "unclosed-file": "import warnings; warnings.simplefilter('always'); file = open(library.__file__)",
+    "replaced-stdout": "import io; sys.stdout = io.StringIO()",
     "c-stream": "import ctypes; ctypes.CDLL(None).puts(b'from C')",
     "closed-stdout": "import os; print('lost'); os.close(1)",
     "fork": "import os\nif os.fork(): os.wait()",
@@ -54,40 +62,41 @@ def fail(): raise ValueError("bad")
 """
 # An import that no server may make for all commands, and the reason that is given.
 IMPURE = {
-    "arguments": ("import sys; VALUE = '-x' in sys.argv", "reads the arguments"),
-    "folder": ("import os; VALUE = os.path.abspath('a')", "working folder"),
-    "relative-file": ("import os; VALUE = os.path.exists('here')", "inspects a file"),
-    "test-name": ("import os; VALUE = os.getenv('LIT_CURRENT_TESTCASE')", "name of the test"),
-    "pid": ("import os; PID = os.getpid(); VALUE = 0", "process id"),
-    "clock": ("import time; START = time.time(); VALUE = 0", "clock"),
-    "prints": ("print('loading'); VALUE = 0", "prints"),
-    "input": ("import sys; VALUE = sys.stdin.read()", "reads the input"),
-    "writes": ("open('log', 'w').close(); VALUE = 0", "writes a file"),
-    "swallows-errors": ("import os\ntry: VALUE = os.getcwd()\nexcept: VALUE = 0", "working folder"),
-    "seeds": ("import random; random.seed(1); VALUE = random.random()", "random"),
-    "thread": (
-        "import threading, time; threading.Thread(target=time.sleep, args=[9], daemon=True).start(); VALUE = 0",
-        "thread",
-    ),
-    "keeps-a-file": ("FILE = open(__file__); VALUE = FILE.read(1)", "keeps a file open"),
-}
-# What `late` does as it is imported, and how a command that does not import it would notice.
-SIDE_EFFECTS = {
-    "registry": ("import library; library.REGISTRY['late'] = 1", "library.REGISTRY"),
-    "setting": ("import library; library.DEBUG = True", "library.DEBUG"),
-    "class-attribute": ("import library; library.Holder.late = 1", "hasattr(library.Holder, 'late')"),
-    "subclass": ("import library\nclass Late(library.Holder): pass", "library.subclasses()"),
-    "environment": ("import os; os.environ['LATE'] = '1'", "os.getenv('LATE')"),
-    "search-path": ("import sys; sys.path.append('/late')", "sys.path"),
-    "monkeypatch": ("import os; os.late = 1", "hasattr(os, 'late')"),
-    "atexit": ("import atexit; atexit.register(print, 'late')", "0"),
-    "recursion-limit": ("import sys; sys.setrecursionlimit(5000)", "sys.getrecursionlimit()"),
-    "warning-filter": ("import warnings; warnings.simplefilter('error')", "__import__('warnings').filters"),
-    "logging": ("import logging; logging.basicConfig()", "__import__('logging').root.handlers"),
-    "virtual-subclass": (
-        "import library, collections.abc as c; c.Sized.register(library.Holder)",
-        "issubclass(library.Holder, __import__('collections.abc').abc.Sized)",
-    ),
+    "argv-contains": ("'-x' in sys.argv", "arguments"),
+    "argv-remove": ("try: sys.argv.remove('-x')\nexcept ValueError: pass", "arguments"),
+    "argv-pop": ("sys.argv.pop()", "arguments"),
+    "argv-delete": ("del sys.argv[1:]", "arguments"),
+    "argv-append": ("sys.argv.append('-x')", "arguments"),
+    "argv-added": ("[] + sys.argv", "arguments"),
+    "argv-joined": ("' '.join(sys.argv)", "arguments"),
+    "argv-unpacked": ("name, *rest = sys.argv", "arguments"),
+    "argv-reversed": ("reversed(sys.argv)", "arguments"),
+    "argv-compared": ("['a'] != sys.argv", "arguments"),
+    "argv-replaced": ("sys.argv = ['a', 'b']", "arguments"),
+    "argparse": ("import argparse; argparse.ArgumentParser().parse_known_args()", "arguments"),
+    "orig-argv": ("sys.orig_argv[-1]", "arguments"),
+    "cmdline": ("open('/proc/self/cmdline').read()", "reads a file"),
+    "folder": ("os.path.abspath('a')", "os.getcwd"),
+    "relative-file": ("os.path.exists('here')", "inspects a file"),
+    "test-name": ("os.getenv('LIT_CURRENT_TESTCASE')", "name of the test"),
+    "whole-environment": ("os.environ.copy()", "name of the test"),
+    "pid": ("os.getpid()", "os.getpid"),
+    "clock": ("from time import monotonic; monotonic()", "time.monotonic"),
+    "local-time": ("import time; time.strftime('%S')", "time.strftime"),
+    "datetime": ("import datetime; datetime.datetime.now()", "clock"),
+    "processor-time": ("os.times()", "os.times"),
+    "global-seed": ("import random; random.seed(1)", "random"),
+    "global-draw": ("import random; random.randrange(9)", "random"),
+    "own-generator": ("import random; random.Random()", "random"),
+    "uuid": ("import uuid; uuid.uuid4()", "os.urandom"),
+    "prints": ("print('loading')", "prints"),
+    "input": ("sys.stdin.read()", "input"),
+    "kind-of-stream": ("sys.stdout.seekable()", "stdout.seekable"),
+    "writes": ("open('log', 'w').close()", "writes a file"),
+    "swallows-errors": ("try: os.getcwd()\nexcept: pass", "os.getcwd"),
+    "fork-handler": ("os.register_at_fork(after_in_child=print)", "os.register_at_fork"),
+    "thread": ("import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()", "thread"),
+    "keeps-a-file": ("FILE = open(__file__)", "keeps a file open"),
 }
 EXECUTE = "import os, sys\nimport library\nexec(sys.argv[1])\n"
 
@@ -102,12 +111,6 @@ def write(tmp_path):
         return sys.executable, "-B", tmp_path / "tool" / "script.py"
 
     return write
-
-
-def is_loaded_early(bench, tool, name):
-    """The command's own import of a module would open its file."""
-    spy = "opened = []; sys.addaudithook(lambda event, _: event == 'open' and opened.append(1))"
-    return bench.run(bench.command(*tool, f"{spy}; import {name}; sys.exit(len(opened))")).exit_code == 0
 
 
 @pytest.mark.parametrize("env", [{}, {"PYTHONPATH": ""}, {"PYTHONPATH": "/a:b", "PYTHONUNBUFFERED": "1"}], ids=str)
@@ -156,7 +159,7 @@ def test_a_script_of_another_interpreter_is_spawned(bench, tmp_path):
     script.write_text("#!/bin/sh\nexit 3\n")
     script.chmod(0o700)
     assert not bench.use_often(script)
-    assert "script for this environment" in bench.launcher.not_warmed[str(script)]
+    assert "script for this environment" in bench.why(script)
 
 
 def test_the_environments_own_sitecustomize_still_runs(bench, write, tmp_path):
@@ -173,71 +176,81 @@ def test_kept_arguments_are_each_commands_own(bench, write):
 
 
 @pytest.mark.parametrize(("source", "why"), IMPURE.values(), ids=IMPURE)
-def test_an_import_that_sees_the_command(bench, write, tmp_path, source, why):
-    python, option, script = tool = write(impure=source)
-    early = script.with_name("early.py")
-    early.write_text("import impure")
-    assert not bench.use_often(python, option, early)
-    assert why in bench.launcher.not_warmed[str(early)]
-
-    assert bench.use_often(*tool, "import impure")
-    assert not is_loaded_early(bench, tool, "impure")
-    (tmp_path / "here").touch()
-    bench.compare(bench.command(*tool, "import impure; print(impure.VALUE)", "-x", cwd=tmp_path), stdin=b"input")
+def test_an_import_that_sees_the_command_keeps_the_tool_spawned(bench, write, monkeypatch, source, why):
+    monkeypatch.setattr(pool, "_SPAWNS_BEFORE_WARMING", 0)
+    tool = write("import impure", impure=f"import os, sys\n{source}")
+    bench.run(bench.command(*tool))
+    assert bench.route is Route.SPAWNED
+    assert why in bench.why(tool[-1])
 
 
-def test_a_late_import_is_loaded_early_but_stays_unseen(bench, write):
-    tool = write(package___init__="", package_late="import package.helper, json", package_helper="")
-    assert bench.use_often(*tool, "import package.late")
-    assert is_loaded_early(bench, tool, "package.late")
-    show = "; print(sorted(sys.modules), dir(sys.modules.get('package')))"
-    for code in ("pass", "import package", "import package.helper", "from package import late"):
-        bench.compare(bench.command(*tool, code + show))
-    assert bench.compare(bench.command(*tool, "import package; package.late")).exit_code == 1
-    bench.compare(bench.command(*tool, "import importlib.util as u; print(u.find_spec('package.late').origin)"))
-    bench.compare(bench.command(*tool, "import package.late as m; print(m, m.__spec__.origin, m.json.dumps([]))"))
-
-
-@pytest.mark.parametrize(("source", "probe"), SIDE_EFFECTS.values(), ids=SIDE_EFFECTS)
-def test_a_late_imports_side_effect_reaches_only_commands_that_import_it(bench, write, source, probe):
-    lists = "def subclasses(): return Holder.__subclasses__()" if "subclasses" in probe else ""
-    tool = write(late=source, library=LIBRARY + lists)
-    assert bench.use_often(*tool, "import late")
-    without = bench.compare(bench.command(*tool, f"print({probe})"))
-    assert bench.compare(bench.command(*tool, f"import late; print({probe})")) != without
-    assert bench.route is Route.WARM
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        "library.DEBUG = True",
-        "library.REGISTRY['a'] = 1",
-        "os.environ['MODE'] = 'x'",
-        "import warnings; warnings.simplefilter('always')",
-        "import helper; helper.LEVEL = 2",
-        "sys.modules['helper'] = None",
-        "open(sys.path[0] + '/helper.py', 'w').write('LEVEL = 33')",
-    ],
-)
-def test_a_late_import_sees_what_the_command_has_changed(bench, write, change):
-    late = """
-        import os, warnings, helper, library
-        VALUE = library.DEBUG, list(library.REGISTRY), os.getenv("MODE"), helper.LEVEL
-        warnings.warn("old", DeprecationWarning)
+def test_an_import_may_take_what_is_the_same_for_every_command(bench, write):
+    library = """
+        import logging, os, random, sys
+        from os import stat
+        VALUES = random.Random(1).random(), sys.stdout.isatty(), os.path.exists(__file__), sys.argv[0], os.getenv("A")
+        class Holder: inspect = stat
     """
-    tool = write(late=late, helper="LEVEL = 1")
+    tool = write(library=library)
+    assert bench.use_often(*tool, "pass")
+    show = "print(library.VALUES, library.Holder().inspect('/').st_ino, library.stat in os.supports_fd)"
+    assert bench.compare(bench.command(*tool, show)).exit_code == 0
+
+
+def test_logging_counts_from_the_commands_own_start(bench, write):
+    tool = write(library="import logging, time")
+    assert bench.use_often(*tool, "pass")
+    before = time.time()
+    show = "record = library.logging.makeLogRecord({}); print(record.created - record.relativeCreated / 1000)"
+    assert float(bench.run(bench.command(*tool, show)).stdout) >= before
+
+
+def test_a_finalizer_of_the_server_runs_in_each_fork(bench, write):
+    tool = write(library="import os\nclass A:\n  def __del__(self, w=os.write): w(1, b'freed')\nA.one = A()")
+    assert bench.use_often(*tool, "pass")
+    assert bench.compare(bench.command(*tool, "pass")).stdout == b"freed"
+
+
+def test_a_late_import_is_each_commands_own(bench, write):
+    tool = write(late="import library; library.REGISTRY['late'] = library.DEBUG")
     assert bench.use_often(*tool, "import late")
-    assert is_loaded_early(bench, tool, "late")
-    unchanged = bench.run(bench.command(*tool, "import late; print(late.VALUE)"))
-    assert bench.compare(bench.command(*tool, f"{change}; import late; print(late.VALUE)")) != unchanged
+    for code in ("pass", "library.DEBUG = True; import late"):
+        bench.compare(bench.command(*tool, f"{code}; print(library.REGISTRY, sorted(sys.modules))"))
+        assert bench.route is Route.WARM
 
 
-def test_a_cycle_that_fails_from_one_side_still_does(bench, write):
-    tool = write(a="X = 1\nimport b\nY = b.Z", b="import a\nZ = a.X")
-    assert bench.use_often(*tool, "import a")
-    assert bench.compare(bench.command(*tool, "import b")).exit_code == 1
-    assert bench.compare(bench.command(*tool, "import a")).exit_code == 0
+@pytest.mark.parametrize("named", [["package"], "other package"])
+def test_only_the_named_packages_are_preloaded(bench, write, named):
+    tool = write(package___init__="", package_late="", package_unused="", packaged="")
+    config = SimpleNamespace(preload=named)
+    assert bench.use_often(*tool, "import package.late, packaged", config=config)
+    show = "print(*sorted(name for name in sys.modules if name.startswith('package')))"
+    assert bench.run(bench.command(*tool, show, config=config)).stdout == b"package package.late\n"
+    assert bench.use_often(*tool, show)
+    assert bench.run(bench.command(*tool, show)).stdout == b"\n"
+
+
+@pytest.mark.parametrize("source", ["print('loading')", "import sys; X = sys.argv[1]", "import __main__; __main__.os"])
+def test_a_module_that_cannot_be_preloaded_is_left_to_the_commands(bench, write, source):
+    tool = write(package___init__="", package_odd=source, package_plain="")
+    config = SimpleNamespace(preload=["package"])
+    for _ in range(2):
+        assert bench.use_often(*tool, "import package.odd, package.plain", config=config)
+    show = "print(*sorted(name for name in sys.modules if name.startswith('package.')))"
+    assert bench.run(bench.command(*tool, show, config=config)).stdout == b"package.plain\n"
+    assert list(bench.launcher.notes.not_preloaded) == ["package.odd"]
+
+
+def test_the_summary_suggests_preloading_until_it_is_asked_for(tmp_path, write):
+    python, _, script = write(package___init__="", **{f"package_m{n}": "" for n in range(80)})
+    line = f"RUN: {python} {script} 'for n in range(80): __import__(\"package.m\" + str(n))'\n"
+    (tmp_path / "a.test").write_text(line * 9)
+    assert re.search("lit_preload = package.*--lit-verify", run_pytest(tmp_path, "a.test").output)
+    (tmp_path / "a.test").write_text(line * 9 + f"RUN: {python} {script} 'sys.modules[\"package.m7\"]'")
+    result = run_pytest(tmp_path, "a.test", "-v", "-olit_preload=package")
+    assert list(result.verdicts.values()) == ["PASS"]
+    assert "hint" not in result.output
+    assert f"not warmed: {script}: a tool is loaded only once" in result.output
 
 
 @pytest.mark.parametrize("name", ["script.py", "library.py", "late.py", "data", "optional.py"])
@@ -245,11 +258,12 @@ def test_a_source_that_changes_is_read_again(bench, write, tmp_path, name):
     library = f"exec(open({str(tmp_path / 'tool' / 'data')!r}).read())\ntry: import optional\nexcept ImportError: pass"
     tool = write(library=library, late="")
     (tmp_path / "tool" / "data").touch()
-    assert bench.use_often(*tool, "import late")
+    config = SimpleNamespace(preload=["late"])
+    assert bench.use_often(*tool, "import late", config=config)
     time.sleep(0.02)  # Past the tick of the file system's clock.
     with open(tmp_path / "tool" / name, "a") as file:
         file.write("\nprint('changed')\n")
-    assert {bench.run(bench.command(*tool, "import late")).stdout for _ in range(4)} == {b"changed\n"}
+    assert {bench.run(bench.command(*tool, "import late", config=config)).stdout for _ in range(4)} == {b"changed\n"}
 
 
 def test_a_plugin_that_is_installed_meanwhile_is_found(bench, write, tmp_path):
@@ -273,7 +287,7 @@ def test_forks_draw_different_random_numbers(bench, write):
 def test_a_test_of_determinism_sees_new_hashes(bench, write):
     tool = write()
     assert bench.use_often(*tool, "pass")
-    commands = [bench.command(*tool, "print(hash('a'))", f"/Output/{n}", test_path="/a.mlir") for n in range(3)]
+    commands = [bench.command(*tool, "print(hash('a'))", n, f"/Output/{n}", test_path="/a.mlir") for n in range(3)]
     assert len({bench.run(command, pipes=True).stdout for command in commands}) == 3
 
 
@@ -282,16 +296,7 @@ def test_a_repeated_command_stays_warm_until_the_test_keeps_some_output(bench, w
     assert bench.use_often(*tool, "pass")
     command = bench.command(*tool, "pass", test_path="/a.mlir")
     routes = [bench.run(command, pipes=pipes) and bench.route for pipes in (True, True, False, True)]
-    assert routes == [Route.WARM, Route.WARM, Route.WARM, Route.SPAWNED]
-
-
-def test_abstract_classes_answer_as_in_a_fresh_interpreter(bench, write):
-    kinds = "".join(f"class K{number}(Base): pass\n" for number in range(15))
-    tool = write(library=f"import abc\nclass Base(abc.ABC): pass\nclass Other: pass\n{kinds}")
-    ask = "print(issubclass(library.Other, library.Base))"
-    assert all(bench.use_often(*tool, ask) for _ in range(2))
-    assert bench.compare(bench.command(*tool, f"library.K3.register(library.Other); {ask}")).stdout == b"True\n"
-    assert bench.compare(bench.command(*tool, ask)).stdout == b"False\n"
+    assert routes == [Route.WARM, Route.WARM, Route.SPAWNED, Route.SPAWNED]
 
 
 SUITE_TEST = """
@@ -306,7 +311,7 @@ def test_tool():
         process, route = launcher.start(Command(argv=argv, env={}, cwd="/", executable=argv[0]), (0, 1, 2))
         assert process.wait() == 0
     launcher.close()
-    assert route.value == "warm", launcher.not_warmed
+    assert route.value == "warm", launcher.notes
 """
 
 

@@ -1,17 +1,13 @@
 import gc
-import re
 import shutil
 import sys
 import time
-import warnings
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from references import program
 
 from pytest_dxil.limits import LimitExceeded
-from pytest_dxil.tools import pypi_filecheck, quick_regex
+from pytest_dxil.tools import pypi_filecheck
 
 CASES = {
     "passes": ("CHECK: a  b\nCHECK-NEXT: {{.*}}c", b"a b\n  xc\n", [], 0),
@@ -90,28 +86,3 @@ def test_another_filecheck_is_not_served(bench, tmp_path):
     assert pypi_filecheck.find(filecheck(bench, "", executable="/bin/true")) is None
     assert pypi_filecheck.find(filecheck(bench, "", executable=None)) is None
     assert pypi_filecheck.find(filecheck(bench, "", env={"PYTHONPATH": str(tmp_path)})) is None
-
-
-PIECES = [*"ab é.*+?^$|(){}[]\\-", r"\d", r"\.", r"\n", r"\b", r"[ \t\v]+", r"[^\n]*", "[a-z]", "[z-a]", "[^]", "{1,2}"]
-
-
-def matches(compile, pattern, text):
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compiled = compile(pattern, re.MULTILINE)
-    except re.error:
-        return None
-    found = [compiled.search(text), compiled.match(text, 1, 5)]
-    return compiled.pattern, compiled.flags, [match and match.span() for match in found]
-
-
-@settings(derandomize=True, max_examples=1000, deadline=None, database=None)
-@given(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.text("ab é1.\n", max_size=8))
-def test_a_quick_pattern_matches_as_a_usual_one(pattern, text):
-    assert matches(quick_regex.quick_compile, pattern, text) == matches(re.compile, pattern, text)
-
-
-def test_a_usual_check_line_does_not_need_the_slow_compiler(monkeypatch):
-    monkeypatch.setattr(quick_regex, "re", type("re", (), {"MULTILINE": re.MULTILINE}))
-    assert quick_regex.quick_compile(r"\n?[^\n]*%.*[ \t\v]+=\ f\(\d+\)", re.MULTILINE).match("\n %a = f(12)")

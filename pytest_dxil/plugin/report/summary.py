@@ -11,6 +11,7 @@ import pytest
 
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.transcript import Route
 
 DURATIONS_KEY = "dxil/durations-1"
@@ -37,7 +38,7 @@ class Summary:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._routes: Counter[str] = Counter()
-        self._not_warmed: dict[str, str] = {}
+        self._notes = Notes()
         self._declined: dict[str, str] = {}
         self._warnings: dict[str, None] = {}
         self._durations: dict[str, float] = {}
@@ -60,7 +61,7 @@ class Summary:
         runtime = runtime_of(self._config)
         facts = {
             "routes": dict(runtime.routes),
-            "not_warmed": runtime.launcher.not_warmed,
+            "notes": vars(runtime.launcher.notes),
             "declined": runtime.declined,
             "warnings": runtime.warnings,
         }
@@ -86,12 +87,14 @@ class Summary:
         if self._config.get_verbosity() > 0:
             for executable, reason in sorted(self._declined.items()):
                 terminalreporter.line(f"not in process: {executable}: {reason}")
-            for executable, reason in sorted(self._not_warmed.items()):
-                terminalreporter.line(f"not warmed: {executable}: {reason}")
+            for line in self._notes.explanations():
+                terminalreporter.line(line)
+        if hint := self._notes.hint():
+            terminalreporter.line(hint)
 
     def _add(self, facts: dict[str, Any]) -> None:
         self._routes.update(facts["routes"])
-        self._not_warmed.update(facts["not_warmed"])
+        self._notes.add(Notes(**facts["notes"]))
         self._declined.update(facts["declined"])
         self._warnings.update(dict.fromkeys(facts["warnings"]))
 

@@ -47,7 +47,9 @@ class Runtime:
         self.tools = BuiltinTools(
             options.dxc_library(config), options.path_setting(config, "dxil_libllvm"), self._passes
         )
-        self.launcher = Launcher(warm=not config.option.lit_spawn, end_with_parent=self.is_worker)
+        self.launcher = Launcher(
+            warm=not config.option.lit_spawn, end_with_parent=self.is_worker, preload=config.getini("lit_preload")
+        )
         self.routes: Counter[str] = Counter()
         """How many commands ran in each way."""
         self.scratch = Scratch()

@@ -2,3 +2,6 @@
 
 TEST_VARIABLE = "LIT_CURRENT_TESTCASE"
 """The one variable whose value may differ between the commands of a server."""
+
+TEMPORARY = "/Output/"
+"""What the path of lit's `%t` holds."""

@@ -19,14 +19,17 @@ assert sys.platform == "linux"
 from pytest_dxil.command import Command
 from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
 from pytest_dxil.process.guardian import Guardian
+from pytest_dxil.process.warm import TEMPORARY
 from pytest_dxil.process.warm.server import Refused, await_answer, seconds_to_load
 from pytest_dxil.process.warm.stamps import Stamps
 from pytest_dxil.process.warm.streams import stand_in, was_written
 
 SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_shim.abi3.so")
 _HARMLESS_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_BIND_NOW")
-# The shim finds libc's copy of argc by this count. Should the shim fail to load, the tool does no harm with them.
-_PLACEHOLDERS = ("--version",) * 22
+# The shim finds the loader's argc by this count. Should the shim fail to load, the tool does no harm with them.
+_PLACEHOLDERS = ("--version",) * 1236
+_LARGE_EXECUTABLE = 16 << 20
+_CONFIGS = ("lit.cfg", "lit.cfg.py")
 _FORKS_BEFORE_HUGE_PAGES = 64
 _SPARE_BYTES_FOR_HUGE_PAGES = 4 << 30
 _CGROUP = "/sys/fs/cgroup"
@@ -36,12 +39,17 @@ _CONTAINER_MEMORY = (("memory.max", "memory.current"), ("memory/memory.limit_in_
 class NativeTool:
     def __init__(self, guardian: Guardian, command: Command, streams: Sequence[int]) -> None:
         _check_loading(command)
+        program = os.path.realpath(os.path.join(command.cwd, command.executable or ""))
+        if TEMPORARY in program or program.startswith(_suite_folders(command)):
+            raise Refused("it is in the suite's own folders, where a test may overwrite it, but not while it is loaded")
+        self.locked_file: str | None = program
         self._forks = 0
-        try:
-            self._load(guardian, command, streams, stop_after="constructors")
-        except Refused:
-            # If the executable's own constructors are at fault, each command can run those itself.
-            self._load(guardian, command, streams, stop_after="libraries")
+        # Each command runs the executable's own constructors itself, unless they are many, as with LLVM linked in.
+        if os.path.getsize(program) > _LARGE_EXECUTABLE:
+            with contextlib.suppress(Refused):
+                self._load(guardian, command, streams, stop_after="constructors")
+                return
+        self._load(guardian, command, streams, stop_after="libraries")
 
     def fork(self, command: Command, streams: Sequence[int], umask: int) -> RemoteProcess:
         if self._stamps.changed():
@@ -138,6 +146,14 @@ def _check_loading(command: Command) -> None:
     for name in command.env:
         if name.startswith("LD_") and name not in _HARMLESS_LOADER_VARIABLES:
             raise Refused(f"{name} is set, and acts when a process is loaded")
+
+
+def _suite_folders(command: Command) -> tuple[str, ...]:
+    source, output = (getattr(command.config, name, None) for name in ("test_source_root", "test_exec_root"))
+    if command.test_path and not source:  # It is then the folder of the config, if there is one.
+        above = Path(command.test_path).parents
+        source = next((at for at in above if any(map(Path.exists, map(at.joinpath, _CONFIGS)))), above[0])
+    return tuple(os.path.join(os.path.realpath(folder), "") for folder in (source, output) if folder)
 
 
 def _has_capabilities(path: str) -> bool:

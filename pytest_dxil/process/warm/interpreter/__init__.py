@@ -1,7 +1,10 @@
 """The server for a Python script. It runs inside the tool's own interpreter, so it imports only compiled modules."""
 
-# Its first reply to a request.
+# Its first reply to a request. It is spoilt when a module that it was told to preload has done what it must not.
 FORKING, STALE, SPOILT = range(3)
+
+REPORTS, REPORT_BYTES = 8, 1 << 15
+"""Commands take turns at that many slots of a shared file. There each lists the modules that it has imported."""
 
 
 class Impure(BaseException):

@@ -17,7 +17,7 @@ typedef int start_function(main_function *, int, char **, void *, void *, void *
 
 extern void __sanitizer_set_report_path(const char *) __attribute__((weak, visibility("default")));
 
-static struct start start;
+struct start start;
 static main_function *real_main;
 static bool fork_before_own_constructors;
 
@@ -38,11 +38,11 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
   if (environ) refuse("one of its libraries must be initialised first");
   char **end = envp;
   while (*end) end++;
-  start = (struct start){argc, argv, envp, (unsigned long *)(end + 1)};
+  start = (struct start){argc, argv, envp, (unsigned long *)(end + 1), 0, NULL};
   /* native.py puts its two variables last: LD_PRELOAD, then where to stop. */
   fork_before_own_constructors = strstr(end[-1], "=libraries");
   end[-1] = end[-2] = NULL;
-  hide_arguments(&start);
+  hide_arguments();
   start_watch();
 }
 
@@ -70,12 +70,12 @@ static void become_server(void) {
   struct sigaction on_child;
   sigaction(SIGCHLD, NULL, &on_child);
   if (on_child.sa_handler != SIG_DFL) refuse("it handles SIGCHLD before main");
-  prepare_arguments(&start);
+  prepare_arguments();
   dl_iterate_phdr(report_library, NULL);
   char pid[16];
   snprintf(pid, sizeof pid, "%d", getpid());
   report(READY, pid);
-  serve(&start);
+  serve();
 }
 
 static int serve_then_main(int argc, char **argv, char **envp) {
@@ -91,5 +91,5 @@ __attribute__((visibility("default"))) int __libc_start_main(main_function *main
     return real_start(main, start.argc, start.argv, init, fini, loader_fini, stack_end);
   }
   real_main = main;
-  return real_start(serve_then_main, argc, argv, init, fini, loader_fini, stack_end);
+  return real_start(serve_then_main, start.argc, start.argv, init, fini, loader_fini, stack_end);
 }

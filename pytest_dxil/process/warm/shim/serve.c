@@ -52,16 +52,16 @@ static void reap(nfds_t index) {
   children[index] = children[count];
 }
 
-static void enter_command(struct start *start, const int fds[DESCRIPTORS]) {
+static void enter_command(const int fds[DESCRIPTORS]) {
   if (fchdir(fds[FOLDER]) < 0) _exit(127);
   for (int stream = STDIN; stream <= STDERR; stream++) dup2(fds[stream], stream);
   closefrom(CONTROL_FD);
   if (request.umask >= 0) umask(request.umask);
-  set_arguments(start, request.argc, request.strings, (char *)&request + request_size - request.strings);
+  set_arguments(request.argc, request.strings, (char *)&request + request_size - request.strings);
   errno = 0;
 }
 
-void serve(struct start *start) {
+void serve(void) {
   for (;;) {
     watched[0].events = count < COUNT(watched) ? POLLIN : 0;
     if (poll(watched, count, -1) < 0) continue;
@@ -77,7 +77,7 @@ void serve(struct start *start) {
     reply(fds[REPLY], 0);
     if (request.huge_pages) use_huge_pages();
     pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
-    if (pid == 0) return enter_command(start, fds);
+    if (pid == 0) return enter_command(fds);
     for (int i = STDIN; i <= FOLDER; i++) close(fds[i]);
     int pidfd = pid < 0 ? -1 : syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0) {

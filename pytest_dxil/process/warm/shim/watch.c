@@ -1,14 +1,16 @@
 /* Constructors run once for all commands, so they must neither see nor change anything that is a command's own.
- * The process splits in two, and the parent traces the child's system calls until it is ready to serve.
+ * The process forks the server and its twin, and traces their system calls until they are ready to serve.
  * A call that is not known to be harmless ends the child before it takes effect. */
 #include "shim.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -19,11 +21,20 @@
 
 enum { END_OF_WATCH = -0x0d871 }; /* Given to close(), as no real descriptor can be. */
 
-static pid_t tool;
+void *__libc_malloc(size_t), __libc_free(void *);
+
+static pid_t twins[2], tool; /* The first is the server. `tool` is the one that is being traced. */
+static int draws;
+
+static void end_process(pid_t child) {
+  if (child <= 0 || waitpid(child, NULL, WNOHANG) < 0) return; /* It has ended, and its id may be another's. */
+  kill(child, SIGKILL);
+  waitpid(child, NULL, 0);
+}
 
 static _Noreturn void stop_tool(const char *why) {
-  kill(tool, SIGKILL);
-  waitpid(tool, NULL, 0);
+  end_process(twins[0]);
+  end_process(twins[1]);
   refuse(why);
 }
 
@@ -55,7 +66,6 @@ static bool may_read(uint64_t fd, uint64_t address) {
 }
 
 static bool is_harmless(uint64_t call, const uint64_t *args) {
-  static int draws[2];
   switch (call) {
   case SYS_brk: case SYS_munmap: case SYS_mprotect: case SYS_mremap: case SYS_futex:
   case SYS_rt_sigaction: case SYS_rt_sigprocmask: case SYS_sigaltstack:
@@ -64,8 +74,8 @@ static bool is_harmless(uint64_t call, const uint64_t *args) {
     return true;
   case SYS_prlimit64:
     return !args[2];
-  case SYS_getrandom: /* malloc draws one word, and GnuTLS tries one byte. A seed would be the same in every command. */
-    return args[2] == GRND_NONBLOCK && (args[1] == 1 || args[1] == sizeof(long)) && !draws[args[1] == 1]++;
+  case SYS_getrandom: /* GnuTLS tries one byte. A seed would be the same in every command. */
+    return args[2] == GRND_NONBLOCK && args[1] == 1 && !draws++;
   case SYS_mmap:
     return !(args[3] & MAP_SHARED) || !(args[3] & MAP_ANONYMOUS || args[2] & PROT_WRITE);
   case SYS_madvise:
@@ -100,6 +110,8 @@ static const char *describe(uint64_t call) {
     return "it reads its process id before main";
   case SYS_getrandom:
     return "it draws random numbers before main";
+  case SYS_clock_gettime: case SYS_gettimeofday: case SYS_times: case SYS_getrusage:
+    return "it reads the clock before main";
   case SYS_getcwd:
     return "it reads its working folder before main";
   case SYS_read: case SYS_write: case SYS_writev: case SYS_lseek: case SYS_ioctl: case SYS_fstat:
@@ -110,35 +122,77 @@ static const char *describe(uint64_t call) {
   return text;
 }
 
-static _Noreturn void trace(void) {
-  static const char forbidden[] = "this system does not let us trace its start";
+/* The clock is read through the vDSO, with no system call. While that may not run, a reading faults. */
+static char *vdso;
+static size_t vdso_size;
+
+static void find_vdso(void) {
+  if (!(vdso = (char *)getauxval(AT_SYSINFO_EHDR))) return;
+  const ElfW(Ehdr) *head = (void *)vdso; /* The kernel protects it only as a whole, and its sections come last. */
+  vdso_size = head->e_shoff + head->e_shnum * head->e_shentsize;
+}
+
+static const char *describe_fault(void) {
+  siginfo_t fault;
+  ptrace(PTRACE_GETSIGINFO, tool, 0, &fault);
+  if ((size_t)((char *)fault.si_addr - vdso) < vdso_size) return "it reads the clock before main";
+  return "it reads its arguments or the name of the test before main";
+}
+
+/* Leaves the process stopped at the end of its watch. */
+static void trace(pid_t process) {
   int status;
-  if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) refuse(forbidden);
+  tool = process;
+  draws = 0;
+  if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) stop_tool(CANNOT_TRACE);
   ptrace(PTRACE_SETOPTIONS, tool, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
   for (;;) {
     ptrace(PTRACE_SYSCALL, tool, 0, 0);
-    if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) refuse("it ends before main");
-    if (WSTOPSIG(status) == SIGSEGV) stop_tool("it reads its arguments or the name of the test before main");
+    if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) stop_tool("it ends before main");
+    if (WSTOPSIG(status) == SIGSEGV) stop_tool(describe_fault());
     if (WSTOPSIG(status) != (SIGTRAP | 0x80)) stop_tool("it gets a signal before main");
     struct __ptrace_syscall_info call;
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, tool, sizeof call, &call) < 0) stop_tool(forbidden);
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tool, sizeof call, &call) < 0) stop_tool(CANNOT_TRACE);
     if (call.op != PTRACE_SYSCALL_INFO_ENTRY) continue;
-    if (call.entry.nr == SYS_close && (int)call.entry.args[0] == END_OF_WATCH) break;
+    if (call.entry.nr == SYS_close && (int)call.entry.args[0] == END_OF_WATCH) return;
     if (!is_harmless(call.entry.nr, call.entry.args)) stop_tool(describe(call.entry.nr));
   }
-  ptrace(PTRACE_DETACH, tool, 0, 0);
-  _exit(0); /* The guardian adopts the server. */
+}
+
+/* Returns 0 in the child, once that is traced. */
+static pid_t fork_traced(int argc) {
+  pid_t child = _Fork();
+  if (child < 0) stop_tool("it could not be forked");
+  if (child) return child;
+  renew_random_bytes();
+  mprotect(vdso, vdso_size, PROT_READ);
+  if (ptrace(PTRACE_TRACEME, 0, 0, 0) < 0) _exit(1);
+  kill(getpid(), SIGSTOP);
+  show_constructors(argc);
+  return 0;
+}
+
+/* Constructors copy what lies on the stack into their objects' padding, and that must not tell the twins apart. */
+static __attribute__((noinline)) void clear_stack(void) {
+  char used[16 << 10];
+  explicit_bzero(used, sizeof used);
 }
 
 void start_watch(void) {
-  tool = _Fork();
-  if (tool < 0) refuse("it could not be forked");
-  if (tool > 0) trace();
-  if (ptrace(PTRACE_TRACEME, 0, 0, 0) < 0) _exit(1);
-  kill(getpid(), SIGSTOP);
+  find_vdso();
+  __libc_free(__libc_malloc(1)); /* Its first use draws a random key. */
+  if (!(twins[0] = fork_traced(MAX_ARGC)) || !(twins[1] = fork_traced(TWIN_ARGC))) return clear_stack();
+  trace(twins[0]);
+  trace(twins[1]);
+  const char *fault = compare_twins(twins[0], twins[1]);
+  if (fault) stop_tool(fault);
+  end_process(twins[1]);
+  ptrace(PTRACE_DETACH, twins[0], 0, 0);
+  _exit(0); /* The guardian adopts the server. */
 }
 
 void end_watch(void) {
   syscall(SYS_close, END_OF_WATCH);
+  mprotect(vdso, vdso_size, PROT_READ | PROT_EXEC);
   errno = 0;
 }

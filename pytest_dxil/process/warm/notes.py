@@ -1,0 +1,43 @@
+"""What a worker has learned about its commands, for the run's summary."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+_IMPORTS_WORTH_A_HINT = 200
+"""About two seconds, for the modules of a compiler."""
+
+
+@dataclass
+class Notes:
+    reasons: dict[str, list[str]] = field(default_factory=dict)
+    """For each program that was spawned, why."""
+    not_preloaded: dict[str, str] = field(default_factory=dict)
+    """For each module that `lit_preload` covers and that commands must import for themselves, why."""
+    repeated_imports: Counter[str] = field(default_factory=Counter)
+    """For each package, how many imports of its modules `lit_preload` would have saved."""
+
+    def spawned(self, program: str, reason: str) -> None:
+        if reason not in (known := self.reasons.setdefault(program, [])):
+            known.append(reason)
+
+    def add(self, other: Notes) -> None:
+        for program, reasons in other.reasons.items():
+            for reason in reasons:
+                self.spawned(program, reason)
+        self.not_preloaded.update(other.not_preloaded)
+        self.repeated_imports.update(other.repeated_imports)
+
+    def explanations(self) -> list[str]:
+        lines = [f"not warmed: {program}: {why}" for program in sorted(self.reasons) for why in self.reasons[program]]
+        return lines + [f"not preloaded: {module}: {why}" for module, why in sorted(self.not_preloaded.items())]
+
+    def hint(self) -> str | None:
+        counts = {name: count for name, count in self.repeated_imports.items() if count >= _IMPORTS_WORTH_A_HINT}
+        if not counts:
+            return None
+        return (
+            f"hint: commands repeated {sum(counts.values()):,} imports. To load those modules once, add"
+            f" `lit_preload = {' '.join(sorted(counts))}` to pytest's settings, and check it with --lit-verify."
+        )
