@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from pytest_dxil.command import Command
-from pytest_dxil.dxc.com import ComError
+from pytest_dxil.dxc.com import ComError, ends_in_fault
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import jobs
@@ -24,6 +26,10 @@ _Result = TypeVar("_Result")
 
 class CompilerFailed(InputError):
     """DXC refused its input or crashed. The cause is in its own words, where it had any."""
+
+
+class CompilerCrashed(CompilerFailed):
+    """DXC's process died, or its library gave up on an internal error."""
 
 
 class CompilerHung(InputError):
@@ -42,11 +48,20 @@ class Compiler(Protocol):
     def optimize(self, module: bytes, flags: Sequence[str]) -> str:
         """Return what `dxopt` prints."""
 
+    def reading(self, source: bytes) -> Compiler:
+        """Return a compiler that takes `source` for the content of the shader that it is given."""
 
+
+@dataclass(frozen=True, slots=True)
 class InProcess:
-    def __init__(self, session: Session, deadline: float | None = None) -> None:
-        self._session = session
-        self._deadline = deadline
+    session: Session
+    deadline: float | None = None
+    seconds: float | None = None
+    """For each call, if there is no deadline."""
+    source: bytes | None = None
+
+    def reading(self, source: bytes) -> InProcess:
+        return replace(self, source=source)
 
     def print(self, shader: Path, options: Sequence[str]) -> str:
         return text_of(self._compile(shader, options)[1])
@@ -58,18 +73,22 @@ class InProcess:
         return text_of(self.call(jobs.optimize, module, flags))
 
     def call(self, job: Callable[..., _Result], *args: Any, cwd: Path | None = None) -> _Result:
+        deadline = self.deadline
+        if deadline is None and self.seconds:
+            self.session.check()  # The time to load the library is not the call's.
+            deadline = time.monotonic() + self.seconds
         try:
-            return self._session.call(job, *args, deadline=self._deadline, cwd=str(cwd) if cwd else None)
+            return self.session.call(job, *args, deadline=deadline, cwd=str(cwd) if cwd else None)
         except ChildCrashed as crash:
-            raise CompilerFailed(_ending("DXC", crash.exit_code, crash.stderr)) from None
+            raise CompilerCrashed(_ending("DXC", crash.exit_code, crash.stderr)) from None
         except ComError as error:
-            raise CompilerFailed(str(error)) from None
+            raise (CompilerCrashed if ends_in_fault(error.code) else CompilerFailed)(str(error)) from None
         except TimeoutError as error:
             raise CompilerHung(str(error)) from None
 
     def _compile(self, shader: Path, options: Sequence[str]) -> tuple[bytes, bytes]:
         ok, binary, text, diagnostics = self.call(
-            jobs.compile_shader, argument_for(shader), None, options, cwd=shader.parent
+            jobs.compile_shader, argument_for(shader), self.source, options, cwd=shader.parent
         )
         if not ok:
             raise CompilerFailed(text_of(diagnostics).strip())
@@ -79,6 +98,7 @@ class InProcess:
 class Executables:
     def __init__(self, folder: str, deadline: float | None = None) -> None:
         self._deadline = deadline
+        self._source: bytes | None = None
         if not os.path.isdir(folder):
             raise InputError("the tool folder is not a directory", folder)
         self._paths = {}
@@ -89,12 +109,12 @@ class Executables:
             self._paths[name] = path
 
     def print(self, shader: Path, options: Sequence[str]) -> str:
-        return text_of(self._run("dxc", [argument_for(shader), *options], shader.parent))
+        return text_of(self._compile(shader, options))
 
     def build(self, shader: Path, options: Sequence[str]) -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch, "shader.dxo")
-            self._run("dxc", [argument_for(shader), *options, "-Fo", str(output)], shader.parent)
+            self._compile(shader, [*options, "-Fo", str(output)])
             if not output.exists():
                 raise CompilerFailed("dxc wrote no file for -Fo")
             return output.read_bytes()
@@ -104,6 +124,19 @@ class Executables:
             Path(scratch, "module").write_bytes(module)
             # dxopt pads its text to the size of a buffer that also holds a NUL.
             return text_of(self._run("dxopt", ["module", *flags], Path(scratch))).removeprefix(" ")
+
+    def reading(self, source: bytes) -> Executables:
+        other = copy.copy(self)
+        other._source = source
+        return other
+
+    def _compile(self, shader: Path, options: Sequence[str]) -> bytes:
+        if self._source is None:
+            return self._run("dxc", [argument_for(shader), *options], shader.parent)
+        with tempfile.TemporaryDirectory() as scratch:
+            stand_in = Path(scratch, shader.name)
+            stand_in.write_bytes(self._source)
+            return self._run("dxc", [str(stand_in), "-I", ".", *options], shader.parent)
 
     def _run(self, name: str, arguments: list[str], cwd: Path) -> bytes:
         seconds = LIBRARY_CALL_SECONDS if self._deadline is None else max(self._deadline - time.monotonic(), 0)

@@ -1,0 +1,53 @@
+"""Shaders on which DXC v1.8.2405 fails, each in its own way."""
+
+CRASH = """\
+// RUN: %dxc -T cs_6_0 %s
+groupshared float2 pair;
+[numthreads(1, 1, 1)] void main() { int lane = -1; pair[lane] = 1; }
+"""
+CRASHING_PASS = "dxil-fix-array-init"
+
+FRONT_END_CRASH = """\
+// RUN: %dxc -T cs_6_0 %s
+struct Nest { Nest inner[2]; };
+static Nest nest = (Nest)0;
+[numthreads(1, 1, 1)] void main() {}
+"""
+
+UNDEFINED_STORE = """\
+// RUN: %dxc -T cs_6_0 %s
+RWBuffer<float> result;
+[numthreads(1, 1, 1)] void main(uint i : SV_GroupIndex) { float unset; result[i] = unset; }
+"""
+
+BAD_SIGNATURE = """\
+// RUN: %dxc -T ps_6_0 %s
+struct Targets { float4 colours[3] : SV_Target6; };
+Targets main() { return (Targets)0; }
+"""
+
+SLOW_UNROLL = """\
+// RUN: %dxc -T ps_6_0 %s
+float main(float x : X) : SV_Target {
+  [unroll] for (int i = 0; i < 1000; ++i)
+    [unroll] for (int j = 0; j < 1000; ++j)
+      [unroll] for (int k = 0; k < 1000; ++k) x = sin(x);
+  return x;
+}
+"""
+
+
+def long_shader(functions):
+    """About five lines for each function."""
+    steps = "".join(
+        f"float4 step{n}(float4 c, float2 uv) {{\n"
+        f"  float4 t = image.Sample(smooth, uv * {n + 2});\n"
+        f"  if (t.a > gain) c = lerp(c, t, {n}.5);\n"
+        f"  return c - t * gain;\n}}\n"
+        for n in range(functions)
+    )
+    calls = "".join(f"  c = step{n}(c, uv);\n" for n in range(functions))
+    return (
+        "// RUN: %dxc -T ps_6_0 %s\nTexture2D<float4> image;\nSamplerState smooth;\nfloat gain;\n"
+        f"{steps}float4 main(float2 uv : UV) : SV_Target {{\n  float4 c = 0;\n{calls}  return c;\n}}\n"
+    )

@@ -1,0 +1,134 @@
+import re
+import shlex
+from pathlib import Path
+
+import extraction_shaders as shaders
+import failing_shaders as failing
+import pytest
+
+from pytest_dxil.cli import extract
+from pytest_dxil.cli import trace as trace_command
+from pytest_dxil.extract.compilers import CompilerCrashed, CompilerFailed, CompilerHung, InProcess
+
+
+def listed(output):
+    return re.findall(r"^ +\+\d+ +-\d+ +\d+  (.+)", output, re.MULTILINE)
+
+
+def fail_in_optimizer(monkeypatch, flag, error):
+    optimize = InProcess.optimize
+
+    def failing_optimize(self, module, flags):
+        if any(each.startswith(flag) for each in flags):
+            raise error
+        return optimize(self, module, flags)
+
+    monkeypatch.setattr(InProcess, "optimize", failing_optimize)
+
+
+def test_the_list_has_the_passes_that_change_the_ir(trace):
+    exit_code, output = trace(shaders.BRANCH)
+    passes = listed(output)
+    assert exit_code == 0
+    assert passes[0] == "simplifycfg --prepass"
+    assert passes.index("always-inline") < passes.index("dxilgen") < passes.index("dxil-loop-unroll")
+    assert "hlmatrixlower" not in passes
+    assert "DXC " not in output
+
+
+FAILURES = {
+    "crash": (failing.CRASH, f"DXC crashes in the pass {failing.CRASHING_PASS}, on the function @main."),
+    "front-end": (failing.FRONT_END_CRASH, "DXC crashes in the front end."),
+    "error-of-a-pass": (shaders.ENDLESS_UNROLL, "DXC reports an error in the pass dxil-loop-unroll."),
+    "instruction": (failing.UNDEFINED_STORE, "DXC fails validation after the pass dxilgen, on the function @main."),
+    "signature": (failing.BAD_SIGNATURE, "DXC fails validation from the first DXIL on"),
+}
+
+
+@pytest.mark.parametrize(("source", "sentence"), FAILURES.values(), ids=FAILURES)
+def test_a_failure_is_placed(trace, source, sentence):
+    exit_code, output = trace(source)
+    assert (exit_code, sentence in output) == (0, True), output
+
+
+def test_the_printed_command_writes_a_test_that_crashes(trace, command, library_session):
+    output = trace(failing.CRASH, "--", "-T", "cs_6_1", "-DA=b c", name="my shader.hlsl")[1]
+    words = shlex.split(output.splitlines()[-1])
+    assert command(extract.main, *words[1:])[0] == 0
+    test = Path(f"my shader.{failing.CRASHING_PASS}.ll").read_bytes()
+    assert b"cs_6_1" in test
+    with pytest.raises(CompilerCrashed):
+        InProcess(library_session).optimize(test, test.decode().partition("%s")[2].partition("|")[0].split())
+
+
+def test_a_hang_is_cut_short(trace):
+    assert "DXC hangs in the " in trace(failing.SLOW_UNROLL, "--timeout", "0.5")[1]
+
+
+def test_a_hang_is_placed(trace, monkeypatch):
+    call = InProcess.call
+
+    def hanging_call(self, job, *args, **keywords):
+        if job.__name__ == "compile_once" and "-fcgl" not in args[-1]:
+            raise CompilerHung("")
+        return call(self, job, *args, **keywords)
+
+    monkeypatch.setattr(InProcess, "call", hanging_call)
+    fail_in_optimizer(monkeypatch, "-dxil-loop-unroll", CompilerHung(""))
+    assert "DXC hangs in the pass dxil-loop-unroll." in trace(shaders.PLAIN, "--timeout", "600")[1]
+
+
+def test_a_crash_of_the_replay_alone_is_not_blamed(trace, monkeypatch):
+    fail_in_optimizer(monkeypatch, "-hlmatrixlower", CompilerCrashed(""))
+    output = trace(failing.CRASH)[1]
+    assert f"DXC crashes in the pass {failing.CRASHING_PASS} (but not" in output
+    assert "The trace ends before hlmatrixlower" in output
+
+
+def test_a_trace_says_where_the_optimizer_gives_up(trace, monkeypatch):
+    fail_in_optimizer(monkeypatch, "-scalarizer", CompilerFailed(""))
+    output = trace(shaders.PLAIN)[1]
+    assert "dxilgen" in listed(output)
+    assert output.endswith("The trace ends before scalarizer, which fails in DXC's optimizer.\n")
+
+
+def test_find(trace):
+    lines = trace(shaders.PLAIN, "--find", r"call .*dx\.hl\.op")[1].splitlines()
+    assert [line.partition(":")[0] for line in lines] == ["appears in the front end (1 line)", "goes in dxilgen"]
+    lines = trace(shaders.PLAIN, "--find", r"call .*dx\.op\.unary")[1].splitlines()
+    assert [line.partition(":")[0] for line in lines] == ["appears in dxilgen (1 line)", "stays to the end (1 line)"]
+    assert trace(shaders.PLAIN, "--find", "fdiv")[1].startswith("no line of the IR matches")
+
+
+def test_diff(trace):
+    output = trace(shaders.BRANCH, "--diff", "dxil-loop-unroll")[1]
+    assert output.startswith("--- before dxil-loop-unroll\n+++ after dxil-loop-unroll\n@@ @main\n")
+    assert re.search(r"^-.* = phi ", output, re.MULTILINE)
+    assert not re.search(r"^[-+].*storeOutput.*i8 0,", output, re.MULTILINE)
+    assert trace(shaders.BRANCH, "--diff", "simplifycfg")[1].count("--- before") > 1
+    assert trace(shaders.BRANCH, "--diff", "simplifycfg", "--prepass")[1].count("--- before") == 1
+    assert trace(shaders.PLAIN, "--diff", "gvn")[1] == "gvn changes nothing\n"
+
+
+REFUSALS = {
+    "syntax": (shaders.PLAIN + "oops", [], "a.hlsl: the front end refuses it:\na.hlsl:4:1: error: unknown type"),
+    "no-options": ("void main() {}", [], "no RUN line compiles it"),
+    "regex": (shaders.PLAIN, ["--find", "("], "--find '(' is not a regular expression"),
+    "pass": (shaders.PLAIN, ["--diff", "dxilgn"], "Did you mean dxilgen"),
+    "pass-after-the-crash": (failing.CRASH, ["--diff", "gvn"], "DXC does not get that far"),
+    "page-over-the-shader": (shaders.PLAIN, ["--html", "a.hlsl"], "this is the shader itself"),
+    "page-in-no-folder": (shaders.PLAIN, ["--html", "no/a.html"], "cannot be written"),
+}
+
+
+@pytest.mark.parametrize(("source", "words", "cause"), REFUSALS.values(), ids=REFUSALS)
+def test_refusals(trace, source, words, cause):
+    exit_code, output = trace(source, *words)
+    assert (exit_code, cause in output) == (1, True), output
+    assert Path("a.hlsl").read_text() == source
+
+
+def test_a_shader_as_people_save_it(trace, command):
+    Path("in a folder").mkdir()
+    Path("in a folder/b.hlsl").write_bytes(b"\xef\xbb\xbf" + failing.CRASH.rstrip().replace("\n", "\r\n").encode())
+    assert listed(command(trace_command.main, "in a folder/b.hlsl")[1]) == listed(trace(failing.CRASH)[1]) != []
