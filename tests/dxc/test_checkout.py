@@ -164,3 +164,33 @@ def test_harness_folder_in_any_suite_shares_its_compiler(tmp_path):
     run = run_pytest(write(tmp_path, files), "suite/harness/a.hlsl")
     assert run.verdicts == {"suite/harness/a.hlsl": "FAIL"}, run
     assert "does not exist; build it" in run.output
+
+
+TAEF_FORMAT = """
+import lit.Test, lit.util
+from .base import TestFormat
+
+class TaefTest(TestFormat):
+    def __init__(self, dll, *cases):
+        self.dll, self.cases = dll, list(cases)
+
+    def getTestsInDirectory(self, suite, parts, lit_config, config):
+        while self.cases:
+            yield lit.Test.Test(suite, (*parts, "Cases.dll", self.cases.pop()), config, file_path=self.dll)
+
+    def execute(self, test, lit_config):
+        is_good = test.getSourcePath().endswith("Good") and test.getFilePath() == self.dll
+        return lit.Test.PASS if is_good else lit.Test.FAIL, lit.util.convert_string(b"the log of TAEF")
+"""
+
+
+def test_taef_suite_runs_with_the_checkouts_own_format(tmp_path):
+    config = f"""
+        import lit.formats
+        config.name, config.llvm_src_root = "taef", {str(tmp_path / "dxc")!r}
+        config.test_format = lit.formats.TaefTest("bin/Cases.dll", "Verifier::Good", "Verifier::Bad")
+    """
+    write(tmp_path, {"dxc/utils/lit/lit/formats/taef.py": TAEF_FORMAT, "taef/lit.cfg": config, "taef/inner/a": ""})
+    run = run_pytest(tmp_path, "taef")
+    assert run.verdicts == {"taef/Cases.dll/Verifier::Good": "PASS", "taef/Cases.dll/Verifier::Bad": "FAIL"}, run
+    assert "the log of TAEF" in run.output

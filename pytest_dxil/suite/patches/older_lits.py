@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import lit.formats
 import lit.llvm.config
-import lit.Test
 import lit.TestRunner
 import lit.util
+
+from pytest_dxil.suite.dxc_tree.taef import TaefTest
 
 
 @functools.cache
@@ -22,6 +23,7 @@ def install() -> None:
     _restore_output_folder_substitutions()
     for name, helper in {
         "capture": _capture,
+        "convert_string": _to_string,
         "mkdir_p": _mkdir_p,
         "to_bytes": _to_bytes,
         "to_string": _to_string,
@@ -48,20 +50,6 @@ def stringify_substitutions(config: Any) -> None:
         (pattern, value if isinstance(value, str) or hasattr(value, "substitution") else str(value))
         for pattern, value in config.substitutions
     ]
-
-
-class TaefTest(lit.formats.TestFormat):  # type: ignore[misc]
-    """Only DXC's own lit can run Windows' TAEF. The suite is one skipped test, so that it does not vanish unseen."""
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        pass
-
-    def getTestsInDirectory(self, suite: Any, parts: tuple[str, ...], lit_config: Any, config: Any) -> Iterator[Any]:
-        if not parts:
-            yield lit.Test.Test(suite, ("taef",), config)
-
-    def execute(self, test: Any, lit_config: Any) -> Any:
-        return lit.Test.Result(lit.Test.UNSUPPORTED, "TAEF tests run only under DXC's own lit")
 
 
 def _allow_external_shell() -> None:
