@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import difflib
 import enum
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from pytest_dxil.checks import Value
-from pytest_dxil.checks.ir import ValueFinder, functions
-from pytest_dxil.checks.module import Module, code_of, symbol_of
+from pytest_dxil.checks.ir import symbol_of
+from pytest_dxil.checks.listing import Line, Listing, is_in_table
+from pytest_dxil.checks.module import Module
+from pytest_dxil.checks.render import Pieces
 
-_BEFORE_DEFINITION = ("; <label>:", "attributes #", "@")
 _EXACT_DIFF_LINES = 1500
 """Past it, the commonest lines are left out of the search for matches, which would take quadratic time."""
 
@@ -26,72 +28,10 @@ class Depth(enum.Enum):
     """Also the names and numbers of values."""
 
 
-@dataclass(slots=True)
-class Line:
-    number: int
-    text: str
-    """Without its comment."""
-    has_comment: bool
-    function: str
-    """Empty outside one."""
-    pieces: list[str | Value]
-    shape: str = field(init=False)
-    """The text with a mark for each value."""
-
-    def __post_init__(self) -> None:
-        self.shape = "".join(piece if isinstance(piece, str) else "\0" for piece in self.pieces)
-
-    @property
-    def is_header(self) -> bool:
-        return bool(self.function) and self.text.startswith("define ")
-
-    @property
-    def variables(self) -> list[Value]:
-        return [piece for piece in self.pieces if isinstance(piece, Value) and piece.name]
-
-
-class Listing:
-    """The lines of one print of a module. Everywhere below, a line is known by its index in `lines`."""
-
-    def __init__(self, ir: str, depth: Depth) -> None:
-        self.lines: list[Line] = []
-        self.bodies: dict[str, range] = {}
-        """From each function's header to its closing brace."""
-        self._origins: dict[tuple[str, str, str], tuple[int, int]] = {}
-        finder = ValueFinder(ir)
-        by_header = {each.header: each for each in functions(ir)}
-        name, start = "", 0
-        for number, raw in enumerate(ir.split("\n")):
-            text = code_of(raw)
-            if function := by_header.get(text):
-                finder.enter(function)
-                name, start = function.name, len(self.lines)
-            if text:
-                is_plain = depth is Depth.NAMES or (depth is Depth.CODE and text.startswith("!"))
-                pieces = [text] if is_plain else [_at(depth, piece) for piece in finder.pieces(text)]
-                self._add(Line(number, text, text != raw.strip(), name, list(pieces)))
-            if name and text == "}":
-                self.bodies[name], name = range(start, len(self.lines)), ""
-
-    def origin(self, line: Line, value: Value) -> tuple[int, int] | None:
-        """Return the line that defines a value, and which of that line's values it is."""
-        return self._origins.get(_identity(line, value))
-
-    def _add(self, line: Line) -> None:
-        first = line.pieces[0]
-        if line.is_header:
-            defined = [value for value in line.variables if not value.shared]
-        else:
-            defined = line.variables[:1] if isinstance(first, Value) or first in _BEFORE_DEFINITION else []
-        for position, value in enumerate(defined):
-            self._origins[_identity(line, value)] = (len(self.lines), position)
-        self.lines.append(line)
-
-
 class Changes:
     def __init__(self, before: str, after: str, depth: Depth) -> None:
-        self._before = Listing(before, depth)
-        self.after = Listing(after, depth)
+        self._before = Listing(before, _view(depth))
+        self.after = Listing(after, _view(depth))
         self.changed: set[int] = set()
         """New and altered lines, and those that define an operand which an altered line did not have before."""
         self.deleted: list[tuple[int, Line]] = []
@@ -144,14 +84,18 @@ class Changes:
                 self.changed.update((index, now[0] if now else index))
 
 
-def _at(depth: Depth, piece: str | Value) -> str | Value:
-    """A variable for a node or an attribute group is of use only where its definition may be checked."""
-    is_unchecked = depth is Depth.CODE and isinstance(piece, Value) and piece.shared and piece.key != "@"
-    return replace(piece, name="") if is_unchecked and isinstance(piece, Value) else piece
+def _view(depth: Depth) -> Callable[[str, Pieces], Pieces]:
+    def view(text: str, pieces: Pieces) -> Pieces:
+        if depth is Depth.NAMES or (depth is Depth.CODE and text.startswith("!")):
+            return [text]
+        # A variable for a node or an attribute group is of use only where its definition may be checked.
+        if depth is Depth.CODE:
+            return [
+                replace(each, name="") if isinstance(each, Value) and is_in_table(each) else each for each in pieces
+            ]
+        return pieces
 
-
-def _identity(line: Line, value: Value) -> tuple[str, str, str]:
-    return "" if value.shared else line.function, value.key, value.text
+    return view
 
 
 def _key(line: Line) -> str:

@@ -5,11 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from pytest_dxil.checks.ir import without_comment
+from pytest_dxil.checks.ir import STRING, walk
 
-STRING = r'"[^"]*"'
-NAME = rf"(?:[-\w$.]+|{STRING})"
-_SYMBOL = re.compile(rf"{STRING}|(@{NAME})")
 _NODE = re.compile(r"(!\d+) = (.*)")
 _OPERAND_PART = re.compile(rf'{STRING}|[<(\[{{]|[>)\]}}]|,|[^"<>()\[\]{{}},]+')
 
@@ -31,15 +28,11 @@ class Module:
     @classmethod
     def parse(cls, text: str) -> Module:
         module = cls()
-        body: list[str] | None = None
-        for line in filter(None, map(code_of, text.split("\n"))):
-            if body is not None:
-                body.append(line)
-                body = None if line == "}" else body
-            elif line.startswith("define "):
-                body = module.functions[symbol_of(line)] = [line]
-            else:
-                module._add(line)
+        for _, code, function in walk(text):
+            if code and function:
+                module.functions.setdefault(function, []).append(code)
+            elif code:
+                module._add(code)
         return module
 
     def _add(self, line: str) -> None:
@@ -77,15 +70,6 @@ class Module:
             *(f"{number} = {value}" for number, value in self.nodes.items()),
         ]
         return "\n".join(lines) + "\n"
-
-
-def code_of(line: str) -> str:
-    return (without_comment(line) if ";" in line else line).strip()
-
-
-def symbol_of(line: str) -> str:
-    """Return the first `@name` of a line, or nothing."""
-    return next(filter(None, _SYMBOL.findall(line)), "")
 
 
 def operands_of(node: str) -> list[str]:

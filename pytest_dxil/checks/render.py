@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pytest_dxil.checks import Value
 
@@ -16,6 +15,10 @@ LIT_KEYWORDS = ("RUN", "XFAIL", "REQUIRES", "UNSUPPORTED", "ALLOW_RETRIES", "DEF
 
 _UNWRITABLE = r"[\x00-\x08\x0a-\x1f\x7f\udc80-\udcff]"
 _SUFFIX = r"(?:-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))*(?:\{[A-Z, ]*\})?"
+
+
+LINE_START, LINE_END, WORD_END = Value("", "^"), Value("", "$"), Value("", " ")
+"""A pattern matches part of a line. These keep `ret i32 1` from passing on `ret i32 10`."""
 
 
 class Verbatim(Value):
@@ -95,40 +98,3 @@ def substitute(
             done = match.end()
         result.append(piece[done:])
     return [piece for piece in result if piece]
-
-
-def fresh_name(wanted: str, taken: Container[str]) -> str:
-    """Return a valid name for a variable, as near to `wanted` as `taken` allows."""
-    name = re.sub(r"\W", "_", wanted, flags=re.ASCII)
-    if not name or name[0].isdigit():
-        name = "_" + name
-    if name.endswith(LIT_KEYWORDS):
-        name += "_"
-    if name not in taken:
-        return name
-    stem = name.rstrip("0123456789")
-    first = int(name[len(stem) :][-9:] or 0) + 1
-    return next(f"{stem}{number}" for number in itertools.count(first) if f"{stem}{number}" not in taken)
-
-
-class Variables:
-    """A `spell` for `render` that defines each value's variable where it first appears, and uses it from then on."""
-
-    def __init__(self) -> None:
-        self._names: dict[tuple[str, str, bool], str] = {}
-        self._taken: set[str] = set()
-
-    def __call__(self, value: Value) -> str:
-        if not value.name:
-            return wildcard(value)
-        identity = (value.key, value.text, value.shared)
-        if identity in self._names:
-            return f"[[{self._names[identity]}]]"
-        name = self._names[identity] = fresh_name(value.name, self._taken)
-        self._taken.add(name)
-        return f"[[{name}:{value.regex}]]"
-
-    def leave_function(self) -> None:
-        """Forget the values that are not shared."""
-        self._names = {identity: name for identity, name in self._names.items() if identity[2]}
-        self._taken = set(self._names.values())

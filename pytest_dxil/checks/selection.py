@@ -1,4 +1,8 @@
-"""Writes the CHECK lines for a set of changes, with only the directives that DXC's own FileCheck knows."""
+"""Chooses the lines to check for a set of changes, with only the directives that DXC's own FileCheck knows.
+
+A checked line brings in the lines that define its operands, and those bring in theirs. So no operand is free to match
+any value.
+"""
 
 from __future__ import annotations
 
@@ -8,56 +12,63 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from pytest_dxil.checks import Value
-from pytest_dxil.checks.changes import Changes, Line
-from pytest_dxil.checks.module import symbol_of
-from pytest_dxil.checks.render import Variables, escape, render
+from pytest_dxil.checks import Check, Value
+from pytest_dxil.checks.changes import Changes
+from pytest_dxil.checks.ir import symbol_of
+from pytest_dxil.checks.listing import Line, is_in_table
+from pytest_dxil.checks.render import LINE_END, LINE_START, Pieces
+from pytest_dxil.checks.writer import Writer
 
 _OPCODE = re.compile(r"(?:\S+ = )?([a-z]+) ")
-_BACK_REFERENCES = 6
-"""FileCheck can use a variable on the line that defines it only if it is among that line's first nine groups."""
 
 
-class Directives:
+class Selection:
     def __init__(self, changes: Changes, whole: Iterable[str] = ()) -> None:
         """Every line is checked in the functions that `whole` names."""
         self._changes = changes
+        self._listing = changes.after
         self._lines = changes.after.lines
         self._bodies = changes.after.bodies
         self._gone = sorted(changes.gone)
-        self._in_full = changes.changed.union(*(self._bodies[name] for name in whole))
-        self._chosen = set(self._in_full)
+        self._wanted = changes.changed.union(*(self._bodies[name] for name in whole))
+        self._chosen = set(self._wanted)
+        self._labels: set[int] = set()
+        """The headers of which only the function's name is checked."""
         self._bound_functions()
         self._pin_deletions()
-        self._add_context()
+        self._complete()
 
-    def __iter__(self) -> Iterator[str]:
+    def directives(self, prefix: str) -> Iterator[str]:
         chosen = sorted(self._chosen)
         deleted: defaultdict[int, list[Line]] = defaultdict(list)
         for place, gone in self._changes.deleted:
             deleted[bisect.bisect_left(chosen, place)].append(gone)
-        variables = Variables()
+        writer = Writer(prefixes=[prefix])
         for position, (previous, index) in enumerate(zip([-1, *chosen], [*chosen, len(self._lines)], strict=True)):
             line = self._lines[index] if index < len(self._lines) else None
             is_next = bool(line) and previous >= 0 and self._lines[index].number == self._lines[previous].number + 1
-            if not is_next:
-                yield from self._exclusions(deleted[position], range(previous + 1, index))
+            if deleted[position] and not is_next:
+                exclusions = map(_Gap(self._lines[previous + 1 : index]).exclusion, deleted[position])
+                yield from dict.fromkeys(writer.exclusion(prefix, pieces) for pieces in exclusions if pieces)
             if line and line.is_header:
-                variables.leave_function()
-                yield from self._header(index, variables)
-            elif line and is_next:
-                yield f"CHECK-NEXT: {self._pattern(line, line.pieces, variables)}"
-            elif line:
-                yield "CHECK: " + "{{^}}" * (line.text == "}") + self._pattern(line, line.pieces, variables)
+                writer = writer.for_next_function()
+            for check in self._checks(index, is_next) if line else ():
+                yield writer.directive(prefix, check)
 
     def _bound_functions(self) -> None:
-        """A label and a closing brace keep a function's checks from matching in another."""
         names = touched_functions(self._changes) | {self._lines[index].function for index in self._chosen} - {""}
         if not names and not self._chosen:  # With nothing but CHECK-NOT, any error message would pass.
             names = set(list(self._bodies)[:1])
             self._chosen.update(range(not names))
         for name in names:
-            self._chosen.update((self._bodies[name][0], self._bodies[name][-1]))
+            self._bound(name)
+
+    def _bound(self, function: str) -> None:
+        """A label and a closing brace keep a function's checks from matching in another."""
+        body = self._bodies[function]
+        if body[0] not in self._chosen:
+            self._labels.add(body[0])
+        self._chosen.update((body[0], body[-1]))
 
     def _pin_deletions(self) -> None:
         """Where a line like the deleted one stays nearby, only its old neighbours can show that it went."""
@@ -80,48 +91,84 @@ class Directives:
             if is_known or self._lines[index].shape not in self._changes.gone:
                 break
 
-    def _add_context(self) -> None:
-        """FileCheck takes the first match and never goes back, so a run of checks must start at a line of its own."""
-        chosen = sorted(self._chosen)
-        for previous, index in zip([-1, *chosen], chosen, strict=False):
-            while index - 1 > previous and self._has_earlier_match(index, previous + 1):
-                index -= 1
-                self._chosen.add(index)
+    def _complete(self) -> None:
+        """Add what the chosen lines need, and what that needs."""
+        pending = set(self._chosen)
+        while pending:
+            added = self._add_definitions(pending)
+            chosen = sorted(self._chosen)
+            pending = set()
+            for previous, index, following in zip([-1, *chosen], chosen, [*chosen[1:], len(self._lines)], strict=False):
+                if index in added:
+                    pending.update(self._lookalikes(index, previous + 1, following if index in self._wanted else index))
 
-    def _has_earlier_match(self, index: int, start: int) -> bool:
+    def _add_definitions(self, indexes: set[int]) -> set[int]:
+        """Choose these lines and all that they are computed from. Return those among them that are new."""
+        added = set(indexes)
+        pending = list(indexes)
+        while pending:
+            index = pending.pop()
+            self._chosen.add(index)
+            line = self._lines[index]
+            if line.function in self._bodies:
+                self._bound(line.function)
+            needed = set(self._definitions_for(index))
+            self._labels -= needed
+            if line.is_block:  # A label says nothing about which block it starts.
+                needed.add(index + 1)
+            needed = {each for each in needed if each not in added and each not in self._chosen}
+            added |= needed
+            pending += needed
+        return added
+
+    def _definitions_for(self, index: int) -> Iterator[int]:
+        """Metadata leads to all of the debug information, so it is followed only from the lines that changed."""
         line = self._lines[index]
-        return (
-            line.text != "}"
-            and not line.is_header
-            and any(line.shape in other.shape for other in self._lines[start:index])
-        )
+        for value in line.variables:
+            origin = self._listing.origin(line, value)
+            if origin and origin[0] != index and (index in self._wanted or not is_in_table(value)):
+                yield origin[0]
 
-    def _exclusions(self, deleted: list[Line], between: range) -> Iterator[str]:
-        gap = _Gap(self._lines[between.start : between.stop] if deleted else [])
-        for pattern in dict.fromkeys(map(gap.exclusion, deleted)):
-            if pattern:
-                yield f"CHECK-NOT: {pattern}"
-
-    def _header(self, index: int, variables: Variables) -> Iterator[str]:
+    def _lookalikes(self, index: int, start: int, end: int) -> list[int]:
+        """FileCheck takes the first match, so another line that fits this one's pattern needs a check of its own."""
         line = self._lines[index]
-        label = _up_to_symbol(line)
-        yield f"CHECK-LABEL: {escape(label)}"
-        first = line.pieces[0]
-        if index in self._in_full and isinstance(first, str) and first.startswith(label):
-            yield f"CHECK-SAME: {self._pattern(line, [first.removeprefix(label), *line.pieces[1:]], variables)}"
+        if line.is_header or line.text == "}":
+            return []
+        longest = max((piece for piece in line.pieces if isinstance(piece, str)), key=len, default="")
+        others = [other for other in range(start, end) if other != index and longest in self._lines[other].text]
+        if not others:
+            return []
 
-    def _pattern(self, line: Line, pieces: list[str | Value], variables: Variables) -> str:
-        seen: list[Value] = []
-        defined_late: set[Value] = set()
+        def regex(piece: str | Value) -> str:
+            if isinstance(piece, str):
+                return re.escape(piece)
+            origin = self._listing.origin(line, piece)
+            return re.escape(piece.text) if origin and origin[0] < index and not piece.shared else piece.regex
 
-        def spell(value: Value) -> str:
-            seen.append(value)
-            spelt = variables(replace(value, name="") if value in defined_late else value)
-            if len(seen) > _BACK_REFERENCES and spelt.startswith("[[") and ":" in spelt:
-                defined_late.add(value)
-            return spelt
+        pattern = re.compile("^" * line.is_block + "".join(map(regex, line.closed)).removesuffix(" "))
+        return [other for other in others if pattern.search(self._lines[other].text)]
 
-        return render(pieces, spell) + "{{$}}" * self._was_cut_short(line)
+    def _checks(self, index: int, is_next: bool) -> list[Check]:
+        line = self._lines[index]
+        pieces = [self._tied(line, piece) for piece in line.closed]
+        if self._was_cut_short(line) and LINE_END not in pieces:
+            pieces.append(LINE_END)
+        if line.is_header:
+            label, first = _up_to_symbol(line), pieces[0]
+            if index in self._labels or not (isinstance(first, str) and first.startswith(label)):
+                return [Check("LABEL", [label])]
+            return [Check("LABEL", [label]), Check("SAME", [first.removeprefix(label), *pieces[1:]])]
+        is_short = line.text == "}" or (line.is_block and line.text.endswith(":"))
+        if is_short and not is_next and pieces[0] != LINE_START:
+            pieces.insert(0, LINE_START)
+        return [Check("NEXT" if is_next else "PLAIN", pieces)]
+
+    def _tied(self, line: Line, piece: str | Value) -> str | Value:
+        """A value whose definition is not checked gets no variable, which would only seem to say what it is."""
+        if isinstance(piece, str) or not piece.name:
+            return piece
+        origin = self._listing.origin(line, piece)
+        return piece if origin and origin[0] in self._chosen else replace(piece, name="")
 
     def _was_cut_short(self, line: Line) -> bool:
         """Tell whether the line's pattern would also match the start of one that went, as when metadata is dropped."""
@@ -136,14 +183,14 @@ class _Gap:
         self._text = "\n".join(line.text for line in lines)
         self._shapes = "\n".join(line.shape for line in lines)
 
-    def exclusion(self, deleted: Line) -> str | None:
+    def exclusion(self, deleted: Line) -> Pieces | None:
         """Return the shortest pattern that matches the deleted line and none of these."""
         word = _telling_word(deleted)
         if word and word not in self._text:
-            return escape(word)
+            return [word]
         if deleted.shape in self._shapes or deleted.shape == "\0:":
             return None
-        return render(deleted.pieces, lambda value: "{{" + value.regex + "}}")
+        return deleted.pieces
 
 
 def touched_functions(changes: Changes) -> set[str]:

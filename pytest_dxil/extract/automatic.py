@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_dxil.checks.telling import telling_checks
+from pytest_dxil.checks.telling import telling_checks, tells
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
 from pytest_dxil.extract.compilers import Compiler, CompilerFailed, argument_for
@@ -31,13 +31,20 @@ class Directive(NamedTuple):
     def test_path(self) -> Path:
         return self.shader.with_suffix(f".{self.name}.ll")
 
-    def extract(self, compiler: Compiler, *, for_harness: bool) -> bytes:
+    def extract(self, compiler: Compiler, stored: bytes = b"", *, for_harness: bool) -> bytes:
+        """The `stored` test keeps its CHECK lines while they do their job, though we would write others today."""
         if isinstance(self.request, InputError):
             raise self.request
         try:
             pause = self.request.pause(compiler, self.shader.parent)
             test = pause.test(self.shader.parent, self.request.checks)
-            return (test._replace(optimizer=record.HARNESS_OPTIMIZER) if for_harness else test).to_bytes()
+            test = test._replace(optimizer=record.HARNESS_OPTIMIZER) if for_harness else test
+            if test.directives and record.is_unedited(stored):
+                kept = test._replace(directives=TestFile.parse(stored, self.test_path).directives)
+                is_same = record.is_same_test(stored, kept.to_bytes())
+                if is_same and tells(kept.directives, pause.without_pass, pause.with_pass):
+                    return kept.to_bytes()
+            return test.to_bytes()
         except InputError as error:
             is_placeless = error.line is None and error.path in (None, str(self.shader))
             raise InputError(error.cause, self.shader, self.line) if is_placeless else error from None

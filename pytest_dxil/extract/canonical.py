@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_dxil.checks.module import NAME, STRING, Module, operands_of, symbol_of, tuple_of
+from pytest_dxil.checks.ir import ANY_NAME, STRING, symbol_of
+from pytest_dxil.checks.module import Module, operands_of, tuple_of
 from pytest_dxil.extract.repairs import make_repeatable
 
 _REFERENCE = re.compile(rf"{STRING}|([!#]\d+)")
-_LOCAL = re.compile(rf"(?:^; <label>:(\d+)$|^({NAME}):$|%({NAME}))|{STRING}")
+_LOCAL = re.compile(rf"(?:^; <label>:(\d+)$|^({ANY_NAME}):$|%({ANY_NAME}))|{STRING}")
 _BEFORE_TYPE = re.compile(r"(?:\b(?:load|getelementptr|inbounds|alloca|to|x)|[({<]) ?$")
 _AFTER_TYPE = re.compile(r"\*| (?!=|to )")
 _ROOT_SIGNATURE_KINDS = ("i32 1", "i32 2")

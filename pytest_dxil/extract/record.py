@@ -105,6 +105,13 @@ def is_same_test(old: bytes, new: bytes) -> bool:
     return is_unedited(old) and _comparable(old) == _comparable(new)
 
 
+def release_of(data: bytes) -> str:
+    """Return the version of the DXC that made a test, without the count of commits that ends it."""
+    build = _COMPILER_BUILD.search(_text_of(data))
+    version = re.search(r"\d+\.\d+(?:\.\d+)?", build[0] if build else "")
+    return version[0] if version else ""
+
+
 def is_same_ir(old: str, new: str) -> bool:
     return _COMPILER_BUILD.sub("", old) == _COMPILER_BUILD.sub("", new)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from pytest_dxil.checks.module import Module, operands_of, symbol_of, tuple_of
+from pytest_dxil.checks.ir import symbol_of
+from pytest_dxil.checks.module import Module, operands_of, tuple_of
 
 # Operands of an entry of !dx.entryPoints.
 _RESOURCES, _PROPERTIES = 3, 4

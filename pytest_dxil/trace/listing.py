@@ -6,7 +6,8 @@ import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from pytest_dxil.checks.ir import DEFINE, ValueFinder, without_comment
+from pytest_dxil.checks.ir import DEFINE, type_names, without_comment
+from pytest_dxil.checks.listing import cut_alone
 
 _UNORDERED = re.compile(r"[!@]|declare |attributes |%.* = type |; Function Attrs|$")
 _TABLE_ENTRY = re.compile(r"(?:!|attributes #)\d+ = ")
@@ -31,8 +32,8 @@ class Reader:
     def read(self, ir: str) -> Listing:
         if ir not in self._listings:
             lines = ir.strip("\n").split("\n")
-            finder = ValueFinder(ir)
-            self._cuts.update({line: _cut(line, finder) for line in lines if line not in self._cuts})
+            types = type_names(ir)
+            self._cuts.update({line: _cut(line, types) for line in lines if line not in self._cuts})
             self._listings[ir] = Listing(lines, [self._cuts[line] for line in lines])
         return self._listings[ir]
 
@@ -103,9 +104,9 @@ def _is_entry(line: str, cut: _Cut) -> bool:
     return bool(cut.references and _TABLE_ENTRY.match(line))
 
 
-def _cut(line: str, finder: ValueFinder) -> _Cut:
+def _cut(line: str, types: set[str]) -> _Cut:
     shape, names, references = [], [], []
-    for piece in finder.pieces(without_comment(line).strip() or line.strip()):
+    for piece in cut_alone(without_comment(line).strip() or line.strip(), types):
         if isinstance(piece, str):
             shape.append(piece)
         elif piece.shared:

@@ -49,10 +49,6 @@ def read_arguments(argv: Sequence[str]) -> tuple[list[tuple[str, str | None]], l
     return options, operands
 
 
-def _spawned_options(step: Step) -> Options:
-    return read_options(step.argv[1:], env=dict(word.partition("=")[::2] for word in step.prefix), cwd=step.cwd)
-
-
 class Checker:
     """For LLVM's and DXC's FileCheck, by way of the port."""
 
@@ -64,7 +60,7 @@ class Checker:
         self.producer = name_of(history[-2]) if step.piped else ""
         self.failed_source = failed_source(history)
         self._dialect: Dialect = step.check.dialect if step.check else "llvm"
-        self.options = step.check.options if step.check else _spawned_options(step)
+        self.options = self._read_options()
         self.prefixes = self.options.prefixes
         self.knows_empty = self._dialect == "llvm"
         is_lenient = self._dialect != "llvm" or name_of(step) == "filecheck"
@@ -74,13 +70,18 @@ class Checker:
         """Returns what FileCheck would report for a text. Only the first tells where its search began."""
         self.implicit_exclusions = [Directive(0, 0, "", "NOT", pattern) for pattern in self.options.implicit_nots]
 
+    def _read_options(self) -> Options:
+        step = self.step
+        if step.check:
+            return step.check.options
+        return read_options(step.argv[1:], env=dict(word.partition("=")[::2] for word in step.prefix), cwd=step.cwd)
+
     def has_option(self, name: str) -> bool:
         """`name` is a switch, such as `strict-whitespace`."""
         return bool(getattr(self.options, name.replace("-", "_")))
 
     def directives(self, text: bytes) -> list[Directive]:
-        comments = [decode(name) for name in self.options.comment_prefixes]
-        return list_directives(text, self.prefixes, dialect=self._dialect, comment_prefixes=comments or ("COM", "RUN"))
+        return list_directives(text, self.prefixes, dialect=self._dialect, comment_prefixes=self.options.comments)
 
     def _mismatches(self, text: bytes) -> list[Mismatch]:
         check = driver.recheck(self.options, text, self.output)

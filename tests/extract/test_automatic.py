@@ -1,8 +1,13 @@
+import shutil
+from pathlib import Path
+
 import extraction_shaders as shaders
 import pytest
 
-from pytest_dxil.extract import record
+from pytest_dxil.extract import automatic, record
 
+FORMAT_1 = Path(__file__).with_name("stored")
+"""Frozen: a shader, and the test that the first release extracted from it."""
 TWO_PASSES = shaders.PLAIN + "// EXTRACT: dxilgen\n// EXTRACT: hlsl-passes-nopause\n"
 
 
@@ -61,6 +66,23 @@ def test_another_build_of_the_compiler_is_not_stale(project):
     stored = restamp(test, b"dxc(private) 1.8", b"dxc(private) 1.9")
     project.runpytest_subprocess("--lit-update").assert_outcomes(passed=5)
     assert test.read_bytes() == stored
+
+
+def test_a_test_from_another_release_of_the_compiler_is_not_compared(project):
+    project.runpytest_subprocess("--lit-update")
+    test = project.path / "auto" / "a.dxilgen.ll"
+    restamp(test, b"dxc(private) 1.8", b"dxc(private) 1.7")
+    restamp(test, b"\ndefine ", b"\n@older = external global i32\ndefine ")
+    result = project.runpytest_subprocess("-rs", "auto/a.hlsl::extract[dxilgen]")
+    result.assert_outcomes(skipped=1)
+    result.stdout.fnmatch_lines(["*a.dxilgen.ll was extracted with DXC 1.7.0, and this is 1.8.0: --lit-update*"])
+
+
+def test_stored_checks_stay_though_we_now_write_better_ones(compiler, tmp_path):
+    [directive] = automatic.directives_of(shutil.copy(FORMAT_1 / "shared.hlsl.txt", tmp_path / "shared.hlsl"))
+    stored = (FORMAT_1 / "shared.gvn.ll.txt").read_bytes()
+    assert record.is_same_test(stored, directive.extract(compiler, stored, for_harness=False))
+    assert not record.is_same_test(stored, directive.extract(compiler, for_harness=False))
 
 
 def test_an_edited_test_is_not_overwritten(project):

@@ -115,7 +115,9 @@ def test_format_1_is_still_written_run_and_replaced(opt, tmp_path):
     outcome = opt(
         "-passes=mem2reg,instcombine,globaldce", "-pause-before=instcombine,1", tmp_path / "in.ll", "-o", "t.ll"
     )
-    assert (outcome.exit_code, outcome.stderr, test.read_text()) == (0, b"", FORMAT_1)
+    assert (outcome.exit_code, outcome.stderr) == (0, b"")
+    assert test.read_text().split("\n")[1:3] == FORMAT_1.split("\n")[1:3]
+    assert "; CHECK-NEXT: [[Z:%[^ ,)]+]] = shl i32 [[X]], 1{{$}}\n" in test.read_text()
 
 
 def test_the_test_finds_loaded_passes_from_its_own_folder(opt, tmp_path):

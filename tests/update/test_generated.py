@@ -53,7 +53,9 @@ define i32 @f(ptr %p) {
 
 
 def test_llvm_ir(tmp_path):
-    assert rewritten("; pytest-dxil-checks: llvm-ir\ndefine i32 @f(ptr %p) {\n}\n", MODULE) == VERSION_1
+    today = VERSION_1.replace("TMP0", "LOAD").replace("i32 4\n", "i32 4{{$}}\n")
+    assert rewritten("; pytest-dxil-checks: llvm-ir\ndefine i32 @f(ptr %p) {\n}\n", MODULE) == today
+    assert rewritten(VERSION_1, MODULE) == VERSION_1
     renumbered = MODULE.replace("%0", "%7").replace("!0", "!3").replace("#0", "#2").replace("next", "exit")
     assert real_filecheck_passes(tmp_path, VERSION_1, renumbered)
     assert not real_filecheck_passes(tmp_path, VERSION_1, MODULE.replace("ret i32 %0", "ret i32 %p"))
@@ -62,7 +64,7 @@ def test_llvm_ir(tmp_path):
 def test_names_stay_when_values_are_renumbered():
     named = VERSION_1.replace("TMP0", "LOADED").replace("META0", "BOUNDS")
     output = MODULE.replace("%0", "%1").replace("!0", "!5").replace("entry:\n", "entry:\n  %0 = freeze ptr %p\n")
-    added = "; CHECK-NEXT:    [[TMP0:%[^ ,)]+]] = freeze ptr [[P]]\n"
+    added = "; CHECK-NEXT:    [[FREEZE:%[^ ,)]+]] = freeze ptr [[P]]\n"
     assert rewritten(named, output) == named.replace("]]:\n", "]]:\n" + added, 1)
 
 

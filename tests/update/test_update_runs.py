@@ -41,7 +41,7 @@ float main(float x : X) : SV_Target { [branch] if (x > 0) return sin(x); return 
     suite = Suite(pytester, {"wave.hlsl": shader.replace(" -Zi -Qembed_debug", ""), "lit.local.cfg": config})
     suite.update()
     checks = suite["wave.hlsl"]
-    assert "call float @dx.op.unary.f32(i32 13, float [[TMP1]])" in checks
+    assert "call float @dx.op.unary.f32(i32 13, float [[LOAD_INPUT]])" in checks
     assert "!dx.entryPoints" in checks
     suite.write({"wave.hlsl": checks.replace("sin(x)", "cos(x)"), "debug.hlsl": shader})
     suite.update(passed=2)

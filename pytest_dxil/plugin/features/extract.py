@@ -50,8 +50,8 @@ class ExtractItem(pytest.Item):
         self.result, self.notes = None, {}
         self._skip_with_the_shader()
         path = self._directive.test_path
-        new = _extracted(self, self._directive)
         old = record.read_if_there(path)
+        new = _extracted(self, self._directive, old)
         if record.is_same_test(old, new):
             return
         if self.config.getoption("lit_update") or self.config.getoption("lit_update_diff"):
@@ -61,6 +61,10 @@ class ExtractItem(pytest.Item):
                 if note := record.TestFile.parse(new, path).note:
                     self.warn(InexactResume(f"{path.name}: {note}"))
                 return
+        made_by, running = record.release_of(old), record.release_of(new)
+        if made_by and running and made_by != running and record.is_unedited(old):
+            cause = f"{path.name} was extracted with DXC {made_by}, and this is {running}: --lit-update refreshes it"
+            raise private.skip_at_item(cause)
         raise InputError(self._difference(old, new), path)
 
     def _skip_with_the_shader(self) -> None:
@@ -103,7 +107,7 @@ def updated_test(item: pytest.Item, data: bytes) -> bytes:
     path = item.path
     shader = path.parent / stored_request(record.TestFile.parse(data, path).arguments, path).shader
     owners = [each for each in _directives(item.config, shader) if each.test_path == path] if shader.is_file() else []
-    new = _extracted(item, owners[0]) if owners else automatic.rechecked(_compiler(item), path, data)
+    new = _extracted(item, owners[0], data) if owners else automatic.rechecked(_compiler(item), path, data)
     return data if record.is_same_test(data, new) else automatic.replacement(path, data, new)
 
 
@@ -115,8 +119,9 @@ def _directives(config: pytest.Config, path: Path) -> list[automatic.Directive]:
     return list(automatic.directives_of(path)) if is_named else []
 
 
-def _extracted(item: pytest.Item, directive: automatic.Directive) -> bytes:
-    return directive.extract(_compiler(item), for_harness=lit_folder_of(item) is None)
+def _extracted(item: pytest.Item, directive: automatic.Directive, stored: bytes) -> bytes:
+    kept = b"" if item.config.getoption("lit_regenerate", False) else stored
+    return directive.extract(_compiler(item), kept, for_harness=lit_folder_of(item) is None)
 
 
 def _compiler(item: pytest.Item) -> Compiler:

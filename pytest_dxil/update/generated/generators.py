@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_dxil.checks import Check, CheckGenerator, Section, Value, ir
+from pytest_dxil.checks.listing import Line, Listing
 from pytest_dxil.checks.render import Pieces, substitute
 
 
@@ -37,33 +39,37 @@ _UNSTABLE_METADATA = re.compile(r"!(?:llvm\.|dx\.source\.|dx\.valver|dx\.version
 
 def llvm_ir(output: str) -> list[Section]:
     """Also for DXIL, whose opcodes are constants and whose signatures and resources are named metadata."""
-    finder = ir.ValueFinder(output)
-    lines = [ir.without_comment(line) for line in output.split("\n") if line.startswith(("@", "attributes #", "!"))]
-    functions = ir.functions(output)
-    sections = [_unordered("the globals", [line for line in lines if line.startswith("@")], finder)]
-    sections += [_ir_function(function, finder) for function in functions]
-    code = [line for line in lines if line.startswith("@")]
-    code += [ir.without_comment(line) for function in functions for line in (function.header, *function.body)]
-    used = {number for line in code for number in re.findall(r" #(\d+)", line)}
-    attributes = [line for line in lines if (group := re.match(r"attributes #(\d+)", line)) and group[1] in used]
-    named = [line for line in lines if line.startswith("!") and not _UNSTABLE_METADATA.match(line)]
+    listing = Listing(output)
+    outside = [line for line in listing.lines if not line.function]
+    variables = [line for line in outside if line.text.startswith("@")]
+    sections = [_unordered("the globals", variables)]
+    sections += [_ir_function(listing.lines[body.start : body.stop]) for body in listing.bodies.values()]
+    code = [line.text for line in listing.lines if line.function or line.text.startswith("@")]
+    used = {f"attributes #{number}" for line in code for number in re.findall(r" #(\d+)", line)}
+    attributes = [line for line in outside if line.text.partition(" = ")[0] in used]
+    named = [line.text for line in outside if line.text.startswith("!") and not _UNSTABLE_METADATA.match(line.text)]
     # Debug information holds paths, and with DXC the source itself, CHECK lines and all.
     nodes = {node: line for node, line in ir.metadata_nodes(output).items() if not re.search(r"= \w* ?!DI", line)}
-    metadata = named + ir.reachable_nodes(nodes, named + code)
-    return [*sections, _unordered("the attributes", attributes, finder), _unordered("the metadata", metadata, finder)]
+    reached = {*named, *map(ir.without_comment, ir.reachable_nodes(nodes, named + code))}
+    metadata = [line for line in outside if line.text in reached]
+    return [*sections, _unordered("the attributes", attributes), _unordered("the metadata", metadata)]
 
 
-def _unordered(name: str, lines: Sequence[str], finder: ir.ValueFinder) -> Section:
-    return Section(name, [Check("PLAIN", finder.pieces(line)) for line in lines])
+def _unordered(name: str, lines: Sequence[Line]) -> Section:
+    return Section(name, [Check("PLAIN", line.closed) for line in lines])
 
 
-def _ir_function(function: ir.Function, finder: ir.ValueFinder) -> Section:
-    finder.enter(function)
-    returns, opening, arguments = function.header.partition(function.name + "(")
-    header = _header(returns + opening, finder.pieces(arguments))
-    body = [finder.pieces(ir.without_comment(line)) for line in (*function.body, "}")]
-    source = rf"^\s*define\s[^@]*{re.escape(function.name)}\s*\("
-    return Section(function.name, [*header, *chain(body, follows=True)], source)
+def _ir_function(lines: Sequence[Line]) -> Section:
+    name, (first, *rest) = lines[0].function, lines[0].pieces
+    label = lines[0].text.partition(name + "(")[0] + name + "("
+    if isinstance(first, str) and first.startswith(label):
+        header = _header(label, [first.removeprefix(label), *rest])
+    else:  # Its name is a number.
+        header = _header(label, [lines[0].text.removeprefix(label)])
+    body: list[Pieces] = []
+    for previous, line in itertools.pairwise(lines):
+        body += [[]] * (line.number > previous.number + 1) + [[line.indent, *line.closed]]
+    return Section(name, [*header, *chain(body, follows=True)], rf"^\s*define\s[^@]*{re.escape(name)}\s*\(")
 
 
 def _header(label: str, rest: Pieces) -> list[Check]:

@@ -11,20 +11,17 @@ from string import digits
 
 from pytest_dxil.checks import Check, Value
 from pytest_dxil.checks.render import render, wildcard
+from pytest_dxil.checks.writer import Identity, identity
 from pytest_dxil.filecheck.records import Directive
 from pytest_dxil.update.pattern import Part, parts_of, squeeze
 
-Identity = tuple[str, str, bool]
 Votes = Counter[tuple[Identity, str]]
 
 MAX_GAP_PAIRS = 10_000
 """Old times new lines, in a stretch where all have changed, that are compared one by one."""
 
 _VARIABLE = "\0"
-
-
-def identity(value: Value) -> Identity:
-    return value.key, value.text, value.shared
+_EDGES = re.compile(r"^\{\{\^\}\}|\{\{[$ ]\}\}$")
 
 
 class OldLine:
@@ -33,7 +30,7 @@ class OldLine:
         self.parts = parts_of(directive)
         self.variables = [part for part in self.parts if part.name]
         self.pattern = "".join(_VARIABLE if part.name else part.source for part in self.parts)
-        self.shape = squeeze(self.pattern)
+        self.shape = squeeze(_EDGES.sub("", self.pattern))
 
 
 class NewLine:
@@ -41,7 +38,7 @@ class NewLine:
         self.check = check
         self.values = [piece for piece in check.pieces if isinstance(piece, Value) and piece.name]
         self.pattern = render(check.pieces, lambda value: _VARIABLE if value.name else wildcard(value))
-        self.shape = squeeze(self.pattern).strip(" ")
+        self.shape = squeeze(_EDGES.sub("", self.pattern.strip())).strip(" ")
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from pytest_dxil.checks import Section
+from pytest_dxil.checks.render import LINE_END, LINE_START, WORD_END
+from pytest_dxil.checks.writer import Identity, identity
 from pytest_dxil.errors import InputError
 from pytest_dxil.update.generated.blocks import Block, Style
-from pytest_dxil.update.generated.naming import Identity, identity
 from pytest_dxil.update.pattern import squeeze
 
 _Named = TypeVar("_Named", Section, Block)
@@ -106,7 +107,7 @@ def _form(section: Section) -> Hashable:
     form: list[Hashable] = []
     for check in section.checks:
         form.append(check.kind)
-        for piece in check.pieces:
+        for piece in (each for each in check.pieces if each not in (LINE_START, LINE_END, WORD_END)):
             if isinstance(piece, str):
                 form.append(squeeze(piece))
             elif piece.shared or not piece.name:

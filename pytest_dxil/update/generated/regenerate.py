@@ -8,14 +8,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pytest_dxil.checks import Check, Section, ir
+from pytest_dxil.checks.writer import Binding, Identity, name_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
 from pytest_dxil.update.checker import Checker
 from pytest_dxil.update.document import Document, decode
 from pytest_dxil.update.generated.blocks import Block, Style
-from pytest_dxil.update.generated.naming import Identity, NewLine, OldLine, Pair, Votes, align, count_votes, elect
+from pytest_dxil.update.generated.keeper import Keeper
+from pytest_dxil.update.generated.naming import NewLine, OldLine, Pair, Votes, align, count_votes, elect
 from pytest_dxil.update.generated.plan import Entry, Run, assign_prefixes, by_name, extent, place
-from pytest_dxil.update.generated.writer import Binding, Writer
 from pytest_dxil.update.pattern import sample
 from pytest_dxil.update.safety import refuse_excluded_text, without_folders
 
@@ -123,21 +124,21 @@ class Regeneration:
             names[prefix] = elect(total)
         return names
 
-    def _writer(self, entry: Entry, votes: Votes, shared: dict[str, dict[Identity, str]]) -> Writer:
+    def _writer(self, entry: Entry, votes: Votes, shared: dict[str, dict[Identity, str]]) -> Keeper:
         checkers = [self._checkers[run] for run in entry.runs]
-        if any(checker.has_option("enable-var-scope") for checker in checkers):
+        if scoped := any(checker.options.enable_var_scope for checker in checkers):
             for run in entry.runs:
-                self._bindings[run].clear()
+                self._bindings[run] = {name: held for name, held in self._bindings[run].items() if name[0] == "$"}
         first, *others = (self._bindings[run] for run in entry.runs)
         bindings = {name: held for name, held in first.items() if all(other.get(name) == held for other in others)}
         names = elect({vote: count for vote, count in votes.items() if not vote[0][2]}) | shared[entry.prefix]
         related = {prefix for run in entry.runs for prefix in run.prefixes}
         reserved = {name for prefix in related for name in shared[prefix].values()}
         reserved.update(*others, first, set(self._prefixes) - {entry.prefix})
-        strict = any(checker.has_option("strict-whitespace") for checker in checkers)
-        return Writer(bindings, names, reserved, self._prefixes, strict)
+        strict = any(checker.options.strict_whitespace for checker in checkers)
+        return Keeper(bindings, names, reserved, self._prefixes, strict=strict, scoped=scoped)
 
-    def _write(self, entry: Entry, pairs: Sequence[Pair], writer: Writer) -> None:
+    def _write(self, entry: Entry, pairs: Sequence[Pair], writer: Keeper) -> None:
         document, at = self._document, entry.start
         opener, closer = self._style.frame(entry.name)
         if not entry.in_place and opener and document.line_before(at).strip() != opener:
@@ -160,14 +161,14 @@ class Regeneration:
         for run in entry.runs:
             refuse_excluded_text(self._exclusions(entry, run), dropped, added)
 
-    def _remember(self, entry: Entry, writer: Writer) -> None:
+    def _remember(self, entry: Entry, writer: Keeper) -> None:
         for run in entry.runs:
             for name, binding in writer.defined.items():
                 self._bindings[run].pop(name, None)
                 if binding.value is None or binding.value[2]:
                     self._bindings[run][name] = binding
 
-    def _line(self, entry: Entry, pair: Pair, writer: Writer, kept: bool) -> str | None:
+    def _line(self, entry: Entry, pair: Pair, writer: Keeper, kept: bool) -> str | None:
         if pair.new is None:
             return None
         check = pair.new.check
@@ -176,13 +177,13 @@ class Regeneration:
             neighbour = pair.old.directive if pair.old else entry.model.directives[0]
             written = self._document.lines[neighbour.line - 1]
             lead = written[: written.index(entry.prefix)] if pair.old else re.split(r"\S", written)[0] + lead
-        directive = lead + entry.prefix + ("" if check.kind == "PLAIN" else f"-{check.kind}")
+        directive = lead + name_of(entry.prefix, check)
         if kept and pair.old:
             padding = re.split(r"\S", check.text)[0]
             directive += "{LITERAL}" if pair.old.directive.literal else ""
             pattern = padding + decode(pair.old.directive.pattern)
         else:
-            pattern = writer.write(pair.new)
+            pattern = writer.pattern(check)
         if self._checkers[entry.runs[0]].is_exact:
             return f"{directive}:{pattern}"
         return f"{directive}: {pattern}".rstrip(" \t")

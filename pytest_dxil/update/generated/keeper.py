@@ -1,26 +1,16 @@
-"""Writes a block's patterns. An old pattern that still describes its line stays as it is."""
+"""Decides whether an old pattern still describes its line, so that it can stay as it is."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from pytest_dxil.checks import Value
-from pytest_dxil.checks.render import fresh_name, render, wildcard
-from pytest_dxil.update.generated.naming import Identity, NewLine, OldLine, identity
+from pytest_dxil.checks.writer import Binding, Identity, Writer, identity
+from pytest_dxil.update.generated.naming import NewLine, OldLine
 from pytest_dxil.update.pattern import Part, spans, squeeze
 
 
-@dataclass(frozen=True, slots=True)
-class Binding:
-    """What a variable holds. An old pattern may capture text that is no value of ours."""
-
-    text: str
-    value: Identity | None
-
-
-class Writer:
-    """Takes a block's lines in order, and follows what FileCheck's variables hold after each."""
+class Keeper(Writer):
+    """A writer that also follows the variables of the old patterns that stay."""
 
     def __init__(
         self,
@@ -28,21 +18,14 @@ class Writer:
         names: Mapping[Identity, str],
         reserved: set[str],
         prefixes: Sequence[str],
+        *,
         strict: bool,
+        scoped: bool,
     ) -> None:
-        """`names` are the old names for values. No other value gets one that is `reserved`."""
-        self.defined: dict[str, Binding] = {}
-        self._bindings = dict(bindings)
+        super().__init__(bindings, names, reserved, prefixes, scoped=scoped)
         self._texts = {name: binding.text for name, binding in bindings.items()}
-        self._holders = {binding.value: name for name, binding in bindings.items()}
-        self._names = names
         self._owners = {name: value for value, name in names.items()}
-        self._taken = {*reserved, *bindings, *names.values()}
-        self._prefixes = prefixes
         self._strict = strict
-
-    def write(self, line: NewLine) -> str:
-        return render(line.check.pieces, self._spell, self._prefixes)
 
     def keep(self, old: OldLine, new: NewLine, *, whole: bool = True) -> bool:
         """Take the old pattern for this line, if it matches it and ties the same values together."""
@@ -104,25 +87,6 @@ class Writer:
             text += piece.text
         return text.rstrip(" \t"), values
 
-    def _holder(self, value: Identity) -> str | None:
-        for name in (self._names.get(value), self._holders.get(value)):
-            if name in self._bindings and self._bindings[name].value == value:
-                return name
-        return None
-
-    def _spell(self, value: Value) -> str:
-        if not value.name:
-            return wildcard(value)
-        if holder := self._holder(identity(value)):
-            return f"[[{holder}]]"
-        name = self._names.get(identity(value))
-        if name is None or name in self.defined:
-            name = fresh_name(value.name, self._taken)
-        self._bind(name, Binding(value.text, identity(value)))
-        return f"[[{name}:{value.regex}]]"
-
     def _bind(self, name: str, binding: Binding) -> None:
-        self.defined[name] = self._bindings[name] = binding
+        super()._bind(name, binding)
         self._texts[name] = binding.text
-        self._holders[binding.value] = name
-        self._taken.add(name)

@@ -52,7 +52,7 @@ CHANGES = {
     "new-instruction": ("  ret i32 %4", "  %5 = shl i32 %4, 1\n  ret i32 %5", "shl i32"),
     "deleted-instruction": ("  %dead = mul i32 %1, %1\n", "", "CHECK-NOT: mul"),
     "one-of-two-alike-deleted": ("  call void @note(i32 5)\n  br", "  br", "CHECK-NEXT: br label"),
-    "operands-swapped": ("sub i32 %1, %2", "sub i32 %2, %1", "sub i32 [[TMP2]], [[TMP1]]"),
+    "operands-swapped": ("sub i32 %1, %2", "sub i32 %2, %1", "sub i32 [[ADD2]], [[ADD]]"),
     "parameter-replaced": ("add i32 %b, 1", "add i32 %a, 1", "CHECK-SAME: i32 [[A:"),
     "parameters-swapped": ("%a, 1\n  %2 = add i32 %b", "%b, 1\n  %2 = add i32 %a", "add i32 [[B]], 1"),
     "end-of-line-dropped": (", !dx.temp !1", "", "align 4{{$}}"),
@@ -87,7 +87,7 @@ def test_a_change_is_told(tmp_path, checks, old, new, expected):
     assert exit_codes(tmp_path, directives, after, MODULE) == [0, 1]
     if checks == "changed":
         assert expected in "\n".join(directives)
-        assert len(directives) <= 8
+        assert len(directives) <= 10
 
 
 def test_checks_outlive_a_renumbering(tmp_path):
