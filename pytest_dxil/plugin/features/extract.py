@@ -55,7 +55,7 @@ class ExtractItem(pytest.Item):
         if record.is_same_test(old, new):
             return
         if self.config.getoption("lit_update") or self.config.getoption("lit_update_diff"):
-            from pytest_dxil.plugin.features.update import apply_change
+            from pytest_dxil.plugin.run.changes import apply_change
 
             if apply_change(self, path, automatic.replacement(path, record.read_replaceable(path, force=False), new)):
                 if note := record.TestFile.parse(new, path).note:

@@ -34,7 +34,7 @@ class RegionsItem(pytest.Item):
         if refreshed.new == refreshed.old:
             return
         if self.config.getoption("lit_update") or self.config.getoption("lit_update_diff"):
-            from pytest_dxil.plugin.features.update import apply_change
+            from pytest_dxil.plugin.run.changes import apply_change
 
             if apply_change(self, self.path, refreshed.new):
                 return

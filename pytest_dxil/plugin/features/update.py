@@ -13,7 +13,7 @@ import pytest
 
 from pytest_dxil.checks import CheckGenerator
 from pytest_dxil.errors import InputError
-from pytest_dxil.files import write_atomically
+from pytest_dxil.plugin.run.changes import ledger_of, note_change, printable, shown, shows_only
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.plugin.run.runtime import runtime_of
@@ -22,51 +22,7 @@ from pytest_dxil.update import safety
 from pytest_dxil.update.draft import Draft, Place, read_if_present
 from pytest_dxil.update.generated.generators import BUILT_IN
 from pytest_dxil.update.ledger import Ledger, on_trial
-from pytest_dxil.update.patch import count_lines, unified_patch
 from pytest_dxil.update.sharing import Mentions
-
-
-def apply_change(item: pytest.Item, path: str | os.PathLike[str], new_bytes: bytes) -> bool:
-    """Write a file and list it in the summary. Under --lit-update-diff, record the patch instead and return False."""
-    ledger, writes = _ledger_of(item.config), not _shows_only(item.config)
-    with ledger.lock:
-        if (old := read_if_present(os.fspath(path))) != new_bytes:
-            if writes:
-                os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-                write_atomically(path, new_bytes)
-            ledger.mark_tried(os.fspath(path))
-            _note_change(item, ledger, os.fspath(path), old, new_bytes)
-    return writes
-
-
-def _ledger_of(config: pytest.Config) -> Ledger:
-    return Ledger(runtime_of(config).shared_folder)
-
-
-def _shows_only(config: pytest.Config) -> bool:
-    return bool(config.getoption("lit_update_diff"))
-
-
-def _shown(config: pytest.Config, path: str) -> str:
-    folder = os.path.realpath(config.invocation_params.dir)
-    is_reachable = os.path.splitdrive(folder)[0] == os.path.splitdrive(path)[0]
-    return (os.path.relpath(os.path.realpath(path), folder) if is_reachable else path).replace(os.sep, "/")
-
-
-def _printable(data: str | bytes) -> str:
-    """A report crosses from a worker as UTF-8."""
-    raw = data if isinstance(data, bytes) else data.encode(errors="surrogateescape")
-    return raw.decode(errors="backslashreplace")
-
-
-def _note_change(item: Any, ledger: Ledger, path: str, old: bytes | None, new: bytes) -> None:
-    """The note covers all of the run's edits of the file so far, so the last one alone is shown."""
-    name = _shown(item.config, path)
-    edits, first = ledger.record(path, old, new)
-    patch = unified_patch(name, first, new)
-    added, removed = count_lines(patch)
-    change = [_printable(name), edits, f"+{added} -{removed}", _printable(patch) if _shows_only(item.config) else ""]
-    item.notes.setdefault("changes", []).append(change)
 
 
 def _scratch(transcript: Transcript) -> str:
@@ -97,7 +53,7 @@ class Update(Feature):
 
     @functools.cached_property
     def _ledger(self) -> Ledger:
-        return _ledger_of(self.config)
+        return ledger_of(self.config)
 
     @functools.cached_property
     def _mentions(self) -> Mentions:
@@ -112,12 +68,12 @@ class Update(Feature):
         try:
             return (transcript.verdict.is_failure and self._update(item, transcript)) or transcript
         except OSError as error:
-            item.notes["not_updated"] = _printable(f"{error.filename}: {error.strerror}")
+            item.notes["not_updated"] = printable(f"{error.filename}: {error.strerror}")
         except InputError as error:
-            path = error.path and _shown(self.config, error.path)
+            path = error.path and shown(self.config, error.path)
             is_obvious = not error.line and error.path == os.fspath(item.path)
             reason = error.cause if is_obvious else str(InputError(error.cause, path, error.line))
-            item.notes["not_updated"] = _printable(reason)
+            item.notes["not_updated"] = printable(reason)
         return transcript
 
     def _update(self, item: LitItem, transcript: Transcript) -> Transcript | None:
@@ -137,7 +93,7 @@ class Update(Feature):
         named.update(draft.originals)
         with self._ledger.lock:
             if self._ledger.any_tried(named):  # For another test, so what we saw of the files may be out of date.
-                draft = Draft(self._ledger.latest(named) if _shows_only(self.config) else {})
+                draft = Draft(self._ledger.latest(named) if shows_only(self.config) else {})
                 self._propose(item, transcript, draft)
             elif not draft.originals:
                 raise InputError("it passes when it is run again, so its output is not the same from run to run")
@@ -170,7 +126,7 @@ class Update(Feature):
         propose(subject, draft)
 
     def _commit(self, item: LitItem, draft: Draft) -> Transcript | None:
-        writes = not _shows_only(self.config)
+        writes = not shows_only(self.config)
         for path in draft.changes:
             self._ledger.mark_tried(path)
         relying = [each for each in self._sharers(item, draft) if not self._run(each, draft.pending).verdict.is_failure]
@@ -184,7 +140,7 @@ class Update(Feature):
                     raise InputError(f"the edit would make {other.nodeid} fail, which reads the same file")
             keep()
         for path, content in draft.changes.items():
-            _note_change(item, self._ledger, path, draft.originals[path], content)
+            note_change(item, self._ledger, path, draft.originals[path], content)
         return rerun
 
     def _sharers(self, item: LitItem, draft: Draft) -> list[LitItem]:
@@ -199,7 +155,7 @@ class Update(Feature):
             self._refusals[report.nodeid] = notes["not_updated"]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        verb = "would update" if _shows_only(self.config) else "updated"
+        verb = "would update" if shows_only(self.config) else "updated"
         latest = {name: (size, patch) for name, _, size, patch in sorted(self._changes)}
         terminalreporter.section(f"{verb} {len(latest)} file{'s' * (len(latest) != 1)}")
         for name, (size, _) in latest.items():
