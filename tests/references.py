@@ -24,3 +24,18 @@ def program(name):
     if not path:
         pytest.fail(f"{name} is not installed: .ci/setup-and-test installs it", pytrace=False)
     return path
+
+
+def earlier_filecheck(version):
+    path = f"/usr/lib/llvm-{version}/bin/FileCheck"
+    if not os.path.isfile(path):
+        pytest.fail(f"{path} is missing: install llvm-{version}-tools", pytrace=False)
+    return path
+
+
+def libllvm23():
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-dxil")
+    path = Path(os.environ.get("LIBLLVM23") or cache / "llvm23/lib/libLLVM.so.23.1")
+    if not path.is_file():
+        pytest.fail(f"{path} is missing: .ci/setup-and-test installs it, or set LIBLLVM23", pytrace=False)
+    return str(path)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.llvm.locate import INSTALL, OLDEST_VERSION
+from pytest_dxil.llvm.enums import BYTE_CONSTANT, CONDITIONAL_BRANCH, ValueKind
+from pytest_dxil.llvm.locate import CHECKED, INSTALL, is_checked
 
 Ref = int
 FUNCTION_INDEX = 0xFFFFFFFF
@@ -85,7 +86,6 @@ _SIGNATURES = {
     "pppps": "BuildBitCast BuildLoad2",
     "pppppus": "BuildCall2",
     "vips": "ParseCommandLineOptions",
-    "vppp": "GetVersion",
 }
 
 
@@ -95,6 +95,10 @@ class Api:
     def __init__(self, path: str) -> None:
         try:
             self.library = ctypes.CDLL(path)
+            self.version = _version_of(self.library)
+            if not is_checked(self.version):
+                found = ".".join(map(str, self.version))
+                raise InputError(f"this is libLLVM {found}, and only releases {CHECKED} are supported: {INSTALL}", path)
             for signature, names in _SIGNATURES.items():
                 for name in names.split():
                     function = self.library[f"LLVM{name}"]
@@ -102,7 +106,7 @@ class Api:
                     setattr(self, name, function)
         except (OSError, AttributeError) as error:
             cause = str(error).removeprefix(f"{path}: ")
-            raise InputError(f"this is no usable libLLVM {OLDEST_VERSION} ({cause}): {INSTALL}", path) from None
+            raise InputError(f"this is no usable libLLVM ({cause}): {INSTALL}", path) from None
         # Passes depend on the order of uses, and a module crosses between processes as bitcode.
         self.ParseCommandLineOptions(2, (ctypes.c_char_p * 2)(b"dxil-opt", b"-preserve-bc-uselistorder"), b"")
 
@@ -117,10 +121,18 @@ class Api:
         function.restype = ctypes.c_void_p
         return lambda *pointers: function(*map(ctypes.c_void_p, pointers))
 
-    def version(self) -> str:
-        parts = [ctypes.c_uint() for _ in range(3)]
-        self.GetVersion(*map(ctypes.byref, parts))
-        return ".".join(str(part.value) for part in parts)
+    def value_kind(self, value: Ref) -> int:
+        """Return the number that `ValueKind` has for it, whatever the library's is."""
+        kind: int = self.GetValueKind(value)
+        if kind < BYTE_CONSTANT or self.version < (23,):
+            return kind
+        return ValueKind.BYTE if kind == BYTE_CONSTANT else kind - 1
+
+    def operand_slots(self, value: Ref) -> Sequence[int]:
+        """Return the library's index of each operand. Passes must not see that LLVM 23 swapped a branch's targets."""
+        if self.version >= (23,) and self.GetInstructionOpcode(value) == CONDITIONAL_BRANCH:
+            return (0, 2, 1)
+        return range(self.GetNumOperands(value) if self.IsAUser(value) else 0)
 
     def take_message(self, message: Ref | ctypes.c_void_p) -> bytes:
         """Return a string that LLVM allocated, and free it."""
@@ -143,8 +155,13 @@ class Api:
         return map(self.GetUser, self.walk("Use", value))
 
     def operands(self, value: Ref) -> list[Ref]:
-        count = self.GetNumOperands(value) if self.IsAUser(value) else 0
-        return [operand for index in range(count) if (operand := self.GetOperand(value, index))]
+        return [operand for index in self.operand_slots(value) if (operand := self.GetOperand(value, index))]
+
+
+def _version_of(library: ctypes.CDLL) -> tuple[int, ...]:
+    parts = [ctypes.c_uint() for _ in range(3)]
+    library.LLVMGetVersion(*map(ctypes.byref, parts))
+    return tuple(part.value for part in parts)
 
 
 @functools.cache

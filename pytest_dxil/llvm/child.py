@@ -41,7 +41,7 @@ def _run(api: capi.Api, job: Job) -> bytes:
 
 
 def version(library: str) -> str:
-    return capi.load(library).version()
+    return ".".join(map(str, capi.load(library).version))
 
 
 def pass_listing(library: str) -> str:

@@ -30,16 +30,16 @@ def rename(unit: Unit, value: Ref, name: str) -> None:
 
 def set_operand(unit: Unit, instruction: Ref, index: int, value: Ref) -> None:
     api = unit.api
-    index = range(api.GetNumOperands(instruction))[index]
+    index = api.operand_slots(instruction)[index]
     _check_can_stand_for(api, value, api.GetOperand(instruction, index), instruction)
     api.SetOperand(instruction, index, value)
 
 
 def replace_uses(unit: Unit, old: Ref, new: Ref) -> None:
     api = unit.api
-    kind = api.GetValueKind(old)
+    kind = api.value_kind(old)
     if kind in _GLOBALS:
-        if api.GetValueKind(new) != kind:
+        if api.value_kind(new) != kind:
             raise LlvmError(f"only another of its kind can replace {_show(api, old)}")
         unit.constant_handles.clear()
     elif kind not in (ValueKind.INSTRUCTION, ValueKind.ARGUMENT):
@@ -51,7 +51,7 @@ def replace_uses(unit: Unit, old: Ref, new: Ref) -> None:
 
 def erase(unit: Unit, value: Ref) -> None:
     api = unit.api
-    kind = api.GetValueKind(value)
+    kind = api.value_kind(value)
     if kind not in (*_GLOBALS, ValueKind.INSTRUCTION):
         raise LlvmError(f"only instructions, functions and variables can be erased, not {_show(api, value)}")
     for user in api.users(value):
@@ -117,7 +117,7 @@ def insert_text(unit: Unit, place: Ref, text: str, operands: list[Ref]) -> Ref:
 
 def insert_call(unit: Unit, place: Ref, function: Ref, arguments: list[Ref]) -> Ref:
     api = unit.api
-    if api.GetValueKind(function) != ValueKind.FUNCTION:
+    if api.value_kind(function) != ValueKind.FUNCTION:
         raise LlvmError(f"{_show(api, function)} is not a function")
     signature = api.GlobalGetValueType(function)
     wanted = filled(api.GetParamTypes, api.CountParamTypes(signature), signature)
@@ -154,7 +154,7 @@ def declare(unit: Unit, declaration: str) -> Ref:
 
 def _stands_alone(api: Api, value: Ref) -> bool:
     """True for a constant that points into no module, and so outlives a scratch one."""
-    if not api.IsAConstant(value) or api.IsAGlobalValue(value) or api.GetValueKind(value) == ValueKind.BLOCK_ADDRESS:
+    if not api.IsAConstant(value) or api.IsAGlobalValue(value) or api.value_kind(value) == ValueKind.BLOCK_ADDRESS:
         return False
     return all(_stands_alone(api, operand) for operand in api.operands(value))
 
@@ -171,7 +171,7 @@ def _check_in_reach(api: Api, value: Ref, place: Ref) -> None:
 
 
 def _function_of(api: Api, value: Ref) -> Ref | None:
-    kind = api.GetValueKind(value)
+    kind = api.value_kind(value)
     if kind == ValueKind.ARGUMENT:
         return int(api.GetParamParent(value))
     if kind in (ValueKind.INSTRUCTION, ValueKind.BLOCK):

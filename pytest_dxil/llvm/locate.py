@@ -14,17 +14,25 @@ from collections.abc import Iterator
 from pytest_dxil.errors import InputError
 from pytest_dxil.system.programs import LIBRARY_PATH_VARIABLE
 
-OLDEST_VERSION = 22
+VERSIONS = (22, 23)
+CHECKED = " and ".join(map(str, VERSIONS))
 LIBRARY_VARIABLE = "DXIL_OPT_LIBLLVM"
 INSTALL = (
-    f"install LLVM {OLDEST_VERSION}'s shared library (libllvm{OLDEST_VERSION} on Debian, Ubuntu and conda-forge), "
+    "install LLVM's shared library (libllvm22 on Debian and Ubuntu, libllvm22 or libllvm23 on conda-forge), "
     "or name it with pytest's --dxil-libllvm or dxil-opt's -libllvm"
 )
-_FILE_NAME = re.compile(r"libLLVM(-\d[\w.]*?)?\.(so[\w.]*|dylib)|LLVM-C\.dll")
-_SYSTEM_FOLDERS = {
-    "win32": (os.path.join(os.environ.get("PROGRAMFILES", ""), "LLVM", "bin"),),
-    "darwin": ("/opt/homebrew/opt/llvm*/lib", "/usr/local/opt/llvm*/lib", "/opt/local/libexec/llvm-*/lib"),
-}.get(sys.platform, ("/usr/lib/*-linux-*", "/usr/lib64", "/usr/lib", "/usr/local/lib"))
+_NAMES = {"win32": r"LLVM-C\.dll|libLLVM(-\d+)?\.dll", "darwin": r"libLLVM([-.]\d[\w.]*?)?\.dylib"}
+_FILE_NAME = re.compile(_NAMES.get(sys.platform, r"libLLVM(-\d[\w.]*?)?\.so[\w.]*"))
+_FOLDERS = {
+    "win32": (os.path.expandvars(r"%ProgramFiles%\LLVM\bin"), os.path.join(sys.prefix, "Library", "bin")),
+    "darwin": ("/opt/homebrew/opt/llvm*/lib", "/usr/local/opt/llvm*/lib", "/usr/local/lib"),
+}
+_SYSTEM_FOLDERS = _FOLDERS.get(sys.platform, ("/usr/lib/*-linux-*", "/usr/lib64", "/usr/lib", "/usr/local/lib"))
+
+
+def is_checked(version: tuple[int, ...]) -> bool:
+    """The C API's enums move between versions. They moved within 23.0, which is what 23's snapshots are called."""
+    return version[0] in VERSIONS and version[:2] != (23, 0)
 
 
 def is_available(library: str | None = None) -> bool:
@@ -44,7 +52,7 @@ def find_library(given: str | None = None, path: str | None = None) -> str:
     if not os.path.exists(given):
         raise InputError(f"there is no such libLLVM: {INSTALL}", given)
     if os.path.isdir(given):
-        candidates = _libraries_in(given) or _libraries_in(os.path.join(given, "lib"))
+        candidates = [found for folder in ("", "lib", "bin") for found in _libraries_in(os.path.join(given, folder))]
     elif re.match(r"opt|llvm-config", os.path.basename(given)):
         candidates = _libraries_of_tool(given)
     else:
@@ -58,7 +66,7 @@ def _search(path: str) -> str:
 
 
 def _candidates(path: str) -> Iterator[str]:
-    for name in ("opt", "llvm-config", f"llvm-config-{OLDEST_VERSION}"):
+    for name in ("opt", "llvm-config", *(f"llvm-config-{version}" for version in VERSIONS)):
         if tool := shutil.which(name, path=path):
             yield from _libraries_of_tool(tool)
     folders = [
@@ -70,13 +78,13 @@ def _candidates(path: str) -> Iterator[str]:
 
 
 def _first_supported(candidates: Iterator[str], given: str | None) -> str:
-    too_old = []
+    others = []
     for library in candidates:
-        if _version_in_name(library) >= OLDEST_VERSION:
+        if _version_in_name(library) in VERSIONS:
             return library
-        too_old.append(library)
-    found = f" (too old: {', '.join(dict.fromkeys(too_old))})" if too_old else ""
-    raise InputError(f"found no libLLVM {OLDEST_VERSION} or later{found}: {INSTALL}", given)
+        others.append(library)
+    found = f" (other versions: {', '.join(dict.fromkeys(others))})" if others else ""
+    raise InputError(f"found no libLLVM {CHECKED.replace('and', 'or')}{found}: {INSTALL}", given)
 
 
 def _libraries_of_tool(tool: str) -> list[str]:
@@ -94,7 +102,7 @@ def _libraries_of_tool(tool: str) -> list[str]:
 
 
 def _libraries_in(folder: str) -> list[str]:
-    """The oldest comes first, so that the tested version wins over a later one."""
+    """The oldest comes first, so that installing a later one changes no test's output."""
     try:
         paths = {
             os.path.realpath(os.path.join(folder, name)) for name in filter(_FILE_NAME.fullmatch, os.listdir(folder))
@@ -106,5 +114,5 @@ def _libraries_in(folder: str) -> list[str]:
 
 def _version_in_name(library: str) -> int:
     """A name with no version is taken on trust here, and asked when it is loaded."""
-    version = re.match(r"libLLVM(?:-|\.so\.)(\d\d+)", os.path.basename(library))
-    return int(version[1]) if version else OLDEST_VERSION
+    version = re.match(r"libLLVM(?:-|\.so\.|\.)(\d\d+)", os.path.basename(library))
+    return int(version[1]) if version else VERSIONS[0]

@@ -11,7 +11,7 @@ from pytest_dxil.llvm.unit import Unit
 def pointee_type(unit: Unit, pointer: Ref) -> Ref | None:
     """Return None for a pointer to a typed pointer or to a function, since no type in the IR equals those."""
     api = unit.api
-    if api.GetValueKind(pointer) == ValueKind.FUNCTION:
+    if api.value_kind(pointer) == ValueKind.FUNCTION:
         return None
     types = {_declared_type(api, pointer)}
     for user in api.users(pointer):
@@ -42,7 +42,7 @@ def is_pointer(api: Api, value_type: Ref) -> bool:
 
 def _operator(api: Api, value: Ref) -> str | None:
     """The opcode of an instruction or of a constant expression."""
-    kind = api.GetValueKind(value)
+    kind = api.value_kind(value)
     if kind == ValueKind.INSTRUCTION:
         return opcode_of(api, value)
     return OPCODE_NAMES.get(api.GetConstOpcode(value)) if kind == ValueKind.EXPRESSION else None

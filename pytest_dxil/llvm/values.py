@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, overload
 from pytest_dxil.llvm import edits
 from pytest_dxil.llvm.attributes import Attributes
 from pytest_dxil.llvm.capi import FUNCTION_INDEX, RETURN_INDEX, Api, Ref, decode, encode, filled, ref_array, sized_text
-from pytest_dxil.llvm.enums import CALLS, ValueKind
+from pytest_dxil.llvm.enums import CALLS, VECTOR_TYPES, ValueKind
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.unit import Unit
 
@@ -77,8 +77,8 @@ class Value(_Handle):
     def number(self) -> int | float | None:
         """The value of an integer or floating-point constant, else None."""
         api, ref = self._unit.api, self._ref
-        kind = api.GetValueKind(ref)
-        if kind == ValueKind.FLOAT:
+        kind = api.value_kind(ref)
+        if kind == ValueKind.FLOAT and api.GetTypeKind(api.TypeOf(ref)) not in VECTOR_TYPES:
             return float(api.ConstRealGetDouble(ref, ctypes.byref(ctypes.c_int())))
         if kind != ValueKind.INT or not self.type[1:].isdigit():
             return None
@@ -268,7 +268,7 @@ def wrap(unit: Unit, ref: Ref) -> Any:
     if (handle := unit.handles.get(ref)) is not None:
         return handle
     api = unit.api
-    kind = api.GetValueKind(ref)
+    kind = api.value_kind(ref)
     # The C API gives a node that holds one constant as a wrapper of that constant, which dies when it is replaced.
     inner = filled(api.GetMDNodeOperands, 1, ref)[0] if api.IsAValueAsMetadata(ref) else None
     if inner and not api.IsAConstant(inner):
@@ -281,7 +281,7 @@ def wrap(unit: Unit, ref: Ref) -> Any:
 def _is_rebuilt(api: Api, value: Ref) -> bool:
     if not api.IsAConstant(value) or api.IsAGlobalValue(value):
         return False
-    return bool(api.IsAUser(value) and api.GetNumOperands(value)) or api.GetValueKind(value) == ValueKind.BLOCK_ADDRESS
+    return bool(api.IsAUser(value) and api.GetNumOperands(value)) or api.value_kind(value) == ValueKind.BLOCK_ADDRESS
 
 
 def wrap_each(unit: Unit, kind: str, parent: Ref) -> list[Any]:

@@ -115,8 +115,9 @@ def test_a_rebuilt_load_keeps_its_source_line(opt):
         !0 = !{i32 2, !"Debug Info Version", i32 3}
         !llvm.dbg.cu = !{!1}
         !1 = distinct !DICompileUnit(language: DW_LANG_C, file: !DIFile(filename: "a", directory: ""))
-        !2 = distinct !DISubprogram(name: "f", unit: !1, spFlags: DISPFlagDefinition)
-        !3 = !DILocation(line: 7, scope: !2)"""
+        !2 = distinct !DISubprogram(name: "f", type: !4, unit: !1, spFlags: DISPFlagDefinition)
+        !3 = !DILocation(line: 7, scope: !2)
+        !4 = !DISubroutineType(types: !{})"""
     ir = f"{TRIPLE}{GLOBALS}define void @f() !dbg !2 {{\nload i32, ptr @float, !dbg !3\nret void\n}}{debug_info}"
     assert re.search(r"to ptr, !dbg (!\d+)\n.* = load i32, ptr %1, align 4, !dbg \1\n", opt.text(ir, "dxil-prepare"))
 

@@ -34,7 +34,7 @@ def test_the_option_names_a_file_a_folder_or_a_tool():
 
 def test_an_old_opt_gives_way_to_llvm_config(tmp_path):
     install(tmp_path / "old", "lib/libLLVM-14.so.1")
-    library = install(tmp_path / "new", "odd/libLLVM.so.23.0", "llvm-config", f"echo '{tmp_path}/new/odd'")
+    library = install(tmp_path / "new", "odd/libLLVM.so.23.1", "llvm-config", f"echo '{tmp_path}/new/odd'")
     assert find_library(path=f"{tmp_path}/old/bin:{tmp_path}/new/bin") == library
 
 
@@ -44,7 +44,7 @@ def test_the_suites_opt_goes_first(opt, tmp_path):
         {"env": {"PATH": f"{tmp_path}/build/bin"}},
         {"config": SimpleNamespace(llvm_tools_dir=tmp_path / "build/bin")},
     ):
-        with pytest.raises(InputError, match="no usable libLLVM 22") as error:
+        with pytest.raises(InputError, match="no usable libLLVM") as error:
             opt("-S", **fields)
         assert error.value.path == library
 
@@ -53,7 +53,7 @@ def test_none_says_what_to_install(tmp_path, bare_system, monkeypatch):
     old = install(tmp_path, "lib/libLLVM-14.so.1")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     assert not is_available()
-    with pytest.raises(InputError, match=f"too old: {old}.*libllvm22 on Debian"):
+    with pytest.raises(InputError, match=f"other versions: {old}.*libllvm22 on Debian"):
         find_library()
 
 
