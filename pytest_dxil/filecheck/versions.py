@@ -19,7 +19,6 @@ GROUPS_ONLY_FOR_CHOICES = 18
 OWN_PREFIX_IN_MESSAGES = 18
 PLAIN_VALUES_IN_NOTES = 21
 PRESENT_FAULTS = 21
-NAMED_BACK_REFERENCES = 22
 
 _BACK_REFERENCE = re.compile(rb"\\[1-9]")
 
@@ -40,8 +39,6 @@ def require_same_syntax(version: int, pattern: bytes) -> None:
         require(version, TRIPLE_BRACKETS, "`[[[`")
     if b"[[#" in pattern:
         require(version, WIDE_NUMBERS, "the range of numbers")
-    if b"\\g" in pattern:
-        require(version, NAMED_BACK_REFERENCES, "`\\g`")
 
 
 def require_same_regex(version: int, pieces: Sequence[bytes]) -> None:

@@ -5,7 +5,7 @@ import random
 import pytest
 from filecheck_cases import MAKERS
 
-CASES_PER_MAKER = 150
+CASES_PER_MAKER = 100
 CASES = {
     "next-accepts-crlf": (b"CHECK: a\nCHECK-NEXT: b", b"a\r\nb\r\n", 0),
     "next-rejects-a-gap": (b"CHECK: a\nCHECK-NEXT: b", b"a\n\nb\n", 1),

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from pytest_dxil.filecheck.pattern import Pattern
 from pytest_dxil.limits import LimitExceeded
 
 
@@ -45,3 +46,22 @@ def test_many_lines_that_nearly_match_are_no_fault(port, reference, misses):
     assert port(checks, output + b"op3 i32", "--dump-input=never") == reference(
         checks, output + b"op3 i32", "--dump-input=never"
     )
+
+
+@pytest.mark.parametrize("dialect", ["llvm", "dxc"])
+@pytest.mark.parametrize(
+    "pattern_of",
+    [
+        lambda n: b"add nsw",
+        lambda n: b"[[V%d:v[0-9]+]] = add" % n,
+        lambda n: (b"add nsw", b"= add", b"{{nsw|nuw}}")[n % 3],
+        lambda n: b"nsw" if n < 300 else b"add nsw",
+    ],
+    ids=["equal", "other-names", "in-turn", "overlapping"],
+)
+def test_many_like_dags_take_a_few_searches_each(port, monkeypatch, dialect, pattern_of):
+    searches, search = [], Pattern.search
+    monkeypatch.setattr(Pattern, "search", lambda *arguments: searches.append(1) or search(*arguments))
+    checks = b"".join(b"CHECK-DAG: %b\n" % pattern_of(n) for n in range(600))
+    assert port(checks, b"v1 = add nsw i32\n" * 600, dialect=dialect)[0] == 0
+    assert len(searches) < 5 * 600
