@@ -15,12 +15,13 @@ _SPACE = re.compile(rb"[ \t\n\r]*")
 class DxcReporter(Reporter):
     def missing(self, pattern: Pattern, start: int, end: int, repetition: int) -> None:
         message = b"expected string not found in input"
-        start = next(_SPACE.finditer(self.input.text, start, end)).end()
+        skipped = len(next(_SPACE.finditer(self.input.text, start, end))[0])
+        start += skipped
         notes = [_describe(text, value) for text, value in pattern.substitutions(self.variables)]
         self.log.show(pattern.source, "error", message, pattern.start)
         for note in (b"scanning from here", *notes):
             self.log.show(self.input, "note", note, start)
-        self.fail(pattern, message, start, self.show_intended_match(pattern, start, end), notes)
+        self.fail(pattern, message, start, self.show_intended_match(pattern, start, end), notes, skipped)
 
 
 def _describe(text: bytes, value: object) -> bytes:

@@ -54,6 +54,8 @@ class CheckFailure(NamedTuple):
     input_line: int | None = None
     """The excluded or misplaced match, or the possible intended match."""
     notes: tuple[str, ...] = ()
+    required_line: int | None = None
+    """The only input line on which a NEXT, EMPTY or SAME directive may match."""
 
 
 @dataclass(slots=True)

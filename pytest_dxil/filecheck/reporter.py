@@ -104,7 +104,17 @@ class Reporter:
             self.log.show(self.input, "note", b"possible intended match here", near)
         return near
 
-    def fail(self, pattern: Pattern, message: bytes, start: int | None, near: int | None, notes: list[bytes]) -> None:
+    def fail(
+        self,
+        pattern: Pattern,
+        message: bytes,
+        start: int | None,
+        near: int | None,
+        notes: list[bytes],
+        skipped: int = 0,
+    ) -> None:
+        """`skipped` counts the bytes between the previous match and `start`."""
+        step = {"NEXT": 1, "EMPTY": 1, "SAME": 0}.get(pattern.kind)
         self.log.failures.append(
             CheckFailure(
                 self.log.check_line(pattern.source, pattern.start),
@@ -113,6 +123,7 @@ class Reporter:
                 None if start is None else self.input.line_of(start),
                 None if near is None else self.input.line_of(near),
                 tuple(map(to_text, notes)),
+                None if start is None or step is None else self.input.line_of(start - skipped) + step,
             )
         )
 

@@ -8,6 +8,7 @@ from pytest_dxil.filecheck.records import CheckFailure, CheckRun
 from pytest_dxil.report.text import shown_path, to_text
 
 _AROUND = 2
+_SEARCH = "search began here"
 
 
 def describe(check: CheckRun, dxc_source: str | None = None) -> list[str]:
@@ -20,11 +21,12 @@ def describe(check: CheckRun, dxc_source: str | None = None) -> list[str]:
     if check_line is not None:
         lines.append(f"  {to_text(check_line.strip())}")
     lines += [f"  note: {to_text(note.encode(errors='replace'))}" for note in failure.notes[:3]]
-    shown = _shown_numbers(failure, len(input_lines))
-    if shown:
+    if labels := _labels(failure, len(input_lines)):
+        shown = _shown_numbers(labels, failure.search_line, len(input_lines))
+        culprit = failure.required_line if failure.required_line in labels else list(labels)[-1]
         lines += ["", f"input, {len(input_lines)} line{'s' * (len(input_lines) > 1)}:"]
-        lines += _excerpt(failure, shown, input_lines)
-        nearest = input_lines[failure.input_line - 1] if failure.input_line in shown and failure.input_line else None
+        lines += _excerpt(labels, culprit, shown, input_lines)
+        nearest = None if labels[culprit] == _SEARCH else input_lines[culprit - 1]
         lines += _explain_operations(check_line, [input_lines[number - 1] for number in shown], nearest, dxc_source)
     if others:
         numbers = ", ".join(str(other.line) for other in others[:8]) + ", ..." * (len(others) > 8)
@@ -38,26 +40,35 @@ def _place(check: CheckRun, failure: CheckFailure) -> str:
     return f"{shown_path(check.check_file)}:{failure.line}: " if failure.line else f"{shown_path(check.check_file)}: "
 
 
-def _shown_numbers(failure: CheckFailure, count: int) -> list[int]:
-    start, near = failure.search_line, failure.input_line
+def _labels(failure: CheckFailure, count: int) -> dict[int, str]:
+    """Return the input lines to point at."""
+    labels = [(failure.search_line, _SEARCH)]
+    if "not found" not in failure.message:
+        labels.append((failure.input_line, "matched here"))
+    elif not failure.required_line:  # FileCheck's guess ignores where the directive must match.
+        labels.append((failure.input_line, "nearest match"))
+    labels.append((failure.required_line, "expected on this line"))
+    return {number: label for number, label in labels if number and number <= count}
+
+
+def _shown_numbers(labels: dict[int, str], start: int | None, count: int) -> list[int]:
     numbers: set[int] = set()
+    for number, label in labels.items():
+        if label != _SEARCH:
+            numbers.update(range(number - _AROUND, number + _AROUND + 1))
     if start:
-        numbers.update(range(start, start + (2 if near else 7)))
-    if near:
-        numbers.update(range(near - _AROUND, near + _AROUND + 1))
+        numbers.update(range(start, start + (2 if numbers else 7)))
     return sorted(number for number in numbers if 0 < number <= count)
 
 
-def _excerpt(failure: CheckFailure, shown: list[int], input_lines: list[bytes]) -> Iterable[str]:
-    found = "nearest match" if "not found" in failure.message else "matched here"
+def _excerpt(labels: dict[int, str], culprit: int, shown: list[int], input_lines: list[bytes]) -> Iterable[str]:
     width = len(str(shown[-1]))
     for previous, number in zip([shown[0] - 1, *shown], shown, strict=False):
         if number > previous + 1:
             yield f"  {'':>{width}} ..."
-        label = found if number == failure.input_line else "search began here" if number == failure.search_line else ""
-        marker = ">" if number == (failure.input_line or failure.search_line) else " "
         text = to_text(input_lines[number - 1].removesuffix(b"\r"))
-        yield f"{marker} {number:>{width}} | {text}{f'    <- {label}' if label else ''}".rstrip()
+        label = f"    <- {labels[number]}" if number in labels else ""
+        yield f"{'>' if number == culprit else ' '} {number:>{width}} | {text}{label}".rstrip()
 
 
 def _explain_operations(
