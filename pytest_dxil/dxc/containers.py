@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import struct
+from collections.abc import Iterable
 
 from pytest_dxil.dxc import interfaces
 from pytest_dxil.dxc.com import ComError
@@ -10,7 +12,7 @@ from pytest_dxil.dxc.library import Library, Source
 from pytest_dxil.dxc.results import Result
 
 MAGIC = b"DXBC"
-DEBUG_INFO, PRIVATE_DATA, ROOT_SIGNATURE = b"ILDB", b"PRIV", b"RTS0"
+PROGRAM, DEBUG_INFO, PRIVATE_DATA, ROOT_SIGNATURE = b"DXIL", b"ILDB", b"PRIV", b"RTS0"
 DIGEST = slice(4, 20)
 
 _HEADER = struct.Struct("<4s16sHHII")  # Magic, digest, major and minor version, size, number of parts.
@@ -47,9 +49,21 @@ def keep_only(container: bytes, code: bytes) -> bytes:
     part = find_part(container, code)
     if part is None:
         raise ComError(_E_CONTAINER_INVALID if split(container) is None else _E_MISSING_PART)
-    offset = _HEADER.size + _OFFSET_SIZE
-    header = _HEADER.pack(MAGIC, b"", 1, 0, offset + _PART_HEADER.size + len(part), 1)
-    return header + offset.to_bytes(_OFFSET_SIZE, "little") + _PART_HEADER.pack(code, len(part)) + part
+    return join([(code, part)])
+
+
+def join(parts: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """Return an unsigned container."""
+    chunks = [_PART_HEADER.pack(code, len(content)) + content for code, content in parts]
+    *offsets, size = itertools.accumulate(map(len, chunks), initial=_HEADER.size + len(chunks) * _OFFSET_SIZE)
+    header = _HEADER.pack(MAGIC, b"", 1, 0, size, len(chunks))
+    return header + struct.pack(f"<{len(chunks)}I", *offsets) + b"".join(chunks)
+
+
+def first_part(parts: bytes) -> tuple[bytes, bytes]:
+    """Read parts that have no container around them, as in the file of -Fre."""
+    code, length = _PART_HEADER.unpack_from(parts)
+    return code, parts[_PART_HEADER.size :][:length]
 
 
 class ContainerBuilder:

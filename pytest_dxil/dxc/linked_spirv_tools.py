@@ -12,6 +12,7 @@ from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
 from pytest_dxil.dxc import elf
 from pytest_dxil.dxc.library import Library
+from pytest_dxil.dxc.options import Options
 
 # The values of -fspv-target-env, as spv_target_env.
 TARGETS = {
@@ -70,3 +71,10 @@ def find(library: Library) -> Disassembler | None:
         return None
     base = library.entry_address - offsets[Library.ENTRY_POINT]
     return Disassembler({name: base + offset for name, offset in offsets.items()})
+
+
+def plain_text(library: Library, binary: bytes, options: Options) -> bytes | None:
+    """Return the text of what `options` compiled, or None if that needs spirv-dis."""
+    target = options.value("fspv-target-env=", "vulkan1.0")
+    disassemble = find(library) if target in TARGETS else None
+    return disassemble(binary, target, color=False, offsets=False) if disassemble else None

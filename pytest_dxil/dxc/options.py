@@ -38,6 +38,11 @@ class Options:
                 self._read(word, rest, readers)
         self._last = {option.name: option for option in self.items}
 
+    def add_input(self, path: str) -> None:
+        """Add the input apart from the words, since a path may start like an option."""
+        self.items.append(Option("", (path,)))
+        self._last[""] = self.items[-1]
+
     def has(self, *names: str) -> bool:
         """Tell whether any of the options was given."""
         return not self._last.keys().isdisjoint(names)

@@ -2,46 +2,65 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import shutil
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from pytest_dxil.checks.telling import Checks
+from pytest_dxil.dxc import compiling
+from pytest_dxil.dxc.diagnostics import Diagnostic
+from pytest_dxil.dxc.library import Library
+from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.reflection.model import (
+    Binding,
+    DescriptorRange,
+    Layout,
+    Member,
+    Reflection,
+    RootParameter,
+    RootSignature,
+    SignatureElement,
+    StaticSampler,
+)
+from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.extract import jobs, record
+from pytest_dxil.extract.compiled import Compiled
 from pytest_dxil.extract.compilers import CompilerFailed, InProcess, text_of
 from pytest_dxil.extract.options import check_spelling, read_shader
 from pytest_dxil.extract.pause import Pause
 from pytest_dxil.extract.pipeline import flags_of
 from pytest_dxil.extract.shader import Shader
 
-__all__ = ["Compiled", "Dxc", "InexactResume", "Paused"]
+__all__ = [
+    "Binding",
+    "Compiled",
+    "DescriptorRange",
+    "Diagnostic",
+    "Dxc",
+    "InexactResume",
+    "Layout",
+    "Member",
+    "Paused",
+    "Reflection",
+    "RootParameter",
+    "RootSignature",
+    "SignatureElement",
+    "StaticSampler",
+]
 
+_Path = str | os.PathLike[str]
 _OPTIMIZER_SWITCHES = ("S", "analyze", "opt-fn-passes", "opt-mod-passes", "print-module")
 
 
 class InexactResume(UserWarning):
     """Resuming a paused pipeline does not give the DXIL of a straight compile."""
-
-
-class Compiled:
-    def __init__(self, ok: bool, binary: bytes, text: bytes | None, diagnostics: bytes) -> None:
-        self.ok = ok
-        self.binary = binary
-        """What `dxc -Fo` writes: a DXIL container, or SPIR-V."""
-        self.diagnostics = text_of(diagnostics)
-        self._text = text
-
-    @property
-    def text(self) -> str:
-        """What `dxc` prints: the disassembly, or the output of an option such as `-ast-dump`."""
-        if self._text is None:
-            from pytest_dxil.dxc import spirv_text
-
-            self._text = spirv_text.disassemble(self.binary)
-        return text_of(self._text)
 
 
 class Paused:
@@ -61,7 +80,7 @@ class Paused:
         self._warn_if_inexact()
         return dxil
 
-    def write_test(self, path: str | os.PathLike[str], *, checks: Checks = "changed", force: bool = False) -> Path:
+    def write_test(self, path: _Path, *, checks: Checks = "changed", force: bool = False) -> Path:
         """Write the test that `dxil-extract` would."""
         if checks not in get_args(Checks):
             raise InputError(f"`checks` is one of {', '.join(get_args(Checks))}, not '{checks}'")
@@ -79,17 +98,38 @@ class Paused:
 class Dxc:
     """Relative paths start at the test's folder or, for a shader that is not there, at the current one."""
 
-    def __init__(self, compiler: InProcess, folder: Path) -> None:
+    def __init__(
+        self,
+        compiler: InProcess,
+        folder: Path,
+        open_library: Callable[[str], Session] | None = None,
+        dxc_source: str | None = None,
+    ) -> None:
         self._compiler = compiler
         self._folder = folder
+        self._open_library = open_library
+        self._dxc_source = dxc_source
 
-    def compile(self, shader: str | os.PathLike[str], *options: str, check: bool = True) -> Compiled:
+    @functools.cached_property
+    def version(self) -> tuple[int, int]:
+        """The library's, such as (1, 8)."""
+        return self._compiler.call(Library.version)
+
+    def using(self, library: _Path) -> Dxc:
+        """Return a `Dxc` on another library: a file, or "demo". This one stays as it is."""
+        assert self._open_library
+        session = self._open_library(DEMO if library == DEMO else str(self._folder_of(library) / library))
+        if error := session.check():
+            raise InputError(error.cause, error.path)
+        return Dxc(replace(self._compiler, session=session), self._folder, self._open_library, self._dxc_source)
+
+    def compile(self, shader: _Path, *options: _Path, check: bool = True) -> Compiled:
         """Compile a file. With `check`, a failure raises InputError with the diagnostics."""
         folder = self._folder_of(shader)
         read_shader(folder / shader)
         return self._compile(os.fspath(shader), None, options, folder, check)
 
-    def compile_source(self, source: str | bytes, *options: str, check: bool = True) -> Compiled:
+    def compile_source(self, source: str | bytes, *options: _Path, check: bool = True) -> Compiled:
         """Compile HLSL text, as if it were the file `source.hlsl` beside the test."""
         data = source.encode() if isinstance(source, str) else source
         return self._compile("source.hlsl", data, options, self._folder, check)
@@ -106,26 +146,33 @@ class Dxc:
 
     def pause_before(
         self,
-        shader: str | os.PathLike[str],
+        shader: _Path,
         pass_name: str,
-        *options: str,
+        *options: _Path,
         invocation: int = 1,
         prepass: bool = False,
         debug_info: bool = False,
     ) -> Paused:
         """Compile up to a pass. With no `options`, those of the shader's RUN line are used."""
         folder = self._folder_of(shader)
-        opened = Shader(self._compiler, folder / shader, options, debug_info=debug_info, relative_to=folder)
+        opened = Shader(self._compiler, folder / shader, _words(options), debug_info=debug_info, relative_to=folder)
         return Paused(Pause(opened, opened.find(pass_name, invocation, prepass)))
 
-    def _folder_of(self, shader: str | os.PathLike[str]) -> Path:
+    def _folder_of(self, shader: _Path) -> Path:
         return Path.cwd() if os.path.exists(shader) and not (self._folder / shader).exists() else self._folder
 
     def _compile(
-        self, name: str, source: bytes | None, options: tuple[str, ...], folder: Path, check: bool
+        self, name: str, source: bytes | None, options: tuple[_Path, ...], folder: Path, check: bool
     ) -> Compiled:
-        check_spelling(Options(options), name)
-        compiled = Compiled(*self._compiler.call(jobs.compile_shader, name, source, options, cwd=folder))
+        words = _words(options)
+        parsed = Options(words)
+        if parsed.unknown:
+            parsed = self._compiler.call(compiling.read_options, words)
+        if parsed.unknown or parsed.missing or not parsed.has("P", "Po"):
+            check_spelling(parsed, name)
+        spirv_dis = shutil.which("spirv-dis") if parsed.has("spirv") else None
+        product = self._compiler.call(compiling.compile_shader, name, source, words, spirv_dis, cwd=folder)
+        compiled = Compiled(product, self._compiler, folder, name, self._dxc_source)
         if check and not compiled.ok:
             raise CompilerFailed(f"does not compile:\n{compiled.diagnostics.strip()}", name)
         return compiled
@@ -150,3 +197,10 @@ class Dxc:
         except CompilerFailed:
             return text_of(self._compiler.call(jobs.parse_error, module.encode())).strip()
         return ""
+
+
+def _words(options: tuple[_Path, ...]) -> tuple[str, ...]:
+    for option in options:
+        if not isinstance(option, str | os.PathLike):
+            raise InputError(f"each option is a string or a path, not {option!r}")
+    return tuple(os.fspath(option) for option in options)

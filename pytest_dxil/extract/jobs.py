@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pytest_dxil.dxc import linked_spirv_tools
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
@@ -25,17 +26,9 @@ def compile_shader(
     if options.has(*_TEXT_OUTPUTS):
         return True, b"", result.text, result.errors
     if options.has("spirv"):
-        return True, result.data, _spirv_text(library, result.data, options), result.errors
+        return True, result.data, linked_spirv_tools.plain_text(library, result.data, options), result.errors
     text = b"" if options.profile.startswith("rootsig") else library.disassemble(result.data)
     return True, result.data, text, result.errors
-
-
-def _spirv_text(library: Library, binary: bytes, options: Options) -> bytes | None:
-    from pytest_dxil.dxc import linked_spirv_tools
-
-    target = options.value("fspv-target-env=", "vulkan1.0")
-    disassemble = linked_spirv_tools.find(library) if target in linked_spirv_tools.TARGETS else None
-    return disassemble(binary, target, color=False, offsets=False) if disassemble else None
 
 
 def optimize(library: Library, module: bytes, flags: Sequence[str]) -> bytes:

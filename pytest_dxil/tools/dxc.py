@@ -68,6 +68,10 @@ class DxcTools:
             self._of_suite[key] = self._session(choose(self._named, _suite_dxc(config, env), env), env)
         return self._of_suite[key]
 
+    def session_of(self, library: str) -> Session:
+        """Return the session of a library other than the run's: a path, or `demo`."""
+        return self._session(choose(library)._replace(reason="named by the test"), os.environ)
+
     def executable(self, config: Any) -> str | None:
         """Return the suite's own `dxc`, which may not be built."""
         return _suite_dxc(config, _environment(config))

@@ -86,16 +86,15 @@ def _compile(run: Run, options: Options, outputs: Outputs) -> int:
     source = run.read(options.input)
     if source.size < _SHORTEST_SOURCE:
         raise ComError(E_INVALIDARG)
-    result, pdb, pdb_name = (_compile_again if options.has("recompile") else _compile_source)(run, options, source)
+    result, pdb, pdb_name = (_compile_again if options.has("recompile") else compile_source)(run, options, source)
     outputs.report_errors(result)
     if (result.ok or outputs.is_text) and (product := result.blob):
-        pdb_path = options.value("Fd")
-        outputs.deliver(product, pdb, pdb_path + pdb_name if pdb_path.endswith(("/", os.sep)) else pdb_path)
+        outputs.deliver(product, pdb, pdb_name)
         outputs.deliver_by_products(result)
     return result.status if os.name == "nt" else result.status & 0xFF
 
 
-def _compile_source(run: Run, options: Options, source: Blob) -> tuple[Result, Blob | None, str]:
+def compile_source(run: Run, options: Options, source: Blob) -> tuple[Result, Blob | None, str]:
     profile, arguments = options.profile, options.core_arguments
     if options.has("ast-dump", "ast-dump-implicit"):
         arguments.append("-ast-dump")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from pytest_dxil.dxc import containers, linked_spirv_tools, spirv_text
 from pytest_dxil.dxc.com import E_FAIL, E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.dxc_options import text_code_page
@@ -43,7 +45,8 @@ class Outputs:
         else:
             self._run.show_errors(result, warnings=not self._options.has("no-warnings"))
 
-    def deliver(self, product: Blob, pdb: Blob | None = None, pdb_path: str = "") -> int:
+    def deliver(self, product: Blob, pdb: Blob | None = None, pdb_name: str = "") -> int:
+        """`pdb_name` is the compiler's choice, for a -Fd that names a folder."""
         options = self._options
         if self.is_text:
             self._deliver_text(product)
@@ -53,7 +56,7 @@ class Outputs:
         if options.value("verifyrootsignature"):
             return self._verify_root_signature()
         if options.value("Fd"):
-            self._deliver_debug_info(product, pdb, pdb_path)
+            self._deliver_debug_info(product, pdb, pdb_name)
         if options.has("extractrootsignature"):
             self._run.write(options.value("Fo"), containers.keep_only(product.data, ROOT_SIGNATURE))
         if options.value("getprivate"):
@@ -89,13 +92,14 @@ class Outputs:
         else:
             self._run.console_blob(product)
 
-    def _deliver_debug_info(self, product: Blob, pdb: Blob | None, pdb_path: str) -> None:
+    def _deliver_debug_info(self, product: Blob, pdb: Blob | None, pdb_name: str) -> None:
         if not self._options.has("Zi", "Zs", "fspv-debug="):
             raise ComError(E_INVALIDARG, _NO_DEBUG_INFO)
+        path = self._options.value("Fd")
         if pdb:
-            self._write(pdb_path, pdb)
+            self._write(path + pdb_name if path.endswith(("/", os.sep)) else path, pdb)
         else:
-            self._write_part(self._options.value("Fd"), product, DEBUG_INFO)
+            self._write_part(path, product, DEBUG_INFO)
 
     def _deliver_disassembly(self, product: Blob) -> None:
         options = self._options

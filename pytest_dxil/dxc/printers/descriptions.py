@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pytest_dxil.dxc.printers import d3d
 from pytest_dxil.dxc.printers.text import enumerator, escaped, flags, hexadecimal
+from pytest_dxil.dxc.reflection import d3d
 
 _COUNTS = """InstructionCount TempArrayCount DynamicFlowControlCount ArrayInstructionCount TextureNormalInstructions
     TextureLoadInstructions TextureCompInstructions TextureBiasInstructions TextureGradientInstructions

@@ -1,38 +1,17 @@
-"""Walks a container's Direct3D 12 reflection and prints it. It runs in the child."""
+"""Prints a container's Direct3D 12 reflection. It runs in the child."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from ctypes import byref, c_void_p
-from typing import Any, NamedTuple
 
-from pytest_dxil.dxc.com import Borrowed, ComObject, failed
 from pytest_dxil.dxc.library import Library, Source
-from pytest_dxil.dxc.printers import d3d, descriptions, rdat_names
+from pytest_dxil.dxc.printers import descriptions
 from pytest_dxil.dxc.printers.rdat import print_rdat
 from pytest_dxil.dxc.printers.text import Page
+from pytest_dxil.dxc.reflection import reader
+from pytest_dxil.dxc.reflection.reader import Description
 
-
-class _Interface(NamedTuple):
-    name: str
-    structure: Any
-    spell: Callable[[Any], list[str]]
-    describe_slot: int = 0
-
-
-_SHADER = _Interface("ID3D12ShaderReflection", d3d.Shader, descriptions.shader, 3)
-_LIBRARY = _Interface("ID3D12LibraryReflection", d3d.ShaderLibrary, descriptions.shader_library, 3)
-_FUNCTION = _Interface("ID3D12FunctionReflection", d3d.Function, descriptions.function)
-_BUFFER = _Interface("ID3D12ShaderReflectionConstantBuffer", d3d.Buffer, descriptions.buffer)
-_VARIABLE = _Interface("ID3D12ShaderReflectionVariable", d3d.Variable, descriptions.variable)
-_TYPE = _Interface("ID3D12ShaderReflectionType", d3d.Type, descriptions.variable_type)
-
-# Slots. Shaders and functions have those for resources at the same distance from GetDesc.
-_GET_BUFFER, _GET_BINDING = 1, 3
-_GET_SIGNATURE = {"InputParameter": 7, "OutputParameter": 8, "PatchConstantParameter": 9}
-_GET_FUNCTION = 4
-_GET_VARIABLE = _GET_TYPE = _GET_MEMBER = 1
-_GET_OWNER = 2
+_Spell = Callable[[Description], list[str]]
 
 
 def print_reflection(library: Library, container: Source) -> bytes | None:
@@ -42,89 +21,70 @@ def print_reflection(library: Library, container: Source) -> bytes | None:
         if kind == b"RDAT":
             runtime_data += print_rdat(content)
         elif kind == b"DXIL":
-            walk = _Walk()
-            if rdat_names.SHADER_KIND.get(int.from_bytes(content[2:4], "little")) == "Library":
-                walk.shader_library(library.reflect(container, index, d3d.LIBRARY_REFLECTION))
+            printer = _Printer()
+            if reader.is_library(content):
+                printer.shader_library(reader.read_library(library, container, index))
             else:
-                walk.shader(library.reflect(container, index, d3d.SHADER_REFLECTION))
-            return runtime_data + bytes(walk.page)
+                printer.shader(reader.read_shader(library, container, index))
+            return runtime_data + bytes(printer.page)
     return None
 
 
-def _part(owner: ComObject | None, slot: int, *index: int) -> Borrowed | None:
-    address = owner and owner.invoke(slot, *index, returns=c_void_p)
-    return Borrowed(c_void_p(address)) if address else None
-
-
-def _describe(source: ComObject | None, structure: Any, slot: int, *index: int) -> Any:
-    """Return the structure that a method fills in, or None if it fails."""
-    desc = structure()
-    return None if source is None or failed(source.invoke(slot, *index, byref(desc))) else desc
-
-
-class _Walk:
+class _Printer:
     def __init__(self) -> None:
         self.page = Page()
 
-    def shader(self, shader: ComObject) -> None:
-        desc = self._open(0, shader, _SHADER)
-        if desc is None:
+    def shader(self, shader: Description) -> None:
+        if not self._open(0, "ID3D12ShaderReflection", shader, descriptions.shader):
             return
-        for signature, slot in _GET_SIGNATURE.items():
-            if count := getattr(desc, f"{signature}s"):
-                self.page.add(1, f"{signature} Elements: {count}")
-            for index in range(count):
-                parameter = _describe(shader, d3d.Parameter, slot, index)
+        for signature, parameters in shader.signatures.items():
+            if parameters:
+                self.page.add(1, f"{signature} Elements: {len(parameters)}")
+            for index, parameter in enumerate(parameters):
                 self._add(2, parameter, descriptions.parameter, f"Get{signature}Desc {index}")
-        self._resources(1, shader, desc, _SHADER.describe_slot)
+        self._resources(1, shader)
 
-    def shader_library(self, shader_library: ComObject) -> None:
-        desc = self._open(0, shader_library, _LIBRARY)
-        for index in range(desc.FunctionCount if desc else 0):
-            function = _part(shader_library, _GET_FUNCTION, index)
-            if function_desc := self._open(1, function, _FUNCTION):
-                self._resources(2, function, function_desc, _FUNCTION.describe_slot)
+    def shader_library(self, shaders: Description) -> None:
+        if self._open(0, "ID3D12LibraryReflection", shaders, descriptions.shader_library):
+            for function in shaders.functions:
+                if self._open(1, "ID3D12FunctionReflection", function, descriptions.function):
+                    self._resources(2, function)
 
-    def _resources(self, depth: int, owner: ComObject | None, desc: Any, first_slot: int) -> None:
-        if desc.ConstantBuffers:
+    def _resources(self, depth: int, owner: Description) -> None:
+        if owner.buffers:
             self.page.add(depth, "Constant Buffers:")
-        for index in range(desc.ConstantBuffers):
-            self._buffer(depth + 1, _part(owner, first_slot + _GET_BUFFER, index))
-        if desc.BoundResources:
+        for buffer in owner.buffers:
+            if self._open(depth + 1, "ID3D12ShaderReflectionConstantBuffer", buffer, descriptions.buffer):
+                self._braced(depth + 2, self._variable, buffer.variables)
+        if owner.bindings:
             self.page.add(depth, "Bound Resources:")
-        for index in range(desc.BoundResources):
-            binding = _describe(owner, d3d.Binding, first_slot + _GET_BINDING, index)
+        for index, binding in enumerate(owner.bindings):
             self._add(depth + 1, binding, descriptions.binding, f"GetResourceBindingDesc {index}")
 
-    def _buffer(self, depth: int, buffer: Borrowed | None) -> None:
-        if desc := self._open(depth, buffer, _BUFFER):
-            self._braced(depth + 1, self._variable, [_part(buffer, _GET_VARIABLE, i) for i in range(desc.Variables)])
+    def _variable(self, depth: int, variable: Description) -> None:
+        if self._open(depth, "ID3D12ShaderReflectionVariable", variable, descriptions.variable):
+            self._type(depth + 1, variable.type)
+            if variable.owner:
+                self.page.add(depth + 1, f"CBuffer: {descriptions.string(variable.owner.Name)}")
 
-    def _variable(self, depth: int, variable: Borrowed | None) -> None:
-        if self._open(depth, variable, _VARIABLE):
-            self._type(depth + 1, _part(variable, _GET_TYPE))
-            if owner := _describe(_part(variable, _GET_OWNER), d3d.Buffer, _BUFFER.describe_slot):
-                self.page.add(depth + 1, f"CBuffer: {descriptions.string(owner.Name)}")
+    def _type(self, depth: int, desc: Description) -> None:
+        if self._open(depth, "ID3D12ShaderReflectionType", desc, descriptions.variable_type):
+            self._braced(depth + 1, self._type, desc.members)
 
-    def _type(self, depth: int, variable_type: Borrowed | None) -> None:
-        if desc := self._open(depth, variable_type, _TYPE):
-            self._braced(depth + 1, self._type, [_part(variable_type, _GET_MEMBER, i) for i in range(desc.Members)])
-
-    def _braced(self, depth: int, show: Callable[[int, Borrowed | None], None], parts: list[Borrowed | None]) -> None:
+    def _braced(self, depth: int, show: Callable[[int, Description], None], parts: list[Description]) -> None:
         if parts:
             self.page.add(depth, "{")
             for part in parts:
                 show(depth + 1, part)
             self.page.add(depth, "}")
 
-    def _open(self, depth: int, source: ComObject | None, interface: _Interface) -> Any:
-        """Print an object's interface and description. Return that description, or None if it has none."""
-        self.page.add(depth, f"{interface.name}:")
-        desc = _describe(source, interface.structure, interface.describe_slot)
-        self._add(depth + 1, desc, interface.spell, "GetDesc")
-        return desc
+    def _open(self, depth: int, interface: str, desc: Description, spell: _Spell) -> bool:
+        """Print an object's interface and description, and tell whether it has one."""
+        self.page.add(depth, f"{interface}:")
+        self._add(depth + 1, desc, spell, "GetDesc")
+        return desc is not None
 
-    def _add(self, depth: int, desc: Any, spell: Callable[[Any], list[str]], call: str) -> None:
+    def _add(self, depth: int, desc: Description, spell: _Spell, call: str) -> None:
         heading, *members = [f"Failed: {call}"] if desc is None else spell(desc)
         self.page.add(depth, heading)
         self.page.add(depth + 1, *members)

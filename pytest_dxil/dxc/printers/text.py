@@ -47,8 +47,11 @@ def enumerator(names: Names, value: int) -> str:
 def flags(names: Names, value: int) -> str:
     if not value:
         return f"0 ({names[0]})" if 0 in names else "0"
-    present = [enumerator(names, 1 << bit) for bit in range(value.bit_length()) if value >> bit & 1]
-    return f"({' | '.join(present)})"
+    return f"({' | '.join(flag_names(names, value))})"
+
+
+def flag_names(names: Names, value: int) -> tuple[str, ...]:
+    return tuple(enumerator(names, 1 << bit) for bit in range(value.bit_length()) if value >> bit & 1)
 
 
 def escaped(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Reads what a container says about its shader, for the printers and for the `dxc` fixture."""

@@ -1,0 +1,128 @@
+"""Turns Direct3D's descriptions into the records of `model`. It runs in the child."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pytest_dxil.dxc import containers
+from pytest_dxil.dxc.library import Library
+from pytest_dxil.dxc.printers import rdat_names
+from pytest_dxil.dxc.printers.text import flag_names, numbered
+from pytest_dxil.dxc.records import ByName
+from pytest_dxil.dxc.reflection import d3d, layouts, reader
+from pytest_dxil.dxc.reflection.layouts import name_of
+from pytest_dxil.dxc.reflection.model import Binding, Reflection, SignatureElement
+from pytest_dxil.dxc.reflection.reader import Description
+from pytest_dxil.dxc.reflection.root_signature import read_root_signature
+
+_NONE = 0xFFFFFFFF
+_STRUCTURED = 3
+"""D3D_CT_RESOURCE_BIND_INFO, the type of the buffer that describes a structured buffer's element."""
+_KINDS = numbered(
+    """b:cbuffer t:tbuffer t:{} s:SamplerState u:RW{} t:StructuredBuffer u:RWStructuredBuffer t:ByteAddressBuffer
+    u:RWByteAddressBuffer u:AppendStructuredBuffer u:ConsumeStructuredBuffer u:RWStructuredBuffer
+    t:RaytracingAccelerationStructure u:Feedback{}"""
+)
+_WITH_COUNTER = (9, 10, 11)
+_SHAPES = numbered(
+    """Buffer Buffer Texture1D Texture1DArray Texture2D Texture2DArray Texture2DMS Texture2DMSArray Texture3D
+    TextureCube TextureCubeArray Buffer"""
+)
+_COMPONENT_TYPES = numbered("unknown uint int float uint16_t int16_t float16_t uint64_t int64_t double")
+_MIN_PRECISION_TYPES = {1: "min16float", 2: "min10float", 4: "min16int", 5: "min16uint"}
+# Direct3D has this bit for another feature than the container has.
+_FEATURES = {**rdat_names.LOW_FEATURES, 2: "EarlyDepthStencil", 1 << 32: "ExtendedCommandInfo"}
+_REQUIRED_FEATURES = (1 << 40) - 1
+"""The higher bits are notes for the linker."""
+_MANGLED = re.compile(r"\x01\?(\w+)@((?:\w+@)*)@.*")
+
+
+def reflect(library: Library, container: bytes) -> Reflection:
+    parts = containers.split(container) or []
+    found = Reflection()
+    for index, (code, content) in enumerate(parts):
+        if code == containers.PROGRAM and reader.is_library(content):
+            found = _library(reader.read_library(library, container, index))
+        elif code == containers.PROGRAM:
+            found = _shader(reader.read_shader(library, container, index))
+    signature = dict(parts).get(containers.ROOT_SIGNATURE)
+    return replace(found, root_signature=read_root_signature(signature) if signature else None)
+
+
+def _shader(desc: Description) -> Reflection:
+    inputs, outputs, patch_constants = (tuple(map(_element, desc.signatures[name])) for name in reader.SIGNATURES)
+    size = desc.thread_group if any(desc.thread_group) else None
+    return replace(
+        _uses([desc]), inputs=inputs, outputs=outputs, patch_constants=patch_constants, thread_group_size=size
+    )
+
+
+def _library(desc: Description) -> Reflection:
+    names = [_unmangled(name_of(function.Name)) for function in desc.functions]
+    overloads = Counter(names)
+    functions = ByName.of(
+        (name if overloads[name] == 1 else name_of(function.Name), _uses([function]))
+        for name, function in zip(names, desc.functions, strict=True)
+    )
+    return replace(_uses(desc.functions), stage="library", functions=functions)
+
+
+def _unmangled(name: str) -> str:
+    found = _MANGLED.fullmatch(name)
+    return "::".join([*reversed(found[2].split("@")[:-1]), found[1]]) if found else name
+
+
+def _uses(functions: list[Description]) -> Reflection:
+    """Return what these functions use between them."""
+    bindings = _distinct(each for function in functions for each in function.bindings)
+    buffers = _distinct(each for function in functions for each in function.buffers)
+    features = 0
+    for function in functions:
+        features |= function.RequiredFeatureFlags & _REQUIRED_FEATURES
+    return Reflection(
+        stage=rdat_names.SHADER_KIND.get(functions[0].Version >> 16, "unknown").lower() if functions else None,
+        bindings=ByName.of((name_of(each.Name), _binding(each)) for each in bindings),
+        cbuffers=ByName.of(
+            (name_of(each.Name), layouts.of_constant_buffer(each)) for each in buffers if each.Type != _STRUCTURED
+        ),
+        structured_buffers=ByName.of(
+            (name_of(each.Name).partition("[")[0], layouts.of_structured_buffer(each))
+            for each in buffers
+            if each.Type == _STRUCTURED
+        ),
+        feature_flags=flag_names(_FEATURES, features),
+    )
+
+
+def _distinct(descriptions: Iterable[Description]) -> list[Description]:
+    return list({repr(each): each for each in descriptions if each}.values())
+
+
+def _binding(desc: Description) -> Binding:
+    register_type, _, kind = _KINDS.get(desc.Type, f"?:unknown {desc.Type}").partition(":")
+    if "D3D_SIF_COMPARISON_SAMPLER" in flag_names(d3d.BINDING_FLAGS, desc.uFlags):
+        kind = "SamplerComparisonState"
+    return Binding(
+        kind=kind.format(_SHAPES.get(desc.Dimension, "Texture")),
+        register_type=register_type,
+        register=None if desc.BindPoint == _NONE else desc.BindPoint,
+        space=None if desc.Space == _NONE else desc.Space,
+        count=None if desc.BindCount in (0, _NONE) else desc.BindCount,
+        has_counter=desc.Type in _WITH_COUNTER,
+    )
+
+
+def _element(desc: Description) -> SignatureElement:
+    components = "".join(letter for bit, letter in enumerate("xyzw") if desc.Mask >> bit & 1)
+    scalar = _MIN_PRECISION_TYPES.get(desc.MinPrecision) or _COMPONENT_TYPES.get(desc.ComponentType, "unknown")
+    return SignatureElement(
+        semantic=name_of(desc.SemanticName).upper(),
+        index=desc.SemanticIndex,
+        type=f"{scalar}{len(components)}" if len(components) > 1 else scalar,
+        register=None if desc.Register == _NONE else desc.Register,
+        components=components,
+        stream=desc.Stream,
+    )

@@ -1,0 +1,77 @@
+"""What the `dxc` fixture returns for a compile."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from pytest_dxil.dxc import containers, spirv_text
+from pytest_dxil.dxc.compiling import Product
+from pytest_dxil.dxc.diagnostics import Diagnostic, read_diagnostics
+from pytest_dxil.dxc.records import call_text
+from pytest_dxil.dxc.reflection import typed
+from pytest_dxil.dxc.reflection.model import Reflection
+from pytest_dxil.dxil.counts import Operations, count_instructions, count_operations
+from pytest_dxil.errors import InputError
+from pytest_dxil.extract.compilers import CompilerFailed, InProcess, text_of
+
+
+class Compiled:
+    def __init__(self, product: Product, compiler: InProcess, folder: Path, name: str, dxc_source: str | None) -> None:
+        self.ok = product.ok
+        self.binary = product.binary
+        """What `dxc -Fo` writes: a DXIL container, or SPIR-V."""
+        self.diagnostics = text_of(product.diagnostics)
+        self.warnings = read_diagnostics(self.diagnostics, "warning", folder)
+        self.errors = read_diagnostics(self.diagnostics, "error", folder)
+        if not (self.ok or self.errors):  # A fault in the options is a bare sentence.
+            self.errors = [Diagnostic(text=self.diagnostics.strip() or "the compile failed with no message")]
+        self._product = product
+        self._compiler = compiler
+        self._name = name
+        self._dxc_source = dxc_source
+
+    @functools.cached_property
+    def text(self) -> str:
+        """What `dxc` prints: the disassembly, or the output of an option such as `-ast-dump`."""
+        product = self._product
+        own = spirv_text.disassemble(self.binary) if product.text is None else product.text
+        return text_of(product.printed + own + product.remarks)
+
+    @functools.cached_property
+    def reflection(self) -> Reflection:
+        if not self._product.unstripped:
+            raise self._lacks("reflection")
+        try:
+            return self._compiler.call(typed.reflect, self._product.unstripped)
+        except CompilerFailed as failure:
+            cause = f"DXC's own reflection fails, as it does on an array of TextureBuffer: {failure.cause}"
+            raise CompilerFailed(cause, self._name) from None
+
+    @functools.cached_property
+    def operations(self) -> Operations:
+        """How often the code calls each DXIL operation."""
+        return count_operations(self._dxil("count of operations"), self._dxc_source)
+
+    @functools.cached_property
+    def instruction_count(self) -> int:
+        return count_instructions(self._dxil("count of instructions"))
+
+    def __repr__(self) -> str:
+        names = ["ok", "errors", "warnings"]
+        names += ["instruction_count", "operations"] * self._has_dxil + ["reflection"] * bool(self._product.unstripped)
+        return call_text("Compiled", {name: getattr(self, name) for name in names})
+
+    @property
+    def _has_dxil(self) -> bool:
+        return containers.find_part(self._product.unstripped, containers.PROGRAM) is not None
+
+    def _dxil(self, wanted: str) -> str:
+        if not self._has_dxil:
+            raise self._lacks(wanted)
+        return text_of(self._product.text or b"")
+
+    def _lacks(self, wanted: str) -> InputError:
+        """An empty answer would pass any budget."""
+        cause = "these options make no DXIL" if self.ok else "it did not compile"
+        return InputError(f"there is no {wanted}: {cause}", self._name)
