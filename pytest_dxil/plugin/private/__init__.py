@@ -156,6 +156,15 @@ def plain_failure(path: str, line: int, message: str, lines: list[str]) -> Any:
         return "\n".join(lines)
 
 
+def add_to_progress(config: pytest.Config, text: Callable[[], str], width: int) -> None:
+    """Put a text before the percentage with which pytest ends each line of results."""
+    terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
+    with contextlib.suppress(*_GONE):
+        percentage = terminal._get_progress_information_message
+        terminal._screen_width -= width
+        terminal._get_progress_information_message = lambda: text() + percentage()
+
+
 def forget_node_ids(config: pytest.Config, items: Iterable[pytest.Item]) -> None:
     """Keep these items out of the list that `--new-first` reads."""
     known = getattr(config.pluginmanager.get_plugin("nfplugin"), "cached_nodeids", None)
