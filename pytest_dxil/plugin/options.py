@@ -29,6 +29,8 @@ PATH_FLAGS = frozenset(
 )
 
 _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
+    "features.editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
+    "features.repeat": lambda config: config.getoption("flake_finder_enable", False),
     "features.verify": lambda config: config.option.lit_verify,
     "features.update": lambda config: config.option.lit_update or config.option.lit_update_diff,
     "features.extract": lambda config: config.getini("dxc_extract_paths"),
@@ -50,6 +52,8 @@ _IS_USEFUL: dict[str, Callable[[pytest.Config], object]] = {
     "report.junit": lambda config: config.getoption("xmlpath", None),
     "report.annotations": lambda config: os.environ.get("GITHUB_ACTIONS"),
     "report.tally": lambda config: True,
+    "features.progress": lambda config: config.pluginmanager.has_plugin("terminalreporter"),
+    "features.repeat": lambda config: hasattr(config.option, "repeat_scope"),
 }
 """Features that load only once a run is known to have tests of ours."""
 

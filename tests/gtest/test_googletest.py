@@ -212,3 +212,8 @@ def test_a_subclass_with_its_own_execute_is_obeyed(suite):
     suite.configure(more=more)
     assert set(suite.run().values()) == {"FAIL"}
     assert not suite.started
+
+
+def test_a_repeated_case_really_runs_each_time(suite):
+    suite.run("-k", "Many.Passes/3", "--count=3", "-n2")
+    assert set(Counter(suite.started).values()) == {3}

@@ -117,7 +117,8 @@ class CaseItem(LitItem):
         """Whether it may run before its turn. A mark or a fixture of its own could stop or change its run."""
         definitions = self.fixture_info().name2fixturedefs.values()
         return not (
-            any(mark.name in _MARKS_THAT_MAY_NOT_RUN for mark in self.iter_markers())
+            self.is_repeated
+            or any(mark.name in _MARKS_THAT_MAY_NOT_RUN for mark in self.iter_markers())
             or any(chain[-1].scope in ("function", "class") for chain in definitions if chain)
         )
 

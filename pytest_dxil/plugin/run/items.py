@@ -66,6 +66,8 @@ class LitItem(pytest.Item):
 
     expect_failure: bool | None = None
     """Overrides the test's XFAIL lines."""
+    is_repeated = False
+    """It is one of several items that run the same test."""
     result: Result | None = None
     """Of the last run, unless that was a plain pass."""
 
@@ -101,7 +103,7 @@ class LitItem(pytest.Item):
     @property
     def argument(self) -> str:
         """What names this test on pytest's command line."""
-        return str(self.home.argument / self.path.name)
+        return str(self.home.argument.joinpath(*self.path.relative_to(self.home.path).parts[:1]))
 
     @property
     def runs_users_python(self) -> bool:
