@@ -40,6 +40,11 @@ NOT_PLAIN = {
     "filecheck-matches": (["echo 'X: 1' > %t", "echo $((0+1)) | FileCheck -check-prefix=X %t"], "PASS"),
     "filecheck-mismatch": (["echo 'X: 1' > %t", "echo $((1+1)) | FileCheck -check-prefix=X %t"], "FAIL"),
     "not-refuses-a-crash-in-bash": ([f"A=1 not {CRASH}"], "FAIL"),
+    "an-exit-code-is-no-crash": (["A=1 not --crash sh -c 'exit 139'"], "FAIL"),
+    "a-high-exit-code-is-a-failure": (["A=1 not sh -c 'exit 130'"], "PASS"),
+    "a-signal-is-a-crash": ([f"A=1 not --crash {CRASH}"], "PASS"),
+    "not-not": (["A=1 not not true"], "PASS"),
+    "not-keeps-the-environment": (["A=1 not printenv LC_CTYPE PYTHONCOERCECLOCALE | count 0"], "PASS"),
     "syntax-error": (["echo 'a"], "FAIL"),
 }
 
