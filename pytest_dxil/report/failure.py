@@ -37,6 +37,7 @@ def describe(transcript: Transcript, dxc_source: str | None = None) -> Failure:
         shown = InputError(error.cause, shown_path(error.path or path), error.line)
         details = [to_text(os.fsencode(line), 1000) for line in str(shown).splitlines()[:15]]
         details += _command(last) if last else []
+        details += [f"note: {transcript.reason}"] if transcript.reason else []
         return Failure(error.path or path, error.line or 1, error.cause.partition("\n")[0], details)
     if transcript.verdict is Verdict.XPASS:
         message = f"passed, but is expected to fail ({transcript.reason})"

@@ -3,7 +3,9 @@
 line     := pipeline (("&&" | "||" | ";") pipeline)*
 pipeline := stage ("|" stage)*
 stage    := word (word | redirection)*
-word     := (plain characters | 'any text' | "text with no $, ` or backslash" | backslash and a character)+
+word     := (plain characters | 'any text' | "text whose $ and ` are escaped" | backslash and a character)+
+
+A word does not start with `#`, and has no braces that bash could expand.
 """
 
 from __future__ import annotations
@@ -14,22 +16,23 @@ from lit.ShCommands import Command
 
 from pytest_dxil.shell.syntax import Chain, Words
 
-_PIECE = r"""[-\w@%+=:,./^\x80-\U0010ffff]|'[^']*'|"[^"$`\\]*"|\\[^\n]"""
+_PIECE = r"""[-\w@%+=:,./^#!{}\x80-\U0010ffff]|'[^']*'|"(?:[^"$`\\]|\\[^\n])*"|\\[^\n]"""
 _TOKEN = re.compile(
     rf"""[ \t]*(?:
         (?P<copy>2>&1|1?>&2)(?![^ \t|;&])
-        | (?P<redirect>[12]?>>?(?![&|>(])|&>(?!>)|<(?![<>&(]))
+        | (?P<redirect>[12]?>>?(?![&|>(])|&>(?!>)|>&(?=[ \t]*[/.A-Za-z])|<(?![<>&(]))
         | (?P<operator>&&|\|\||\|(?!&)|;(?![;&]))
-        | (?P<word>(?!\d+[<>])(?:{_PIECE})+)(?![^ \t|;&<>])
+        | (?P<word>(?!\#|(?:\d+|\{{\w+\}})[<>])(?:{_PIECE})+)(?![^ \t|;&<>])
     )""",
     re.VERBOSE,
 )
-_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""")
+_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""")
+_MAY_EXPAND = re.compile(r"\{.*(?:,|\.\.).*\}")
 _OWN_MEANING_IN_BASH = frozenset(
     """. alias bg bind break builtin caller case command compgen complete compopt continue coproc declare dirs disown
     do done elif else enable esac eval exec exit export fc fg fi for function getopts hash help history if in jobs kill
     let local logout mapfile popd printf pushd pwd read readarray readonly return select set shift shopt source suspend
-    test then time times trap type typeset ulimit umask unalias unset until wait while [""".split()  # noqa: SIM905
+    test then time times trap type typeset ulimit umask unalias unset until wait while [ ! { }""".split()  # noqa: SIM905
 )
 
 
@@ -46,7 +49,9 @@ def parse_plain_bash(text: str) -> Chain | None:
             return None
         position, stage = token.end(), chain[-1][1][-1]
         if token["word"]:
-            word = _QUOTED.sub(lambda quoted: quoted[quoted.lastindex or 0], token["word"])
+            if "{" in token["word"] and _MAY_EXPAND.search(_QUOTED.sub("", token["word"])):
+                return None
+            word = _QUOTED.sub(_unquote, token["word"])
             if waiting:
                 stage.redirects.append((waiting, word))
             else:
@@ -57,9 +62,14 @@ def parse_plain_bash(text: str) -> Chain | None:
             chain[-1][1].append(Command([], []))
         elif token["operator"]:
             chain.append((token["operator"], [Command([], [])]))
-        waiting = token["redirect"]
+        waiting = "&>" if token["redirect"] == ">&" else token["redirect"]
     plain = all(_is_plain(stage, len(pipeline) == 1) for _, pipeline in chain for stage in pipeline)
     return chain if plain and not waiting else None
+
+
+def _unquote(quoted: re.Match[str]) -> str:
+    text = quoted[quoted.lastindex or 0]
+    return re.sub(r'\\([$`"\\])', r"\1", text) if quoted[0][0] == '"' else text
 
 
 def _is_plain(stage: Words, alone: bool) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
+from pytest_dxil.shell.bash_hints import bash_hint
 from pytest_dxil.shell.bash_rules import BashRules
 from pytest_dxil.shell.lit_rules import LitRules
 from pytest_dxil.shell.pipeline import PipelineRun
@@ -28,8 +29,14 @@ def run_in_lit_shell(job: Job, lines: Sequence[ScriptLine], cwd: str, env: Mappi
     try:
         chains = [parse_as_lit(line, job.path, sys.platform == "win32") for line in lines]
     except InputError as error:
-        return Transcript(job.path, Verdict.UNRESOLVED, error=error)
-    return run_chains(job, LitRules(job, cwd, env), lines, chains)
+        transcript = Transcript(job.path, Verdict.UNRESOLVED, error=error)
+        failed = [line.text for line in lines if line.number == error.line]
+    else:
+        transcript = run_chains(job, LitRules(job, cwd, env), lines, chains)
+        failed = [line.text for line in transcript.lines if line.exit_code or transcript.error][-1:]
+    if failed and transcript.verdict.is_failure:
+        transcript.reason = transcript.reason or bash_hint(failed[0])
+    return transcript
 
 
 def run_chains(job: Job, rules: Rules, lines: Sequence[ScriptLine], chains: Sequence[Chain]) -> Transcript:

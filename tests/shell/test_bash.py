@@ -28,6 +28,10 @@ PLAIN = {
     "script-without-a-first-line": (["echo true > %t", "chmod +x %t", "%t"], "PASS"),
     "file-that-cannot-run": (["echo true > %t", "%t"], "FAIL"),
     "env": (["env A=1 not printenv B"], "PASS"),
+    "hash-inside-a-word": (["echo -### a#b | grep -x -e '-### a#b'"], "PASS"),
+    "braces-with-no-list": (["echo {{.}} {} a{b','c} | grep -xF '{{.}} {} a{b,c}'"], "PASS"),
+    "escapes-in-double-quotes": ([r"""echo "\"a\" \\ \$ \n" | grep -xF '"a" \ $ \n'"""], "PASS"),
+    "both-streams-to-a-file": (["sh -c 'echo a; echo b >&2' >& %t", "count 2 < %t"], "PASS"),
 }
 NOT_PLAIN = {
     "variable": (["A=1", "echo $A | grep -x 1"], "PASS"),
@@ -35,6 +39,9 @@ NOT_PLAIN = {
     "subshell": (["(echo a; echo b) | count 2"], "PASS"),
     "glob": (["mkdir -p %t", "touch %t/a %t/b", "ls %t/* | count 2"], "PASS"),
     "braces": (["echo {a,b} | grep -x 'a b'"], "PASS"),
+    "range": (["echo {1..3} | grep -x '1 2 3'"], "PASS"),
+    "group": (["{ echo a; echo b; } | count 2"], "PASS"),
+    "comment": (["true #a"], "FAIL"),
     "bang": (["! true", "true"], "FAIL"),
     "exit": (["exit 0", "false"], "PASS"),
     "filecheck-matches": (["echo 'X: 1' > %t", "echo $((0+1)) | FileCheck -check-prefix=X %t"], "PASS"),
@@ -70,42 +77,12 @@ def test_only_plain_scripts_take_the_fast_path(rows, is_plain):
 
 
 def test_random_lines_mean_what_they_mean_in_bash(tmp_path):
-    pieces = [
-        "a",
-        "b c",
-        "'d  e'",
-        '"f g"',
-        "\\ ",
-        "\\'",
-        "''",
-        "-n",
-        "=",
-        "%%",
-        "#",
-        "~",
-        "é",
-        ",",
-        " ",
-        " ",
-        " ",
-        "!",
-        "2",
-    ]
-    joints = [
-        " | cat",
-        " 2>&1",
-        " && echo x",
-        " || echo y",
-        "; echo z",
-        " >&2",
-        " > f",
-        " >> f",
-        " | not grep q",
-        "2>f",
-    ]
+    pieces = r"""a|b c|'d  e'|"f g"|\ |\'|''|-n|=|%%|#|a#|~|é|,| | | |!|2|{|}|{x}|..|"\"\\"|"\q\$"|'{'""".split("|")  # noqa: SIM905
+    joints = [" | cat", " 2>&1", " && echo x", " || echo y", "; echo z", " >&2", " > f", " >> f", " | not grep q"]
+    joints += ["2>f", ">&f", ">f"]
     chance = random.Random(5)
     scripts = {}
-    for index in range(150):
+    for index in range(250):
         line = "echo " + "".join(chance.choices(pieces, k=5)) + "".join(chance.choices(joints, k=chance.randrange(3)))
         scripts[str(index)] = ["mkdir -p %t", "cd %t", f"{line} > out"]
     assert sum(parse_plain_bash(lines[-1]) is not None for lines in scripts.values()) > 40

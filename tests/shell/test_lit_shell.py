@@ -1,5 +1,7 @@
 """Each row runs under the real lit with LLVM's tools, and under pytest with and without them."""
 
+import re
+
 import pytest
 from suites import CONFIG, lit_verdicts, run_pytest, with_llvm_tools, write
 
@@ -94,3 +96,10 @@ def test_every_verdict_is_lits(verdicts):
     expected = {f"{name}.test": verdict for name, (_, verdict) in CASES.items()}
     for runner, got in verdicts.items():
         assert got == expected, runner
+
+
+def test_syntax_of_bash_gets_a_hint(tmp_path):
+    lines = {"|&": "echo a |& cat", "$(": "cd $(dirname %t)", "(": "(true; true)", "A=": "true && A=1 true"}
+    tests = {f"{index}.test": f"RUN: {line}" for index, line in enumerate([*lines.values(), "false '$(' -DA=1 f(x)"])}
+    output = run_pytest(write(tmp_path, {"lit.cfg.py": CONFIG, **tests})).output
+    assert re.findall(r"note: '(.*)' is bash's syntax, and this suite runs in lit's shell", output) == list(lines)
