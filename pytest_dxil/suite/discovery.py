@@ -22,6 +22,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.suite.dxc_tree.plain_checkout import NamedLibrary, advice, load_suite, unconfigured_suite_at
 from pytest_dxil.suite.patches import loading, older_lits
 from pytest_dxil.suite.settings import Settings, fault_of
+from pytest_dxil.suite.site_config_hint import with_site_config_hint
 
 older_lits.install()
 _NEVER_SEARCHED = ("Output", ".svn", ".git")
@@ -123,10 +124,10 @@ class Suites:
                 self._suites[unconfigured] = (load_suite(unconfigured, self.settings, self._dxc), ())
         try:
             return self._locate(path)
-        except InputError:
+        except InputError as error:
             if unconfigured:  # Its config has looked for a build on PATH.
                 raise advice(unconfigured) from None
-            raise
+            raise with_site_config_hint(error, path, self.settings) from None
 
     def _locate(self, path: str) -> tuple[Any, tuple[str, ...]]:
         lit.llvm.llvm_config = None

@@ -220,3 +220,13 @@ def test_a_broken_config_is_one_failure_and_other_tests_run(tmp_path):
         assert f"{name}/{message}" in run.output
     assert "Traceback" not in run.output
     assert run_pytest(tmp_path, "raises/a.test").verdicts == {"raises/a.test": "UNRESOLVED"}
+
+
+def test_a_source_folder_names_the_flag_for_its_site_config(tmp_path):
+    site = "lit_config.load_config(config, __file__.replace('lit.site.cfg.py', '../source/lit.cfg.py'))"
+    files = {"source/lit.cfg.py": CONFIG + "config.tools_dir", "source/a.test": "RUN: true"}
+    root = write(tmp_path, {**files, "build/lit.site.cfg.py": site})
+    assert "--lit-site-config BUILD" in run_pytest(root, "source/a.test").output
+    with_site_config = run_pytest(root, "build").output
+    assert "tools_dir" in with_site_config
+    assert "--lit-site-config BUILD" not in with_site_config
