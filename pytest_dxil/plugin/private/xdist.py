@@ -46,6 +46,31 @@ def deal_no_crashed_test_again(scheduler: Any, applies: Callable[[], bool]) -> N
     scheduler.remove_node = without_the_crashed_test
 
 
+def finish_a_dead_workers_copy(scheduler: Any, applies: Callable[[], bool]) -> None:
+    """Under `each`, xdist starts a worker in place of a dead one and then crashes, or waits for it without end."""
+    if not _has(scheduler, "_removed2pending _started node2collection node2pending"):
+        return
+    add_node_collection, schedule = scheduler.add_node_collection, scheduler.schedule
+    replacements = set()
+
+    def add_any_collection(node: Any, collection: Any, *rest: Any, **options: Any) -> None:
+        is_replacement = scheduler.collection_is_completed and applies()
+        add_node_collection(node, collection, *rest, **options)
+        if is_replacement:
+            scheduler.node2collection[node] = list(collection)
+            replacements.add(node)
+
+    def schedule_what_is_left() -> None:
+        if not (applies() and scheduler._started):
+            schedule()
+        while replacements:
+            node = replacements.pop()
+            node.send_runtest_some(scheduler.node2pending[node])
+            node.shutdown()
+
+    scheduler.add_node_collection, scheduler.schedule = add_any_collection, schedule_what_is_left
+
+
 class WorkerLink:
     """An xdist worker's end of its channel."""
 

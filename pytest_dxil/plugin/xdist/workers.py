@@ -20,7 +20,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_dxil.plugin import options
-from pytest_dxil.plugin.private.xdist import ControllerLink, WorkerLink, deal_no_crashed_test_again
+from pytest_dxil.plugin.private.xdist import (
+    ControllerLink,
+    WorkerLink,
+    deal_no_crashed_test_again,
+    finish_a_dead_workers_copy,
+)
 from pytest_dxil.plugin.report.summary import Summary, stored_durations
 from pytest_dxil.plugin.run.cargo import cargo_of
 from pytest_dxil.plugin.run.listeners import Listeners
@@ -167,7 +172,8 @@ class Controller:
         from pytest_dxil.plugin.private.schedule import SlowestFirst
 
         chosen = yield
-        deal_no_crashed_test_again(chosen, lambda: self._accounts.has_our_tests)
+        for mend in (deal_no_crashed_test_again, finish_a_dead_workers_copy):
+            mend(chosen, lambda: self._accounts.has_our_tests)
         if not SlowestFirst.can_replace(chosen) or config.getoption("maxschedchunk", None) is not None:
             return chosen
         keeps_order = GIVEN_ORDER in config.stash or any(config.getoption(x, None) for x in ("failedfirst", "newfirst"))
