@@ -115,6 +115,12 @@ class Transcript:
     def steps(self) -> list[Step]:
         return [step for line in self.lines for step in line.steps]
 
+    def expect_failure(self, condition: str) -> None:
+        """Apply an XFAIL. As in lit, it excuses no timeout and no fault in the test itself."""
+        if self.verdict in (Verdict.PASS, Verdict.FAIL):
+            self.verdict = Verdict.XPASS if self.verdict is Verdict.PASS else Verdict.XFAIL
+            self.reason = f"XFAIL: {condition}"
+
 
 def _ends_of(data: bytes) -> bytes:
     if len(data) <= _KEPT_BYTES:

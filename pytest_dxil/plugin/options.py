@@ -37,6 +37,10 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.regions": lambda config: config.getini("dxil_generated_files"),
     "features.coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
     "features.lint": lambda config: config.option.lit_lint,
+    "features.variables": lambda config: (
+        "lit_variables" in getattr(config, "workerinput", ())
+        or any(name.startswith(("LIT_FILTER", "LIT_XFAIL", "LIT_UNSUPPORTED", "LIT_OPTS")) for name in os.environ)
+    ),
     "features.shard": lambda config: (
         config.option.lit_shard is not None
         or config.option.lit_timings

@@ -176,6 +176,5 @@ def _apply_xfail(test: Any, transcript: Transcript) -> None:
         expected = test.xfails and test.isExpectedToFail()
     except ValueError as error:
         raise InputError(str(error)) from None
-    if expected and transcript.verdict in (Verdict.PASS, Verdict.FAIL):
-        transcript.verdict = Verdict.XPASS if transcript.verdict is Verdict.PASS else Verdict.XFAIL
-        transcript.reason = f"XFAIL: {', '.join(test.xfails)}"
+    if expected:
+        transcript.expect_failure(", ".join(test.xfails))

@@ -68,6 +68,10 @@ class LitItem(pytest.Item):
     """Overrides the test's XFAIL lines."""
     is_repeated = False
     """It is one of several items that run the same test."""
+    is_unsupported: bool | None = None
+    """Overrides its UNSUPPORTED lines."""
+    stands_for_unlisted_tests = False
+    """It reports why tests could not be listed, so no filter by name may drop it."""
     result: Result | None = None
     """Of the last run, unless that was a plain pass."""
 
@@ -145,6 +149,8 @@ class LitItem(pytest.Item):
             self._conclude(transcript)
 
     def run_or_explain(self) -> Transcript:
+        if self.is_unsupported:
+            return Transcript(str(self.path), Verdict.UNSUPPORTED, reason="LIT_UNSUPPORTED names it")
         try:
             return self.run()
         except OSError as error:  # Such as a temporary folder that is full.
@@ -213,7 +219,9 @@ class ScriptItem(LitItem):
             keeps_output=any(feature.reads_output for feature in self.config.stash[FEATURES]),
             expect_failure=self.expect_failure,
         )
-        return runtime.runner.run(self.folder, self.new_test(), options)
+        test = self.new_test()
+        test.unsupported_not |= self.is_unsupported is False
+        return runtime.runner.run(self.folder, test, options)
 
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it does not parse, or its format has no scripts."""
@@ -247,7 +255,10 @@ class HarnessItem(LitItem):
         seconds = self.config.option.lit_timeout
         session = self.home.runtime.dxc.session(self.home.dxc_config)
         deadline = time.monotonic() + seconds if seconds else None
-        return run_file(str(self.path), session, deadline, keep_going=keep_going, overlay=overlay)
+        transcript = run_file(str(self.path), session, deadline, keep_going=keep_going, overlay=overlay)
+        if self.expect_failure:
+            transcript.expect_failure("*")
+        return transcript
 
     @property
     def runs_users_python(self) -> bool:
@@ -256,6 +267,8 @@ class HarnessItem(LitItem):
 
 class BrokenItem(LitItem):
     """Stands for tests that cannot be listed or run, so that the others still run and this is not missed."""
+
+    stands_for_unlisted_tests = True
 
     def __init__(self, *, error: InputError, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,0 +1,53 @@
+"""Obeys `LIT_FILTER`, `LIT_XFAIL` and their kin, with which build bots steer lit."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import Any
+
+import pytest
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.plugin.run.feature import Feature
+from pytest_dxil.plugin.run.items import LitItem
+from pytest_dxil.suite.variables import Choices
+
+
+class Variables(Feature):
+    """Only the controller reads the environment, since a remote worker has another."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__(config)
+        try:
+            self._choices = Choices(getattr(config, "workerinput", {}).get("lit_variables", os.environ))
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["lit_variables"] = self._choices.variables
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        choices, left_out = self._choices, {}
+        for item in items:
+            if not isinstance(item, LitItem) or item.stands_for_unlisted_tests:
+                continue
+            name = item.lit_name
+            if not choices.selects(name):
+                left_out[item] = None
+            if (expected := choices.expects_failure(name)) is not None:
+                item.expect_failure = expected
+            item.is_unsupported = choices.is_unsupported(name)
+        if left_out:
+            self.config.hook.pytest_deselected(items=list(left_out))
+            items[:] = [item for item in items if item not in left_out]
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._choices.given:
+            terminalreporter.line(f"obeyed, as by lit: {', '.join(self._choices.given)}")
+        if ignored := self._choices.ignored_options:
+            terminalreporter.line(f"LIT_OPTS: pytest ignores {shlex.join(ignored)} (dxil-lit obeys all of LIT_OPTS)")
+
+
+FEATURE = Variables
