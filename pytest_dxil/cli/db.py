@@ -1,4 +1,4 @@
-"""`dxil-db`: generates files from the DXIL database, shows an operation, and refreshes generated regions."""
+"""`dxil-db`: generates files from the DXIL database, shows its entries, and refreshes generated regions."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_dxil.dxil import generators, load
+from pytest_dxil.dxil import generators, load, lookup
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
 
@@ -44,8 +44,8 @@ def _parser() -> argparse.ArgumentParser:
     gen.add_argument("--html", action="store_true", help="give docs-spec as HTML, as -o NAME.html does")
     gen.set_defaults(run=_gen)
 
-    show = commands.add_parser("show", help="describe an operation")
-    show.add_argument("operation", metavar="OPERATION", help="an opcode, a name, or a class such as dx.op.unary")
+    show = commands.add_parser("show", help="describe an operation, a pass, a validation rule or an intrinsic")
+    show.add_argument("name", metavar="NAME", help="a name in any case, an opcode, or a class such as dx.op.unary")
     show.set_defaults(run=_show)
 
     update = commands.add_parser("update", help="refresh generated regions; this runs the Python in the files' tags")
@@ -75,7 +75,7 @@ def _gen(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> int:
-    _print(generators.show(load(args.dxc_source), args.operation))
+    _print(lookup.show(load(args.dxc_source), args.name))
     return 0
 
 

@@ -1,4 +1,4 @@
-"""What `dxil-db gen` and `dxil-db show` print. A new kind is a template and a row of `KINDS`."""
+"""What `dxil-db gen` prints. A new kind is a template and a row of `KINDS`."""
 
 from __future__ import annotations
 
@@ -48,16 +48,3 @@ def rst_to_html(text: str) -> str:
     settings = {"raw_enabled": False, "file_insertion_enabled": False, "_disable_config": True}
     page: bytes = publish_string(text, writer=get_writer_class("html5")(), settings_overrides=settings)
     return page.decode()
-
-
-def show(database: Database, key: str) -> str:
-    """Describe the operation with this opcode or name, or else each operation of this class."""
-    from pytest_dxil.dxil import rendering
-
-    try:
-        operations = [database.operation(int(key, 16 if key.lower().startswith("0x") else 10))]
-    except ValueError:
-        name = key.removeprefix("@").removeprefix("dx.op.").partition(".")[0]
-        is_class = name != key or not database.find(name)
-        operations = (is_class and list(database.of_class(name))) or [database.operation(name)]
-    return rendering.render("operations.txt", db=database, operations=operations)

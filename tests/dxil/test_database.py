@@ -124,7 +124,25 @@ def test_show_a_class_and_a_checkouts_operation(command, tree):
     assert "Blend (opcode 2147483648): - <script>" in command("--dxc-source", tree, "show", "-2147483648").out
 
 
+SHOWN = {
+    "dxil-loop-unroll": "dxil-loop-unroll (pass)\n  class    DxilLoopUnroll\n",
+    "DxilLoopUnroll": "    MaxIterationAttempt   unsigned\n",
+    "sm.opcode": "SM.OPCODE (validation rule)\n  identifier  SmOpcode\n",
+    "InstrOload": "INSTR.OLOAD (validation rule)",
+    "lerp": "lerp (intrinsic IOP_lerp, opcode ",
+    "saturate": "Saturate (opcode 7)\n",
+    "SATURATE": "\n\nsaturate (intrinsic IOP_saturate",
+    "Texture2D.Sample": "  Texture2D\n    $classT Sample(in sampler s, in float<2> x)  [readonly]\n",
+}
+
+
+@pytest.mark.parametrize("key", SHOWN)
+def test_show_finds_each_kind(command, key):
+    assert SHOWN[key] in command("show", key).out
+
+
 UNKNOWN = {
+    "misspelt-pass": (("show", "dxilgem"), "unknown pass, rule or intrinsic 'dxilgem'; the nearest are dxilgen"),
     "misspelt": (("show", "lodInput"), "unknown operation 'lodInput'; the nearest are LoadInput"),
     "part-of-a-name": (("show", "lod"), "CalculateLOD"),
     "like-none": (("show", "zzzz"), "there are TempRegLoad"),
