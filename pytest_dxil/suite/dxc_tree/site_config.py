@@ -41,6 +41,11 @@ def load_without_build(config: Any, settings: Any, folder: str, library: Abiliti
             config.load_from_path(str(site), settings)
     finally:
         site.unlink()
+    # On Windows lit finds paths in lower case, and no file is left to tell ours from PyPI's `filecheck`.
+    config.substitutions = [
+        (pattern, re.sub(r"\bfilecheck\.exe$", "FileCheck.exe", value) if isinstance(value, str) else value)
+        for pattern, value in config.substitutions
+    ]
     config.unbuilt_tools_dir = tools.as_posix()
     config.filecheck_dialect = "dxc"
     config.substitutions.append(("%batch", f"{tools.as_posix()}/dxc_batch"))  # DXC has it on Windows only.
