@@ -11,7 +11,7 @@ from pytest_dxil.dxc.records import Record
 
 # The place is in one of the three forms of -fdiagnostics-format. The validator may give a function, or nothing.
 _DIAGNOSTIC = re.compile(
-    r"""(?: (?P<file>\S.*?) (?::|\(|\ \+) (?P<line>\d+) (?:[:,](?P<column>\d+))? \)? \ ?: \ | Function:\ .*?:\ )?
+    r"""(?: (?P<file>\S.*?) (?::|\(|\ \+) (?P<line>\d+) (?:[:,](?P<column>\d+))? \)? \ ?: \ + | Function:\ .*?:\ )?
     (?:fatal\ )? (?P<level>error|warning|note): \ (?P<text>.*)""",
     re.VERBOSE,
 )
