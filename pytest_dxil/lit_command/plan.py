@@ -28,7 +28,6 @@ class CommandSettings(Settings):
         super().__init__([], {}, arguments["maxIndividualTestTime"])
         _STOCK_SETTINGS.__init__(self, **{**arguments, "maxIndividualTestTime": None}, parallelism_groups={})
         self.arguments = arguments
-        self.quiet = self.diagnostic_level == "error"
 
     def _write_message(self, kind: str, message: object) -> None:
         if not self.diagnostic_level_enabled(kind):

@@ -18,8 +18,6 @@ _OUR_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class Settings(lit.LitConfig.LitConfig):  # type: ignore[misc]
-    quiet = False
-
     def __init__(self, paths: Sequence[str], params: Mapping[str, Any], timeout: int | None) -> None:
         self.faults: list[InputError] = []
         self.warnings: list[str] = []

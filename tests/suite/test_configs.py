@@ -145,6 +145,38 @@ def test_configs_written_for_older_lits(tmp_path):
     assert run.verdicts == {"t.test": "PASS", "none.test": "PASS", "slow.test": "TIMEOUT"}
 
 
+SCRIPT_FORMAT = """\
+import os, lit.formats, lit.LitConfig, lit.Test, lit.TestRunner
+class Script(lit.formats.FileBasedTest):
+    def execute(self, test, lit_config):
+        own = lit.LitConfig.LitConfig({settings}, useValgrind=False, valgrindLeakCheck=False, valgrindArgs=[],
+            noExecute=False, debug=False, isWindows=os.name == "nt", order="smart", params={{}})
+        assert own.quiet and not lit_config.quiet
+        folder, base = lit.TestRunner.getTempPaths(test)
+        os.makedirs(folder, exist_ok=True)
+        result = lit.TestRunner.executeScriptInternal(test, own, base, [open(test.getSourcePath()).read()], folder)
+        {values} = result
+        return lit.Test.FAIL if code else lit.Test.PASS, out + err
+"""
+
+
+@pytest.mark.windows
+@pytest.mark.parametrize(
+    ("settings", "values"),
+    [
+        ("progname='p', path=[], quiet=True", "out, err, code, late"),
+        ("'p', [], True", "(out, err, code, late)"),
+        ("progname='p', path=[], diagnostic_level='error'", "out, err, code, late, updated"),
+    ],
+    ids=["lit 21", "lit 21 by position", "lit 22"],
+)
+def test_formats_written_for_older_lits(tmp_path, settings, values):
+    config = CONFIG + "sys.path.insert(0, os.path.dirname(__file__))\nimport own\nconfig.test_format = own.Script()"
+    own = SCRIPT_FORMAT.format(settings=settings, values=values)
+    root = write(tmp_path, {"lit.cfg.py": config, "own.py": own, "a.test": "echo a", "b.test": "rm absent"})
+    assert run_pytest(root).verdicts == {"a.test": "PASS", "b.test": "FAIL"}
+
+
 def test_preamble_and_extra_substitutions(tmp_path):
     shell = "ShTest(extra_substitutions=[('%x', 'one')], preamble_commands=['echo %x > %t'])"
     root = write(
