@@ -16,8 +16,8 @@ _DIAGNOSTIC = re.compile(
     re.VERBOSE,
 )
 _CARET_LINE = re.compile(r"[ ~]*\^[ ~]*")
-_SIGNING_NOTICE = re.compile(r"DXIL(\.dll| signing library .*) not found")
-"""It tells of the installation, not of the shader."""
+_NOT_OF_THE_SHADER = re.compile(r"DXIL(\.dll| signing library .*) not found|validation errors$")
+"""The notice about signing, and the heading of the validator's errors."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -39,7 +39,7 @@ def read_diagnostics(text: str, level: str, folder: Path) -> list[Diagnostic]:
     diagnostics = []
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         found = None if _CARET_LINE.fullmatch(following) else _DIAGNOSTIC.fullmatch(line)  # Quoted source has a caret.
-        if found and found["level"] == level and not _SIGNING_NOTICE.match(found["text"]):
+        if found and found["level"] == level and not _NOT_OF_THE_SHADER.match(found["text"]):
             file = found["file"] and _portable(found["file"], folder)
             row, column = (int(found[name]) if found[name] else None for name in ("line", "column"))
             diagnostics.append(Diagnostic(file=file, line=row, column=column, text=found["text"]))

@@ -203,9 +203,9 @@ def test_every_failure_has_an_error_and_signing_is_no_warning(dxc):
     (error,) = dxc.compile_source(PLAIN, "-T", "ps_6_0", "-enable-16bit-types", check=False).errors
     assert error == Diagnostic(text=error.text)
     assert "16bit" in error.text
-    refused_by_the_validator = "float main() : SV_Target { float unset; return unset; }"
-    invalid = dxc.compile_source(refused_by_the_validator, *PS, check=False)
-    assert any("undefined values" in each.text for each in invalid.errors)
+    refused_by_the_validator = "RWBuffer<float> b;\nvoid main() { float unset; b[0] = unset; }"
+    (error,) = dxc.compile_source(refused_by_the_validator, *PS, check=False).errors
+    assert (error.file, error.line, error.text) == ("source.hlsl", 2, "Assignment of undefined values to UAV.")
 
 
 def test_outputs_are_the_files_that_dxc_writes(here, tmp_path, demo_tools):
