@@ -16,6 +16,7 @@ from pytest_dxil.extract.options import read_shader
 from pytest_dxil.extract.pipeline import PAUSE
 from pytest_dxil.extract.record import TestFile
 from pytest_dxil.extract.request import Request, stored_request
+from pytest_dxil.system.quoting import to_paste
 
 _DIRECTIVE = re.compile(r"\s*//\s*EXTRACT:(.*)")
 
@@ -79,7 +80,7 @@ def replacement(path: Path, old: bytes, new: bytes) -> bytes:
         lost = [each for each in was.directives if each.startswith("CHECK-NOT:") and each not in now.directives]
         if is_same_input and lost:
             cause = f"the IR is as it was, but an update would drop `{lost[0]}`. If that is meant, run"
-            raise InputError(f"{cause} dxil-extract --refresh {shlex.quote(str(path))}", path)
+            raise InputError(f"{cause} {to_paste(['dxil-extract', '--refresh', str(path)])}", path)
     return record.saved_like(old, new)
 
 

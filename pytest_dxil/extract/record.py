@@ -25,7 +25,7 @@ _NOTE = "; Note: "
 _DIRECTIVE = re.compile(
     r"((?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE|CHECK|COM)(?:[-_{][-\w{}]*)?(?=:)|END(?=\.))(.)"
 )
-_COMPILER_BUILD = re.compile(r'"(?:dxc|clang version)[ (][^"]*"')
+_COMPILER_BUILD = re.compile(r'"(?:dxc|dxcoob|clang version)[ (][^"]*"')
 
 
 class TestFile(NamedTuple):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shlex
 
 import pytest
 
 from pytest_dxil.report import failure
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.text import printable, to_text
+from pytest_dxil.system.quoting import to_paste
 from pytest_dxil.transcript import Transcript
 
 _OPTIONS_THAT_MATTER = (
@@ -44,4 +44,4 @@ def _command(config: pytest.Config, argument: str) -> str:
     words += [
         f"-o{setting}" for setting in config.option.override_ini or () if setting.startswith(("lit", "dx", "hlsl"))
     ]
-    return to_text(os.fsencode(shlex.join(words)), None)
+    return to_text(os.fsencode(to_paste(words)), None)
