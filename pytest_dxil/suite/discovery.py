@@ -113,8 +113,9 @@ class Suites:
         self._broken: dict[Any, InputError] = {}
         loading.skip_test_times()
 
-    def has_config(self, path: str) -> bool:
-        return bool(lit.discovery.dirContainsTestSuite(path, self.settings))
+    def config_in(self, folder: str | Path) -> str | None:
+        path: str | None = lit.discovery.dirContainsTestSuite(str(folder), self.settings)
+        return path
 
     def locate(self, path: str) -> tuple[Any, tuple[str, ...]]:
         """Return the suite that holds `path`, or None, and the place in it. The path need not exist."""
@@ -183,7 +184,7 @@ class Suites:
         """Return None for a folder that leads back to the same suite, as a build tree inside it does."""
         parts = (*parent.parts, name)
         for path in (parent.suite.getExecPath(parts), parent.suite.getSourcePath(parts)):
-            if self.has_config(path):
+            if self.config_in(path):
                 suite, inner_parts = self.locate(path)
                 return None if suite is parent.suite else self.folder(suite, inner_parts)
         return self.folder(parent.suite, parts)

@@ -129,6 +129,15 @@ def test_lit_llvm_serves_each_suite_its_own_config(tmp_path):
     }
 
 
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_broken_site_config_is_named_for_a_test_that_is_not_in_the_build_tree(tmp_path, workers):
+    run = run_pytest(
+        write(tmp_path, {"build/lit.site.cfg.py": "\nraise OSError('no tool')"}), workers, "build/d/a.test"
+    )
+    assert run.verdicts == {"build/lit.site.cfg.py": "UNRESOLVED"}
+    assert "lit.site.cfg.py:2: OSError: no tool" in run.output
+
+
 def test_configs_written_for_older_lits(tmp_path):
     config = CONFIG.replace("ShTest()", "ShTest(True)") + (
         "import lit.util\n"

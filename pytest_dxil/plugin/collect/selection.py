@@ -38,14 +38,17 @@ def redirect_arguments(config: pytest.Config, paths: Sequence[Path]) -> None:
         try:
             suite, parts = suites.locate(str(path))
         except InputError:
-            continue  # Its folder becomes an item that tells the cause.
+            # An item will tell the cause, if pytest finds the argument.
+            if not path.exists() and (broken := next(filter(None, map(suites.config_in, path.parents)), None)):
+                arguments[index] = broken
+            continue
         if suite is None:
             continue
         root = path.parents[len(parts) - 1] if parts else path
         if not is_same_folder(root, suite.source_root) and os.path.exists(suite.getSourcePath(parts)):
             named.setdefault(root, []).append(parts)
             arguments[index] = str(root)
-    if named:
+    if arguments != config.args or named:
         nested = {str(root) for root in named if not named.keys().isdisjoint(root.parents)}
         config.args = [argument for argument in dict.fromkeys(arguments) if argument not in nested]
     config.stash[REDIRECTED] = {
