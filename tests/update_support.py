@@ -6,6 +6,7 @@ from references import LLVM_BIN, SCRIPTS, llvm_tool, program
 
 from pytest_dxil.transcript import Route, Step
 from pytest_dxil.update.checker import Checker
+from pytest_dxil.update.edit import Surroundings
 from pytest_dxil.update.generated.generators import BUILT_IN
 from pytest_dxil.update.rewrite import rewrite
 
@@ -62,14 +63,18 @@ class Suite:
         return subprocess.run([program("lit"), "-j1", str(self.path)], capture_output=True).returncode == 0
 
 
-def rewritten(text, *runs):
+def edit_of(text, *runs):
     """Update a check file. Each run is an output, or an output and FileCheck's options."""
     checkers = []
     for line, run in enumerate(runs, 1):
         output, *options = run if isinstance(run, tuple) else (run,)
         step = Step(argv=("FileCheck", "checks", *options), cwd="/", route=Route.IN_PROCESS)
         checkers.append(Checker(line, [step], as_bytes(output)))
-    return rewrite(as_bytes(text), checkers, ["/home/someone/suite"], BUILT_IN.get).decode()
+    return rewrite(as_bytes(text), checkers, Surroundings(["/home/someone/suite"]), BUILT_IN.get)
+
+
+def rewritten(text, *runs):
+    return edit_of(text, *runs).text.decode()
 
 
 def real_filecheck_passes(tmp_path, text, output, *options):

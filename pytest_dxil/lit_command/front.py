@@ -25,7 +25,6 @@ _REFUSED = {
     "useValgrind": ("--vg", "commands that are served in process cannot run under Valgrind"),
     "noExecute": ("--no-execute", "--show-tests lists the tests without running them"),
     "per_test_coverage": ("--per-test-coverage", "only lit itself can do that"),
-    "update_tests": ("--update-tests", "pytest --lit-update rewrites tests"),
 }
 
 
@@ -53,6 +52,8 @@ def run_lit(builtin_params: Mapping[str, Any], execute: Callable[[Plan, Progress
 
 
 def _add_our_reports(progress: Progress) -> None:
+    if progress.updates:
+        print("\n".join(["", *progress.updates]))
     if os.environ.get("GITHUB_ACTIONS"):
         for failure in progress.failures:
             print(xml_text(annotation(failure)))

@@ -45,6 +45,8 @@ class LoadedSuites(Suites):
 
     def __init__(self, settings: CommandSettings) -> None:
         self.settings = settings
+        self._local_configs = {}
+        self._broken = {}
 
     def activate(self, suite: Any) -> None:
         pass
@@ -70,6 +72,7 @@ class Plan:
         settings = self.settings
         folders = [Folder(None, (), config) for config in {test.config for test in self.tests}]
         is_stock = all(folder.runs_scripts or folder.is_googletest for folder in folders)
+        is_stock &= not settings.update_tests  # Its updaters exist only where the configs were loaded.
         learnt = (settings.parallelism_groups, settings.bashPath)
         tests = pickle.dumps(self.tests)
         return pickle.dumps((tests, is_stock, settings.arguments, learnt, self.paths, self.workers, self.logs_passes))

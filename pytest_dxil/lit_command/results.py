@@ -22,6 +22,8 @@ class ForLit(TypedDict, total=False):
     most_attempts: int
     requires: list[str]
     excluded: bool
+    updates: list[str]
+    is_fixed: bool
     of_format: str
     """A custom format's own `lit.Test.Result`, pickled."""
 
@@ -57,6 +59,8 @@ def to_lit(result: Result | None, extra: ForLit) -> Any:
         shown.attempts, shown.max_allowed_attempts = result.attempts, extra.get("most_attempts", 1)
         output = f"Exit Code: {extra['exit_code']}\n\n{result.log}\n\n" if "exit_code" in extra else ""
         output += {"failed": f"{result.text}\n", "skipped": result.reason}.get(result.outcome, "")
+    if extra.get("is_fixed"):
+        shown.code = lit.Test.FIXED
     shown.output, shown.pid = output and _writable(output), extra.get("pid")
     return shown
 

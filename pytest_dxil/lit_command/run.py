@@ -24,11 +24,15 @@ class Progress:
     """What lit expects to be raised, once the run is to end early."""
     failures: list[Result] = field(default_factory=list)
 
+    updates: list[str] = field(default_factory=list)
+    """What `--update-tests` wrote or left alone."""
+
     def add(self, index: int, result: Result | None, extra: ForLit, start: float, seconds: float) -> None:
         test = self.tests[index]
         # Not `setResult`, which would apply XFAIL a second time.
         test.result, test.requires = to_lit(result, extra), extra.get("requires", [])
         test.result.start, test.result.elapsed = start, seconds
+        self.updates += extra.get("updates", [])
         try:
             self.show(test)
         except OSError as error:  # The reader of our output has gone.

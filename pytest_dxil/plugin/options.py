@@ -32,7 +32,8 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
     "features.repeat": lambda config: config.getoption("flake_finder_enable", False),
     "features.verify": lambda config: config.option.lit_verify,
-    "features.update": lambda config: config.option.lit_update or config.option.lit_update_diff,
+    "features.update": lambda config: is_updating(config),
+    "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
     "features.extract": lambda config: config.getini("dxc_extract_paths"),
     "features.regions": lambda config: config.getini("dxil_generated_files"),
     "features.coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
@@ -74,6 +75,9 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-verify", action="store_true", help="run each test with and without shortcuts, and fail on a difference")
     add("--lit-update", action="store_true", help="rewrite the expected output of failing tests")
     add("--lit-update-diff", action="store_true", help="print what --lit-update would change, and write nothing")
+    add("--lit-review", action="store_true", help="as --lit-update, then ask about each edit that is a judgement")
+    add("--lit-accept", action="append", default=[], metavar="ID", help="as --lit-update, and write this judgement")
+    add("--lit-regenerate", action="store_true", help="as --lit-update, and write generated checks afresh if they pass")
     add("--lit-lint", action="store_true", help="report tests that pass but check less than they seem to")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")
@@ -114,6 +118,11 @@ def _seconds(text: str) -> float:
     if not 0 <= seconds < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
     return seconds
+
+
+def is_updating(config: pytest.Config) -> bool:
+    names = ("lit_update", "lit_update_diff", "lit_review", "lit_accept", "lit_regenerate")
+    return any(getattr(config.option, name) for name in names)
 
 
 def load_features(config: pytest.Config) -> None:

@@ -20,6 +20,7 @@ from pytest_dxil.suite.directives import Unsupported, read_directives
 from pytest_dxil.suite.discovery import Folder, Suites
 from pytest_dxil.suite.formats import run_format
 from pytest_dxil.suite.leftovers import Leftovers
+from pytest_dxil.suite.moved import read_from, with_moved_paths
 from pytest_dxil.suite.substitution import Expander, Rule, rules_of
 from pytest_dxil.tools.toolbox import Toolbox
 from pytest_dxil.transcript import Transcript, Verdict
@@ -31,6 +32,8 @@ class RunOptions:
     env_changes: Mapping[str, str | None] = field(default_factory=dict)
     """What fixtures did to the environment. None is a removal."""
     overlay: Mapping[str, bytes] | None = None
+    moved: Mapping[str, str] | None = None
+    """The commands read a copy in place of each of these files."""
     keep_going: bool = False
     record_pipes: bool = False
     keeps_output: bool = False
@@ -98,11 +101,16 @@ class Runner:
 
     def _run_script(self, folder: Folder, test: Any, path: str, options: RunOptions) -> Transcript:
         config, test_format = folder.config, folder.config.test_format
-        directives = read_directives(test, list(test_format.preamble_commands))
+        moved = options.moved or {}
+        written = read_from(test, moved[path]) if path in moved else test
+        directives = read_directives(written, list(test_format.preamble_commands))
+        test.allowed_retries = written.allowed_retries
         source, name = os.path.split(path)
         cwd = os.path.dirname(test.getExecPath())
         output = os.path.join(cwd, "Output")
         lines = self._expander(test, path, output, name).expand(directives, path)
+        if moved:
+            lines = [line._replace(text=with_moved_paths(line.text, moved, is_command=True)) for line in lines]
         needs_output = not hasattr(config, "creates_output_on_use") or any(output in line.text for line in lines)
         if needs_output and not os.path.isdir(output):
             os.makedirs(output, exist_ok=True)

@@ -14,7 +14,7 @@ from pytest_dxil.filecheck.records import CheckRun, Dialect, Directive
 from pytest_dxil.transcript import Step
 from pytest_dxil.update.document import decode
 from pytest_dxil.update.pattern import parts_of, spans
-from pytest_dxil.update.safety import failed_source, name_of
+from pytest_dxil.update.provenance import IsMade, has_failed, is_in_output_folder, name_of, source_among
 
 _TAKES_A_VALUE = re.compile(
     r"check-prefix(es)?|comment-prefixes|input-file|implicit-check-not|dump-input(-context|-filter)?|D"
@@ -52,13 +52,16 @@ def read_arguments(argv: Sequence[str]) -> tuple[list[tuple[str, str | None]], l
 class Checker:
     """For LLVM's and DXC's FileCheck, by way of the port."""
 
-    def __init__(self, line: int, history: Sequence[Step], output: bytes) -> None:
+    def __init__(
+        self, line: int, history: Sequence[Step], output: bytes, is_made: IsMade = is_in_output_folder
+    ) -> None:
         """`history` has the run's steps up to this one, which is on the RUN line at `line`."""
         self.line = line
         self.step = step = history[-1]
         self.output = output
         self.producer = name_of(history[-2]) if step.piped else ""
-        self.failed_source = failed_source(history)
+        self.producer_argv = history[-2].argv if step.piped else ()
+        self.failed_source = source_among(history, has_failed, is_made)
         self._dialect: Dialect = step.check.dialect if step.check else "llvm"
         self.options = self._read_options()
         self.prefixes = self.options.prefixes

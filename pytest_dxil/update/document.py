@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 
 _BOM = "\ufeff"
@@ -54,3 +55,13 @@ class Document:
             if index < len(self.lines) and (kept := self._replaced.get(index, self.lines[index])) is not None:
                 parts += [kept, ending]
         return encode(self._bom + "".join(parts[:-1] if self._last_line_is_open else parts))
+
+
+def line_before_edit(old: bytes, new: bytes, line: int | None) -> int | None:
+    """The user has the file as it was, so a line's number in a draft would mislead."""
+    if not line or old.count(b"\n") == new.count(b"\n"):
+        return line
+    for _, i, j, k, m in difflib.SequenceMatcher(None, old.split(b"\n"), new.split(b"\n")).get_opcodes():
+        if k < line <= m:
+            return max(min(i + line - k, j), 1)
+    return line

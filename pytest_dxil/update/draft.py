@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,9 @@ from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.transcript import Step
-from pytest_dxil.update.safety import name_of
+from pytest_dxil.update.document import Document
+from pytest_dxil.update.edit import Doubt, Rename
+from pytest_dxil.update.provenance import name_of
 
 _SEPARATOR = re.compile(rb"^(?://|.)--- ([^\r\n]*)\r?(?:\n|\Z)", re.MULTILINE)
 
@@ -27,6 +30,7 @@ class Place:
     """A whole file, or a section that `split-file` takes from it."""
 
     path: str
+    """With no links in it."""
     section: bytes | None = None
     padded: bool = False
     """With --leading-lines, blank lines keep the section's lines at their numbers."""
@@ -39,8 +43,19 @@ def place_of(path: str, steps: Sequence[Step]) -> Place:
         if name_of(step) == "split-file" and len(operands) == 2 and path.startswith(operands[1] + os.sep):
             section = os.fsencode(os.path.relpath(path, operands[1]).replace(os.sep, "/"))
             if section in {match[1] for match in _SEPARATOR.finditer(read_if_present(operands[0]) or b"")}:
-                return Place(operands[0], section, any(arg.lstrip("-") == "leading-lines" for arg in step.argv))
-    return Place(path)
+                is_padded = any(arg.lstrip("-") == "leading-lines" for arg in step.argv)
+                return Place(os.path.realpath(operands[0]), section, is_padded)
+    return Place(os.path.realpath(path))
+
+
+@dataclass(frozen=True, slots=True)
+class HandEdit:
+    """Neighbouring lines that a person wrote, and what replaces them."""
+
+    path: str
+    line: int
+    old: list[str]
+    new: list[str]
 
 
 class Draft:
@@ -52,6 +67,11 @@ class Draft:
         self.changes: dict[str, bytes] = {}
         self.goldens: set[str] = set()
         """The changed files that `diff` reads whole."""
+        self.by_config: set[str] = set()
+        """The changed files that a config's own updater wrote, whose business the RUN lines are too."""
+        self.doubts: list[Doubt] = []
+        self.renames: set[Rename] = set()
+        self.hand_edits: list[HandEdit] = []
 
     @property
     def overlay(self) -> dict[str, bytes]:
@@ -67,7 +87,8 @@ class Draft:
         start, end = _extent(data, place)
         return _padding(data, start, place) + data[start:end]
 
-    def write(self, place: Place, text: bytes) -> None:
+    def write(self, place: Place, text: bytes, by_hand_from: bytes | None = None) -> None:
+        """What differs between `by_hand_from` and `text` is an edit of hand-written lines."""
         data = self._file(place.path)
         start, end = _extent(data, place)
         padding = _padding(data, start, place)
@@ -82,6 +103,13 @@ class Draft:
             if cause:
                 raise InputError(f"the new text cannot be the section {os.fsdecode(place.section)}: {cause}")
         self.changes[place.path] = data[:start] + text[len(padding) :] + data[end:]
+        if self.changes[place.path] == self.originals[place.path]:
+            del self.changes[place.path]
+        if by_hand_from is not None:
+            old, new, first = Document(by_hand_from).lines, Document(text).lines, self.first_line(place)
+            for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
+                if tag != "equal":
+                    self.hand_edits.append(HandEdit(place.path, first + k, old[i:j], new[k:m]))
 
     def first_line(self, place: Place) -> int:
         """Return the number in its file of the first line that `read` gives."""

@@ -1,189 +1,186 @@
-"""Works out the edits that would make a failing test pass, by running it against a draft of its files."""
+"""Works out the edits that would make a failing test pass, and tries them on copies of its files."""
 
 from __future__ import annotations
 
-import contextlib
+import dataclasses
+import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from pathlib import Path
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.suite.moved import with_moved_paths
 from pytest_dxil.transcript import Step, Transcript, Verdict
-from pytest_dxil.update import goldens as golden
-from pytest_dxil.update import safety
-from pytest_dxil.update.checker import Checker, read_arguments
-from pytest_dxil.update.document import encode
-from pytest_dxil.update.draft import Draft, Place, place_of
-from pytest_dxil.update.generated.marked import FindGenerator
-from pytest_dxil.update.python_checker import PythonChecker
-from pytest_dxil.update.rewrite import rewrite
+from pytest_dxil.update import guard, provenance, scripts
+from pytest_dxil.update.comparison import Comparison, comparisons_in
+from pytest_dxil.update.document import decode, encode
+from pytest_dxil.update.draft import Draft, Place, read_if_present
+from pytest_dxil.update.edit import Surroundings
+from pytest_dxil.update.mending import Mending
+from pytest_dxil.update.subject import Subject
+from pytest_dxil.update.trial import Trials
 
-_FILECHECKS = {"filecheck": PythonChecker, "FileCheck": Checker}
+MAX_ROUNDS = 100
+"""Of edits, each followed by a run."""
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Subject:
-    """A failing test."""
-
-    path: str
-    roots: Sequence[str]
-    """Only files below these folders are edited."""
-    scratch: str
-    """The folder of `%t`."""
-    run: Callable[[dict[str, bytes]], Transcript]
-    """Goes on after a mismatch. It takes contents that stand in for files."""
-    find_generator: FindGenerator
+_CLOCK_LAG = 0.05
+"""A file's time may be this many seconds behind `time.time()`."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Comparison:
-    line: int
-    history: Sequence[Step]
-    """The run's steps, up to and with this one."""
-
-    @property
-    def step(self) -> Step:
-        return self.history[-1]
-
-    def read(self, operand: str) -> bytes | None:
-        path = self.step.stdin_path if operand == "-" else operand
-        if path:
-            return (self.step.compared or {}).get(os.path.normpath(os.path.join(self.step.cwd, path)))
-        return self.history[-2].stdout if self.step.piped else b""
+def has_passed(transcript: Transcript) -> bool:
+    return transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS)
 
 
-def propose(subject: Subject, draft: Draft) -> None:
-    """Edit the draft, unless the test passes now. Raise InputError with the reason if there is no safe edit."""
-    _Proposal(subject, draft).complete()
-
-
-class _Proposal:
-    def __init__(self, subject: Subject, draft: Draft) -> None:
+class Proposal:
+    def __init__(
+        self,
+        subject: Subject,
+        trials: Trials,
+        pending: dict[str, bytes],
+        started: float,
+        is_established: Callable[[str], bool],
+        *,
+        afresh: bool,
+    ) -> None:
+        """`started` is the time at which the test's first run began."""
         self._subject = subject
-        self._draft = draft
-        self._edited_for: dict[Place, int] = {}
-        folders = (os.path.dirname(subject.path), subject.scratch, *subject.roots)
-        self._folders = [folder for folder in folders if folder.count(os.sep) > 1]
+        self._trials = trials
+        self._pending = pending
+        self._started = started
+        self._is_established = is_established
+        self._afresh = afresh
+        self._test = Place(os.path.realpath(subject.path))
+        self.first_run = trials.run(subject, pending, keep_going=True)
+        steps = self.first_run.steps
+        # A script starts in the folder that holds the one of `%t`.
+        self._scratch = os.path.join(steps[0].cwd if steps else os.path.dirname(subject.path), "Output")
+        folders = (os.path.dirname(subject.path), self._scratch, *subject.roots)
+        real = {form for each in folders for form in (each, os.path.realpath(each)) if form.count(os.sep) > 1}
+        self._folders = sorted({*real, *map(trials.place_of, real)})
 
-    def complete(self) -> None:
-        while True:
-            transcript = self._subject.run(self._draft.overlay)
-            if transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS):
-                break
-            comparisons = list(self._comparisons(transcript))
-            edits = (self._update(comparison, comparisons) for comparison in comparisons)
-            if not any(edits):
-                if not self._draft.changes:
-                    raise InputError("it does not fail in a FileCheck or diff command that an edit could satisfy")
-                break  # What still fails read the files on disk, not the draft.
-        for path, new in self._draft.changes.items():
-            old = self._draft.originals[path] or b""
-            safety.refuse_errors(old, new)
-            if path not in self._draft.goldens:
-                safety.refuse_changed_script(old, new)
-                safety.refuse_lost_exclusions(old, new)
+    def best(self, new_name_of: Callable[[str], str | None]) -> Draft:
+        """Return a safe draft with which the test passes, or else one with doubts, or raise InputError."""
+        if has_passed(self.first_run) and not self._afresh:
+            return Draft(self._pending)
+        surroundings = Surroundings(self._folders, self._is_established, new_name_of)
+        doubtful, refusals = [], []
+        # Each may make a draft's first edit, and our own edits do the rest.
+        for start in (self._extract_again, self._run_script, self._call_updaters, None):
+            draft = Draft(self._pending)
+            try:
+                if start and not start(draft):
+                    continue
+                self._complete(draft, surroundings, afresh=self._afresh and not start)
+                guard.check_draft(draft, self._is_users, self._folders)
+            except InputError as error:
+                if start == self._extract_again:
+                    raise
+                refusals.append(error)
+                continue
+            if not draft.doubts:
+                return draft
+            doubtful.append(draft)
+        if doubtful:
+            return doubtful[0]
+        *others, ours = refusals
+        also = "".join(f" (and before that: {each.cause})" for each in others if each.cause != ours.cause)
+        raise InputError(ours.cause + also, ours.path, ours.line)
 
-    def _comparisons(self, transcript: Transcript) -> Iterator[_Comparison]:
-        if transcript.error:
-            raise transcript.error
-        if transcript.verdict != Verdict.FAIL:
-            raise InputError(f"when it is run past its first mismatch, its verdict is {transcript.verdict.value}")
-        steps = transcript.steps
-        done = 0
-        for line in transcript.lines:
-            for step in line.steps:
-                done += 1
-                is_comparison = safety.name_of(step) in (*_FILECHECKS, "diff") and "not" not in step.prefix
-                if line.exit_code and step.status and not (is_comparison and step.exit_code > 0):
-                    cause = safety.describe_failure(step) if step.exit_code else f"{safety.name_of(step)} did not fail"
-                    raise InputError(cause, self._subject.path, line.line)
-                if is_comparison and (line.exit_code or not step.exit_code):
-                    yield _Comparison(line.line, steps[:done])
-
-    def _update(self, comparison: _Comparison, comparisons: Sequence[_Comparison]) -> bool:
-        if safety.name_of(comparison.step) == "diff":
-            return bool(comparison.step.exit_code) and self._update_golden(comparison)
-        found = self._checker(comparison)
-        if found is None or (comparison.step.check and not comparison.step.exit_code):
-            return False
-        checker, place = found
-        text = self._draft.read(place)
-        if (not comparison.step.exit_code and place.path not in self._draft.changes) or not checker.mismatches(text):
-            return False
-        self._claim(place, comparison)
-        others = (self._checker(other) for other in comparisons if safety.name_of(other.step) in _FILECHECKS)
-        checkers = [other[0] for other in others if other and other[1] == place]
-        with self._faults_in(place):
-            self._draft.write(place, rewrite(text, checkers, self._folders, self._subject.find_generator))
-        return True
-
-    def _checker(self, comparison: _Comparison) -> tuple[Checker, Place] | None:
-        step = comparison.step
-        options, operands = read_arguments(step.argv[1:])
-        if not operands:
-            return None
-        path = step.check.check_file if step.check else os.path.join(step.cwd, operands[0])
-        # FileCheck reads no input if the checks have a fault, as they do before any are written.
-        output = (step.check and step.check.input) or comparison.read(dict(options).get("input-file") or "-") or b""
-        checker = _FILECHECKS[safety.name_of(step)](comparison.line, comparison.history, output)
-        return checker, place_of(os.path.normpath(path), comparison.history)
-
-    def _claim(self, place: Place, comparison: _Comparison) -> None:
-        """Each place is edited once, which also ends the search."""
-        if not self._is_users(place.path):
-            cause = f"{place.path} is made by the test or is outside the suite, so it is not edited"
-        elif place not in self._edited_for:
-            self._edited_for[place] = len(comparison.history)
-            return
-        elif self._edited_for[place] == len(comparison.history) or safety.name_of(comparison.step) != "diff":
-            cause = "its output is not the same from run to run"
-        else:
-            cause = "two RUN lines compare different outputs with one golden"
-        raise InputError(cause, self._subject.path, comparison.line)
+    def _complete(self, draft: Draft, surroundings: Surroundings, afresh: bool) -> None:
+        mending = Mending(self._subject, draft, surroundings, self._is_users, self._is_made, self._trials.original_of)
+        transcript = (
+            self._trials.run(self._subject, draft.overlay, keep_going=True) if draft.changes else self.first_run
+        )
+        for _ in range(MAX_ROUNDS):
+            if has_passed(transcript) and not afresh:
+                return
+            if not mending.edit(transcript, afresh=afresh) and has_passed(transcript):
+                return
+            afresh = False
+            transcript = self._trials.run(self._subject, draft.overlay, keep_going=True)
+        raise InputError(f"it still fails after {MAX_ROUNDS} edits")
 
     def _is_users(self, path: str) -> bool:
-        inside = any(path.startswith(os.path.join(root, "")) for root in self._subject.roots)
-        return path == self._subject.path or (inside and not path.startswith(self._subject.scratch + os.sep))
+        real = Path(os.path.realpath(path))
+        is_inside = any(real.is_relative_to(os.path.realpath(root)) for root in self._subject.roots)
+        return is_inside and not real.is_relative_to(os.path.realpath(self._scratch))
 
-    def _update_golden(self, comparison: _Comparison) -> bool:
-        step, subject = comparison.step, self._subject
-        options, operands = golden.split_arguments(step.argv)
-        paths = [os.path.normpath(os.path.join(step.cwd, operand)) for operand in operands]
-        readers = (earlier for earlier in comparison.history if safety.name_of(earlier) not in ("diff", "split-file"))
-        used = {subject.path}.union(*map(Step.named_files, readers))
-        places = {
-            index: place
-            for index, path in enumerate(paths)
-            if operands[index] != "-" and path not in used
-            and self._is_users((place := place_of(path, comparison.history)).path)
-        }  # fmt: skip
-        if len(paths) != 2 or len(places) != 1 or any(map(os.path.isdir, paths)):
-            cause = "diff must compare the output with one golden: a file of the suite that no other command uses"
-            raise InputError(cause, subject.path, comparison.line)
-        if source := safety.failed_source(comparison.history):
-            raise InputError(safety.describe_failure(source), subject.path, comparison.line)
-        [(index, place)] = places.items()
-        if not (actual := comparison.read(operands[1 - index])):
-            raise InputError(safety.EMPTY_OUTPUT, subject.path, comparison.line)
-        with self._faults_in(place):
-            old = self._draft.read(place)
-            new = golden.updated_golden(old, actual, options)
-            if new == old and (place.path in self._draft.changes or self._draft.originals[place.path] is not None):
-                return False
-            if any(encode(folder) in new and encode(folder) not in old for folder in self._folders):
-                raise InputError("the output has a path of this machine, so the golden would fail on any other")
-            self._claim(place, comparison)
-            self._draft.write(place, new)
-        if place.section is None:
-            self._draft.goldens.add(place.path)
+    def _is_made(self, path: str) -> bool:
+        if Path(path).is_relative_to(self._scratch):
+            return True
+        is_new = os.path.isfile(path) and os.path.getmtime(path) >= self._started - _CLOCK_LAG
+        return is_new and os.path.realpath(path) != self._test.path
+
+    @functools.cached_property
+    def _comparisons(self) -> list[Comparison]:
+        return list(comparisons_in(self.first_run))
+
+    def _check_first_run(self) -> None:
+        """For edits whose author we cannot watch, nothing that went wrong may be a crash."""
+        if self.first_run.error:
+            raise self.first_run.error
+        for line in self.first_run.lines:
+            for step in line.steps if line.exit_code else ():
+                if provenance.crash_of(step):
+                    raise InputError(provenance.describe_failure(step), self._subject.path, line.line)
+        for comparison in self._comparisons:
+            if comparison.step.exit_code:
+                guard.check_output(comparison, self._is_made)
+
+    def _extract_again(self, draft: Draft) -> bool:
+        if has_passed(self.first_run) or (new := self._subject.extracted_again(draft.read(self._test))) is None:
+            return False
+        self._check_first_run()
+        draft.write(self._test, new)
         return True
 
-    @contextlib.contextmanager
-    def _faults_in(self, place: Place) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            if error.path:
-                raise
-            line = error.line and error.line + self._draft.first_line(place) - 1
-            raise InputError(error.cause, place.path, line) from None
+    def _run_script(self, draft: Draft) -> bool:
+        old = draft.read(self._test)
+        if not (script := scripts.script_for(self._subject, old)):
+            return False
+        self._check_first_run()
+        guard.check_file(self._test.path)
+        new = scripts.run_script(script, self._subject, old, self.first_run.steps, self._trials)
+        if new == old and not has_passed(self.first_run):
+            raise InputError(f"{os.path.basename(script)} changes nothing")
+        draft.write(self._test, new)
+        self._doubt_dropped_checks(draft, old, new)
+        return True
+
+    def _doubt_dropped_checks(self, draft: Draft, old: bytes, new: bytes) -> None:
+        found = (each.checker(self._is_made) for each in self._comparisons)
+        checkers = [each[0] for each in found if each and each[1] == self._test]
+        doubts = scripts.dropped_checks(old, new, checkers)
+        draft.doubts += [dataclasses.replace(doubt, path=self._test.path) for doubt in doubts]
+
+    def _call_updaters(self, draft: Draft) -> bool:
+        failed = next((line for line in self.first_run.lines if line.exit_code and line.steps), None)
+        if not (failed and self._subject.has_updaters):
+            return False
+        self._check_first_run()
+        step = next((each for each in reversed(failed.steps) if each.status), failed.steps[-1])
+        named = {self._subject.path}.union(*map(Step.named_files, self.first_run.steps))
+        files = {path: draft.read(Place(os.path.realpath(path))) for path in named if self._may_edit(path)}
+        with self._trials.copies(files) as copies:
+            moved = functools.partial(with_moved_paths, moved=copies)
+            stdout, stderr = (
+                encode(moved(self._trials.original_of(decode(each)))) for each in (step.stdout, step.stderr)
+            )
+            step = dataclasses.replace(step, argv=tuple(map(moved, step.argv)), stdout=stdout, stderr=stderr)
+            commands = [moved(line.text) for line in self.first_run.lines]
+            self._subject.call_updaters(step, commands, copies.get(self._subject.path, self._subject.path))
+            edited = {path: read_if_present(copy) or b"" for path, copy in copies.items()}
+        for path, new in edited.items():
+            if new != files[path]:
+                place = Place(os.path.realpath(path))
+                draft.write(place, new, by_hand_from=files[path])
+                draft.by_config.add(place.path)
+                if place == self._test:
+                    self._doubt_dropped_checks(draft, files[path], new)
+        sources = [each for each in failed.steps[:-1] if each.status and provenance.has_failed(each)]
+        if draft.changes and sources:
+            raise InputError(provenance.describe_failure(sources[0]), self._subject.path, failed.line)
+        return bool(draft.changes)
+
+    def _may_edit(self, path: str) -> bool:
+        return os.path.isfile(path) and (path == self._subject.path or self._is_users(path))

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.run.items import Home, LitItem
+from pytest_dxil.plugin.run.items import Home, LitItem, Moved, Overlay
 from pytest_dxil.suite.gtest import cases as gtest
 from pytest_dxil.suite.gtest.batches import Batches
 from pytest_dxil.suite.gtest.output import CaseResult
@@ -99,7 +99,7 @@ class CaseItem(LitItem):
         super().__init__(parent=parent, **kwargs)
         self.binary, self.case, self._error = parent, self.name, error
 
-    def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
+    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
         path = str(self.path)
         if self._error:
             return Transcript(path, Verdict.FAIL, error=self._error)

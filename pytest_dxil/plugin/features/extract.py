@@ -18,6 +18,7 @@ from pytest_dxil.extract.compilers import Compiler, Executables, InProcess
 from pytest_dxil.extract.request import stored_request
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.collect.folders import lit_folder_of
+from pytest_dxil.plugin.options import is_updating
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.runtime import runtime_of
@@ -54,10 +55,11 @@ class ExtractItem(pytest.Item):
         new = _extracted(self, self._directive, old)
         if record.is_same_test(old, new):
             return
-        if self.config.getoption("lit_update") or self.config.getoption("lit_update_diff"):
+        if is_updating(self.config):
             from pytest_dxil.plugin.run.changes import apply_change
 
-            if apply_change(self, path, automatic.replacement(path, record.read_replaceable(path, force=False), new)):
+            stored = record.read_replaceable(path, force=False)
+            if apply_change(self, path, stored, automatic.replacement(path, stored, new)):
                 if note := record.TestFile.parse(new, path).note:
                     self.warn(InexactResume(f"{path.name}: {note}"))
                 return

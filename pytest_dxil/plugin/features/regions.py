@@ -14,7 +14,7 @@ import pytest
 
 from pytest_dxil.dxil import regions
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.options import ini_folder, path_setting
+from pytest_dxil.plugin.options import ini_folder, is_updating, path_setting
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.system.quoting import to_paste
 
@@ -33,11 +33,14 @@ class RegionsItem(pytest.Item):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if refreshed.new == refreshed.old:
             return
-        if self.config.getoption("lit_update") or self.config.getoption("lit_update_diff"):
+        if is_updating(self.config):
             from pytest_dxil.plugin.run.changes import apply_change
 
-            if apply_change(self, self.path, refreshed.new):
-                return
+            try:
+                if apply_change(self, self.path, refreshed.old, refreshed.new):
+                    return
+            except InputError as error:
+                raise pytest.fail.Exception(str(error), pytrace=False) from None
         pytest.fail(self._stale(refreshed), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:

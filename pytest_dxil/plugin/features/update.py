@@ -1,12 +1,11 @@
-"""`--lit-update` and `--lit-update-diff`."""
+"""`--lit-update` and the options that imply it: hands failing tests to the updater, and lists what came of it."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import os
-from collections.abc import Mapping
-from pathlib import Path
+import time
 from typing import Any
 
 import pytest
@@ -17,30 +16,24 @@ from pytest_dxil.plugin.run.changes import ledger_of, note_change, printable, sh
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.transcript import Step, Transcript, Verdict
-from pytest_dxil.update import safety
-from pytest_dxil.update.draft import Draft, Place, read_if_present
+from pytest_dxil.plugin.run.subjects import ItemSubject
+from pytest_dxil.transcript import Transcript
+from pytest_dxil.update import telling
+from pytest_dxil.update.draft import Draft
 from pytest_dxil.update.generated.generators import BUILT_IN
-from pytest_dxil.update.ledger import Ledger, on_trial
-from pytest_dxil.update.sharing import Mentions
-
-
-def _scratch(transcript: Transcript) -> str:
-    """A script starts in the folder that holds the one of `%t`."""
-    return os.path.join(transcript.steps[0].cwd, "Output")
-
-
-def _suite_folder(item: LitItem) -> Path:
-    return Path(item.home.folder.suite.source_root) if item.home.folder else item.path.parent
+from pytest_dxil.update.judgement import Judgement
+from pytest_dxil.update.proposal import has_passed
+from pytest_dxil.update.updater import Updater
 
 
 class Update(Feature):
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
-        self._changes: list[list[Any]] = []
-        self._refusals: dict[str, str] = {}
-        self._items: list[LitItem] = []
+        self._subjects: dict[LitItem, ItemSubject] = {}
         self._first_run = contextlib.ExitStack()
+        self._started = 0.0
+        self._accepted = {each for ids in config.option.lit_accept for each in ids.split(",")}
+        self._notes: dict[str, dict[str, Any]] = {}
 
     @pytest.hookimpl(trylast=True)
     def pytest_lit_check_generator(self, name: str) -> CheckGenerator | None:
@@ -49,121 +42,92 @@ class Update(Feature):
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         """Tests that are deselected later, or left to another shard, still need their goldens."""
         if isinstance(item, LitItem):
-            self._items.append(item)
+            self.add(item)
+
+    def add(self, item: LitItem, name: str | None = None) -> None:
+        self._subjects[item] = ItemSubject(item, name)
 
     @functools.cached_property
-    def _ledger(self) -> Ledger:
-        return ledger_of(self.config)
-
-    @functools.cached_property
-    def _mentions(self) -> Mentions:
-        return Mentions({os.fspath(item.path) for item in self._items})
+    def _updater(self) -> Updater:
+        return Updater(
+            ledger=ledger_of(self.config),
+            scratch=runtime_of(self.config).scratch.path(),
+            tests=list(self._subjects.values()),
+            writes=not shows_only(self.config),
+            afresh=self.config.option.lit_regenerate,
+            accepts=lambda judgement: not self._accepted.isdisjoint((judgement.id, "all")),
+        )
 
     def before_run(self, item: LitItem) -> None:
+        if item not in self._subjects:  # Another plugin made it after collection.
+            self.add(item)
         if runtime_of(self.config).is_worker:
-            self._first_run.enter_context(self._ledger.turn(os.fspath(item.path)))
+            self._first_run.enter_context(self._updater.ledger.turn(self._subjects[item].path))
+        self._started = time.time()
 
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         self._first_run.close()
+        if not (transcript.verdict.is_failure or (self._updater.afresh and has_passed(transcript))):
+            return transcript
+        subject = self._subjects[item]
         try:
-            return (transcript.verdict.is_failure and self._update(item, transcript)) or transcript
+            outcome = self._updater.update(subject, transcript, self._started, functools.partial(self._note, item))
         except OSError as error:
             item.notes["not_updated"] = printable(f"{error.filename}: {error.strerror}")
         except InputError as error:
             path = error.path and shown(self.config, error.path)
-            is_obvious = not error.line and error.path == os.fspath(item.path)
+            is_obvious = (
+                not error.line and error.path and os.path.realpath(error.path) == os.path.realpath(subject.path)
+            )
             reason = error.cause if is_obvious else str(InputError(error.cause, path, error.line))
             item.notes["not_updated"] = printable(reason)
+        else:
+            if not isinstance(outcome, Judgement):
+                return outcome.rerun or transcript
+            item.notes["judgement"] = outcome.to_json()
         return transcript
 
-    def _update(self, item: LitItem, transcript: Transcript) -> Transcript | None:
-        """Return the run that passed, if the files were written."""
-        if transcript.verdict != Verdict.FAIL:
-            raise InputError(f"its verdict is {transcript.verdict.value}, which no new expectation would change")
-        if not transcript.steps:
-            raise transcript.error or InputError("it ran no FileCheck or diff command of its own")
-        named = {os.fspath(item.path)}.union(*map(Step.named_files, transcript.steps))
-        draft = Draft({})
-        if not self._ledger.any_tried(named):
-            try:
-                self._propose(item, transcript, draft)
-            except InputError:
-                if not self._ledger.any_tried(named | set(draft.originals)):
-                    raise
-        named.update(draft.originals)
-        with self._ledger.lock:
-            if self._ledger.any_tried(named):  # For another test, so what we saw of the files may be out of date.
-                draft = Draft(self._ledger.latest(named) if shows_only(self.config) else {})
-                self._propose(item, transcript, draft)
-            elif not draft.originals:
-                raise InputError("it passes when it is run again, so its output is not the same from run to run")
-            return self._commit(item, draft)
-
-    def _run(self, item: LitItem, overlay: Mapping[str, bytes], keep_going: bool = False) -> Transcript:
-        with self._ledger.turn(os.fspath(item.path)):
-            return item.run(keep_going=keep_going, overlay=overlay)
-
-    def _propose(self, item: LitItem, transcript: Transcript, draft: Draft) -> None:
-        from pytest_dxil.extract.record import is_unedited
-        from pytest_dxil.update.proposal import Subject, propose
-
-        path = os.fspath(item.path)
-        if is_unedited(read_if_present(path) or b""):
-            from pytest_dxil.plugin.features.extract import updated_test
-
-            if (new := updated_test(item, old := draft.read(Place(path)))) != old:
-                safety.refuse_changed_script(old, new)
-                draft.write(Place(path), new)
-            return
-        roots = {form(root) for root in (self.config.rootpath, _suite_folder(item)) for form in (str, os.path.realpath)}
-        subject = Subject(
-            path=path,
-            roots=sorted(roots),
-            scratch=_scratch(transcript),
-            run=lambda overlay: self._run(item, overlay, keep_going=True),
-            find_generator=lambda name: item.ihook.pytest_lit_check_generator(name=name),
-        )
-        propose(subject, draft)
-
-    def _commit(self, item: LitItem, draft: Draft) -> Transcript | None:
-        writes = not shows_only(self.config)
-        for path in draft.changes:
-            self._ledger.mark_tried(path)
-        relying = [each for each in self._sharers(item, draft) if not self._run(each, draft.pending).verdict.is_failure]
-        with on_trial(draft, writes=writes) as keep:
-            rerun = self._run(item, {}) if writes else None
-            if rerun and rerun.verdict not in (Verdict.PASS, Verdict.FLAKYPASS):
-                line = rerun.lines[-1].line if rerun.lines else None
-                raise InputError("it still fails with the edit, so that was taken back", item.path, line)
-            for other in relying:
-                if self._run(other, {} if writes else draft.overlay).verdict.is_failure:
-                    raise InputError(f"the edit would make {other.nodeid} fail, which reads the same file")
-            keep()
+    def _note(self, item: LitItem, draft: Draft) -> None:
         for path, content in draft.changes.items():
-            note_change(item, self._ledger, path, draft.originals[path], content)
-        return rerun
-
-    def _sharers(self, item: LitItem, draft: Draft) -> list[LitItem]:
-        shared = (path for path in draft.changes if path != os.fspath(item.path))
-        tests = {test for path in shared for test in self._mentions.tests_naming(path)}
-        return [other for other in self._items if other is not item and os.fspath(other.path) in tests] if tests else []
+            note_change(item, self._updater.ledger, path, content)
+        if draft.doubts:
+            item.notes["accepted"] = Judgement.of("", draft).id
+        for edit in draft.hand_edits:
+            name = shown(self.config, edit.path)
+            item.notes.setdefault("hand_edits", []).append([printable(name), printable(telling.hand_edit(name, edit))])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        notes = notes_of(report)
-        self._changes += notes.get("changes", ())
-        if "not_updated" in notes:
-            self._refusals[report.nodeid] = notes["not_updated"]
+        if notes := notes_of(report):
+            self._notes[report.nodeid] = notes
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        notes = dict(sorted(self._notes.items()))
+        changes = sorted(change for each in notes.values() for change in each.get("changes", ()))
+        patches = {name: patch for name, _, _, patch in changes}
         verb = "would update" if shows_only(self.config) else "updated"
-        latest = {name: (size, patch) for name, _, size, patch in sorted(self._changes)}
-        terminalreporter.section(f"{verb} {len(latest)} file{'s' * (len(latest) != 1)}")
-        for name, (size, _) in latest.items():
-            terminalreporter.line(f"{verb} {name} ({size})")
-        for test, reason in sorted(self._refusals.items()):
-            terminalreporter.line(f"not updated {test}: {reason}", yellow=True)
-        for _, patch in latest.values():
-            terminalreporter.write(patch)
+        terminalreporter.section(f"{verb} {len(patches)} file{'s' * (len(patches) != 1)}")
+        for line in self.lines_for(notes):
+            terminalreporter.line(line, yellow=line.startswith(("not updated", "to review")))
+        for unknown in sorted(self._accepted - {each.get("accepted") for each in notes.values()} - {"all"}):
+            terminalreporter.line(f"--lit-accept: no test of this run has the judgement {unknown}", yellow=True)
+        if any("judgement" in each for each in notes.values()) and not self.config.option.lit_review:
+            terminalreporter.line("--lit-review shows each edit to review and asks; --lit-accept=ID writes one")
+        terminalreporter.write("".join(patches.values()))
+
+    def lines_for(self, notes: dict[str, dict[str, Any]]) -> list[str]:
+        """`notes` are those of some tests, by name."""
+        is_patch = shows_only(self.config)
+        changes = sorted(change for each in notes.values() for change in each.get("changes", ()))
+        by_hand: dict[str, list[str]] = {}
+        for name, text in (edit for each in notes.values() for edit in each.get("hand_edits", ()) if not is_patch):
+            by_hand.setdefault(name, []).extend(text.split("\n"))
+        lines = []
+        for name, size in {name: size for name, _, size, _ in changes}.items():
+            lines += [f"{'would update' if is_patch else 'updated'} {name} ({size})", *by_hand.get(name, ())]
+        lines += [f"not updated {test}: {each['not_updated']}" for test, each in notes.items() if "not_updated" in each]
+        for judgement in (Judgement.from_json(each["judgement"]) for each in notes.values() if "judgement" in each):
+            lines.append(printable(telling.in_short(judgement, functools.partial(shown, self.config))))
+        return lines
 
 
 FEATURE = Update

@@ -22,6 +22,7 @@ class PlannedItem(ScriptItem):
     """Its node id is its index in the plan."""
 
     def new_test(self) -> Any:
+        self._last_test = super().new_test()
         return self._last_test
 
     @property
@@ -29,13 +30,22 @@ class PlannedItem(ScriptItem):
         return False  # It may, but lit captures nothing either.
 
     def runtest(self) -> None:
-        self._last_test = super().new_test()
-        transcript = self.run_or_explain()
-        self.result, extra = sum_up(self._last_test, transcript, self.config.stash[PLAN].logs_passes)
+        if update := _update_feature(self.config):
+            update.before_run(self)
+        first = transcript = self.run_or_explain()
+        test = vars(self).pop("_last_test", self.listed)
+        transcript = update.after_run(self, first) if update else first
+        self.result, extra = sum_up(test, transcript, self.config.stash[PLAN].logs_passes)
+        if update and self.notes:
+            extra["updates"] = update.lines_for({test.getFullName(): self.notes})
+            extra["is_fixed"] = transcript is not first
         self.notes = dict(extra)
-        del self._last_test
         if transcript.verdict.is_failure:
             pytest.fail(pytrace=False)  # Passes wait for their batch, and a failure must be seen at once.
+
+
+def _update_feature(config: pytest.Config) -> Any:
+    return config.pluginmanager.get_plugin("dxil-features.update")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -72,4 +82,6 @@ def _items(session: pytest.Session, plan: Plan) -> Iterator[PlannedItem]:
         item = PlannedItem.from_parent(session, name=str(index), nodeid=str(index), path=root, home=homes[test.config])
         item.listed = test
         item.expect_failure = False if test.xfail_not else None
+        if update := _update_feature(session.config):
+            update.add(item, test.getFullName())
         yield item

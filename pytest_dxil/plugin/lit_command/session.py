@@ -24,6 +24,7 @@ def execute(plan: Plan, progress: Progress) -> None:
     args = ["-c", os.devnull, "--rootdir=.", "--noconftest", "--disable-plugin-autoload", "--assert=plain"]
     args += [f"-pno:{name}" for name in _UNUSED_PLUGINS]
     args += ["-ppytest_dxil.plugin", "-ppytest_dxil.plugin.lit_command.items"]
+    args += ["--lit-update"] if plan.settings.update_tests else []
     # Only a test in another process can be ended at any moment.
     if plan.workers > 1 or progress.max_seconds:
         args += ["-pxdist.plugin", f"-n{plan.workers}"]

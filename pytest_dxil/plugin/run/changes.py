@@ -7,23 +7,27 @@ from typing import Any
 
 import pytest
 
-from pytest_dxil.files import write_atomically
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.update import guard
 from pytest_dxil.update.draft import read_if_present
-from pytest_dxil.update.ledger import Ledger
+from pytest_dxil.update.ledger import Ledger, written
 from pytest_dxil.update.patch import count_lines, unified_patch
 
 
-def apply_change(item: pytest.Item, path: str | os.PathLike[str], new_bytes: bytes) -> bool:
-    """Write a file and list it in the summary. Under --lit-update-diff, record the patch instead and return False."""
-    ledger, writes = ledger_of(item.config), not shows_only(item.config)
+def apply_change(item: pytest.Item, path: str | os.PathLike[str], seen: bytes, new: bytes) -> bool:
+    """Write a file and list it in the summary. Under --lit-update-diff, record the patch instead and return False.
+
+    `new` was made from `seen`. Raises InputError if the file was saved since, or is not to be edited.
+    """
+    ledger, writes, name = ledger_of(item.config), not shows_only(item.config), os.path.abspath(path)
     with ledger.lock:
-        if (old := read_if_present(os.fspath(path))) != new_bytes:
+        if (old := read_if_present(name)) != new:
+            guard.check_file(name)
+            ledger.mark_tried(name, old)
             if writes:
-                os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-                write_atomically(path, new_bytes)
-            ledger.mark_tried(os.fspath(path))
-            note_change(item, ledger, os.fspath(path), old, new_bytes)
+                with written({name: new}, {name: None if old is None else seen}) as keep:
+                    keep()
+            note_change(item, ledger, name, new)
     return writes
 
 
@@ -47,10 +51,10 @@ def printable(data: str | bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
-def note_change(item: Any, ledger: Ledger, path: str, old: bytes | None, new: bytes) -> None:
+def note_change(item: Any, ledger: Ledger, path: str, new: bytes) -> None:
     """The note covers all of the run's edits of the file so far, so the last one alone is shown."""
     name = shown(item.config, path)
-    edits, first = ledger.record(path, old, new)
+    edits, first = ledger.record(path, new)
     patch = unified_patch(name, first, new)
     added, removed = count_lines(patch)
     change = [printable(name), edits, f"+{added} -{removed}", printable(patch) if shows_only(item.config) else ""]

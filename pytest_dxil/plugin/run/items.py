@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 _MARK = pytest.mark.lit.mark
 
+Overlay = Mapping[str, bytes] | None
+Moved = Mapping[str, str] | None
+
 
 class TestFailed(Exception):
     """Carries the lines of a failure to `repr_failure`."""
@@ -88,8 +91,8 @@ class LitItem(pytest.Item):
         self.keywords[_MARK.name] = _MARK
         self.notes: dict[str, Any] = {}
 
-    def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
-        """Run the test once more, with no word to pytest. The arguments are those of `Job`."""
+    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
+        """Run the test once more, with no word to pytest. The arguments are those of `RunOptions`."""
         raise NotImplementedError
 
     @property
@@ -205,7 +208,7 @@ class ScriptItem(LitItem):
     """The `lit.Test.Test` that a custom format listed."""
 
     def run(
-        self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None, spawn_all: bool = False
+        self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None, spawn_all: bool = False
     ) -> Transcript:
         from pytest_dxil.suite.runner import RunOptions
 
@@ -214,6 +217,7 @@ class ScriptItem(LitItem):
             tools=runtime.toolbox(self.ihook, spawn_all),
             env_changes=self.environment_changes(),
             overlay=overlay,
+            moved=moved,
             keep_going=keep_going,
             record_pipes=self.config.option.lit_verify,
             keeps_output=any(feature.reads_output for feature in self.config.stash[FEATURES]),
@@ -249,13 +253,14 @@ class ScriptItem(LitItem):
 class HarnessItem(LitItem):
     """A test in the dialect of DXC's HLSLFileCheck harness."""
 
-    def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
+    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
         from pytest_dxil.suite.harness.runner import run_file
 
         seconds = self.config.option.lit_timeout
         session = self.home.runtime.dxc.session(self.home.dxc_config)
         deadline = time.monotonic() + seconds if seconds else None
-        transcript = run_file(str(self.path), session, deadline, keep_going=keep_going, overlay=overlay)
+        path = (moved or {}).get(str(self.path), str(self.path))
+        transcript = run_file(path, session, deadline, keep_going=keep_going, overlay=overlay)
         if self.expect_failure:
             transcript.expect_failure("*")
         return transcript
@@ -278,5 +283,5 @@ class BrokenItem(LitItem):
     def argument(self) -> str:
         return str(self.home.argument)
 
-    def run(self, *, keep_going: bool = False, overlay: Mapping[str, bytes] | None = None) -> Transcript:
+    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
         return Transcript(str(self.path), Verdict.UNRESOLVED, error=self._error)

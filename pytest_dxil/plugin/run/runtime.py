@@ -84,6 +84,7 @@ class Runtime:
         params = {name: value for name, _, value in (param.partition("=") for param in option.lit_param)}
         timeout = None if option.lit_timeout is None else math.ceil(option.lit_timeout)
         suites = Suites(paths, params, timeout, self._named_library())
+        suites.settings.update_tests = options.is_updating(self.config)  # Configs add their updaters only then.
         for path in options.site_configs(self.config):
             try:
                 suites.use_site_config(str(path))

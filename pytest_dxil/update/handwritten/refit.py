@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_dxil.update.handwritten.search import TOKEN, Move, Search, is_word
-from pytest_dxil.update.pattern import Part
+from pytest_dxil.update.pattern import Part, occurs, parse, squeeze
 
 _SIGILS = ("%", "!", "#", "@", "^", "$")
 
@@ -21,7 +21,10 @@ class Refit:
     """Of its words and variables; a new or varied word counts as half a lost one."""
     lost_symbol: bool
     """An `@name` was changed."""
-    only_deletes: bool
+    old_line: str
+    """The line as the old pattern would have matched it."""
+    rest: str
+    """What follows the match on the line, if the pattern's end was changed."""
 
 
 def refit(
@@ -56,11 +59,16 @@ def refit(
     kept = sum(move.kept + move.varies / 2 for move in counted)
     has_kept_word = any(move.kept and move.old and move.old.kind == "text" for move in counted)
     lost_symbol = any(a.old and a.old.source == "@" and not (a.kept and b.kept) for a, b in itertools.pairwise(moves))
-    only_deletes = all(move.kept or not move.new.strip() for move in moves)
+    old_text = "".join(move.new if move.kept else move.old.source if move.old else "" for move in moves)
+    old_line, rest = line[:start] + old_text + line[end:], "" if moves[-1].kept else line[end:]
     if not whole:
         moves = _anchored(moves, line, start, end)
     share = kept / (len(counted) + added / 2) if has_kept_word else 0.0
-    return Refit(_spell(moves, escape), (cost + 900) // 1000, share, lost_symbol, only_deletes)
+    pattern = _spell(moves, escape)
+    is_changed = squeeze(old_line) != squeeze(line)
+    if is_changed and not whole and "{{^" not in pattern and occurs(parse(pattern), old_line, known):
+        return None
+    return Refit(pattern, (cost + 900) // 1000, share, lost_symbol, old_line, rest)
 
 
 def _loosens_a_wildcard(moves: Sequence[Move]) -> bool:

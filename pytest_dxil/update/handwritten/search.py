@@ -108,12 +108,20 @@ class Search:
                 yield 0, Move(token, ahead, kept=True)
             elif ahead == token.source or (ahead.startswith(token.source) and self._is_wildcard(index + 1)):
                 yield 0, Move(token, token.source, kept=True)
+            elif self._is_cut_word(index, ahead):
+                yield _BLANK, Move(token, ahead, kept=True)
             elif ahead and (is_word(ahead), ahead.isspace()) == (is_word(token.source), token.source.isspace()):
                 move = Move(token, ahead)
                 yield _VARIED_WORD if move.varies else _price(ahead, _OTHER_WORD, _OTHER_PUNCTUATION) + extra, move
             yield _price(token.source, _LOST_WORD, _LOST_PUNCTUATION) + extra, Move(token, "")
         if ahead:
             yield _price(ahead, _NEW_WORD, _PUNCTUATION), Move(None, ahead)
+
+    def _is_cut_word(self, index: int, word: str) -> bool:
+        """A pattern may begin or end inside a word."""
+        text = self._tokens[index].source
+        is_cut = (index == 0 and word.endswith(text)) or (index == len(self._tokens) - 1 and word.startswith(text))
+        return is_cut and not self._whole and is_word(text) and not text.isdigit()
 
     def _is_wildcard(self, index: int) -> bool:
         return index < len(self._tokens) and self._tokens[index].kind != "text"

@@ -1,0 +1,1 @@
+"""Mends what tests expect of errors, warnings, notes and remarks."""
