@@ -5,7 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import stat
+import sys
 import tempfile
+import time
+
+_PAUSES = (0.01, 0.04, 0.15, 0.4, 0.6, 0.8)
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
@@ -25,10 +30,21 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
             file.write(data)
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(target, draft)
-        os.replace(draft, target)
+        _replace(draft, target)
     finally:
         with contextlib.suppress(FileNotFoundError):
+            os.chmod(draft, stat.S_IWRITE)  # Windows removes no read-only file.
             os.unlink(draft)
+
+
+def _replace(draft: str, target: str) -> None:
+    """Windows replaces no file that is open, as one is for a moment in another worker or in a virus scanner."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        try:
+            return os.replace(draft, target)
+        except PermissionError:
+            time.sleep(pause)
+    return os.replace(draft, target)
 
 
 class Scratch:

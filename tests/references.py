@@ -34,8 +34,16 @@ def earlier_filecheck(version):
 
 
 def libllvm23():
+    return _from_conda("llvm23/lib/libLLVM.so.23.1", "LIBLLVM23")
+
+
+def powershell():
+    return _from_conda("powershell/bin/pwsh", "PWSH")
+
+
+def _from_conda(file, variable):
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-dxil")
-    path = Path(os.environ.get("LIBLLVM23") or cache / "llvm23/lib/libLLVM.so.23.1")
+    path = Path(os.environ.get(variable) or cache / file)
     if not path.is_file():
-        pytest.fail(f"{path} is missing: .ci/setup-and-test installs it, or set LIBLLVM23", pytrace=False)
+        pytest.fail(f"{path} is missing: .ci/setup-and-test installs it, or set {variable}", pytrace=False)
     return str(path)

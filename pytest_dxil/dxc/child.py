@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import locale
 import os
@@ -37,7 +38,10 @@ def load_only(path: str) -> None:
 
 @functools.cache
 def _load(path: str) -> Library:
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        # It loads dxil.dll by name alone, which finds the one beside dxc.exe but not the one beside itself.
+        ctypes.windll.kernel32.SetDllDirectoryW(os.path.dirname(path))
+    else:
         _set_locale()
     try:
         return Library(path)

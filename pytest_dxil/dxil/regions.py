@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 
 from pytest_dxil.dxil import checkout, tag_runner, tags
 from pytest_dxil.dxil.loading import named_checkout
 from pytest_dxil.errors import InputError
+from pytest_dxil.system.quoting import split_words
 
 MAX_FILE_BYTES = 32 << 20
 _FORMATTER_SECONDS = 300
@@ -92,7 +91,7 @@ def _formatted(data: bytes, path: str, formatter: Formatter) -> bytes:
 def _formatter_argv(command: str, path: str) -> list[str]:
     """Return the words to run, or none if the formatter is not for this file."""
     try:
-        words = shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
+        words = split_words(command)
     except ValueError as error:
         raise InputError(f"cannot split the formatter's command {command!r}: {error}") from None
     if words and os.path.basename(words[0]).startswith("clang-format"):

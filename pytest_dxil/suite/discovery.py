@@ -49,6 +49,8 @@ class Folder:
     @functools.cached_property
     def runs_scripts(self) -> bool:
         """Whether its tests are plain `ShTest`s, which our shell runs. A config may have patched lit instead."""
+        if sys.platform == "win32" and getattr(self.config.test_format, "execute_external", False):
+            return False  # There lit starts cmd.exe or Git's bash, and our shell has the rules of neither.
         runner = vars(lit.TestRunner)
         return getattr(getattr(self.config.test_format, "execute", None), "__func__", None) is _STOCK_EXECUTE and all(
             runner.get(name) is function for name, function in _STOCK_RUNNER.items()

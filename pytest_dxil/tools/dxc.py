@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import shlex
 import shutil
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -19,6 +18,8 @@ from pytest_dxil.dxc.spirv_text import NoDisassembler
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.system.programs import find_program
+from pytest_dxil.system.quoting import split_words
 from pytest_dxil.tools.declined import Declined
 from pytest_dxil.tools.unbuilt import NeedsProgram, unbuilt_tools_of
 
@@ -174,7 +175,7 @@ def _declared_dxc(config: Any) -> str | None:
     """Return the path that the config's `%dxc` stands for."""
     for pattern, replacement in getattr(config, "substitutions", ()):
         if "%dxc" in pattern and (path := _dxc_in(pattern, str(replacement))):
-            return path
+            return find_program(path, {}, "") or path  # On Windows it may leave out `.exe`.
     return None
 
 
@@ -183,7 +184,7 @@ def _dxc_in(pattern: str, replacement: str) -> str | None:
     if pattern.partition("%dxc")[2][:1] not in ("", " ", "\\", "(", ")"):  # Such as %dxc_flags.
         return None
     try:
-        words = shlex.split(replacement, posix=os.name == "posix")
+        words = split_words(replacement)
     except ValueError:
         return None
     paths = [word for word in words if os.path.dirname(word) and "=" not in word]

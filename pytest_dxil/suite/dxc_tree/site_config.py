@@ -20,6 +20,7 @@ from unittest import mock
 
 from pytest_dxil.dxc import tree
 from pytest_dxil.dxc.abilities import Abilities
+from pytest_dxil.errors import InputError
 from pytest_dxil.suite.dxc_tree.old_directives import DXC_TRIPLE
 from pytest_dxil.tools.builtin import DXC_NAMES
 
@@ -41,6 +42,8 @@ def load_without_build(config: Any, settings: Any, folder: str, library: Abiliti
             config.load_from_path(str(site), settings)
     finally:
         site.unlink()
+    if sys.platform == "win32" and getattr(config.test_format, "execute_external", False):
+        raise InputError("on Windows only lit's own shell runs a checkout with no build: unset LIT_USE_INTERNAL_SHELL")
     # On Windows lit finds paths in lower case, and no file is left to tell ours from PyPI's `filecheck`.
     config.substitutions = [
         (pattern, re.sub(r"\bfilecheck\.exe$", "FileCheck.exe", value) if isinstance(value, str) else value)
