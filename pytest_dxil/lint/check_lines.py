@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from pytest_dxil.checks.render import LIT_KEYWORDS
 from pytest_dxil.lint.comments import (
     SUFFIXES,
     Comment,
@@ -16,8 +17,6 @@ from pytest_dxil.lint.comments import (
 )
 from pytest_dxil.lint.findings import Finding, Rule
 from pytest_dxil.lint.selection import Selection
-
-LIT_KEYWORDS = ("RUN", "REQUIRES", "XFAIL", "UNSUPPORTED", "ALLOW_RETRIES", "DEFINE")
 
 _REMARKS = re.compile(
     r"COM|COMMENTS?|[LR]HS|GENERATED_CODE|NOTES?|NB|BUG|HACK|TBD|TESTS?|INFO|WARNING|IMPORTANT|CAUTION|SPDX.*|UTC_ARGS|PR\d*|URL|OK|EG|IE|PS|Q|A|TL|REF"
@@ -56,6 +55,20 @@ def find_keyword_prefixes(path: str, comments: Sequence[Comment], selection: Sel
             if lines:
                 message = f"lit reads each {prefix}: line as its own {keyword}: directive; rename the prefix"
                 yield Finding(path, lines[0], Rule.KEYWORD_PREFIX, message)
+
+
+def find_ambiguous_prefixes(path: str, comments: Sequence[Comment], selection: Selection) -> Iterator[Finding]:
+    """`-EMPTY`, `-LABEL` and `-SAME` are also ordinary words, so they count only beside the shorter prefix."""
+    for prefix in selection.prefixes:
+        shorter = prefix_of(prefix)
+        if shorter in selection.prefixes and shorter != prefix:
+            message = f"{prefix} is both a prefix and a directive of {shorter}; rename the prefix"
+        elif prefix.endswith(("-NOT", "-DAG", "-NEXT")):
+            message = f"{prefix} is a prefix, so {prefix}: is a plain check and no {prefix[len(shorter) :]}; rename it"
+        else:
+            continue
+        if line := next((comment.line for comment in comments if comment.text.startswith(f"{prefix}:")), None):
+            yield Finding(path, line, Rule.AMBIGUOUS_PREFIX, message)
 
 
 def _unselected(path: str, by_prefix: dict[str, list[Comment]], selection: Selection) -> Iterator[Finding]:

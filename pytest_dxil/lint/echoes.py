@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import CheckRun
+from pytest_dxil.lint.check_runs import passed_checks
 from pytest_dxil.lint.findings import Finding, Rule
 from pytest_dxil.lint.selection import prefixes_named_in
 from pytest_dxil.transcript import Step
@@ -18,25 +18,12 @@ _INSIDE_ANOTHER = re.compile(rb"\W*[A-Z][\w-]*:")
 
 
 def find_self_matches(steps: Sequence[Step]) -> Iterator[Finding]:
-    for before, step in zip([None, *steps], steps, strict=False):
-        check = step.check or _port_in_place_of(step, before)
-        if not check or check.exit_code or (not step.piped and check.input == check.check_text):
-            continue  # In the last case no tool echoed anything: the test hands FileCheck its own file on purpose.
-        if _mentions(check.input, check.prefixes):
-            yield from _self_matches(check)
+    for check in passed_checks(steps, _mentions_a_prefix):
+        yield from _self_matches(check)
 
 
-def _port_in_place_of(step: Step, before: Step | None) -> CheckRun | None:
-    """Another FileCheck leaves no record of its matches, but the port can find them in the same input."""
-    is_filecheck = step.argv[0].lower().removesuffix(".exe").endswith("filecheck")
-    if step.exit_code or not (before and step.piped and is_filecheck):
-        return None
-    if not _mentions(before.stdout, prefixes_named_in([" ".join(step.argv)]) or ["CHECK"]):
-        return None
-    return driver.run(step.argv[1:], before.stdout, cwd=step.cwd, env={}, dialect="llvm")
-
-
-def _mentions(output: bytes, prefixes: Sequence[str]) -> bool:
+def _mentions_a_prefix(step: Step, output: bytes) -> bool:
+    prefixes = step.check.prefixes if step.check else prefixes_named_in([" ".join(step.argv)]) or ["CHECK"]
     return any(prefix.encode(errors="replace") in output for prefix in prefixes)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import Dialect
-from pytest_dxil.lint import check_lines, run_lines
+from pytest_dxil.lint import check_lines, run_lines, vacuous
 from pytest_dxil.lint.comments import find_comments, read_source
 from pytest_dxil.lint.echoes import find_self_matches
 from pytest_dxil.lint.features import find_unknown_features
@@ -34,6 +34,7 @@ class Linter:
         test = _Test(transcript, dialect, self.dxc_source)
         test.apply_rules(outline.commands, outline.written)
         test.findings += run_lines.find_runs_after_end(test.path, test.text, outline)
+        test.findings += run_lines.find_missing_tool(transcript, outline)
         conditions = [entry for entry in outline.conditions if not test.selects_ending(entry[1])]
         test.findings += find_unknown_features(
             test.path, conditions, features, self.config_sources, self.extra_features
@@ -79,9 +80,11 @@ class _Test:
         self._dialect = next((step.check.dialect for step in self._steps if step.check), dialect)
         self._dxc_source = dxc_source
         self._selection = Selection()
+        self._script = ""
 
     def apply_rules(self, commands: Sequence[ScriptLine], written: Sequence[str]) -> None:
         selection = self._selection = read_selection(self.path, self.text, commands, written)
+        self._script = "\n".join(command.text for command in commands)
         for step in self._steps:
             if step.check and step.check.check_file == self.path:
                 selection.prefixes.update(dict.fromkeys(step.check.prefixes))
@@ -90,7 +93,9 @@ class _Test:
         self.findings += mistyped
         self.findings += (f for f in self._check_file(self.path, self.data, selection) if f.line not in explained)
         self.findings += check_lines.find_keyword_prefixes(self.path, self.comments, selection)
+        self.findings += check_lines.find_ambiguous_prefixes(self.path, self.comments, selection)
         self.findings += find_self_matches(self._steps)
+        self.findings += vacuous.find_path_matches(self.path, self._steps)
         for path, prefixes in selection.elsewhere.items():
             findings = self._check_file(path, read_source(path), Selection(prefixes))
             # Tests that are not in this run may select the file's other prefixes.
@@ -115,6 +120,9 @@ class _Test:
         comments = self.comments if path == self.path else find_comments(_decode(data))
         passed_over = [comment for comment in comments if comment.line not in taken]
         yield from check_lines.find_slips(path, passed_over, selection, self._dialect)
+        yield from vacuous.find_wildcards(path, live, data)
+        if self._dialect != "llvm":
+            yield from vacuous.find_undefined_variables(path, live, self._script)
         if calls := [directive for directive in live if b"dx.op." in directive.pattern]:
             from pytest_dxil.lint.opcodes import find_wrong_opcodes
 

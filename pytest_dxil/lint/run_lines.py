@@ -6,16 +6,20 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from pytest_dxil.lint.check_lines import LIT_KEYWORDS
+from pytest_dxil.checks.render import LIT_KEYWORDS
 from pytest_dxil.lint.comments import Comment, is_one_slip_from, is_prose, is_switched_off
 from pytest_dxil.lint.findings import Finding, Rule
 from pytest_dxil.lint.selection import Selection
 from pytest_dxil.suite.run_lines import Outline, first_commented_run_line
+from pytest_dxil.transcript import Transcript, Verdict
 
 _HEAD_BYTES = 64 << 10
 _COMMAND = re.compile(r"%[a-zA-Z{]|FileCheck|filecheck| \| ")
 _CONDITION = re.compile(r"\s*(?:\*|[!(]*[\w=.+{}*-]+\)*(?:\s*(?:,|&&|\|\|)\s*[!(]*[\w=.+{}*-]+\)*)*)")
 _KEYWORD = re.compile("|".join(f"{keyword}:" for keyword in LIT_KEYWORDS))
+_NOT_FOUND = re.compile(
+    r"([^\s:]{1,300}): (?:command )?not found$|unable to find `(.+)' in PATH|^\S*env: (\S+): No such file", re.MULTILINE
+)
 _OPENING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#.*)?\n)*")
 _NEVER_TESTS = (
     "~",
@@ -58,6 +62,21 @@ def find_runs_hidden_from_harness(path: str, comments: Sequence[Comment], seen: 
                 "DXC's harness does not see this line: it needs a space after RUN:, and only spaces, ; and / before"
             )
             yield Finding(path, comment.line, Rule.MISTYPED_RUN, message)
+
+
+def find_missing_tool(transcript: Transcript, outline: Outline) -> Iterator[Finding]:
+    """lit's shell, bash, `not` and `env` each have their own words for a command that they cannot find."""
+    if transcript.verdict is not Verdict.XFAIL or not transcript.lines:
+        return
+    last = transcript.lines[-1]
+    failed = (step for step in last.steps if step.exit_code == 127 or (step.exit_code and step.prefix))
+    messages = [os.fsdecode((step.stderr or step.stdout)[-_HEAD_BYTES:]) for step in failed]
+    messages += [transcript.error.cause] if transcript.error else []
+    if found := next(filter(None, map(_NOT_FOUND.search, messages)), None):
+        tool = next(filter(None, found.groups())).strip("'\"")
+        line = next((line for line, keyword, _ in outline.conditions if keyword == "XFAIL"), last.line)
+        message = f"the test fails as expected only because {tool} is not found, on line {last.line}"
+        yield Finding(transcript.path, line, Rule.XFAIL_MISSING_TOOL, message)
 
 
 def find_uncollected(path: str, suffixes: Collection[str]) -> Finding | None:

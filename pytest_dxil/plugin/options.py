@@ -38,6 +38,7 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.regions": lambda config: config.getini("dxil_generated_files"),
     "features.coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
     "features.lint": lambda config: config.option.lit_lint,
+    "features.mutate": lambda config: config.option.lit_mutate,
     "features.variables": lambda config: (
         "lit_variables" in getattr(config, "workerinput", ())
         or any(name.startswith(("LIT_FILTER", "LIT_XFAIL", "LIT_UNSUPPORTED", "LIT_OPTS")) for name in os.environ)
@@ -79,6 +80,7 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-accept", action="append", default=[], metavar="ID", help="as --lit-update, and write this judgement")
     add("--lit-regenerate", action="store_true", help="as --lit-update, and write generated checks afresh if they pass")
     add("--lit-lint", action="store_true", help="report tests that pass but check less than they seem to")
+    add("--lit-mutate", action="store_true", help="report CHECK lines that pass on damaged output, and a score")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")
     add("--lit-results", metavar="FILE", help="write this shard's results, for dxil-merge")

@@ -44,17 +44,22 @@ def test_the_ini_silences_rules_everywhere_or_in_places(lint):
     assert lint({**SUITE, **more, "pytest.ini": ini}).findings == ["c.test:3: missing-colon"]
 
 
-@pytest.mark.parametrize(
-    ("option", "message"),
-    [
-        ("-olit_lint_ignore=missing-colons", "*lit_lint_ignore: the lint has no rule*did you mean missing-colon?"),
-        ("--collect-only", "*--lit-lint reads the tests as they run*"),
-    ],
-)
-def test_bad_usage(lint, option, message):
-    result = lint(SUITE, option)
+def test_an_unknown_rule_is_bad_usage(lint):
+    result = lint(SUITE, "-olit_lint_ignore=missing-colons")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
-    result.stderr.fnmatch_lines([message])
+    result.stderr.fnmatch_lines(["*lit_lint_ignore: the lint has no rule*did you mean missing-colon?"])
+
+
+def test_collect_only_applies_the_text_rules_and_runs_nothing(lint, pytester):
+    files = {**SUITE, "c.c": "// RUN: false\n", "d.test": "; RUN: echo ran > %S/log\n"}
+    result = lint(files, "--collect-only")
+    assert result.findings == [
+        "a.test:3: misspelt-directive",
+        "c.c:1: uncollected-file",
+        "sub dir/b.test:3: missing-colon",
+    ]
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    assert not (pytester.path / "log").exists()
 
 
 def test_files_without_a_config(lint):

@@ -129,6 +129,26 @@ SCRIPTS_BY_NAME = {
         GOOD + "; CHECK-COUNT-2: a <ignored-directive>\n; CHECK-EMPTY: <ignored-directive>\n"
         "; CHECK{LITERAL}: a <ignored-directive>\n"
     ),
+    "wildcards": GOOD + "; CHECK: {{.*}} <only-wildcard>\n; CHECK-SAME: [[UNUSED:.*]] <only-wildcard>\n",
+    "wildcards-with-a-job": (
+        "; RUN: echo a | FileCheck %s --check-prefixes=CHECK,IDLE\n"
+        "; CHECK: [[ALL:.*]]\n; CHECK-NOT: [[ALL]]\n; IDLE: {{.*}}\n"
+    ),
+    "comdat": "; RUN: echo 'ModuleID = %s' | FileCheck %s\n; CHECK: {{.*}}comdat <path-match>\n",
+    "a-path-on-purpose": "; RUN: echo %s: note | FileCheck %s\n; CHECK: on-purpose.test\n; CHECK: note\n",
+    "weak": "; RUN: echo weak in %s | FileCheck %s\n; CHECK: weak\n",
+    "dxc/variables": (
+        "; RUN: echo a b | FileCheck %s -DGIVEN=z\n; CHECK: a\n; CHECK-NOT: [[NEVER]] <undefined-variable>\n"
+        "; CHECK-NOT: [[GIVEN]] [[FOLLOWING]] [[@LINE]]\n; CHECK: [[FOLLOWING:b]]\n"
+    ),
+    "a-prefix-like-a-directive": (
+        "; RUN: echo a b | FileCheck %s --check-prefixes=AA,AA-SAME,BB-NOT,CC-EMPTY\n"
+        "; AA: a\n; AA-SAME: b <ambiguous-prefix>\n; BB-NOT: c <ambiguous-prefix>\n; CC-EMPTY: d\n"
+    ),
+    "xfail-without-its-tool": "; RUN: no-such-tool %s | FileCheck %s\n; XFAIL: * <xfail-missing-tool>\n; CHECK: a\n",
+    "xfail-under-not": "; RUN: not --crash no-such-tool\n; XFAIL: * <xfail-missing-tool>\n",
+    "xfail-in-a-script": "; RUN: sh -c no-such-tool\n; XFAIL: * <xfail-missing-tool>\n",
+    "xfail-for-a-reason": "; RUN: echo 'symbol: not found' | FileCheck %s\n; XFAIL: *\n; CHECK: good\n",
     "known-suffixes": "; RUN: echo a a | FileCheck %s\n; CHECK-COUNT-2: a\n; COM: CHECK: b\n",
     "silenced-in-the-file": GOOD + "; lit-lint: ignore=missing-colon, wrong-case\n; CHECK a\n; check: b\n",
     "silenced-on-one-line": GOOD + "; lit-lint: ignore-next-line=missing-colon\n; CHECK a\n; CHECK b <missing-colon>\n",

@@ -19,7 +19,7 @@ from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
 from pytest_dxil.report.text import shown_path, to_text
 from pytest_dxil.suite.patches.loading import loaded_configs
-from pytest_dxil.transcript import Transcript
+from pytest_dxil.transcript import Transcript, Verdict
 
 
 class UncollectedItem(pytest.Item):
@@ -57,8 +57,6 @@ class Lint(Feature):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        if self.config.getoption("collectonly"):
-            raise pytest.UsageError("--lit-lint reads the tests as they run, so it finds nothing with --collect-only")
         if self._reports_here and self._linter.dxc_source:
             from pytest_dxil.dxil import load
 
@@ -68,14 +66,26 @@ class Lint(Feature):
                 raise pytest.UsageError(str(error)) from None
 
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
-        if isinstance(item, HarnessItem):
-            item.notes["lint"] = self._linter.harness_test(transcript)
-        elif isinstance(item, ScriptItem) and item.folder.has_scripts and item.listed is None:
-            config = item.folder.config
-            if outline := item.outline():
-                dialect: Dialect = "dxc" if getattr(config, "filecheck_dialect", None) == "dxc" else "llvm"
-                item.notes["lint"] = self._linter.script(transcript, outline, config.available_features, dialect)
+        if notes := self._lint(item, transcript):
+            item.notes["lint"] = notes
         return transcript
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Without a run, the rules that read only the files still apply."""
+        for item in session.items if self.config.getoption("collectonly") else ():
+            if isinstance(item, LitItem):
+                self._take(item.nodeid, self._lint(item, Transcript(str(item.path), Verdict.SKIPPED)))
+            elif isinstance(item, UncollectedItem):
+                self._take(item.nodeid, item.notes["lint"])
+
+    def _lint(self, item: LitItem, transcript: Transcript) -> linter.Notes | None:
+        if isinstance(item, HarnessItem):
+            return self._linter.harness_test(transcript)
+        if not (isinstance(item, ScriptItem) and item.listed is None and (outline := item.outline())):
+            return None
+        config = item.folder.config
+        dialect: Dialect = "dxc" if getattr(config, "filecheck_dialect", None) == "dxc" else "llvm"
+        return self._linter.script(transcript, outline, config.available_features, dialect)
 
     def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
         suffixes = self._suffixes_in(parent.parent, path)
@@ -98,8 +108,12 @@ class Lint(Feature):
         return [] if is_excluded else self.config.getini("lit_suffixes")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._reports_here and (notes := notes_of(report).get("lint")) is not None:
-            self._linted.add(report.nodeid)
+        if self._reports_here:
+            self._take(report.nodeid, notes_of(report).get("lint"))
+
+    def _take(self, test: str, notes: linter.Notes | None) -> None:
+        if notes is not None:
+            self._linted.add(test)
             if any(notes.values()):
                 self._notes.append(notes)
 
