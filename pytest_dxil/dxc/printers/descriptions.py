@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from pytest_dxil.dxc.printers.text import enumerator, escaped, flags, hexadecimal
+from pytest_dxil.dxc.printers.text import escaped, flags
 from pytest_dxil.dxc.reflection import d3d
+from pytest_dxil.dxc.reflection.enums import enumerator, hexadecimal
 
 _COUNTS = """InstructionCount TempArrayCount DynamicFlowControlCount ArrayInstructionCount TextureNormalInstructions
     TextureLoadInstructions TextureCompInstructions TextureBiasInstructions TextureGradientInstructions

@@ -11,9 +11,9 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_dxil.dxc.printers import rdat_names
 from pytest_dxil.dxc.printers.psv_info import RuntimeInfo, read_runtime_info, spell_runtime_info
-from pytest_dxil.dxc.printers.text import numbered
+from pytest_dxil.dxc.reflection import rdat_names
+from pytest_dxil.dxc.reflection.enums import numbered
 from pytest_dxil.errors import InputError
 
 _RESOURCE_TYPE = numbered(

@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_dxil.dxc.printers import rdat_names
-from pytest_dxil.dxc.printers.text import numbered
+from pytest_dxil.dxc.reflection import rdat_names
+from pytest_dxil.dxc.reflection.enums import numbered
 
 _SIZES = (24, 36, 48, 52, 56)
 """By version."""

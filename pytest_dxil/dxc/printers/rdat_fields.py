@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_dxil.dxc.printers import text
+from pytest_dxil.dxc.reflection import enums
 
 _WORDS = struct.Struct("<2I")
 
@@ -67,11 +68,11 @@ class Number(Field):
         out.page.add(depth, f"{label}: {self._spell(number)}")
 
 
-def enumerator(names: text.Names, size: int = 4) -> Number:
-    return Number(size, partial(text.enumerator, names))
+def enumerator(names: enums.Names, size: int = 4) -> Number:
+    return Number(size, partial(enums.enumerator, names))
 
 
-def flags(names: text.Names, size: int = 4) -> Number:
+def flags(names: enums.Names, size: int = 4) -> Number:
     return Number(size, partial(text.flags, names))
 
 
@@ -130,7 +131,7 @@ class Record(Field):
 class Union(Field):
     """One of several fields, each with its own label. The enumerator at `tag_offset` in the row chooses."""
 
-    def __init__(self, tag_offset: int, tags: text.Names, /, **cases: tuple[str, Field]) -> None:
+    def __init__(self, tag_offset: int, tags: enums.Names, /, **cases: tuple[str, Field]) -> None:
         self._tag = slice(tag_offset, tag_offset + 4)
         self._cases = {value: cases[name] for value, name in tags.items() if name in cases}
         self.size = max(member.size for _, member in cases.values())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pytest_dxil.dxc.printers import rdat_names as names
 from pytest_dxil.dxc.printers.rdat_fields import (
     Bytes,
     Field,
@@ -17,7 +16,8 @@ from pytest_dxil.dxc.printers.rdat_fields import (
     enumerator,
     flags,
 )
-from pytest_dxil.dxc.printers.text import hexadecimal
+from pytest_dxil.dxc.reflection import rdat_names as names
+from pytest_dxil.dxc.reflection.enums import hexadecimal
 
 U8, U16, U32 = Number(1), Number(2), Number(4)
 STRING, STRINGS, NUMBERS, BYTES = String(), Strings(), Numbers(), Bytes()

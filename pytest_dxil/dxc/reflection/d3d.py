@@ -6,8 +6,8 @@ import ctypes
 from ctypes import c_char_p, c_int32, c_uint8, c_uint32, c_uint64, c_void_p
 from typing import Any
 
-from pytest_dxil.dxc.printers import rdat_names
-from pytest_dxil.dxc.printers.text import bits, numbered
+from pytest_dxil.dxc.reflection import rdat_names
+from pytest_dxil.dxc.reflection.enums import bits, numbered
 
 SHADER_REFLECTION = "5a58797d-a72c-478d-8ba2-efc6b0efe88e"
 LIBRARY_REFLECTION = "8e349d19-54db-4a56-9dc9-119d87bdb804"

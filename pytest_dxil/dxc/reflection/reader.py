@@ -8,8 +8,7 @@ from typing import Any
 
 from pytest_dxil.dxc.com import Borrowed, ComObject, failed
 from pytest_dxil.dxc.library import Library, Source
-from pytest_dxil.dxc.printers import rdat_names
-from pytest_dxil.dxc.reflection import d3d
+from pytest_dxil.dxc.reflection import d3d, rdat_names
 
 Description = Any
 """A structure's members under Direct3D's names, and its parts under ours. None where the library refused it."""

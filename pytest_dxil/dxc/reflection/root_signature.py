@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_dxil.dxc.printers.text import bits, enumerator, flag_names, numbered
+from pytest_dxil.dxc.reflection.enums import bits, enumerator, flag_names, numbered
 from pytest_dxil.dxc.reflection.model import DescriptorRange, RootParameter, RootSignature, StaticSampler
 from pytest_dxil.errors import InputError
 

@@ -9,10 +9,9 @@ from dataclasses import replace
 
 from pytest_dxil.dxc import containers
 from pytest_dxil.dxc.library import Library
-from pytest_dxil.dxc.printers import rdat_names
-from pytest_dxil.dxc.printers.text import flag_names, numbered
 from pytest_dxil.dxc.records import ByName
-from pytest_dxil.dxc.reflection import d3d, layouts, reader
+from pytest_dxil.dxc.reflection import d3d, layouts, rdat_names, reader
+from pytest_dxil.dxc.reflection.enums import flag_names, numbered
 from pytest_dxil.dxc.reflection.layouts import name_of
 from pytest_dxil.dxc.reflection.model import Binding, Reflection, SignatureElement
 from pytest_dxil.dxc.reflection.reader import Description

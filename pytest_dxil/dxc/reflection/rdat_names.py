@@ -1,6 +1,6 @@
 """The names of the enumerators and flags in runtime data, up to DXC v1.9."""
 
-from pytest_dxil.dxc.printers.text import bits, numbered
+from pytest_dxil.dxc.reflection.enums import bits, numbered
 
 _STAGES = """Pixel Vertex Geometry Hull Domain Compute Library RayGeneration Intersection AnyHit ClosestHit Miss
     Callable Mesh Amplification Node"""
