@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+from pathlib import Path
 from typing import Any
 
 from pytest_dxil.command import Command
@@ -14,6 +16,7 @@ OF_THE_BUILD = frozenset(_TOOLS.split())
 """One of these names on PATH is another LLVM's."""
 _OF_THE_SYSTEM = frozenset(_UTILITIES.split())
 """Any other command that is not found may be misspelt, and fails."""
+_OTHER_ON_WINDOWS = ("find", "sort")
 
 
 class NeedsProgram(Exception):
@@ -32,5 +35,12 @@ def skip_if_absent(command: Command) -> None:
     name, place = command.name, os.path.dirname(command.argv[0])
     if name in OF_THE_BUILD and (not place or command.executable is None):
         raise NeedsProgram(f"needs {name}, which only a build of DXC has")
-    if name in _OF_THE_SYSTEM and not place and command.executable is None:
-        raise NeedsProgram(f"needs {name}, which is not on PATH")
+    if name in _OF_THE_SYSTEM and not place:
+        if command.executable is None:
+            raise NeedsProgram(f"needs {name}, which is not on PATH")
+        if name in _OTHER_ON_WINDOWS and _is_part_of_windows(command.executable):
+            raise NeedsProgram(f"needs GNU's {name}, and the first on PATH is Windows' own")
+
+
+def _is_part_of_windows(program: str) -> bool:
+    return sys.platform == "win32" and Path(program).is_relative_to(os.environ.get("SYSTEMROOT", r"C:\Windows"))

@@ -40,6 +40,8 @@ if sys.platform != "win32":
         "DXC/bash.hlsl": (NEEDS_BASH.replace("COMMAND", "%dxc -T ps_6_0 %s | FileCheck %s"), "PASS"),
         "DXC/bash-opt.hlsl": (NEEDS_BASH.replace("COMMAND", "opt -S %s || true"), "UNSUPPORTED"),
     }
+else:
+    TESTS["DXC/find.test"] = ("RUN: find %S -type f", "UNSUPPORTED")
 FEW = {"DXC/a.hlsl": MULTIPLIES, "HLSLFileCheck/hlsl/b.hlsl": MULTIPLIES}
 on_posix = pytest.mark.skipif(sys.platform == "win32", reason="the imitation of a build is made with cc")
 
@@ -58,6 +60,7 @@ def plain_run(tmp_path_factory):
     return run_pytest(root, *arguments), files_in(root) - before
 
 
+@pytest.mark.windows
 def test_plain_checkout_runs_both_kinds_of_test(plain_run):
     expected = {f"{SUITE}/{name}": verdict for name, (_, verdict) in TESTS.items() if verdict}
     assert plain_run[0].verdicts == {**expected, f"{SUITE}/Unit/lit.cfg": "UNSUPPORTED"}, plain_run[0]
