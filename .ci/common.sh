@@ -33,6 +33,8 @@ install_in_venv() {
 
 # Downloads are kept here, outside the clone.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/pytest-dxil
+wine_home=$cache/wine
+wine_python=3.11
 
 # install_from_conda FOLDER PLATFORM SPEC... fills a folder with packages of conda-forge, unless it has them already.
 install_from_conda() {

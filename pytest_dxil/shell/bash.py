@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 
 from lit import TestRunner
@@ -17,6 +18,7 @@ from pytest_dxil.shell.plain_bash import parse_plain_bash
 from pytest_dxil.shell.script import record_run, run_chains
 from pytest_dxil.shell.stage import Job, Redirections, Stage
 from pytest_dxil.shell.syntax import ScriptLine
+from pytest_dxil.system.programs import find_program, is_namesake
 from pytest_dxil.tools.stand_ins import take_fault
 from pytest_dxil.tools.unbuilt import unbuilt_tools_of
 from pytest_dxil.transcript import RunLine, Transcript, Verdict
@@ -34,8 +36,9 @@ def run_as_bash(
         return run_chains(job, BashRules(job, cwd, env), lines, chains)
 
     def run(transcript: Transcript) -> None:
-        script, stand_ins = _script_text(lines, env, job.config.pipefail), job.tools.stand_ins(job.config)
+        stand_ins = job.tools.stand_ins(job.config)
         search_path = os.pathsep.join([env.get("PATH", os.defpath), stand_ins])
+        script = _script_text(lines, {**env, "PATH": search_path}, job.config.pipefail)
         if unbuilt := unbuilt_tools_of(job.config):
             script, search_path = (text.replace(unbuilt, stand_ins) for text in (script, search_path))
         write_atomically(script_path, script.encode(errors="surrogateescape"))
@@ -60,12 +63,20 @@ def _script_text(lines: Sequence[ScriptLine], env: Mapping[str, str], pipefail: 
     # Tracing is on as under lit, where a subshell's trace can be part of what a test checks.
     setup = ["set -o pipefail"] * pipefail
     setup += [f"export {name}={shlex.quote(env[name])}" for name in env if name.startswith("DYLD_")]
+    if _finds_namesake(env):
+        setup.append(f"hash -p {shlex.quote(find_program('FileCheck', env, os.curdir) or 'FileCheck')} FileCheck")
     groups = [
         f"{{ {{ set +x; }} 2>/dev/null && echo '# RUN: at line {line.number} ({index})' >&2 && "
         f"{{ set -x; }} 2>/dev/null{f' && {{ {line.text}; }}' if line.text else ''}; }}"
         for index, line in enumerate(lines)
     ]
     return "".join(f"{command};" for command in setup) + " &&\n".join(groups) + "\n"
+
+
+def _finds_namesake(env: Mapping[str, str]) -> bool:
+    """Whether bash would take PyPI's `filecheck` for `FileCheck`, as it would on macOS."""
+    found = shutil.which("FileCheck", path=env["PATH"])
+    return bool(found and is_namesake("FileCheck", found))
 
 
 def _split_by_line(transcript: Transcript, lines: Sequence[ScriptLine]) -> None:

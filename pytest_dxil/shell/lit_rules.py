@@ -143,7 +143,9 @@ class LitRules:
     def _find(self, name: str, state: Any) -> str | None:
         if name.startswith(".") and os.path.isfile(path := os.path.join(state.cwd, name)):
             return path
-        return passing_over_namesakes(lit.util.which, name, state.env.get("PATH", self._state.env.get("PATH", "")))
+        # lit would try an absolute path once for each folder.
+        folders = os.curdir if os.path.isabs(name) else state.env.get("PATH", self._state.env.get("PATH", ""))
+        return passing_over_namesakes(lit.util.which, name, folders)
 
 
 def _without_dev_null(arg: Any, files: contextlib.ExitStack) -> Any:

@@ -25,6 +25,7 @@ from pytest_dxil.suite.settings import Settings, fault_of
 from pytest_dxil.suite.site_config_hint import with_site_config_hint
 
 older_lits.install()
+loading.pass_over_namesakes()
 _NEVER_SEARCHED = ("Output", ".svn", ".git")
 _STOCK_RUNNER = {name: value for name, value in vars(lit.TestRunner).items() if callable(value)}
 _STOCK_EXECUTE = lit.formats.ShTest.execute
@@ -50,7 +51,7 @@ class Folder:
     def runs_scripts(self) -> bool:
         """Whether its tests are plain `ShTest`s, which our shell runs. A config may have patched lit instead."""
         if sys.platform == "win32" and getattr(self.config.test_format, "execute_external", False):
-            return False  # There lit starts cmd.exe or Git's bash, and our shell has the rules of neither.
+            return False  # Git's bash rewrites paths in arguments, and our shell does not.
         runner = vars(lit.TestRunner)
         return getattr(getattr(self.config.test_format, "execute", None), "__func__", None) is _STOCK_EXECUTE and all(
             runner.get(name) is function for name, function in _STOCK_RUNNER.items()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -149,10 +150,12 @@ class Runner:
             return run_in_lit_shell(job, lines, cwd, env)
         from pytest_dxil.shell.bash import run_as_bash
 
-        bash = self._suites.settings.getBashPath()
-        if not bash:
+        return run_as_bash(job, lines, cwd, env, self._bash(), TestRunner.getTempPaths(test)[1] + ".script")
+
+    def _bash(self) -> str:
+        if not (bash := self._suites.settings.getBashPath()):
             raise InputError("the config asks for an external shell, and there is no bash on PATH")
-        return run_as_bash(job, lines, cwd, env, bash, TestRunner.getTempPaths(test)[1] + ".script")
+        return str(bash)
 
     def _expander(self, test: Any, path: str, output: str, name: str) -> Expander:
         config, test_format = test.config, test.config.test_format
@@ -172,6 +175,8 @@ class Runner:
 
     def _run_format(self, folder: Folder, test: Any, path: str) -> Transcript:
         self._suites.activate(test.suite)
+        if sys.platform == "win32" and getattr(test.config.test_format, "execute_external", False):
+            self._bash()  # Without it lit writes a script for cmd.exe, which lacks the test's commands.
         output = TestRunner.getTempPaths(test)[0]
         if folder.has_scripts:  # lit would make it too late to hold the lock.
             os.makedirs(output, exist_ok=True)

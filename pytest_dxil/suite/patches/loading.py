@@ -3,11 +3,26 @@
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any
 
 import lit.llvm.config
 import lit.Test
 import lit.TestingConfig
+import lit.util
+
+from pytest_dxil.system.programs import passing_over_namesakes
+
+
+def pass_over_namesakes() -> None:
+    """A config that looks for `FileCheck` must not find the `filecheck` that was installed with us."""
+    search = lit.util.which
+
+    @functools.wraps(search)
+    def which(command: str, paths: str | None = None) -> str | None:
+        return passing_over_namesakes(search, command, os.environ.get("PATH", "") if paths is None else paths)
+
+    lit.util.which = which
 
 
 def skip_test_times() -> None:
