@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,9 @@ class Step:
     """Without `env` and `not`, which `prefix` holds."""
     cwd: str
     route: Route
+    executable: str | None = None
+    env: Mapping[str, str] | None = field(default=None, repr=False)
+    """With `executable`, what it takes to start the command again. A shell's own commands have neither."""
     exit_code: int = 0
     """The command's own, negative for a signal."""
     status: int = 0
@@ -110,6 +114,8 @@ class Transcript:
     """Its own share, if it ran in a batch."""
     lit_result: Any = None
     """The `lit.Test.Result` of such a format, with its own code and metrics."""
+    findings: tuple[str, ...] = ()
+    """Lines that features add to the report of a failure."""
 
     @property
     def steps(self) -> list[Step]:

@@ -51,3 +51,19 @@ def long_shader(functions):
         "// RUN: %dxc -T ps_6_0 %s\nTexture2D<float4> image;\nSamplerState smooth;\nfloat gain;\n"
         f"{steps}float4 main(float2 uv : UV) : SV_Target {{\n  float4 c = 0;\n{calls}  return c;\n}}\n"
     )
+
+
+# For LLVM: no instruction of x86 stands for this intrinsic.
+UNSELECTABLE = """\
+declare void @llvm.amdgcn.s.barrier()
+define i32 @fine(i32 %a, i32 %b) {
+  %c = mul i32 %a, %b
+  ret i32 %c
+}
+define i32 @barrier(i32 %a) {
+  %b = add i32 %a, 3
+  call void @llvm.amdgcn.s.barrier()
+  %c = call i32 @fine(i32 %b, i32 %a)
+  ret i32 %c
+}
+"""

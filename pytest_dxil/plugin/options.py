@@ -21,6 +21,7 @@ PATH_FLAGS = frozenset(
         "--lit-site-config",
         "--lit-timings",
         "--lit-results",
+        "--lit-debugger",
         "--dxc-library",
         "--dxc-source",
         "--dxil-libllvm",
@@ -39,6 +40,8 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
     "features.lint": lambda config: config.option.lit_lint,
     "features.mutate": lambda config: config.option.lit_mutate,
+    "features.bisect": lambda config: config.option.lit_bisect,
+    "features.debug": lambda config: config.option.lit_debug or config.option.lit_debugger,
     "features.variables": lambda config: (
         "lit_variables" in getattr(config, "workerinput", ())
         or any(name.startswith(("LIT_FILTER", "LIT_XFAIL", "LIT_UNSUPPORTED", "LIT_OPTS")) for name in os.environ)
@@ -58,6 +61,9 @@ _IS_USEFUL: dict[str, Callable[[pytest.Config], object]] = {
     "report.junit": lambda config: config.getoption("xmlpath", None),
     "report.annotations": lambda config: os.environ.get("GITHUB_ACTIONS"),
     "report.tally": lambda config: True,
+    "features.passed_log": lambda config: (
+        config.get_verbosity() > 0 and not {"P", "A"}.isdisjoint(config.getoption("reportchars", ""))
+    ),
     "features.progress": lambda config: config.pluginmanager.has_plugin("terminalreporter"),
     "features.repeat": lambda config: hasattr(config.option, "repeat_scope"),
 }
@@ -81,6 +87,9 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-regenerate", action="store_true", help="as --lit-update, and write generated checks afresh if they pass")
     add("--lit-lint", action="store_true", help="report tests that pass but check less than they seem to")
     add("--lit-mutate", action="store_true", help="report CHECK lines that pass on damaged output, and a score")
+    add("--lit-bisect", action="store_true", help="name the compiler's pass that is behind each failure")
+    add("--lit-debug", action="store_true", help="run each failed command again under gdb or lldb")
+    add("--lit-debugger", metavar="PROGRAM", help="as --lit-debug, with this gdb or lldb")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")
     add("--lit-results", metavar="FILE", help="write this shard's results, for dxil-merge")

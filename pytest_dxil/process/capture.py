@@ -10,8 +10,15 @@ from pytest_dxil.process.pump import Flow, Pump
 from pytest_dxil.process.spawner import Spawner
 
 
+class CaptureTimeout(TimeoutError):
+    def __init__(self, stderr: bytes) -> None:
+        super().__init__()
+        self.stderr = stderr
+        """What the command had said by then."""
+
+
 def capture(command: Command, stdin: bytes = b"") -> Outcome:
-    """Raises OSError if it cannot start, TimeoutError at its deadline, and LimitExceeded if it prints too much."""
+    """Raises OSError if it cannot start, CaptureTimeout at its deadline, and LimitExceeded if it prints too much."""
     with contextlib.closing(Pump(command.deadline)) as pump, contextlib.closing(Spawner()) as spawner:
         (its_input, feed), (output, its_output), (errors, its_errors) = os.pipe(), os.pipe(), os.pipe()
         try:
@@ -21,6 +28,9 @@ def capture(command: Command, stdin: bytes = b"") -> Outcome:
         finally:
             for descriptor in (its_input, its_output, its_errors):
                 os.close(descriptor)
-        exit_code = pump.wait(process)
-        pump.finish((stdout, stderr))
+        try:
+            exit_code = pump.wait(process)
+            pump.finish((stdout, stderr))
+        except TimeoutError:
+            raise CaptureTimeout(stderr.take()) from None
         return Outcome(exit_code, stdout.take(), stderr.take())

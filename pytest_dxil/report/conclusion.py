@@ -15,7 +15,7 @@ def conclude(name: str, transcript: Transcript, dxc_source: str | None = None, w
 
         failure = describe(transcript, dxc_source)
         result.path, result.line, result.reason = printable(failure.path), failure.line, printable(failure.message)
-        result.text = printable("\n".join(failure.details))
+        result.text = printable("\n".join([*failure.details, *[""] * bool(transcript.findings), *transcript.findings]))
     if with_log:
         from pytest_dxil.report.log import bounded_log
 

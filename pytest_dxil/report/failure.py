@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.report import check_excerpt
+from pytest_dxil.report import check_excerpt, crash
 from pytest_dxil.report.text import shown_path, to_lines, to_text
 from pytest_dxil.system.exit_codes import ending_of, shown_code
 from pytest_dxil.system.quoting import to_paste
@@ -50,14 +50,16 @@ def describe(transcript: Transcript, dxc_source: str | None = None) -> Failure:
 
 
 def whole_log(transcript: Transcript) -> list[str]:
-    """Return every command that ran, with its output."""
+    """Return every command that ran, with its output, and FileCheck's input where that is no command's output."""
     log = to_lines(transcript.log.encode(errors="replace"), _LOG_LINES, None)
     for line in transcript.lines:
         log += [f"# RUN: at line {line.line}", to_text(os.fsencode(line.text), None)]
-        for step in line.steps:
+        for before, step in zip([None, *line.steps], line.steps, strict=False):
             log.append(f"# {to_text(os.fsencode(to_paste(step.prefix + step.argv)), None)}")
             log.append(f"#   {step.route.value}, {ending_of(step.exit_code)}")
-            for name, data in (("stdout", step.stdout), ("stderr", step.stderr)):
+            shown = (before.stdout, before.stderr) if before else ()
+            unseen = step.check.input if step.check and step.check.input not in shown else b""
+            for name, data in (("input", unseen), ("stdout", step.stdout), ("stderr", step.stderr)):
                 log += [f"#   {name}:"] * bool(data) + [f"#   | {text}" for text in to_lines(data, _LOG_LINES, 4000)]
     return log
 
@@ -87,9 +89,15 @@ def _describe_line(transcript: Transcript, line: RunLine, dxc_source: str | None
         else:
             causes.append(_account(step))
             details += ["", f"{causes[-1]}{':' * bool(step.stderr or step.stdout)}"]
-            details += _output(step, 14 // len(culprits)) + _line_ending_hint(step)
+            details += _output(step, 14 // len(culprits)) + _line_ending_hint(step) + crash.advice(step)
     details += [f"note: {transcript.reason}"] if transcript.verdict is Verdict.FAIL and transcript.reason else []
     return Failure(*place, causes[0] if causes else message, details)
+
+
+def first_culprit(transcript: Transcript) -> Step | None:
+    """Return the command that the report of this failure blames."""
+    failed = next((line for line in transcript.lines if line.exit_code), None)
+    return next(iter(_culprits(failed)), None) if failed else None
 
 
 def _culprits(line: RunLine) -> list[Step]:
@@ -118,7 +126,7 @@ def _output(step: Step, most: int) -> list[str]:
     if not data and (path := step.stderr_path) and os.path.isfile(path):
         with open(path, "rb") as file:
             data = file.read(1 << 16)
-    return [f"  {line}" for line in to_lines(data, most)]
+    return [f"  {line}" for line in crash.condensed(data) or to_lines(data, most)]
 
 
 def _line_ending_hint(step: Step) -> list[str]:

@@ -77,6 +77,8 @@ class Stage:
             argv=self.command.argv,
             cwd=self.command.cwd,
             route=Route.IN_PROCESS,
+            executable=self.command.executable,
+            env=self.command.env,
             prefix=self.prefix,
             piped=piped and streams.stdin is None,
             stdin_path=_path_of(streams.stdin),

@@ -17,14 +17,11 @@ from pytest_dxil.extract.compilers import (
     argument_for,
     text_of,
 )
+from pytest_dxil.report.crash import DXC_INTERNAL_ERROR
 from pytest_dxil.trace import jobs
 
 _ERROR = re.compile(r"^(?:.*?\b)??error: (.+)", re.MULTILINE)
 _VALIDATION = "error: validation errors"
-# The compiler turns some of LLVM's failed assumptions into diagnostics.
-_INTERNAL_ERROR = re.compile(
-    r"^(?:error: )?(?:cast<X>\(\) argument|Internal Compiler error|LLVM ERROR: |.*UNREACHABLE executed)", re.M
-)
 _HEADINGS = ("validation errors", "Module bitcode is invalid.")
 _NO_SIGNING = re.compile(r"^warning: DXIL(\.dll| signing library).*\n*", re.MULTILINE)
 
@@ -71,7 +68,7 @@ def of_compile(compiler: InProcess, shader: Path, options: Sequence[str]) -> End
         said = _NO_SIGNING.sub("", text_of(diagnostics)).strip()
         if ok:
             return Ending(Kind.SUCCESS, said, text_of(spirv_text.disassemble(binary) if text is None else text))
-        if faulted or _INTERNAL_ERROR.search(said):
+        if faulted or DXC_INTERNAL_ERROR.search(said):
             return Ending(Kind.CRASH, said)
         return Ending(Kind.INVALID if _VALIDATION in said else Kind.ERROR, said)
 

@@ -208,7 +208,13 @@ class ScriptItem(LitItem):
     """The `lit.Test.Test` that a custom format listed."""
 
     def run(
-        self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None, spawn_all: bool = False
+        self,
+        *,
+        keep_going: bool = False,
+        overlay: Overlay = None,
+        moved: Moved = None,
+        spawn_all: bool = False,
+        record_pipes: bool = False,
     ) -> Transcript:
         from pytest_dxil.suite.runner import RunOptions
 
@@ -219,8 +225,8 @@ class ScriptItem(LitItem):
             overlay=overlay,
             moved=moved,
             keep_going=keep_going,
-            record_pipes=self.config.option.lit_verify,
-            keeps_output=any(feature.reads_output for feature in self.config.stash[FEATURES]),
+            record_pipes=record_pipes or self.config.option.lit_verify,
+            keeps_output=record_pipes or any(feature.reads_output for feature in self.config.stash[FEATURES]),
             expect_failure=self.expect_failure,
         )
         test = self.new_test()

@@ -1,0 +1,107 @@
+"""What matters in a compiler's last words: its message, the pass that was running, and the frames near the fault."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+
+from pytest_dxil.report.text import shown_path, to_lines, to_text
+from pytest_dxil.system.exit_codes import is_crash
+from pytest_dxil.system.programs import program_name
+from pytest_dxil.system.quoting import to_paste
+from pytest_dxil.transcript import Step
+
+DXC_INTERNAL_ERROR = re.compile(
+    r"^(?:error: )?(?:cast<X>\(\) argument|Internal compiler error|LLVM ERROR: |.*UNREACHABLE executed)", re.M | re.I
+)
+"""DXC turns some of LLVM's failed assumptions into diagnostics, and on Windows its faults too."""
+
+_SHOWN_MESSAGE_LINES, _SHOWN_ENTRIES, _SHOWN_FRAMES = 6, 3, 6
+_OPENING = re.compile(rb"^(?:PLEASE submit a bug report|Stack dump|Exception Code: | *#0 0x[0-9a-f]+ )", re.M)
+_ENTRY = re.compile(r"^\d+\.\t(?!Program arguments)(.*?)\r?$", re.MULTILINE)
+_RUNNING = re.compile(r"""Running pass (['"])(?P<name>.*)\1 on (?:function (['"])@?(?P<function>.*)\3)?""")
+# With a symbolizer, as LLVM and the sanitizers print a frame, and without one.
+_FRAME = re.compile(r"^ *(?:#(\d+) 0x[0-9a-f]+ (?:in )?(.*?)|(\d+) +(\S+) +0x[0-9a-f]+ ?(.*?))\r?$", re.M | re.I)
+_PLACE = re.compile(r"(?:^|\s)(\(?(?:[A-Za-z]:)?[^\s(]*(?:\+0x[0-9a-f]+\)|:\d+))(?::\d+)?(?: \(BuildId.*)?$", re.I)
+_REPORTING = re.compile(
+    r"PrintStackTrace|SignalHandler|CleanupOnSignal|HandleAbort|report_fatal_error|llvm_unreachable_internal"
+    r"|^_*(?:GI_+)?(?:pthread_kill|raise|gsignal|abort|w?assert|restore_rt|sigtramp|sanitizer|[amtu]b?san)(?:\b|_)"
+    r"|libc\.so|libpthread|ucrtbase"
+)
+_DRIVING = re.compile(r"^[\w:]*(?:PassManager|PassAdaptor|PassModel)|^(?:main|_start|__libc_start\w*)\b")
+
+
+def condensed(said: bytes) -> list[str] | None:
+    """Return the lines worth reading, or None if this is no dump of a stack."""
+    opening = _OPENING.search(said)
+    if not opening:
+        return None
+    dump = said[opening.start() :].decode(errors="replace")
+    frames = _first_stack(dump)
+    kept = _near_the_fault(frames)
+    lines = [*_ENTRY.findall(dump)[-_SHOWN_ENTRIES:], *(f"#{number} {name}" for number, name in kept)]
+    lines += [f"[{len(frames) - len(kept)} more frames, which -v shows]"] * (len(frames) > len(kept))
+    lines += re.findall(r"^SUMMARY: .*", dump, re.MULTILINE)[:1]
+    message = to_lines(said[: opening.start()].strip(), _SHOWN_MESSAGE_LINES)
+    return [*message, *(to_text(line.encode()) for line in lines)]
+
+
+def running_pass(said: str) -> tuple[str, str] | None:
+    """Return the innermost pass of LLVM's stack dump, and its function if it had one."""
+    running = [found for entry in _ENTRY.findall(said) if (found := _RUNNING.match(entry))]
+    functions = [found["function"] for found in running if found["function"]]
+    return (running[-1]["name"], functions[-1] if functions else "") if running else None
+
+
+def advice(step: Step) -> list[str]:
+    """DXC prints no stack, so its crash comes with the command that finds the pass."""
+    said = (step.stderr or step.stdout).decode(errors="replace")
+    if program_name(step.argv[0]).lower() != "dxc" or not (is_crash(step.exit_code) or DXC_INTERNAL_ERROR.search(said)):
+        return []
+    from pytest_dxil.dxc.options import Options
+
+    def from_here(path: str) -> str:
+        return shown_path(os.path.normpath(os.path.join(step.cwd, path)))
+
+    options = Options(step.argv[1:])
+    if not options.input or options.has("spirv", "link", "dumpbin"):
+        return []
+    words = [("-I", from_here(each.values[0])) if each.name == "I" else each.core_words for each in options.items]
+    shader = from_here(options.input)
+    command = ["dxil-trace", "./" * shader.startswith("-") + shader, "--", *itertools.chain(*words)]
+    return [f"to find the pass: {to_text(os.fsencode(to_paste(command)), None)}"]
+
+
+def _first_stack(dump: str) -> list[tuple[int, str]]:
+    """A sanitizer goes on with the stacks that allocated and freed the memory."""
+    frames: list[tuple[int, str]] = []
+    for number, described, bare_number, library, symbol in _FRAME.findall(dump):
+        if int(number or bare_number) != len(frames):
+            break
+        frames.append((len(frames), _short(described) if number else f"{_without_parameters(symbol)} ({library})"))
+    return [(number, name.strip()) for number, name in frames]
+
+
+def _short(described: str) -> str:
+    place = _PLACE.search(described)
+    if not place:
+        return _without_parameters(described)
+    file = re.split(r"[/\\]", place[1].strip("()"))[-1]
+    return f"{_without_parameters(described[: place.start()])} ({file})"
+
+
+def _without_parameters(symbol: str) -> str:
+    return re.split(r"\((?!anonymous namespace)| \+ \d+$", symbol)[0]
+
+
+def _near_the_fault(frames: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Leave out the frames that report the fault, those that drive the passes, and most that have no name."""
+    start = 0
+    for number, name in frames:
+        if _REPORTING.search(name):
+            start = number + 1
+        elif not name.startswith("(") or number > start + 1:  # The signal handler itself often has no name.
+            break
+    inner = list(itertools.takewhile(lambda frame: not _DRIVING.search(frame[1]), frames[start + 1 :]))
+    return [*frames[start : start + 1], *(frame for frame in inner if not frame[1].startswith("("))][:_SHOWN_FRAMES]
