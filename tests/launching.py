@@ -61,7 +61,7 @@ class Bench:
 
     def why(self, program):
         """The last reason for which it was spawned."""
-        return self.launcher.notes.reasons[str(program)][-1]
+        return list(self.launcher.notes.reasons[str(program)])[-1]
 
     def compare(self, command, **options):
         """Return the command's result, which must be the same as under lit."""

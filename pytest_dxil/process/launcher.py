@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Protocol
 
 from pytest_dxil.command import Command
@@ -36,8 +36,19 @@ class _Pool(Protocol):
 
 
 class Launcher:
-    def __init__(self, *, warm: bool, end_with_parent: bool = False, preload: Collection[str] = ()) -> None:
-        """`end_with_parent` is for an xdist worker, whose commands must not outlive the controller either."""
+    def __init__(
+        self,
+        *,
+        warm: bool,
+        end_with_parent: bool = False,
+        preload: Collection[str] = (),
+        shared_folder: Callable[[], str] | None = None,
+    ) -> None:
+        """`end_with_parent` is for an xdist worker, whose commands must not outlive the controller either.
+
+        `shared_folder` returns a folder that the run's other workers see too.
+        """
+        self._shared_folder = shared_folder
         self._warm = warm
         self._lifelines = [os.getpid(), os.getppid()] if end_with_parent else [os.getpid()]
         self._spawner: _Spawner | None = None
@@ -89,9 +100,10 @@ class Launcher:
 
             guardian = Guardian(filter(None, self._lifelines))
             guardian.prepare()
+            from pytest_dxil.process.warm.images import Images
             from pytest_dxil.process.warm.pool import Pool
 
-            self._pool = Pool(guardian, self.notes, self._preload)
+            self._pool = Pool(guardian, self.notes, self._preload, Images(self._shared_folder))
             return guardian
         from pytest_dxil.process.spawner import Spawner
 

@@ -329,24 +329,6 @@ def test_a_test_of_determinism_sees_new_addresses(bench, tmp_path):
     assert len({bench.run(command, pipes=True).stdout for command in commands}) == 2
 
 
-def test_opt_leaks_no_option_and_survives_the_move_to_huge_pages(bench, monkeypatch):
-    monkeypatch.setattr(native, "_FORKS_BEFORE_HUGE_PAGES", 2)
-    monkeypatch.setattr(native, "_SPARE_BYTES_FOR_HUGE_PAGES", 0)
-    opt, module = llvm_tool("opt"), b"define i32 @f(i32 %x) {\n  %y = add i32 %x, 0\n  ret i32 %y\n}\n"
-    assert bench.use_often(opt, "--version")
-    for options in (["-passes=instcombine", "-print-after-all"], ["-passes=instcombine"], [], ["-unknown"]):
-        bench.compare(bench.command(opt, "-S", *options), stdin=module)
-        assert bench.route is Route.WARM
-
-
-@pytest.mark.parametrize(("limit", "is_tight"), [("1000\n", True), ("max\n", False)])
-def test_spare_memory_is_within_the_containers_limit(tmp_path, monkeypatch, limit, is_tight):
-    monkeypatch.setattr(native, "_CGROUP", tmp_path)
-    (tmp_path / "memory.max").write_text(limit)
-    (tmp_path / "memory.current").write_text("400\n")
-    assert (native._spare_memory() == 600) == is_tight
-
-
 def test_a_server_holds_no_socket_that_others_could_reach(bench, actor):
     assert bench.use_often(actor)
     servers = psutil.Process().children(recursive=True)

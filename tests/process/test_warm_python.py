@@ -250,7 +250,7 @@ def test_the_summary_suggests_preloading_until_it_is_asked_for(tmp_path, write):
     result = run_pytest(tmp_path, "a.test", "-v", "-olit_preload=package")
     assert list(result.verdicts.values()) == ["PASS"]
     assert "hint" not in result.output
-    assert f"not warmed: {script}: a tool is loaded only once" in result.output
+    assert f"not warmed: {script}: a tool is loaded only when" in result.output
 
 
 @pytest.mark.parametrize("name", ["script.py", "library.py", "late.py", "data", "optional.py"])

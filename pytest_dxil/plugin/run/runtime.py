@@ -48,7 +48,10 @@ class Runtime:
             options.dxc_library(config), options.path_setting(config, "dxil_libllvm"), self._passes
         )
         self.launcher = Launcher(
-            warm=not config.option.lit_spawn, end_with_parent=self.is_worker, preload=config.getini("lit_preload")
+            warm=not config.option.lit_spawn,
+            end_with_parent=self.is_worker,
+            preload=config.getini("lit_preload"),
+            shared_folder=lambda: self.shared_folder,
         )
         self.routes: Counter[str] = Counter()
         """How many commands ran in each way."""

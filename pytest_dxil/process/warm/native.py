@@ -20,6 +20,7 @@ from pytest_dxil.command import Command
 from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.warm import TEMPORARY
+from pytest_dxil.process.warm.images import Images, Part, large_parts
 from pytest_dxil.process.warm.server import Refused, await_answer, seconds_to_load
 from pytest_dxil.process.warm.stamps import Stamps
 from pytest_dxil.process.warm.streams import stand_in, was_written
@@ -30,20 +31,17 @@ _HARMLESS_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_BIND_NOW")
 _PLACEHOLDERS = ("--version",) * 1236
 _LARGE_EXECUTABLE = 16 << 20
 _CONFIGS = ("lit.cfg", "lit.cfg.py")
-_FORKS_BEFORE_HUGE_PAGES = 64
-_SPARE_BYTES_FOR_HUGE_PAGES = 4 << 30
-_CGROUP = "/sys/fs/cgroup"
-_CONTAINER_MEMORY = (("memory.max", "memory.current"), ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"))
 
 
 class NativeTool:
-    def __init__(self, guardian: Guardian, command: Command, streams: Sequence[int]) -> None:
+    def __init__(self, guardian: Guardian, command: Command, streams: Sequence[int], images: Images) -> None:
         _check_loading(command)
         program = os.path.realpath(os.path.join(command.cwd, command.executable or ""))
         if TEMPORARY in program or program.startswith(_suite_folders(command)):
             raise Refused("it is in the suite's own folders, where a test may overwrite it, but not while it is loaded")
         self.locked_file: str | None = program
-        self._forks = 0
+        self._images = images
+        self._mapped: dict[Part, object] = {}
         # Each command runs the executable's own constructors itself, unless they are many, as with LLVM linked in.
         if os.path.getsize(program) > _LARGE_EXECUTABLE:
             with contextlib.suppress(Refused):
@@ -52,12 +50,15 @@ class NativeTool:
         self._load(guardian, command, streams, stop_after="libraries")
 
     def fork(self, command: Command, streams: Sequence[int], umask: int) -> RemoteProcess:
-        if self._stamps.changed():
+        images = {part: image for part in self._parts if part not in self._mapped and (image := self._images.get(part))}
+        if self._stamps.changed():  # After the copying, which reads the libraries again.
             raise ServerGone
-        self._forks += 1
-        huge_pages = self._forks == _FORKS_BEFORE_HUGE_PAGES and _spare_memory() > _SPARE_BYTES_FOR_HUGE_PAGES
+        for part, image in images.items():
+            place = struct.pack("iIQQQ", 0, 0, part.address, part.size, part.protection)
+            send_request(self._control, place, [image.fileno()] * 3, "/", command.name)
+            self._mapped[part] = image
         strings = os.fsencode("\0".join([*command.argv, *map("=".join, command.env.items()), ""]))
-        body = struct.pack("iII", umask, len(command.argv), huge_pages) + strings
+        body = struct.pack("iI", umask, len(command.argv)) + strings
         process = send_request(self._control, body, streams, command.cwd, command.name)
         await_answer(process, self.pid, command)
         return process
@@ -82,6 +83,7 @@ class NativeTool:
                     raise Refused("the loader prints a warning for it")
             self.pid = int(records["P"][0])
             self.inspected_streams = tuple(sorted({2, *map(int, records["S"])}))
+            self._parts = large_parts(self.pid)
             files = records["F"]
             self._stamps = Stamps()
             self._stamps.add([command.executable, "/etc/ld.so.cache", *files, *_shadows(command, files)])
@@ -90,15 +92,6 @@ class NativeTool:
         except BaseException:
             self.close()
             raise
-
-
-def _spare_memory() -> int:
-    """Each server's huge pages are its own, where a library's pages are shared by all workers."""
-    spare = os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for limit, used in _CONTAINER_MEMORY:
-        with contextlib.suppress(OSError, ValueError):  # There is no container, or its limit is "max".
-            spare = min(spare, int(Path(_CGROUP, limit).read_bytes()) - int(Path(_CGROUP, used).read_bytes()))
-    return spare
 
 
 def _read_records(control: socket.socket, seconds: float) -> dict[str, list[str]]:

@@ -11,26 +11,30 @@ _IMPORTS_WORTH_A_HINT = 200
 
 @dataclass
 class Notes:
-    reasons: dict[str, list[str]] = field(default_factory=dict)
-    """For each program that was spawned, why."""
+    reasons: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each program that was spawned: why, and how often for that reason."""
     not_preloaded: dict[str, str] = field(default_factory=dict)
     """For each module that `lit_preload` covers and that commands must import for themselves, why."""
     repeated_imports: Counter[str] = field(default_factory=Counter)
     """For each package, how many imports of its modules `lit_preload` would have saved."""
 
-    def spawned(self, program: str, reason: str) -> None:
-        if reason not in (known := self.reasons.setdefault(program, [])):
-            known.append(reason)
+    def spawned(self, program: str, reason: str, times: int = 1) -> None:
+        known = self.reasons.setdefault(program, {})
+        known[reason] = known.get(reason, 0) + times
 
     def add(self, other: Notes) -> None:
         for program, reasons in other.reasons.items():
-            for reason in reasons:
-                self.spawned(program, reason)
+            for reason, times in reasons.items():
+                self.spawned(program, reason, times)
         self.not_preloaded.update(other.not_preloaded)
         self.repeated_imports.update(other.repeated_imports)
 
     def explanations(self) -> list[str]:
-        lines = [f"not warmed: {program}: {why}" for program in sorted(self.reasons) for why in self.reasons[program]]
+        lines = [
+            f"not warmed: {program}: {why} ({times:,} spawned)"
+            for program in sorted(self.reasons)
+            for why, times in self.reasons[program].items()
+        ]
         return lines + [f"not preloaded: {module}: {why}" for module, why in sorted(self.not_preloaded.items())]
 
     def hint(self) -> str | None:

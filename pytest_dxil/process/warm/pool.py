@@ -16,6 +16,7 @@ from pytest_dxil.process.channel import RemoteProcess, ServerGone
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.scripts import Script, is_installed, python_script
 from pytest_dxil.process.warm import TEMPORARY, TEST_VARIABLE
+from pytest_dxil.process.warm.images import Images
 from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.process.warm.server import Refused, WarmTool, close_and_wait
 from pytest_dxil.process.warm.streams import stream_kind
@@ -23,7 +24,7 @@ from pytest_dxil.process.warm.streams import stream_kind
 _MOST_TOOLS = 64
 _MOST_CHARACTERS = 15_000  # At four bytes each, they still fit the shim's MAX_REQUEST.
 _MOST_ARGUMENTS = 255  # The shim sets one byte of argc.
-_SPAWNS_BEFORE_WARMING = 2
+_SPAWNS_BEFORE_WARMING = 1
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 
 
@@ -32,16 +33,17 @@ class _NotNow(Exception):
 
 
 class Pool:
-    def __init__(self, guardian: Guardian, notes: Notes, preload: Collection[str]) -> None:
+    def __init__(self, guardian: Guardian, notes: Notes, preload: Collection[str], images: Images) -> None:
         self._guardian = guardian
         self._notes = notes
         self._preload = preload
+        self._images = images
         self._tools: dict[Hashable, WarmTool] = {}
         self._inspected_streams: dict[str, tuple[int, ...]] = {}
         # By hash, since a suite may give every test an environment of its own.
         self._spawns: Counter[int] = Counter()
         self._loads: Counter[int] = Counter()
-        self._refused: set[int] = set()
+        self._refused: dict[int, str] = {}
         self._tried: set[str] = set()
         self._file_names: set[str] = set()
         self._test = ""
@@ -76,7 +78,7 @@ class Pool:
 
     def _fork(
         self, command: Command, streams: Sequence[int], umask: int, path: str, script: Script | None
-    ) -> RemoteProcess | None:
+    ) -> RemoteProcess:
         _check_command(command, streams)
         if self._repeats(command, streams, script):
             raise _NotNow(
@@ -86,7 +88,7 @@ class Pool:
         packages = self._packages(command) if script else ()
         start = (path, command.executable, words, packages, *_load_time_state(command, script))
         if hash(key := self._key(path, start, streams)) in self._refused:
-            return None
+            raise Refused(self._refused[hash(key)])
         try:
             if not (tool := self._tools.get(key)):
                 self._check_due(hash(key), path, is_script=bool(script))
@@ -105,7 +107,7 @@ class Pool:
                 tool.close()
             if isinstance(why, ServerGone):
                 raise _NotNow("its files have changed, or its loaded copy was lost") from None
-            self._refused.add(hash(key))
+            self._refused[hash(key)] = str(why)
             raise
 
     def _key(self, path: str, start: Hashable, streams: Sequence[int]) -> Hashable:
@@ -124,7 +126,7 @@ class Pool:
         if is_script and path not in self._tried and is_installed(path):
             self._tried.add(path)  # A console script's start is all imports, so loading it costs no more than a spawn.
         elif self._spawns[key] < _SPAWNS_BEFORE_WARMING + 2 ** self._loads[key]:
-            raise _NotNow("a tool is loaded only once it has been spawned twice in one environment")
+            raise _NotNow("a tool is loaded only when it is used again, in the same environment")
         self._loads[key] += 1
 
     def _load(self, command: Command, streams: Sequence[int], script: Script | None) -> WarmTool:
@@ -138,7 +140,7 @@ class Pool:
             return PythonTool(self._guardian, command, script, late)
         from pytest_dxil.process.warm.native import NativeTool
 
-        return NativeTool(self._guardian, command, streams)
+        return NativeTool(self._guardian, command, streams, self._images)
 
     def _repeats(self, command: Command, streams: Sequence[int], script: Script | None) -> bool:
         """Whether this test has run the same command, apart from its temporary files, and could compare the two.

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -16,8 +17,13 @@ enum { MAX_CHILDREN = 256 };
 
 static struct {
   int32_t umask;
-  uint32_t argc, huge_pages;
-  char strings[MAX_REQUEST];
+  uint32_t argc; /* 0 if it is no command, but brings an image as its input. */
+  union {
+    char strings[MAX_REQUEST];
+    struct {
+      uint64_t address, size, protection;
+    } image;
+  };
 } request;
 static uint32_t request_size;
 
@@ -61,6 +67,16 @@ static void enter_command(const int fds[DESCRIPTORS]) {
   errno = 0;
 }
 
+/* images.py says why. The image has the very bytes that it replaces. */
+static void map_image(const int fds[DESCRIPTORS]) {
+  size_t size = request.image.size;
+  void *image = mmap(NULL, size, request.image.protection, MAP_PRIVATE, fds[STDIN], 0);
+  if (image != MAP_FAILED &&
+      mremap(image, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, (void *)request.image.address) == MAP_FAILED)
+    _exit(1); /* The old pages may be gone. */
+  for (int i = 0; i < DESCRIPTORS; i++) close(fds[i]);
+}
+
 void serve(void) {
   for (;;) {
     watched[0].events = count < COUNT(watched) ? POLLIN : 0;
@@ -74,8 +90,11 @@ void serve(void) {
       while (count > 1) reap(count - 1);
       _exit(0);
     }
+    if (!request.argc) {
+      map_image(fds);
+      continue;
+    }
     reply(fds[REPLY], 0);
-    if (request.huge_pages) use_huge_pages();
     pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
     if (pid == 0) return enter_command(fds);
     for (int i = STDIN; i <= FOLDER; i++) close(fds[i]);
