@@ -108,7 +108,8 @@ class DxcTools:
         return _Plan(self._session(choice, env), True, beside)
 
     def _session(self, choice: Choice, env: Mapping[str, str]) -> Session:
-        search_path = env.get("LD_LIBRARY_PATH", "")  # It decides which validator the library finds.
+        # It decides which validator the library finds. The folders of a build that does not exist need no new child.
+        search_path = os.pathsep.join(filter(os.path.isdir, env.get("LD_LIBRARY_PATH", "").split(os.pathsep)))
         key = (choice.path or choice.reason, search_path)
         if key not in self._sessions:
             folders = os.pathsep.join(filter(None, [search_path, os.environ.get("LD_LIBRARY_PATH")]))

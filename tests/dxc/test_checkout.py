@@ -116,6 +116,18 @@ def test_library_that_cannot_be_used_is_named(tmp_path):
     assert "absent.so: the DXC library (named by" in run.output
 
 
+@pytest.mark.windows
+def test_temporary_folder_with_a_space_splits_no_word(tmp_path):
+    write_checkout(tmp_path, {"a.hlsl": "// RUN: rm -rf %t\n" + MULTIPLIES})
+    write(tmp_path, {"first/kept": "", "first last/other": ""})
+    run = run_pytest(tmp_path, f"{SUITE}/a.hlsl", "--dxc-library=demo", TMPDIR=str(tmp_path / "first last"))
+    assert (tmp_path / "first/kept").exists()
+    if sys.platform == "win32":
+        assert run.exit_code == 0, run
+    else:
+        assert "whose path has ' ': set TMPDIR to another" in run.output
+
+
 def test_demo_serves_no_file_of_a_checkout_unasked(shell, shell_with, tmp_path):
     write_checkout(tmp_path / "dxc", {})
     stray = str(tmp_path / "dxc/utils/stray.hlsl")

@@ -6,6 +6,7 @@ We do CMake's part: fill in the checkout's template of a site config, and answer
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import platform
 import re
@@ -25,12 +26,14 @@ from pytest_dxil.suite.dxc_tree.old_directives import DXC_TRIPLE
 from pytest_dxil.tools.builtin import DXC_NAMES
 
 _VARIABLE = re.compile(r"@(\w+)@")
+_SPECIAL = re.compile(r"""[\s"'`$&;|<>()*?]""")
 _FOUND = (*DXC_NAMES, "dxc_batch", "FileCheck", "count", "not", "llvm-config")
 _WRITE_ARGUMENT = "import sys; print(sys.argv[1])"
 
 
 def load_without_build(config: Any, settings: Any, folder: str, library: Abilities, build: str) -> None:
     """`folder` is the checkout's `tools/clang/test`. All that its tests write goes under `build`."""
+    build = _as_one_word(build)
     tools, site = Path(build, "bin"), Path(build, "test", "lit.site.cfg")
     site.parent.mkdir()
     template = Path(folder, tree.SITE_TEMPLATE).read_text(encoding="utf-8-sig", errors="replace")
@@ -52,6 +55,20 @@ def load_without_build(config: Any, settings: Any, folder: str, library: Abiliti
     config.unbuilt_tools_dir = tools.as_posix()
     config.filecheck_dialect = "dxc"
     config.substitutions.append(("%batch", f"{tools.as_posix()}/dxc_batch"))  # DXC has it on Windows only.
+
+
+def _as_one_word(folder: str) -> str:
+    """RUN lines do not quote `%dxc` or `%t`, and `rm -rf %t` must not get half a path."""
+    if sys.platform == "win32" and _SPECIAL.search(folder):
+        short = ctypes.create_unicode_buffer(1024)
+        if 0 < ctypes.windll.kernel32.GetShortPathNameW(folder, short, len(short)) < len(short):
+            folder = short.value
+    if found := _SPECIAL.search(folder):
+        raise InputError(
+            f"DXC's tests cannot work in this temporary folder, whose path has {found[0]!r}: set TMPDIR to another",
+            folder,
+        )
+    return folder
 
 
 def _variables(folder: str, build: str, tools: Path, library: Abilities) -> dict[str, str]:
