@@ -47,6 +47,8 @@ class Section:
     checks: Sequence[Check]
     source: str = ""
     """A Python regex for the line of the test that new checks go above. Otherwise they go at the end."""
+    nth: int = 1
+    """Which of the lines that match `source`, from 1."""
 
 
 CheckGenerator = Callable[[str], Sequence[Section]]

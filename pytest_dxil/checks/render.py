@@ -36,6 +36,8 @@ def _hazards(prefixes: tuple[str, ...]) -> re.Pattern[str]:
     words = "|".join((*LIT_KEYWORDS, "UTC_ARGS", "pytest-dxil-checks", rf"(?<![\w-])(?:{directives}){_SUFFIX}"))
     return re.compile(
         rf"(?P<word>{words}):|(?P<end>END)\.(?=\s*$)|(?P<byte>{_UNWRITABLE})|\{{\{{+|\[\[+"
+        # MLIR's tools would split the input here, and `-verify` would expect a diagnostic.
+        r"|(?P<dash>// (?=-----)|expected(?=-(?:error|warning|note|remark|no-diag)))-"
         # A lone bracket would join the `{{` that the next hazard is written with.
         rf"|\{{(?=\[\[|{_UNWRITABLE})"
     )
@@ -44,6 +46,8 @@ def _hazards(prefixes: tuple[str, ...]) -> re.Pattern[str]:
 def _defuse(match: re.Match[str]) -> str:
     if match["word"]:
         return match["word"] + "{{:}}"
+    if match["dash"]:
+        return match["dash"] + "{{-}}"
     if match["end"]:
         return r"END{{\.}}"
     return "{{.}}" if match["byte"] else _as_regex(match[0])

@@ -41,6 +41,11 @@ class Style(Protocol):
     """What starts a comment."""
     unused_note: str
     """The line above the checks that stand in for prefixes with none of their own."""
+    separator: str | None
+    """The line between two prefixes' checks of a function, in a style whose blocks have no closing line."""
+
+    def defines(self, name: str) -> bool:
+        """Tell whether the test's own input has the function of this section."""
 
     def sections(self, output: str) -> Sequence[Section]: ...
 
@@ -50,5 +55,5 @@ class Style(Protocol):
     def anchor(self, section: Section) -> int | None:
         """Return the index of the line that a section's first checks go above."""
 
-    def frame(self, name: str) -> tuple[str | None, str]:
+    def frame(self, name: str) -> tuple[str | None, str | None]:
         """Return the comment lines that go before and after a section's checks."""

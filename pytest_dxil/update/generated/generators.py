@@ -7,9 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_dxil.checks import Check, CheckGenerator, Section, Value, ir
+from pytest_dxil.checks import Check, CheckGenerator, Section, Value, assembly, ir
+from pytest_dxil.checks import mlir as mlir_text
 from pytest_dxil.checks.listing import Line, Listing
-from pytest_dxil.checks.render import Pieces, substitute
+from pytest_dxil.checks.names import Namer
+from pytest_dxil.checks.render import LINE_END, LINE_START, Pieces, substitute
 
 
 def chain(lines: Iterable[Pieces | None], follows: bool) -> Iterator[Check]:
@@ -69,7 +71,16 @@ def _ir_function(lines: Sequence[Line]) -> Section:
     body: list[Pieces] = []
     for previous, line in itertools.pairwise(lines):
         body += [[]] * (line.number > previous.number + 1) + [[line.indent, *line.closed]]
-    return Section(name, [*header, *chain(body, follows=True)], rf"^\s*define\s[^@]*{re.escape(name)}\s*\(")
+    return Section(name, [*header, *chain(body, follows=True)], _ir_source(name[1:].strip('"')))
+
+
+def _ir_source(name: str) -> str:
+    return rf'^\s*define\s[^@]*@"?{re.escape(name)}"?\s*\('
+
+
+def preface_name(function: str) -> str:
+    """Name the section of the lines that belong to a function and come before its label."""
+    return f"before {function}"
 
 
 def _header(label: str, rest: Pieces) -> list[Check]:
@@ -79,44 +90,70 @@ def _header(label: str, rest: Pieces) -> list[Check]:
     return [Check("LABEL", [label]), Check("SAME", rest)]
 
 
-_MLIR_NAME = r"[-\w$.]+"
-_MLIR_FUNCTION = re.compile(
-    rf'\s*(?:[\w.]*func\b[^@%"]*(?P<name>@(?:{_MLIR_NAME}|"[^"]*"))\(?'
-    r'|"[\w.]*func"\(\) <\{[^%]*?(?P<generic>sym_name = "[^"]*"))'
-)
-_MLIR_TOKEN = re.compile(rf'"(?:\\.|[^"\\])*"|(?P<sigil>[%^])(?P<name>{_MLIR_NAME})|#(?P<alias>(?:map|set|loc)\d*)\b')
-_MLIR_RESULTS = re.compile(rf"\s*(?:%{_MLIR_NAME}(?::\d+)?,? )+= ")
-
-
 def mlir(output: str) -> list[Section]:
-    def cut(line: str, definitions: Counter[str]) -> Pieces:
-        # Sibling regions use the same names again, for other values.
-        if results := _MLIR_RESULTS.match(line):
-            definitions.update(re.findall(f"%({_MLIR_NAME})", results[0]))
-        return substitute([line], _MLIR_TOKEN, lambda token: _mlir_value(token, definitions))
-
-    sections = []
-    for start, lines in _stretches(output, _MLIR_FUNCTION):
-        definitions: Counter[str] = Counter()
-        header, name, source = [], "the start", ""
-        if start:
-            name = start["name"] or start["generic"]
-            source = rf"^\s*[\w.\"]*func\b.*{re.escape(name)}(?![-\w$.])"
-            label = "sym_name" if start["generic"] and "#" in start[0] else ""
-            header = _header(start[0][start[0].index(label) :].strip(), cut(start.string[start.end() :], definitions))
-        body = [cut(line.rstrip(), definitions) for line in lines]
-        sections.append(Section(name, [*header, *chain(body, follows=bool(start))], source))
+    sections: list[Section] = []
+    seen: Counter[str] = Counter()
+    stretches = mlir_text.stretches(output)
+    for stretch, following in zip(stretches, [*stretches[1:], stretches[0]], strict=True):
+        if name := stretch.name:
+            seen[name] += 1
+            checks = [*_header(stretch.label, stretch.lines[0]), *chain(stretch.lines[1:], follows=True)]
+            sections.append(Section(name, checks, _mlir_source(name), seen[name]))
+            continue
+        checks = list(chain(stretch.lines, follows=False))
+        if name := following.name:
+            sections.append(Section(preface_name(name), checks, _mlir_source(name), seen[name] + 1))
+        else:
+            sections.append(Section(f"part {stretch.part + 1}", checks, mlir_text.SPLIT_MARKER, stretch.part + 1))
     return sections
 
 
-def _mlir_value(token: re.Match[str], definitions: Counter[str]) -> Pieces:
-    if token["alias"]:
-        return ["#", Value(token["alias"], "[a-z]+[0-9]*", token["alias"].upper(), "#", shared=True)]
-    if not token["sigil"]:
-        return [token[0]]
-    sigil, name = token.group("sigil", "name")
-    variable = ("VAL_" if sigil == "%" else "BB") + name if name.isdigit() else name.upper()
-    return [sigil, Value(name, "[^ ,:()#]+", variable, f"{sigil}{definitions[name]}")]
+def _mlir_source(name: str) -> str:
+    bare = re.escape(name.removeprefix("sym_name = ").strip('@"'))
+    defined = rf'(?:[\w.]*func|\w+\.(?:module|named_sequence|kernel|graph|class))\s[\w\s<>]*@"?{bare}"?(?![-\w$.])'
+    return rf'^\s*(?:{defined}|"[\w.]*func"\(.*sym_name"? = "{bare}")'
+
+
+# The first number of such a label counts the functions before it, so it moves when one is added.
+_ASM_LABEL = re.compile(
+    r"(?:(?<![A-Za-z0-9])|(?<=\bL))(?P<kind>BB|CPI|JTI|PC)(?P<number>\d+_(?P<own>\d+))"
+    r"|(?:(?<=\bL)|(?<=\$))(?P<counted>tmp|func_[a-z]+|exception|loh|pcrel_hi)(?P<count>\d+)\b"
+)
+_ASM_OPEN_END = re.compile(r"\d$|^  (?:call[lq]?|bl?|jmp|jal|tail) [\w$.]+$")
+
+
+def asm(output: str) -> list[Section]:
+    return [section for function in assembly.functions(output) for section in _asm_function(function)]
+
+
+def _asm_function(function: assembly.AsmFunction) -> list[Section]:
+    namer, values = Namer(), dict[tuple[str, str], Value]()
+
+    def value(label: re.Match[str]) -> Pieces:
+        kind, number = label["kind"] or label["counted"], label["number"] or label["count"]
+        if (kind, number) not in values:
+            name = namer(kind.upper() + (label["own"] or ""))
+            values[kind, number] = Value(number, "[0-9_]+", name, kind, shared=kind == "CPI")
+        return [kind, values[kind, number]]
+
+    def cut(line: str) -> Pieces:
+        text = assembly.squeezed(line)
+        has_comment = bool(function.comment) and f"{function.comment} " in text
+        return substitute([text], _ASM_LABEL, value) + [LINE_END] * bool(not has_comment and _ASM_OPEN_END.search(text))
+
+    name, body = function.name, function.body
+    label: Pieces = [name + function.label[-1]]
+    if not function.label.endswith(name + function.label[-1]) or name + function.label[-1] in function.preceding:
+        label = [LINE_START, function.label]
+    # What comes before the first block differs between object formats. Only directives and labels may be left out.
+    first = next((at for at, line in enumerate(body) if not re.match(r"\s*\.|\S+:$", line) or "%bb." in line), 0)
+    first *= "%bb." in "".join(body[first : first + 1])
+    constants = list(chain(map(cut, function.constants), follows=False))
+    lines = [cut(line) or None for line in body[first:]]
+    while lines and not lines[-1]:
+        lines.pop()
+    checks = [Check("LABEL", label), *chain(lines, not first), *chain(map(cut, function.jump_tables), follows=False)]
+    return [Section(preface_name(name), constants, _ir_source(name)), Section(name, checks, _ir_source(name))]
 
 
 _SPIRV_FUNCTION = re.compile(r"\s*(?P<id>%\w+) = OpFunction ")
@@ -158,4 +195,11 @@ def _stretches(output: str, opening: re.Pattern[str]) -> list[tuple[re.Match[str
     return stretches
 
 
-BUILT_IN: dict[str, CheckGenerator] = {"llvm-ir": llvm_ir, "dxil": llvm_ir, "mlir": mlir, "spirv": spirv, "text": text}
+BUILT_IN: dict[str, CheckGenerator] = {
+    "llvm-ir": llvm_ir,
+    "dxil": llvm_ir,
+    "asm": asm,
+    "mlir": mlir,
+    "spirv": spirv,
+    "text": text,
+}

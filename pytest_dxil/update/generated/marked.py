@@ -5,23 +5,29 @@ COMMENT pytest-dxil-checks: GENERATOR [version=N]
 
 from __future__ import annotations
 
+import functools
+import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pytest_dxil.checks import Check, CheckGenerator, Section
+from pytest_dxil.checks import Check, CheckGenerator, Section, ir
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.filecheck.records import Directive
 from pytest_dxil.update.document import decode
 from pytest_dxil.update.generated.blocks import Block
-from pytest_dxil.update.generated.generators import BUILT_IN
+from pytest_dxil.update.generated.c_source import CSource, name_in_source
+from pytest_dxil.update.generated.generators import BUILT_IN, preface_name
 from pytest_dxil.update.generated.naming import NewLine, OldLine
+from pytest_dxil.update.generated.plan import by_name
 
 VERSION = 1
 FindGenerator = Callable[[str], CheckGenerator | None]
 
-_MARKER = re.compile(r"\s*(?P<leader>[^\w\s]*)\s*pytest-dxil-checks:(?P<rest>.*)")
+MARKER = re.compile(r"\s*(?P<leader>[^\w\s]*)\s*pytest-dxil-checks:(?P<rest>.*)")
 _ARGUMENTS = re.compile(r"\s*(?P<generator>[-\w.]+)(?:\s+version=(?P<version>\d{1,9}))?\s*")
+_DEFINITION = re.compile(rf"\s*(?:define|[\w.]*func)\s[^@]*(@{ir.ANY_NAME})\s*\(")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +40,7 @@ class Marker:
 
 def find_marker(lines: Sequence[str]) -> Marker | None:
     for index, line in enumerate(lines):
-        if marker := _MARKER.match(line):
+        if marker := MARKER.match(line):
             version = re.search(r"\bversion=(\d{1,9})", marker["rest"])
             if version and int(version[1]) > VERSION:
                 cause = f"these checks have format version {version[1]}, and this pytest-dxil knows only {VERSION}"
@@ -46,6 +52,8 @@ def find_marker(lines: Sequence[str]) -> Marker | None:
 
 
 class MarkedStyle:
+    separator: str | None = None
+
     def __init__(self, lines: Sequence[str], marker: Marker, find_generator: FindGenerator) -> None:
         generator = find_generator(marker.generator)
         if generator is None:
@@ -57,6 +65,16 @@ class MarkedStyle:
         self._lines = lines
         self._marker = marker
         self._generator = generator
+        self._defined = {match[1] for line in lines if (match := _DEFINITION.match(line))}
+        self._overloads: dict[str, int] = {}
+
+    @functools.cached_property
+    def _c_source(self) -> CSource:
+        is_compiled = self._marker.generator in ("llvm-ir", "dxil", "asm") and not self._defined
+        return CSource(self._lines if is_compiled else ())
+
+    def defines(self, name: str) -> bool:
+        return name in self._defined or f"@{name}" in self._defined
 
     def sections(self, output: str) -> Sequence[Section]:
         try:
@@ -68,21 +86,14 @@ class MarkedStyle:
         except Exception as error:  # It may be a plugin's.
             cause = f"the generator {self._marker.generator!r} failed: {type(error).__name__}: {error}"
             raise InputError(cause, line=self._marker.index + 1) from None
+        seen: Counter[str] = Counter()
+        for section in sections:
+            seen[name := name_in_source(section.name)] += 1
+            self._overloads[section.name] = seen[name]
         return sections
 
     def blocks(self, directives: Sequence[Directive], sections: Sequence[Section]) -> list[Block]:
-        blocks: list[Block] = []
-        done = 0
-        for directive in directives:
-            closed = self.leader in map(str.strip, self._lines[done : directive.line - 1])
-            if directive.kind == "NOT":
-                if blocks and not closed:
-                    blocks[-1].exclusions.append(directive)
-                continue
-            if closed or not blocks or directive.kind == "LABEL":
-                blocks.append(Block("", []))
-            blocks[-1].directives.append(directive)
-            done = directive.line
+        blocks = self._group(directives)
         labelled = {section.name for section in sections if section.checks[0].kind == "LABEL"}
         others = {
             section.name: {NewLine(check).shape for check in section.checks}
@@ -90,23 +101,58 @@ class MarkedStyle:
             if section.name not in labelled
         }
         for block in blocks:
-            is_labelled = block.directives[0].kind == "LABEL"
-            block.name = _name_in_label(block, labelled) if is_labelled else _take_most_alike(block, others)
+            block.name = _name_in_label(block, labelled) if block.directives[0].kind == "LABEL" else ""
+        blocks = list(by_name(block for block in blocks if block.name).values()) + [b for b in blocks if not b.name]
+        blocks.sort(key=lambda block: block.start)
+        for block, following in itertools.pairwise(blocks):
+            if not block.name and others.pop(name := preface_name(following.name), None):
+                block.name = name
+        for block in blocks:
+            block.name = block.name or _take_most_alike(block, others)
+        return blocks
+
+    def _group(self, directives: Sequence[Directive]) -> list[Block]:
+        """A block starts at a label or after a closing comment. So do the lines right above a label, after input."""
+        starts: set[int] = set()
+        after_input = None
+        done = 0
+        for index, directive in enumerate(each for each in directives if each.kind != "NOT"):
+            between = [line.strip() for line in self._lines[done : directive.line - 1]]
+            if any(line and not line.startswith(self.leader) for line in between):
+                after_input = directive.line
+            if directive.kind == "LABEL" or self.leader in between or not index:
+                starts.update((directive.line, after_input or directive.line)[: 1 + (directive.kind == "LABEL")])
+                after_input = None
+            done = directive.line
+        blocks: list[Block] = []
+        for directive in directives:
+            if directive.line in starts:
+                blocks.append(Block("", []))
+            if directive.kind != "NOT":
+                blocks[-1].directives.append(directive)
+            elif blocks:
+                between = self._lines[blocks[-1].directives[-1].line : directive.line - 1]
+                blocks[-1].exclusions += [directive] * (self.leader not in map(str.strip, between))
         return blocks
 
     def anchor(self, section: Section) -> int | None:
         if not section.source:
             return None
         source = re.compile(section.source)
-        return next((index for index, line in enumerate(self._lines) if source.search(line)), None)
+        found = (index for index, line in enumerate(self._lines) if source.search(line))
+        if (index := next(itertools.islice(found, max(section.nth - 1, 0), None), None)) is not None:
+            return index
+        name = section.name.removeprefix(preface_name(""))
+        return self._c_source.start_of(name, self._overloads.get(name, 1))
 
-    def frame(self, name: str) -> tuple[str | None, str]:
+    def frame(self, name: str) -> tuple[str | None, str | None]:
         return None, self.leader
 
 
 def _name_in_label(block: Block, names: set[str]) -> str:
     label = decode(block.directives[0].pattern)
-    found = [name for name in names if name in label and re.search(rf"{re.escape(name)}(?![-\w$.])", label)]
+    word = r"(?:(?<![\w$.])_?|(?=\W)){}(?![-\w$.])"
+    found = [name for name in names if name in label and re.search(word.format(re.escape(name)), label)]
     return min(found, key=lambda name: (label.index(name), -len(name)), default=label)
 
 

@@ -31,6 +31,7 @@ class OldLine:
         self.variables = [part for part in self.parts if part.name]
         self.pattern = "".join(_VARIABLE if part.name else part.source for part in self.parts)
         self.shape = squeeze(_EDGES.sub("", self.pattern))
+        self.edges = len(_EDGES.findall(self.pattern))
 
 
 class NewLine:
@@ -39,6 +40,7 @@ class NewLine:
         self.values = [piece for piece in check.pieces if isinstance(piece, Value) and piece.name]
         self.pattern = render(check.pieces, lambda value: _VARIABLE if value.name else wildcard(value))
         self.shape = squeeze(_EDGES.sub("", self.pattern.strip())).strip(" ")
+        self.edges = len(_EDGES.findall(self.pattern.strip()))
 
 
 @dataclass(frozen=True, slots=True)

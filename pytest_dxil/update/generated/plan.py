@@ -139,16 +139,22 @@ def place(entries: Sequence[Entry], blocks: Sequence[Block], lines: Sequence[str
     for run, sequence in sequences.items():
         rank = {name: index for index, name in enumerate(run.sections)}
         sequence.sort(key=lambda entry: rank[entry.name])
-        _unplace_strays(sequence)
+        for stray in _out_of_order([(each.model.start, each) for each in sequence if each.in_place and each.model]):
+            stray.in_place = False
     for entry in entries:
         if entry.in_place and entry.model:
             entry.start, entry.end = extent(entry.model, lines, style)
     after_sibling = {block.name: extent(block, lines, style)[1] for block in sorted(blocks, key=lambda b: b.start)}
-    for entry in entries:
-        if not entry.in_place:
-            low, high = _room(entry, sequences, len(lines))
-            wishes = (after_sibling.get(entry.name), style.anchor(entry.section))
-            entry.start = entry.end = next((wish for wish in wishes if wish is not None and low <= wish <= high), -1)
+    anchors = {entry: style.anchor(entry.section) for entry in entries if not entry.in_place}
+    for sequence in sequences.values():  # A compiler may print a function long before its place in the source.
+        wanted = [(anchor, entry) for entry in sequence if (anchor := anchors.get(entry)) is not None]
+        anchors.update(dict.fromkeys(_out_of_order(wanted)))
+    for entry, anchor in anchors.items():
+        low, high = _room(entry, sequences, len(lines))
+        if anchor is not None and entry.section.checks[0].kind != "LABEL":
+            anchor = min(anchor, high)
+        wishes = (after_sibling.get(entry.name), anchor)
+        entry.start = entry.end = next((wish for wish in wishes if wish is not None and low <= wish <= high), -1)
     for entry in entries:
         if entry.start < 0:
             low, high = _room(entry, sequences, len(lines))
@@ -158,7 +164,7 @@ def place(entries: Sequence[Entry], blocks: Sequence[Block], lines: Sequence[str
 
 def extent(block: Block, lines: Sequence[str], style: Style) -> tuple[int, int]:
     """Return a block's lines, with the comment that closes it."""
-    closed = block.end < len(lines) and lines[block.end].strip() == style.frame(block.name)[1]
+    closed = block.end < len(lines) and lines[block.end].strip() == (style.frame(block.name)[1] or style.separator)
     return block.start, block.end + closed
 
 
@@ -172,16 +178,19 @@ def _room(entry: Entry, sequences: dict[Run, list[Entry]], size: int) -> tuple[i
     return low, high
 
 
-def _unplace_strays(sequence: Sequence[Entry]) -> None:
-    """Leave in place the longest series of blocks that is already in order."""
-    placed = [(entry.model.start, entry) for entry in sequence if entry.in_place and entry.model]
+def _out_of_order(placed: Sequence[tuple[int, Entry]]) -> list[Entry]:
+    """Return those that are not in the longest series whose lines are in order."""
     tails: list[int] = []
     lengths = []
     for start, _ in placed:
-        length = bisect.bisect_left(tails, start)
+        length = bisect.bisect_right(tails, start)
         tails[length : length + 1] = [start]
         lengths.append(length)
     wanted = len(tails) - 1
+    strays = []
     for length, (_, entry) in zip(reversed(lengths), reversed(placed), strict=True):
-        entry.in_place = length == wanted
-        wanted -= entry.in_place
+        if length == wanted:
+            wanted -= 1
+        else:
+            strays.append(entry)
+    return strays

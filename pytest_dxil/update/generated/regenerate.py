@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from pytest_dxil.checks import Check, Section, ir
+from pytest_dxil.checks import Check, Section
 from pytest_dxil.checks.writer import Binding, Identity, name_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
@@ -21,12 +21,14 @@ from pytest_dxil.update.pattern import sample
 from pytest_dxil.update.safety import refuse_excluded_text, without_folders
 
 _MATCH_ANYTHING = "{{.*}}"
-_DEFINITION = re.compile(rf'\s*(?:define|[\w.]*func)\s[^@]*(@(?:{ir.NAME}|"[^"]*"))\s*\(')
 
 
 class Regeneration:
-    def __init__(self, data: bytes, style: Style, checkers: Sequence[Checker], folders: Sequence[str]) -> None:
-        """`folders` are those of this machine, which no check may name."""
+    def __init__(
+        self, data: bytes, style: Style, checkers: Sequence[Checker], folders: Sequence[str], *, afresh: bool = False
+    ) -> None:
+        """`folders` are those of this machine, which no check may name. `afresh` also tightens lines that hold."""
+        self._afresh = afresh
         self._document = Document(data)
         self._style = style
         self._checkers = {self._run_of(checker, folders): checker for checker in checkers}
@@ -35,7 +37,6 @@ class Regeneration:
         by_line = {found.line: found for checker in checkers for found in checker.directives(data)}
         lines = self._document.lines
         self._note = next((index for index, line in enumerate(lines) if line.strip() == style.unused_note), len(lines))
-        self._functions = {match[1] for line in lines if (match := _DEFINITION.match(line))}
         self._directives: list[Directive] = []
         self._stand_ins: dict[str, int] = {}
         for _, directive in sorted(by_line.items()):
@@ -46,6 +47,8 @@ class Regeneration:
         self._blocks = [block for prefix in self._prefixes for block in self._blocks_of(prefix)]
         self._bindings: dict[Run, dict[str, Binding]] = defaultdict(dict)
         self._generated = {directive.line for block in self._blocks for directive in block.directives}
+        self._staying: set[int] = set()
+        """The first lines of the blocks that keep their place."""
         self._nots = [directive for directive in self._directives if directive.kind == "NOT"]
         self._inside_blocks = {directive.line for block in self._blocks for directive in block.exclusions}
 
@@ -63,13 +66,14 @@ class Regeneration:
         """With `failing_lines`, a function whose checks have none of them, or that has no checks, is left as it is."""
         entries = assign_prefixes(self._runs, self._blocks)
         if failing_lines is not None and self._blocks:
-            entries = [entry for entry in entries if entry.model or entry.name not in self._functions]
+            entries = [entry for entry in entries if entry.model or not self._style.defines(entry.name)]
         for run in self._runs:
             had_checks = not self._blocks or any(block.prefix in run.prefixes for block in self._blocks)
             if had_checks and not any(run in entry.runs for entry in entries):
                 raise InputError(f"the output of the RUN line at {run.line} has nothing to generate checks for")
         self._refuse_lost_functions()
         entries = place(entries, self._blocks, self._document.lines[: self._note], self._style)
+        self._staying = {entry.start + 1 for entry in entries if entry.in_place}
         self._remove_blocks(entries)
         alignments = {entry: _align(entry) for entry in entries}
         votes = {entry: count_votes(pairs) for entry, pairs in alignments.items()}
@@ -89,7 +93,7 @@ class Regeneration:
     def _refuse_lost_functions(self) -> None:
         for block in self._blocks:
             runs = (run for run in self._runs if block.prefix in run.prefixes)
-            if block.name in self._functions and not all(block.name in run.sections for run in runs):
+            if self._style.defines(block.name) and not all(block.name in run.sections for run in runs):
                 cause = f"{block.name} is gone from the output: if that is right, delete its {block.prefix} lines"
                 raise InputError(cause, line=block.start + 1)
 
@@ -105,7 +109,7 @@ class Regeneration:
             start, end = extent(block, self._document.lines, self._style)
             for index in (*(directive.line - 1 for directive in block.directives), *range(block.end, end)):
                 self._document.replace(index, None)
-            opener = self._style.frame(block.name)[0]
+            opener = self._style.frame(block.name)[0] or (self._style.separator if end == block.end else None)
             if end in starts:
                 starts.add(start)
             elif opener and self._document.lines[start - 1].strip() == opener and start - 1 not in self._generated:
@@ -143,10 +147,14 @@ class Regeneration:
         opener, closer = self._style.frame(entry.name)
         if not entry.in_place and opener and document.line_before(at).strip() != opener:
             document.insert(at, [opener])
+        separator = None if entry.in_place else self._style.separator
+        if separator and self._is_directive(document.line_before(at)):
+            document.insert(at, [separator])
         dropped, added = [], []
         for pair in pairs:
             old, new = pair.old, pair.new
-            kept = bool(old and new and writer.keep(old, new))
+            is_loose = self._afresh and old and new and old.shape == new.shape and old.edges < new.edges
+            kept = bool(old and new and not is_loose and writer.keep(old, new))
             dropped += [sample(old.parts)] if old and not kept else []
             added += [new.check.text] if new and not kept else []
             text = self._line(entry, pair, writer, kept)
@@ -156,10 +164,16 @@ class Regeneration:
                     document.replace(at - 1, text)
             elif text is not None:
                 document.insert(at, [text])
-        if not entry.in_place:
+        if not entry.in_place and closer:
             document.insert(at, [closer])
+        elif separator and at + 1 in self._staying:
+            document.insert(at, [separator])
         for run in entry.runs:
             refuse_excluded_text(self._exclusions(entry, run), dropped, added)
+
+    def _is_directive(self, line: str) -> bool:
+        found = re.match(r"\W*([\w-]+?)(?:-(?:NEXT|SAME|LABEL|EMPTY))?:", line)
+        return bool(found and found[1] in self._prefixes)
 
     def _remember(self, entry: Entry, writer: Keeper) -> None:
         for run in entry.runs:

@@ -1,0 +1,83 @@
+"""Finds where C, C++ or HLSL source defines the function behind a symbol. It decides only where checks stand."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pytest_dxil.checks import Section
+
+_NOT_CODE = re.compile(
+    r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*\#(?:.*\\\n)*.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.MULTILINE
+)
+_TOKEN = re.compile(r"operator\b\s*(?:\(\)|[^\s(]*)|~?\w+|\S")
+_NO_NAME = re.compile(r"__\w+__|__(?:attribute|declspec|arm_\w+)|alignas|decltype|noexcept|throw|requires|_Atomic|\W")
+_SCOPES = ("namespace", "struct", "class", "union", "extern")
+
+
+class CSource:
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._starts: dict[str, list[int]] = defaultdict(list)
+        code = _NOT_CODE.sub(lambda found: "\n" * found[0].count("\n"), "\n".join(lines))
+        head: list[tuple[int, str]] = []
+        depth = 0
+        for index, line in enumerate(code.split("\n")):
+            for token in _TOKEN.findall(line):
+                if depth:
+                    depth += (token == "{") - (token == "}")
+                elif token in ("{", "}", ";"):
+                    depth = int(token == "{" and not self._opens_scope(head))
+                    head = []
+                else:
+                    head.append((index, token))
+
+    def start_of(self, symbol: str, nth: int = 1) -> int | None:
+        """Return the index of the line on which a definition starts. Overloads are taken to keep their order."""
+        starts = self._starts.get(name_in_source(symbol))
+        return starts[min(nth, len(starts)) - 1] if starts else None
+
+    def _opens_scope(self, head: Sequence[tuple[int, str]]) -> bool:
+        """Note the function that `head` defines, or tell whether its braces may hold some."""
+        nesting = 0
+        names = []
+        for (_, before), (_, token) in zip([(0, " "), *head], head, strict=False):
+            if token == "(" and not nesting and not _NO_NAME.fullmatch(before):
+                names.append("operator" if re.match(r"operator\b", before) else before)
+            elif token == ":" and before == ")" and not nesting:  # Initializers or a semantic follow.
+                break
+            nesting += (token in "([") - (token in ")]")
+        for name in names:  # A macro may come before or after the name.
+            self._starts[name].append(head[0][0])
+        return not names and any(token in _SCOPES for _, token in head)
+
+
+def number_overloads(sections: Iterable[Section]) -> list[Section]:
+    """Tell apart the sections of functions that have one name in the source."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for section in sections:
+        seen[name := name_in_source(section.name)] += 1
+        numbered.append(replace(section, nth=seen[name]))
+    return numbered
+
+
+def name_in_source(symbol: str) -> str:
+    """Return the last part of a name that Itanium's or Microsoft's rules mangled."""
+    symbol = symbol.removeprefix("@").strip('"').removeprefix("\\01")
+    if found := re.match(r"\?(?:\?([01])|\?\$)?(\w+)@", symbol):
+        return "~" * (found[1] == "1") + found[2]
+    if not (start := re.match(r"_Z(N[rVKRO]*)?", symbol)):
+        return "operator" if symbol.startswith("??") else symbol
+    name, rest = "", symbol[start.end() :]
+    while part := re.match(r"L?(\d{1,4})|(St|S\w?_|I(?:[a-z]|\d+\w+?|L\w+?E)+E)|([CD])\d|[a-z][a-zA-Z]", rest):
+        end = part.end() + int(part[1] or 0)
+        if part[3]:
+            return "~" * (part[3] == "D") + name
+        if not part[2]:
+            name = rest[part.end() : end] or "operator"
+            if not start[1] or name == "operator":
+                break
+        rest = rest[end:]
+    return name
