@@ -16,7 +16,7 @@ from pytest_dxil.shell.lit_rules import LitRules
 from pytest_dxil.shell.pipeline import PipelineRun
 from pytest_dxil.shell.stage import Job, ScriptAborted, Stage
 from pytest_dxil.shell.syntax import Chain, ScriptLine, Words, parse_as_lit
-from pytest_dxil.tools.unbuilt import NeedsProgram
+from pytest_dxil.tools.unbuilt import NeedsProgram, with_bare_names
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
 _CHECKERS = ("FileCheck", "filecheck", "diff")
@@ -43,7 +43,7 @@ def run_chains(job: Job, rules: Rules, lines: Sequence[ScriptLine], chains: Sequ
     def run(transcript: Transcript) -> None:
         last_steps: list[Step] = []
         for line, chain in zip(lines, chains, strict=True):
-            record = RunLine(line.number, line.text)
+            record = RunLine(line.number, with_bare_names(line.text, job.config))
             transcript.lines.append(record)
             _run_chain(job, rules, chain, record, last_steps)
             if record.exit_code:

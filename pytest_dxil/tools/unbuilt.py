@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,14 @@ def unbuilt_tools_of(config: Any) -> str | None:
     """Return the empty folder that a plain checkout's config takes for the build's `bin`, or None for other suites."""
     folder: str | None = getattr(config, "unbuilt_tools_dir", None)
     return folder
+
+
+def with_bare_names(line: str, config: Any) -> str:
+    """Return a RUN line as it is shown: in a plain checkout the paths of the programs lead nowhere."""
+    if not (folder := unbuilt_tools_of(config)):
+        return line
+    spellings = re.escape(f"{folder}/").replace("/", r"[/\\]")
+    return re.sub(rf"(?i){spellings}([\w-]+)(?:\.exe)?", r"\1", line)
 
 
 def skip_if_absent(command: Command) -> None:

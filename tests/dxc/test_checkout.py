@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -66,6 +67,11 @@ def test_plain_checkout_runs_both_kinds_of_test(plain_run):
     assert plain_run[0].verdicts == {**expected, f"{SUITE}/Unit/lit.cfg": "UNSUPPORTED"}, plain_run[0]
 
 
+@pytest.mark.windows
+def test_failure_shows_no_path_of_a_program_that_is_not_there(plain_run):
+    assert re.search(r"\n  dxc -T ps_6_0 -E main \S*DXC.cannot-match.hlsl \| FileCheck ", plain_run[0].output)
+
+
 def test_plain_checkout_is_left_as_it_was(plain_run):
     assert plain_run[1] == set()
 
@@ -126,6 +132,13 @@ def test_temporary_folder_with_a_space_splits_no_word(tmp_path):
         assert run.exit_code == 0, run
     else:
         assert "whose path has ' ': set TMPDIR to another" in run.output
+
+
+def test_space_in_the_checkouts_path_is_named(tmp_path):
+    write_checkout(tmp_path / "my dxc", FEW)
+    run = run_pytest(tmp_path / "my dxc", SUITE, "--dxc-library=demo")
+    assert run.verdicts[f"{SUITE}/HLSLFileCheck/hlsl/b.hlsl"] == "PASS"
+    assert "the checkout's path has ' '" in run.output
 
 
 def test_demo_serves_no_file_of_a_checkout_unasked(shell, shell_with, tmp_path):

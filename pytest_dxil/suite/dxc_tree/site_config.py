@@ -34,6 +34,9 @@ _WRITE_ARGUMENT = "import sys; print(sys.argv[1])"
 def load_without_build(config: Any, settings: Any, folder: str, library: Abilities, build: str) -> None:
     """`folder` is the checkout's `tools/clang/test`. All that its tests write goes under `build`."""
     build = _as_one_word(build)
+    if found := _SPECIAL.search(folder):
+        cause = f"the checkout's path has {found[0]!r}, and DXC's lit tests do not quote %s, so most of them will fail"
+        settings.warnings.append(f"{folder}: {cause}")
     tools, site = Path(build, "bin"), Path(build, "test", "lit.site.cfg")
     site.parent.mkdir()
     template = Path(folder, tree.SITE_TEMPLATE).read_text(encoding="utf-8-sig", errors="replace")
