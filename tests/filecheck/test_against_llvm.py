@@ -30,6 +30,8 @@ CASES = {
     "space-class-crosses-lines": (b"CHECK: a{{[[:space:]]}}b", b"a\nb\n", 0),
     "negated-set-stays-on-its-line": (b"CHECK: a{{[^x]}}b", b"a\nb\n", 1),
     "variable-on-its-own-line": (b"CHECK: [[V:[a-z]+]]=[[V]];", b"ab=cd;\n", 1),
+    "reference-to-the-open-group": (rb"CHECK: [[V:(a)\1]]", b"aa\n", 1),
+    "reference-to-an-added-group": (rb"CHECK-NOT: x{{(a)\1|b}}", b"xaa xb\n", 0),
     "undefined-variable-fails-a-not": (b"CHECK-NOT: [[V]]", b"a\n", 1),
     "scope-forgets-at-a-label": (b"CHECK: [[V:a]]\nCHECK-LABEL: f\nCHECK: [[V]]", b"a f a\n", 1, "--enable-var-scope"),
     "numbers-are-computed": (b"CHECK: [[#%x,N:]] [[#%d,mul(2,3)]]\nCHECK: [[#N+1]]", b"ff 6 100\n", 0),

@@ -15,7 +15,7 @@ from pytest_dxil.filecheck.regex.backtrack import longest_match
 from pytest_dxil.filecheck.regex.brackets import RegexError
 from pytest_dxil.filecheck.regex.quirks import may_stray
 from pytest_dxil.filecheck.regex.syntax import escape, parse_around_slots
-from pytest_dxil.filecheck.regex.tree import Anchor, BackReference, Items, Mark, Run, Slot, walk
+from pytest_dxil.filecheck.regex.tree import Anchor, BackReference, Items, Mark, Run, Slot, members_of, walk
 from pytest_dxil.filecheck.regex.window import Window
 
 Found = tuple[Sequence[tuple[int, int]], int]
@@ -44,7 +44,10 @@ class Shape:
         self.pieces = pieces
         self._ignore_case = ignore_case
         self._old = old
-        self._items, self._groups = parse_around_slots(pieces, ignore_case)
+        try:
+            self._items, self._groups = parse_around_slots(pieces, ignore_case)
+        except RegexError:  # Each piece is valid, but one refers back to the group around it. LLVM then finds nothing.
+            self._items, self._groups = (Run(members_of(b"")),), 0
         nodes = list(walk(self._items))
         self._has_references = any(isinstance(node, BackReference) for node in nodes)
         self._spans_lines = any(isinstance(node, Run) and node.members[ord("\n")] == ord("1") for node in nodes)
