@@ -31,6 +31,8 @@ class Command:
     """The `time.monotonic()` at which the test times out. Past it a tool raises `TimeoutError`."""
     _overlay: Mapping[str, bytes] | None = field(default=None, repr=False)
     """Contents to read in place of the files at these absolute paths, while the updater tries an edit."""
+    _stderr_is_read: bool = field(default=True, repr=False)
+    """False if it goes only to the test's log, where its wording cannot change a verdict."""
 
     @property
     def name(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 LLVM_BIN = Path(os.environ.get("LLVM_BIN", "/usr/lib/llvm-22/bin"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-dxil")
 SCRIPTS = Path(sys.executable).parent
 
 
@@ -26,10 +27,12 @@ def program(name):
     return path
 
 
-def earlier_filecheck(version):
+def other_filecheck(version):
     path = f"/usr/lib/llvm-{version}/bin/FileCheck"
+    if version == 23:
+        path = str(CACHE / "filecheck23/llvm_testing_tools/binaries/FileCheck")
     if not os.path.isfile(path):
-        pytest.fail(f"{path} is missing: install llvm-{version}-tools", pytrace=False)
+        pytest.fail(f"{path} is missing: .ci/setup-and-test installs it", pytrace=False)
     return path
 
 
@@ -42,8 +45,7 @@ def powershell():
 
 
 def _from_conda(file, variable):
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pytest-dxil")
-    path = Path(os.environ.get(variable) or cache / file)
+    path = Path(os.environ.get(variable) or CACHE / file)
     if not path.is_file():
         pytest.fail(f"{path} is missing: .ci/setup-and-test installs it, or set {variable}", pytrace=False)
     return str(path)

@@ -113,7 +113,7 @@ class CheckFileReader:
         except Fault as fault:
             if fault.exit_code == 1:
                 raise Refusal(source.render(fault.start, 0, "error", fault.message, self._log.color), 1) from None
-            versions.require(self._options.version, versions.PRESENT_FAULTS, "what it refuses, and how")
+            versions.require_same_faults(self._options.version)
             # LLVM reports the fault, and then goes on with the part of the pattern that it has read.
             self._log.show_fault(source, fault)
             pattern.template = self._valid_start(text, fault.start - pattern.start, fault.message)

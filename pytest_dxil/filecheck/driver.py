@@ -33,7 +33,7 @@ def run(
     cwd: str = ".",
     env: Mapping[str, str] | None = None,
     dialect: Dialect = "llvm",
-    version: int = versions.NEWEST,
+    version: int = versions.FOLLOWED,
     program: str = "FileCheck",
     deadline: float | None = None,
     files: Mapping[str, bytes] | None = None,
@@ -46,7 +46,7 @@ def run(
     A callable `stdin` is called only if the run reads it. `color` is the default of `--color`.
     Without `guesses` no "possible intended match" is sought, which is most of the cost of a failure.
     Raises TimeoutError once `time.monotonic()` is past `deadline`, and LimitExceeded past a limit of `bounds`.
-    With `has_executable`, or an earlier `version`, it raises OnlyTheExecutable where its answer might not be the same.
+    With `has_executable`, or another `version`, it raises OnlyTheExecutable where its answer might not be the same.
     """
     reader = Files(cwd, stdin, files, leaves_streams=has_executable)
     options = parse(argv, env, reader.read, dialect, program, color)
@@ -57,7 +57,7 @@ def run(
         versions.require(version, versions.WIDE_NUMBERS, "the range of numbers")
     result = _run(options, reader, [program, *argv], Budget(deadline, has_executable))
     if result.exit_code == 2 or options.refusal:
-        versions.require(version, versions.PRESENT_FAULTS, "what it refuses, and how")
+        versions.require_same_faults(version)
     return result
 
 
@@ -65,7 +65,7 @@ def recheck(options: Options, checks: bytes, output: bytes, deadline: float | No
     """Match `checks` against `output` as a command with these options would. It reads no file and draws no dump."""
     options = dataclasses.replace(options, check_file="checks", input_file="-", dump_input="never", color=False)
     options.verbose = options.very_verbose = options.guesses = False
-    options.version = versions.NEWEST
+    options.version = versions.FOLLOWED
     return _run(options, Files(".", output, {"checks": checks}), ["FileCheck", "checks"], Budget(deadline))
 
 

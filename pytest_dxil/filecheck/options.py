@@ -10,7 +10,7 @@ from typing import Literal
 
 from pytest_dxil.filecheck.files import Files
 from pytest_dxil.filecheck.source import Refusal
-from pytest_dxil.filecheck.versions import NEWEST
+from pytest_dxil.filecheck.versions import FOLLOWED
 from pytest_dxil.filecheck.words import expand_response_files, split_words
 
 Dialect = Literal["llvm", "dxc", "dxc-harness"]
@@ -63,7 +63,7 @@ class Options:
     dialect: Dialect = "llvm"
     old: bool = False
     """Whether the dialect is one of DXC's."""
-    version: int = NEWEST
+    version: int = FOLLOWED
     """Of the LLVM whose FileCheck is followed."""
     check_file: str = ""
     input_file: str = "-"

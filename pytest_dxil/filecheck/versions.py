@@ -1,6 +1,7 @@
-"""Where the FileCheck of an earlier LLVM differs from the port, which follows the newest one that it was compared with.
+"""Where the FileCheck of another LLVM differs from the one that the port follows.
 
-The port has the differences of wording. A command that could meet a difference of meaning is left to the executable.
+A command that could meet a difference of meaning is left to the executable. The port has the wording of each earlier
+version, but not that of a later one.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-OLDEST, NEWEST = 13, 22
+OLDEST, FOLLOWED, NEWEST = 13, 22, 23
 
 # The first version that has each.
 TRIPLE_BRACKETS = 14
@@ -32,8 +33,18 @@ def require(version: int, since: int, what: str) -> None:
         raise OnlyTheExecutable(f"LLVM {version}'s FileCheck differs from the port in {what}")
 
 
+def require_not_later(version: int, what: str) -> None:
+    if version > FOLLOWED:
+        raise OnlyTheExecutable(f"LLVM {version}'s FileCheck differs from the port in {what}")
+
+
+def require_same_faults(version: int) -> None:
+    require(version, PRESENT_FAULTS, "what it refuses, and how")
+    require_not_later(version, "what it refuses, and how")
+
+
 def require_same_syntax(version: int, pattern: bytes) -> None:
-    if version == NEWEST:
+    if version >= FOLLOWED:
         return
     if b"[[[" in pattern:
         require(version, TRIPLE_BRACKETS, "`[[[`")
@@ -44,3 +55,5 @@ def require_same_syntax(version: int, pattern: bytes) -> None:
 def require_same_regex(version: int, pieces: Sequence[bytes]) -> None:
     if version < SOUND_BACK_REFERENCES and any(map(_BACK_REFERENCE.search, pieces)):
         require(version, SOUND_BACK_REFERENCES, "back-references")
+    if version > FOLLOWED and any(b"\\g" in piece for piece in pieces):
+        require_not_later(version, "the meaning of \\g")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from pytest_dxil.command import Command
-from pytest_dxil.shell.stage import Job, Redirections, Stage
+from pytest_dxil.shell.stage import Job, Redirections, Stage, Stream
 from pytest_dxil.tools import env as env_program
 from pytest_dxil.tools import not_
 
@@ -24,6 +24,7 @@ def new_stage(
         merge_stderr=streams.stdout is streams.stderr,
         deadline=job.deadline,
         _overlay=job.overlay,
+        _stderr_is_read=streams.stderr is not Stream.LOG,
     )
     stage = Stage(command=command, streams=streams)
     while inner := _look_through(job, stage):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.errors import InputError
-from pytest_dxil.filecheck.versions import OnlyTheExecutable
+from pytest_dxil.filecheck.versions import OnlyTheExecutable, require_not_later
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.tools.declined import Declined
 from pytest_dxil.tools.filecheck_identity import Identity, identify
@@ -42,6 +42,8 @@ class _Port:
     def __call__(self, command: Command, stdin: bytes) -> Outcome:
         try:
             check = self._check(command, stdin)
+            if check.stderr and command._stderr_is_read:
+                require_not_later(self._identity.version, "the words of its messages, which this RUN line reads")
         except OnlyTheExecutable as why:
             raise Declined(str(why)) from None
         except LimitExceeded as limit:

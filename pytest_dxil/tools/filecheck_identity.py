@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from pytest_dxil import filecheck
 from pytest_dxil.command import Command
-from pytest_dxil.filecheck.versions import NEWEST, OLDEST
+from pytest_dxil.filecheck.versions import FOLLOWED, NEWEST, OLDEST
 from pytest_dxil.tools.declined import Declined
 from pytest_dxil.tools.identity import holds
 
 # From FileCheck's `main`, so they are in the executable even where the rest is in a shared library.
-_MARKS = (b"FileCheck error: '", b"Prefix to use from check file", b"File to check (defaults to stdin)")
+_MARKS = (b"FileCheck error: '", b" to use from check file", b"File to check (defaults to stdin)")
 _DXC_MARKS = (b"Supplied check-prefix is invalid!", b"Alias for -check-prefix")
 _DEFINE_MARKS = (b"Missing equal sign in command-line definition",)
 _PROBE = os.path.join(os.path.dirname(filecheck.__file__), "probe.txt")
@@ -26,7 +26,7 @@ _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LD_PRELOAD", *["PA
 
 class Identity(NamedTuple):
     is_dxc: bool = False
-    version: int = NEWEST
+    version: int = FOLLOWED
     """Of LLVM."""
     has_defines: bool = True
     unchecked: str = ""

@@ -1,11 +1,11 @@
-"""Whatever the port answers for an earlier LLVM is that FileCheck's own answer, to the byte."""
+"""Whatever the port answers for another LLVM is that FileCheck's own answer: for an earlier one, to the byte."""
 
 import random
 import subprocess
 
 import pytest
 from filecheck_cases import MAKERS
-from references import earlier_filecheck
+from references import other_filecheck
 
 from pytest_dxil.filecheck.versions import OnlyTheExecutable
 
@@ -18,12 +18,15 @@ SERVED = {
     "count-begun-in-a-regex": (b"CHECK: {{a{}}2}", b"aa\n"),
     "line-number": (b"CHECK: [[@LINE+1]]", b"2\n"),
 }
-DIFFERENCES = {  # With the last version that differs.
+DIFFERENCES = {  # With the nearest version that differs.
     "bracket-before-a-variable": (13, b"CHECK: [[[V:a]]]", b"[a]\n"),
     "option-given-twice": (14, b"CHECK: a", b"a\n", "--allow-empty", "--allow-empty"),
     "misspelled-directive": (14, b"CHECK: a\nCHECK_NEXT: b", b"a\n"),
     "number-past-64-bits": (16, b"CHECK: [[#18446744073709551616]]", b"18446744073709551616\n"),
     "defined-number-past-64-bits": (16, b"CHECK: a", b"a\n", "-D#N=18446744073709551616"),
+    "reference-with-g": (23, rb"CHECK: {{(a)\g{1}b}}", b"aab\n"),
+    "list-as-one-prefix": (23, b"A: a\nB: b", b"a b\n", "--check-prefix=A,B"),
+    "tenth-group": (23, b"CHECK: " + b"{{(a)}}" * 9 + b"[[V:b]][[V]]", b"aaaaaaaaabb\n"),
 }
 
 
@@ -31,7 +34,7 @@ DIFFERENCES = {  # With the last version that differs.
 def real(tmp_path):
     def run(version, checks, output, *options):
         (tmp_path / "checks").write_bytes(checks)
-        argv, executable = ["FileCheck", *options, "checks"], earlier_filecheck(version)
+        argv, executable = ["FileCheck", *options, "checks"], other_filecheck(version)
         done = subprocess.run(argv, executable=executable, input=output, cwd=tmp_path, env={}, capture_output=True)
         return done.returncode, done.stderr
 
@@ -52,7 +55,7 @@ def test_a_difference_of_meaning_is_left_to_the_executable(port, real, row):
         port(*case, version=version)
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", [*VERSIONS, 23])
 def test_seeded_cases(port, real, version):
     codes = []
     for make in MAKERS:
@@ -64,6 +67,8 @@ def test_seeded_cases(port, real, version):
             except OnlyTheExecutable:
                 continue
             expected = real(version, *case)
+            if version == 23:  # Only its silence is promised, and not its words.
+                answer, expected = ((code, bool(text)) for code, text in (answer, expected))
             assert answer == expected or expected[0] < 0, f"{make.__name__}, seed {seed}"  # LLVM's crashes on some.
             codes.append(answer[0])
     assert min(codes.count(0), codes.count(1)) >= 3

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from references import earlier_filecheck, llvm_tool, program
+from references import llvm_tool, other_filecheck, program
 from suites import run_pytest, with_llvm_tools, write
 
 from pytest_dxil.command import Command
@@ -59,7 +59,7 @@ def launcher(path, option, texts='""'):
 def test_the_real_one_is_served_by_any_path(serve, tmp_path):
     (tmp_path / "link").symlink_to(llvm_tool("FileCheck"))
     assert serve(tmp_path / "link").check.options.version == 22
-    assert serve(earlier_filecheck(14)).check.options.version == 14
+    assert serve(other_filecheck(14)).check.options.version == 14
 
 
 @pytest.mark.parametrize("dialect", [None, "llvm", "dxc"])
@@ -101,7 +101,7 @@ def test_a_program_that_is_replaced_is_asked_again(serve, tmp_path):
 def test_an_unchecked_version_runs_unless_the_dialect_is_named(serve, tmp_path):
     source = f"#include <stdio.h>\nconst char *texts = {MARKS};\n" + 'int main() { puts("LLVM version 99.1.0"); }'
     later = build(tmp_path / "FileCheck", source)
-    with pytest.raises(Declined, match="it is LLVM 99's FileCheck, and the port was compared with versions 13 to 22"):
+    with pytest.raises(Declined, match="it is LLVM 99's FileCheck, and the port was compared with versions 13 to 23"):
         serve(later)
     assert serve(later, dialect="llvm").exit_code == 0
 
@@ -136,6 +136,19 @@ def test_what_only_the_executable_can_show_or_read(serve, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(Declined, match="pipe is no regular file"):
         serve(llvm_tool("FileCheck"), b"CHECK: a", b"", "--input-file=pipe")
+
+
+def test_llvm_23_is_served_unless_a_run_line_reads_its_messages(tmp_path):
+    config = with_llvm_tools() + f"\nconfig.substitutions.insert(0, ('%newer', {other_filecheck(23)!r}))\n"
+    tests = {
+        "pass.test": "RUN: echo a | %newer %s 2>&1\nCHECK: a\n",
+        "fail.test": "RUN: echo b | %newer %s\nCHECK: a\n",
+        "read.test": "RUN: echo b | not %newer %s 2> %t\nCHECK: a\n",
+    }
+    run = run_pytest(write(tmp_path, {"lit.cfg.py": config, **tests}), "-v")
+    assert run.verdicts == {"pass.test": "PASS", "fail.test": "FAIL", "read.test": "PASS"}, run
+    assert "search began here" in run.output
+    assert "LLVM 23's FileCheck differs from the port in the words of its messages" in run.output
 
 
 def test_the_executable_gets_the_input_and_the_reason_is_shown(tmp_path):
