@@ -12,6 +12,7 @@ import lit.main
 import lit.Test
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.lit_command.gtest import Pieces
 from pytest_dxil.lit_command.plan import CommandSettings, Plan
 from pytest_dxil.lit_command.run import Progress
 from pytest_dxil.report.annotation import annotation
@@ -35,8 +36,10 @@ def run_lit(builtin_params: Mapping[str, Any], execute: Callable[[Plan, Progress
         if getattr(options, attribute):
             raise InputError(f"{flag} is not supported: {advice}")
     runs: list[Progress] = []
+    pieces = Pieces(options)
 
     def run_tests(run: Any) -> None:
+        pieces.close()
         runs.append(Progress(run.tests, run.progress_callback, run.max_failures, run.timeout))
         execute(Plan.of(run.tests, run.lit_config, options, run.workers), runs[0])
         runs[0].conclude()
@@ -45,6 +48,7 @@ def run_lit(builtin_params: Mapping[str, Any], execute: Callable[[Plan, Progress
     try:
         lit.main.main(dict(builtin_params))
     finally:
+        pieces.close()
         for progress in runs:
             _add_our_reports(progress)
     if runs and isinstance(runs[0].stop, KeyboardInterrupt):

@@ -61,11 +61,11 @@ def to_lit(result: Result | None, extra: ForLit) -> Any:
         output += {"failed": f"{result.text}\n", "skipped": result.reason}.get(result.outcome, "")
     if extra.get("is_fixed"):
         shown.code = lit.Test.FIXED
-    shown.output, shown.pid = output and _writable(output), extra.get("pid")
+    shown.output, shown.pid = output and writable(output), extra.get("pid")
     return shown
 
 
-def _writable(text: str) -> str:
+def writable(text: str) -> str:
     """lit writes its reports in the locale's encoding."""
     encoding = locale.getpreferredencoding(False)
     return xml_text(text).encode(encoding, "backslashreplace").decode(encoding)

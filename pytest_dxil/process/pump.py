@@ -66,6 +66,9 @@ class ThreadedPump:
         threading.Thread(target=self._carry, args=(flow,), daemon=True).start()
         return flow
 
+    def move_deadline(self, deadline: float) -> None:
+        self._deadline = deadline
+
     def watch_file(self, descriptor: int, owner: str) -> None:
         self._files.append((descriptor, owner))
 

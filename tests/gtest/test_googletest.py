@@ -19,9 +19,10 @@ config.environment.update(lit_config.params, CASE_LOG={log!r})
 """
 RECORDER = """\
 import json, os
+from pytest_dxil.plugin.run.cargo import result_of
 def pytest_runtest_logreport(report):
     if report.when == "call" and "PYTEST_XDIST_WORKER" not in os.environ:
-        verdict = getattr(report, "lit_notes", {}).get("verdict", "PASS")
+        verdict = result_of(report).verdict.value if result_of(report) else "PASS"
         with open("verdicts", "a") as file:
             print(json.dumps([report.nodeid.partition("::")[2], report.location[2], verdict]), file=file)
 """
@@ -49,13 +50,15 @@ class Suite:
         rows = [json.loads(line) for line in (self.path / "verdicts").read_text().splitlines()]
         self.by_lit_name = {name: verdict for _, name, verdict in rows}
         started = [line.rpartition(" ") for line in (self.path / "log").read_text().splitlines()]
-        self.started = sorted(case for case, _, _ in started)
+        self.starts = Counter(case for case, _, _ in started)
+        self.started = sorted(self.starts)
         self.processes = len({pid for _, _, pid in started})
         return {case: verdict for case, _, verdict in rows}
 
-    def under_lit(self):
-        command = [program("lit"), "-j1", "--show-skipped", "-o", "lit.json", "."]
-        output = subprocess.run(command, cwd=self.path, capture_output=True, text=True, errors="replace").stdout
+    def under_lit(self, *args, command="lit"):
+        argv = [program(command), "-j1", "--show-skipped", "-o", "lit.json", *args, "."]
+        self.done = subprocess.run(argv, cwd=self.path, capture_output=True, text=True, errors="replace")
+        output = self.done.stdout
         skipped = output.partition("Skipped Tests (")[2].partition("\n\n")[0].splitlines()[1:]  # Not in its JSON.
         tests = json.loads((self.path / "lit.json").read_text())["tests"]
         return {test["name"]: test["code"] for test in tests} | {name.strip(): "SKIPPED" for name in skipped}
@@ -72,12 +75,13 @@ def suite(pytester, binary, monkeypatch):
     ("arguments", "place"),
     [("'.', 'Tests'", "sub dir/CasesTests"), ("'Debug;Release', 'Tests', ['env']", "sub dir/Release/CasesTests")],
 )
-def test_names_and_verdicts_are_lits_from_one_process(suite, arguments, place):
+def test_names_and_verdicts_are_lits(suite, arguments, place):
     suite.configure(arguments, place)
     verdicts = suite.run()
     assert suite.by_lit_name == suite.under_lit()
     assert Counter(verdicts.values()) == {"PASS": 53, "FAIL": 4, "SKIPPED": 1}
-    assert (suite.started, suite.processes) == (sorted(verdicts), 1)
+    assert suite.starts == {case: 1 + (verdict == "FAIL") for case, verdict in verdicts.items()}
+    assert suite.processes == 1 + 4  # Each failure is tried again alone.
 
 
 def test_a_failure_shows_its_own_output_and_a_skip_its_reason(suite):
@@ -102,7 +106,7 @@ def test_a_node_id_runs_one_case(suite):
 
 def test_workers_share_batches_and_run_each_selected_case_once(suite):
     assert suite.run("-n2", "-k", "Many") == dict.fromkeys(MANY, "PASS")
-    assert (suite.started, suite.processes) == (sorted(MANY), 8)
+    assert (suite.starts, suite.processes) == (Counter(MANY), 8)
 
 
 def test_workers_that_may_be_remote_run_each_case_alone(suite):
@@ -123,7 +127,7 @@ def test_a_wrapper_that_takes_only_lits_command_lines(suite):
 def test_last_failed_runs_only_the_failed(suite):
     failed = [case for case, verdict in suite.run().items() if verdict == "FAIL"]
     suite.run("--lf")
-    assert (suite.started, suite.processes) == (sorted(failed), 1)
+    assert suite.started == sorted(failed)
 
 
 def test_shards_run_each_case_once(suite):
@@ -154,8 +158,8 @@ def test_a_crash_is_reported_at_its_case(suite):
 
 
 def test_a_hang_is_reported_at_its_case(suite):
-    verdicts = suite.run("--lit-timeout=2", "-k", "Rough", FAULT="hang")
-    assert list(verdicts.values()) == ["PASS", "FAIL", "TIMEOUT", "PASS"]
+    verdicts = suite.run("--lit-timeout=2", "-k", "Culprit or Rough.Last", FAULT="hang")
+    assert list(verdicts.values()) == ["TIMEOUT", "PASS"]
 
 
 def test_a_binary_that_cannot_list_is_one_failure_as_under_lit(suite):
@@ -190,12 +194,12 @@ def test_a_fixture_of_each_case_reaches_only_that_case(suite):
 
 
 def test_a_rerun_runs_the_case_again(suite):
-    suite.run("--reruns=1", "-k", "Rough")
-    assert suite.started == sorted([*ROUGH, "Rough.FailsEarly"])
+    suite.run("--reruns=1", "-k", "FailsEarly or Rough.Last")
+    assert suite.starts == {"Rough.FailsEarly": 2, "Rough.Last": 1}
 
 
 def test_the_batch_size_is_a_setting(suite):
-    suite.run("-olit_gtest_batch_size=3", "-k", "Rough")
+    suite.run("-olit_gtest_batch_size=30", "-k", "Many")
     assert suite.processes == 2
     suite.run("-olit_gtest_batch_size=0")
     assert suite.result.ret != 0
@@ -216,4 +220,53 @@ def test_a_subclass_with_its_own_execute_is_obeyed(suite):
 
 def test_a_repeated_case_really_runs_each_time(suite):
     suite.run("-k", "Many.Passes/3", "--count=3", "-n2")
-    assert set(Counter(suite.started).values()) == {3}
+    assert set(suite.starts.values()) == {3}
+
+
+def test_under_dist_each_every_worker_gets_its_own_verdict(suite):
+    suite.configure(more="import os\nconfig.environment['FAULT'] = os.environ.get('FAULT', '')\n")
+    suite.run("--dist=each", "--tx=popen//env:FAULT=none", "--tx=popen//env:FAULT=leak", "-k", "Culprit")
+    suite.result.assert_outcomes(passed=1, failed=1)
+
+
+def lit_name(case):
+    return f"unit :: sub dir/./CasesTests/{case.replace('.', '/')}"
+
+
+@pytest.mark.parametrize("env", [{}, {"NO_JSON": 1, "TERSE": 1}], ids=["json", "as-in-dxc"])
+def test_lits_variables_take_the_names_of_cases(suite, monkeypatch, env):
+    monkeypatch.setenv("LIT_FILTER", "Rough/|Plain/Fails|Plain/Passes")
+    monkeypatch.setenv("LIT_FILTER_OUT", "Rough/Last")
+    monkeypatch.setenv("LIT_XFAIL", ";".join(map(lit_name, ["Rough.FailsEarly", "Rough.First", "Plain.Fails"])))
+    monkeypatch.setenv("LIT_XFAIL_NOT", lit_name("Plain.Fails").partition(" :: ")[2])
+    monkeypatch.setenv("LIT_UNSUPPORTED", lit_name("Rough.Culprit"))
+    expected = {"Rough.First": "XPASS", "Rough.FailsEarly": "XFAIL", "Plain.Fails": "FAIL", "Plain.Passes": "PASS"}
+    suite.run(**env)
+    assert suite.started == sorted(expected)
+    expected = {lit_name(case): verdict for case, verdict in {**expected, "Rough.Culprit": "UNSUPPORTED"}.items()}
+    assert suite.by_lit_name == expected
+    assert suite.under_lit(*(f"-D{name}=1" for name in env), command="dxil-lit") == expected
+
+
+def test_no_filter_hides_a_binary_that_cannot_list(suite, monkeypatch):
+    monkeypatch.setenv("LIT_FILTER", "Rough")
+    assert list(suite.run(FAULT="listing").values()) == ["FAIL"]
+
+
+@pytest.mark.parametrize("args", [["-j2"], ["--no-gtest-sharding"], ["--shuffle"], ["--filter=Tests/1/"]], ids=str)
+def test_dxil_lit_gives_lits_names_and_verdicts(suite, args):
+    assert suite.under_lit(*args, command="dxil-lit") == suite.under_lit(*args)
+
+
+@pytest.mark.parametrize("setting", ["FAULT=abort", "FAULT=leak", "REPORT={"])
+def test_dxil_lit_blames_the_case_and_not_its_piece(suite, setting):
+    verdicts = suite.under_lit("--filter=Rough/", f"-D{setting}", command="dxil-lit")
+    assert verdicts == dict(zip(map(lit_name, ROUGH), ["PASS", "FAIL", "FAIL", "PASS"], strict=True))
+    assert (suite.done.returncode, suite.done.stderr) == (1, "")
+
+
+def test_dxil_lit_survives_a_file_that_cannot_start(suite):
+    (suite.path / "NotesTests").write_text("not a program")
+    verdicts = suite.under_lit("--filter=Notes|Rough/First", command="dxil-lit")
+    assert sorted(verdicts.values()) == ["FAIL", "PASS"]
+    assert "Permission denied" in suite.done.stderr

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,14 +14,14 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.run.items import Home, LitItem, Moved, Overlay
 from pytest_dxil.suite.gtest import cases as gtest
 from pytest_dxil.suite.gtest.batches import Batches
-from pytest_dxil.suite.gtest.output import CaseResult
-from pytest_dxil.suite.gtest.program import Program
+from pytest_dxil.suite.gtest.blame import run_cases
+from pytest_dxil.suite.gtest.output import CaseResult, Results
+from pytest_dxil.suite.gtest.program import Manners, Program
 from pytest_dxil.transcript import Transcript, Verdict
 
 _SELECTED = pytest.StashKey[dict[str, list["CaseItem"]]]()
 _MARKS_THAT_MAY_NOT_RUN = ("skip", "skipif", "xfail")
 _UNLISTED = "failed_to_discover_tests_from_gtest"  # lit's name for it.
-_UNDER_XFAIL = {Verdict.PASS: Verdict.XPASS, Verdict.FAIL: Verdict.XFAIL}
 
 
 def collect(directory: pytest.Directory, home: Home, files: Sequence[str]) -> list[Binary]:
@@ -41,15 +42,18 @@ class Binary(pytest.File):
         assert home.folder
         self.folder = home.folder
         self.lit_name = f"{self.folder.suite.config.name} :: {gtest.place_of(self.folder, self.path.name)}"
-        self._takes_flags = True
+        self._cases: list[str] = []
+        self._manners = Manners()
 
     def collect(self) -> Iterator[CaseItem]:
         try:
-            cases, self._takes_flags = gtest.list_cases(self._program({}))
-            for case in cases:
+            self._cases, self._manners = gtest.list_cases(self._program({}))
+            for case in self._cases:
                 yield self._item(case)
         except InputError as error:
             yield self._item(_UNLISTED, error)
+        except OSError as error:  # Such as a temporary folder that is full.
+            yield self._item(_UNLISTED, InputError(f"cannot list its cases: {error}", self.path))
 
     def result_of(self, item: CaseItem) -> CaseResult:
         run = functools.partial(self._run, item.environment_changes())
@@ -61,21 +65,13 @@ class Binary(pytest.File):
 
     def _program(self, changes: Mapping[str, str | None]) -> Program:
         runtime, config = self.home.runtime, self.folder.config
-        path = str(self.path)
-        env = {**config.environment, **runtime.runner.temporary_variables, **changes}
-        return Program(
-            path=path,
-            takes_flags=self._takes_flags,
-            argv=tuple(config.test_format.prepareCmd([path])),
-            env={name: value for name, value in env.items() if value is not None},
-            cwd=str(self.config.invocation_params.dir),
-            launcher=runtime.launcher,
-            seconds=runtime.runner.timeout_of(config),
-        )
+        seconds, cwd = runtime.runner.timeout_of(config), str(self.config.invocation_params.dir)
+        changes = {**runtime.runner.temporary_variables, **changes}
+        return gtest.program_of(str(self.path), config, runtime.launcher, seconds, cwd, changes, self._manners)
 
-    def _run(self, changes: Mapping[str, str | None], cases: Sequence[str]) -> gtest.Results:
+    def _run(self, changes: Mapping[str, str | None], cases: Sequence[str]) -> Results:
         with self.home.runtime.runner.turn_in_group(gtest.as_lit_test(self.folder, self.path.name)):
-            return gtest.run_cases(self._program(changes), cases)
+            return run_cases(self._program(changes), cases)
 
     @functools.cached_property
     def _batches(self) -> Batches:
@@ -85,19 +81,22 @@ class Binary(pytest.File):
             for item in self.session.items:
                 if isinstance(item, CaseItem):
                     selected.setdefault(item.binary.key, []).append(item)
-        cases = list(dict.fromkeys(item.case for item in config.stash[_SELECTED].get(self.key, ()) if item.may_share))
-        workers = getattr(config, "workerinput", {}).get("workercount", 1)
-        if workers == 1:
+        sharing = {item.case for item in config.stash[_SELECTED].get(self.key, ()) if item.may_share}
+        cases = [case for case in self._cases if case in sharing and self._manners.writes_json]
+        given = getattr(config, "workerinput", {})
+        workers = given.get("workercount", 1)
+        if workers == 1 or given.get("lit_dist") == "each":
             return Batches(self.key, cases, _batch_size(config), 1, None)
-        # A worker on another machine cannot learn what has run here, and no worker knows which cases it will be dealt.
-        are_local = all(_is_local(spec) for spec in config.getoption("tx"))
-        return Batches(self.key, cases if are_local else [], _batch_size(config), workers, runtime.shared_folder)
+        # No worker knows which cases it will be dealt, and a result holds only for workers like the one that got it.
+        are_alike = _are_alike_and_local(config.getoption("tx"))
+        return Batches(self.key, cases if are_alike else [], _batch_size(config), workers, runtime.shared_folder)
 
 
 class CaseItem(LitItem):
     def __init__(self, *, parent: Binary, error: InputError | None, **kwargs: Any) -> None:
         super().__init__(parent=parent, **kwargs)
         self.binary, self.case, self._error = parent, self.name, error
+        self.stands_for_unlisted_tests = error is not None
 
     def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
         path = str(self.path)
@@ -107,10 +106,7 @@ class CaseItem(LitItem):
             result = self.binary.result_of(self)
         except InputError as error:
             return Transcript(path, Verdict.UNRESOLVED, error=error)
-        verdict, reason = result.verdict, result.reason
-        if self.expect_failure and verdict in _UNDER_XFAIL:
-            verdict, reason = _UNDER_XFAIL[verdict], "XFAIL: *"
-        return Transcript(path, verdict, reason=reason, log=result.log, seconds=max(result.seconds, 1e-6))
+        return result.as_transcript(path, bool(self.expect_failure))
 
     @property
     def may_share(self) -> bool:
@@ -118,13 +114,14 @@ class CaseItem(LitItem):
         definitions = self.fixture_info().name2fixturedefs.values()
         return not (
             self.is_repeated
+            or self.is_unsupported
             or any(mark.name in _MARKS_THAT_MAY_NOT_RUN for mark in self.iter_markers())
             or any(chain[-1].scope in ("function", "class") for chain in definitions if chain)
         )
 
     @property
     def lit_name(self) -> str:
-        return f"{self.binary.lit_name}/{self.case.replace('.', '/', 1)}"
+        return f"{self.binary.lit_name}/{gtest.lit_name_of(self.case)}"
 
     @property
     def argument(self) -> str:
@@ -135,8 +132,10 @@ class CaseItem(LitItem):
         return False
 
 
-def _is_local(spec: str) -> bool:
-    return spec.rpartition("*")[2].startswith("popen") and "via=" not in spec
+def _are_alike_and_local(specs: Sequence[str]) -> bool:
+    """`specs` are those of `--tx`. `-n` gives none."""
+    kinds = {re.sub(r"^\d+\*", "", spec) for spec in specs}
+    return len(kinds) <= 1 and all(kind.startswith("popen") and "via=" not in kind for kind in kinds)
 
 
 def _batch_size(config: pytest.Config) -> int:

@@ -8,12 +8,14 @@ from typing import Any
 
 import pytest
 
+from pytest_dxil.lit_command.gtest import run_piece
 from pytest_dxil.lit_command.plan import LoadedSuites, Plan
 from pytest_dxil.lit_command.results import sum_up
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.suite.discovery import Folder
+from pytest_dxil.transcript import Transcript
 
 PLAN = pytest.StashKey[Plan]()
 
@@ -42,6 +44,14 @@ class PlannedItem(ScriptItem):
         self.notes = dict(extra)
         if transcript.verdict.is_failure:
             pytest.fail(pytrace=False)  # Passes wait for their batch, and a failure must be seen at once.
+
+
+class PieceItem(PlannedItem):
+    """Some cases of a GoogleTest binary."""
+
+    def run(self, **_: Any) -> Transcript:
+        runtime, order = self.home.runtime, self.config.stash[PLAN].settings.order
+        return run_piece(self.new_test(), runtime.runner, runtime.launcher, order)
 
 
 def _update_feature(config: pytest.Config) -> Any:
@@ -79,7 +89,8 @@ def _items(session: pytest.Session, plan: Plan) -> Iterator[PlannedItem]:
     for index, test in enumerate(plan.tests):
         if test.config not in homes:
             homes[test.config] = Home(runtime, root, root, Folder(test.suite, (), test.config))
-        item = PlannedItem.from_parent(session, name=str(index), nodeid=str(index), path=root, home=homes[test.config])
+        kind = PieceItem if hasattr(test, "gtest_piece") else PlannedItem
+        item = kind.from_parent(session, name=str(index), nodeid=str(index), path=root, home=homes[test.config])
         item.listed = test
         item.expect_failure = False if test.xfail_not else None
         if update := _update_feature(session.config):

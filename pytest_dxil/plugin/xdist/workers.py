@@ -145,6 +145,7 @@ class Controller:
 
     def attach(self, node: Any) -> None:
         link, spec, journal = ControllerLink.find(node), node.gateway.spec, None
+        node.workerinput["lit_dist"] = self._config.getoption("dist")
         with contextlib.suppress(OSError):  # A test that needs the folder tells the cause.
             folder = node.workerinput["lit_shared_folder"] = runtime_of(self._config).scratch.path()
             # With -v the name of a test is shown as it starts.

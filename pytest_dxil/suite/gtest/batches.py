@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import hashlib
 import json
@@ -12,12 +13,8 @@ from collections.abc import Callable, Sequence
 import filelock
 
 from pytest_dxil.files import write_atomically
-from pytest_dxil.suite.gtest.cases import Results
-from pytest_dxil.suite.gtest.output import CaseResult
+from pytest_dxil.suite.gtest.output import CaseResult, Results
 from pytest_dxil.transcript import Verdict
-
-MAX_FILTER_CHARACTERS = 24_000
-"""A command line on Windows holds 32,767."""
 
 _BATCHES_PER_WORKER = 4
 
@@ -28,7 +25,7 @@ class Batches:
     def __init__(self, binary: str, cases: Sequence[str], most: int, workers: int, shared: str | None) -> None:
         """`shared` is a folder that all the `workers` see, or None if there is no need to share."""
         size = min(most, math.ceil(len(cases) / (workers * _BATCHES_PER_WORKER))) if shared else most
-        self._batches = _cut(cases, size)
+        self._batches = [cases[start : start + size] for start in range(0, len(cases), size or 1)]
         self._index_of = {case: index for index, batch in enumerate(self._batches) for case in batch}
         self._stem = shared and os.path.join(shared, "gtest-" + hashlib.sha256(os.fsencode(binary)).hexdigest()[:16])
         self._results: Results = {}
@@ -40,16 +37,21 @@ class Batches:
         if index is None:
             return None
         if case not in self._results:
-            self._results.update(self._shared_results(index, run) if self._stem else run(self._batches[index]))
+            # Sharing only saves work. Without the folder, each worker runs the batches that it needs.
+            with contextlib.suppress(OSError):
+                if self._stem:
+                    self._share(index, run)
+        if case not in self._results:
+            self._results.update(run(self._batches[index]))
         return self._results.pop(case)
 
-    def _shared_results(self, index: int, run: Callable[[Sequence[str]], Results]) -> Results:
+    def _share(self, index: int, run: Callable[[Sequence[str]], Results]) -> None:
         # While another worker runs this batch, the time is better spent on one that nobody has begun.
         while not self._ensure(index, run, wait=not self._untried):
             self._ensure(self._untried.pop(), run, wait=False)
         with open(f"{self._stem}-{index}.json", "rb") as file:
             rows = json.load(file)
-        return {case: CaseResult(Verdict(verdict), *rest) for case, (verdict, *rest) in rows.items()}
+        self._results.update({case: CaseResult(Verdict(verdict), *rest) for case, (verdict, *rest) in rows.items()})
 
     def _ensure(self, index: int, run: Callable[[Sequence[str]], Results], wait: bool) -> bool:
         """Return whether the batch's results are now on file. A worker that dies releases its lock."""
@@ -61,20 +63,9 @@ class Batches:
             return False
         try:
             if not os.path.exists(path):
-                rows = {case: dataclasses.astuple(result) for case, result in run(self._batches[index]).items()}
+                self._results.update(results := run(self._batches[index]))
+                rows = {case: dataclasses.astuple(result) for case, result in results.items()}
                 write_atomically(path, json.dumps(rows, default=lambda verdict: verdict.value).encode())
         finally:
             lock.release()
         return True
-
-
-def _cut(cases: Sequence[str], size: int) -> list[list[str]]:
-    batches: list[list[str]] = []
-    length = 0
-    for case in cases:
-        length += len(case) + 1
-        if not batches or len(batches[-1]) >= size or length > MAX_FILTER_CHARACTERS:
-            batches.append([])
-            length = len(case) + 1
-        batches[-1].append(case)
-    return batches

@@ -5,21 +5,27 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-import subprocess
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_dxil.command import Command
 from pytest_dxil.errors import InputError
-from pytest_dxil.limits import MAX_OUTPUT_BYTES
+from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.launcher import Launcher, Process
+from pytest_dxil.process.pump import Flow, Pump
+from pytest_dxil.system.exit_codes import ending_of
 
-_POLL_SECONDS = 0.1
 _PROGRESS = (b"[ RUN      ] ", b"[       OK ] ", b"[  FAILED  ] ", b"[  SKIPPED ] ")
 # The binary's progress lines must be plain and complete, and the choice of cases is ours alone.
-_FORCED = {"GTEST_BRIEF": "0", "GTEST_COLOR": "no", "GTEST_PRINT_TIME": "1", "GTEST_SHUFFLE": "0"}
+_FORCED = {
+    "GTEST_BRIEF": "0",
+    "GTEST_COLOR": "no",
+    "GTEST_FAIL_FAST": "0",
+    "GTEST_PRINT_TIME": "1",
+    "GTEST_SHUFFLE": "0",
+}
 _REMOVED = ("GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_OUTPUT")
 
 
@@ -31,6 +37,22 @@ class Ending:
     stopped: str = ""
     """Why there is no exit code, as the end of a sentence."""
     timed_out: bool = False
+
+    @property
+    def account(self) -> str:
+        return self.stopped or ending_of(self.exit_code)
+
+
+class Manners(NamedTuple):
+    """What listing a binary's cases has shown about it."""
+
+    takes_flags: bool = True
+    """False for a wrapper that accepts only lit's own command lines, and gets the rest from its environment."""
+    writes_json: bool = True
+    """False for GoogleTest 1.8. The lit of its time gives each case a process, and the cases may rely on that."""
+
+
+USUAL = Manners()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +67,7 @@ class Program:
     launcher: Launcher
     seconds: float
     """The time that one case may take; 0 for no limit."""
-    takes_flags: bool = True
-    """False for a wrapper that accepts only lit's own command lines, and gets the rest from its environment."""
+    manners: Manners = USUAL
 
     def run(self, flags: Sequence[str], cases: int = 0, variables: Mapping[str, str] | None = None) -> Ending:
         """The clock starts anew as each of the `cases` starts or ends. Raises InputError if nothing starts."""
@@ -54,41 +75,57 @@ class Program:
         env.update(variables or {})
         executable = shutil.which(self.argv[0], path=env.get("PATH")) or self.argv[0]
         command = Command(argv=(*self.argv, *flags), env=env, cwd=self.cwd, executable=executable)
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            log = os.path.join(folder, "output")
-            with open(os.devnull, "rb") as stdin, open(log, "ab") as out:
-                try:
-                    streams = (stdin.fileno(), out.fileno(), out.fileno())
-                    process, _ = self.launcher.start(command, streams, may_warm=False)
-                except OSError as error:
-                    raise InputError(f"cannot run {self.argv[0]}: {error.strerror or error}", self.path) from None
+        with contextlib.closing(Pump(None)) as pump:
+            ours, its = os.pipe()
+            output = _Output(ours, pump, self.seconds, restarts=2 * cases)
             try:
-                return self._watch(process, log, restarts=2 * cases)
+                pump.add(output)
+                with open(os.devnull, "rb") as stdin:
+                    process, _ = self.launcher.start(command, (stdin.fileno(), its, its), may_warm=False)
+            except OSError as error:
+                raise InputError(f"cannot run {self.argv[0]}: {error.strerror or error}", self.path) from None
             finally:
-                self.launcher.kill_running()
+                os.close(its)
+            return self._watch(process, pump, output)
 
-    def _watch(self, process: Process, log: str, restarts: int) -> Ending:
-        output = bytearray()
-        since = time.monotonic()
+    def _watch(self, process: Process, pump: Pump, output: _Output) -> Ending:
+        try:
+            try:
+                output.restart_clock()
+                exit_code = pump.wait(process)
+            finally:
+                self.launcher.kill_running()  # What it left behind would hold the pipe open.
+            pump.finish([output])
+        except TimeoutError:
+            return Ending(output.text(), stopped=f"timed out after {self.seconds:g} s", timed_out=True)
+        except LimitExceeded as limit:
+            return Ending(output.text(), stopped=str(limit).lstrip())
+        except ChildProcessError as error:
+            return Ending(output.text(), stopped=f"was lost: {error}")
+        return Ending(output.text(), exit_code)
 
-        def text() -> str:
-            return output.decode(errors="replace").replace("\r\n", "\n")
 
-        with open(log, "rb") as file:
-            while True:
-                exit_code, seen = None, len(output)
-                try:
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        exit_code = process.wait(_POLL_SECONDS)
-                except ChildProcessError as error:
-                    return Ending(text(), stopped=f"was lost: {error}")
-                output += file.read(MAX_OUTPUT_BYTES + 1 - seen)
-                if len(output) > MAX_OUTPUT_BYTES:
-                    return Ending(text(), stopped=f"printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
-                if exit_code is not None:
-                    return Ending(text(), exit_code)
-                # `restarts` is bounded, so that a case which prints such lines for ever is still stopped.
-                if restarts > 0 and any(output.find(mark, max(seen - len(mark) + 1, 0)) >= 0 for mark in _PROGRESS):
-                    since, restarts = time.monotonic(), restarts - 1
-                if self.seconds and time.monotonic() - since > self.seconds:
-                    return Ending(text(), stopped=f"timed out after {self.seconds:g} s", timed_out=True)
+class _Output(Flow):
+    """`restarts` bounds how often a progress line restarts the clock, since a case may print such lines for ever."""
+
+    def __init__(self, descriptor: int, pump: Pump, seconds: float, restarts: int) -> None:
+        super().__init__(descriptor, owner="")
+        self._pump, self._seconds, self._restarts = pump, seconds, restarts
+        self._tail = b""
+
+    def advance(self) -> bool:
+        ended = super().advance()
+        if self._seconds and self._restarts and not ended:
+            recent = self._tail + self.chunks[-1]
+            self._tail = recent[1 - len(_PROGRESS[0]) :]
+            if any(mark in recent for mark in _PROGRESS):
+                self._restarts -= 1
+                self.restart_clock()
+        return ended
+
+    def restart_clock(self) -> None:
+        if self._seconds:
+            self._pump.move_deadline(time.monotonic() + self._seconds)
+
+    def text(self) -> str:
+        return b"".join(self.chunks).decode(errors="replace").replace("\r\n", "\n")
