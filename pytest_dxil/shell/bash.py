@@ -20,7 +20,7 @@ from pytest_dxil.shell.stage import Job, Redirections, Stage
 from pytest_dxil.shell.syntax import ScriptLine
 from pytest_dxil.system.programs import find_program, is_namesake
 from pytest_dxil.tools.stand_ins import take_fault
-from pytest_dxil.tools.unbuilt import unbuilt_tools_of
+from pytest_dxil.tools.unbuilt import unbuilt_tools_of, with_bare_names
 from pytest_dxil.transcript import RunLine, Transcript, Verdict
 
 _STARTED = re.compile(rb"^# RUN: at line \d+ \((\d+)\)\n", re.MULTILINE)
@@ -44,12 +44,13 @@ def run_as_bash(
         write_atomically(script_path, script.encode(errors="surrogateescape"))
         command = Command(argv=(bash, script_path), env={**env, "PATH": search_path}, cwd=cwd, executable=bash)
         job.tools.decline(command, f"a script, such as that of {job.path}, needs more of bash than our shell has")
-        whole = RunLine(lines[0].number, lines[0].text)
+        shown = [line._replace(text=with_bare_names(line.text, job.config)) for line in lines]
+        whole = RunLine(shown[0].number, shown[0].text)
         transcript.lines.append(whole)
         try:
             PipelineRun(job, whole.steps, drains_pipes=True).run([Stage(command=command, streams=Redirections())])
         finally:
-            _split_by_line(transcript, lines)
+            _split_by_line(transcript, shown)
             fault = take_fault(stand_ins)
         if fault:
             raise fault
