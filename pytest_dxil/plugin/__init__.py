@@ -25,11 +25,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
-    if options.PATH_FLAGS.isdisjoint(config.invocation_params.args):
-        return None
-    from pytest_dxil.plugin.restart import restart_if_misled
+    if not options.PATH_FLAGS.isdisjoint(config.invocation_params.args):
+        from pytest_dxil.plugin.restart import restart_if_misled
 
-    return restart_if_misled(config)
+        if (exit_code := restart_if_misled(config)) is not None:
+            return exit_code
+    if config.option.lit_watch and not options.is_watched(config):
+        from pytest_dxil.plugin.features.watch.start import watch
+
+        return watch(config)
+    return None
 
 
 def pytest_configure(config: pytest.Config) -> None:

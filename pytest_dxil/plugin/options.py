@@ -29,9 +29,18 @@ PATH_FLAGS = frozenset(
     ]
 )
 
+WATCH_ROUND = "dxil-watch-round"
+"""The plugin that runs a session for `--lit-watch`."""
+
+
+def is_watched(config: pytest.Config) -> bool:
+    return config.pluginmanager.has_plugin(WATCH_ROUND) or "lit_watch" in getattr(config, "workerinput", ())
+
+
 _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
     "features.repeat": lambda config: config.getoption("flake_finder_enable", False),
+    "features.watch.notes": is_watched,
     "features.verify": lambda config: config.option.lit_verify,
     "features.update": lambda config: is_updating(config),
     "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
@@ -90,6 +99,7 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-bisect", action="store_true", help="name the compiler's pass that is behind each failure")
     add("--lit-debug", action="store_true", help="run each failed command again under gdb or lldb")
     add("--lit-debugger", metavar="PROGRAM", help="as --lit-debug, with this gdb or lldb")
+    add("--lit-watch", action="store_true", help="after the run, run tests again when their files or tools change")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")
     add("--lit-results", metavar="FILE", help="write this shard's results, for dxil-merge")

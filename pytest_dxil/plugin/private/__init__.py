@@ -32,6 +32,12 @@ def spare_from_rewriting(pluginmanager: pytest.PytestPluginManager) -> None:
             marks.remove(module) if isinstance(marks, set) else marks.pop(module)
 
 
+def stop_capturing(config: pytest.Config) -> None:
+    """Give a process that runs no session its streams back. Until its end pytest would keep standard input."""
+    with contextlib.suppress(*_GONE):
+        config.pluginmanager.get_plugin("capturemanager").stop_global_capturing()  # type: ignore[union-attr]
+
+
 def named_paths(session: pytest.Session) -> frozenset[Path]:
     """Return the paths of the command line. The root folder, which holds everything, will do instead."""
     return getattr(session, "_initialpaths", frozenset([Path(session.path.anchor)]))

@@ -40,9 +40,16 @@ def runtime_of(config: pytest.Config) -> Runtime:
     return config.stash[_RUNTIME]
 
 
+def keep_runtime(config: pytest.Config, earlier: Runtime | None) -> Runtime:
+    """Give a session the configs and tools of an earlier one that had the same options. The caller closes it."""
+    runtime = config.stash[_RUNTIME] = earlier or Runtime(config)
+    runtime.begin_session(config)
+    config.pluginmanager.register(_OwnHooks(runtime), "dxil-tools")
+    return runtime
+
+
 class Runtime:
     def __init__(self, config: pytest.Config) -> None:
-        self.config = config
         self.is_worker = hasattr(config, "workerinput")
         self.tools = BuiltinTools(
             options.dxc_library(config), options.path_setting(config, "dxil_libllvm"), self._passes
@@ -53,9 +60,15 @@ class Runtime:
             preload=config.getini("lit_preload"),
             shared_folder=lambda: self.shared_folder,
         )
+        self.scratch = Scratch()
+        self._stand_ins: dict[Any, str] = {}
+        self.begin_session(config)
+
+    def begin_session(self, config: pytest.Config) -> None:
+        self.config = config
+        vars(self).pop("runner", None)  # It remembers what the `Output` folders held.
         self.routes: Counter[str] = Counter()
         """How many commands ran in each way."""
-        self.scratch = Scratch()
         self.declined: dict[str, str] = {}
         self.environment = dict(os.environ)
         """As it was before any fixture ran."""
@@ -66,7 +79,6 @@ class Runtime:
         self.with_tests: set[Path] = set()
         self.hooks_by_folder: dict[Path, Any] = {}
         self._toolboxes: dict[tuple[Any, bool], Toolbox] = {}
-        self._stand_ins: dict[Any, str] = {}
 
     @property
     def dxc(self) -> DxcTools:

@@ -1,0 +1,160 @@
+"""`--lit-watch`, from outside: files are changed as editors and builds change them."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import psutil
+import pytest
+from suites import BASH_CONFIG, CONFIG, run_pytest, write
+
+from pytest_dxil.dxc.locate import DEMO, choose
+from pytest_dxil.files import write_atomically
+
+PASSING = "RUN: echo a | FileCheck '%s'\nCHECK: a\n"
+FAILING = "RUN: echo b | FileCheck '%s'\nCHECK: a\n"
+
+
+def save(path, text):
+    """In one step, so that the test sees one round however slow the machine is."""
+    write_atomically(path, text.encode())
+
+
+def install(source, target):
+    draft = target.with_name("draft")
+    shutil.copy(source, draft)
+    os.replace(draft, target)
+
+
+@pytest.mark.windows
+def test_a_save_runs_only_the_tests_that_it_affects(tmp_path, watch):
+    files = {
+        "lit.cfg.py": CONFIG + "open(__file__ + '.loads', 'a').write('x')\n",
+        "one.test": PASSING,
+        "reads.test": "RUN: cat '%S/Inputs/outer.h' > '%t'\nRUN: FileCheck '%s' < '%t'\nCHECK: inner",
+        "Inputs/outer.h": '#include "inner.h"',
+        "Inputs/inner.h": "",
+    }
+    root = write(tmp_path / "a suite", files)
+    watching = watch(root)
+    assert watching.ran() == ["one.test PASSED", "reads.test PASSED"]
+    save(root / "one.test", FAILING)
+    assert watching.ran() == ["one.test FAILED"]
+    save(root / "Output/reads.test.tmp", "other")
+    save(root / "Inputs/unused.h", "other")
+    save(root / "Inputs/inner.h", "int x;")
+    assert watching.ran() == ["reads.test PASSED"]
+    assert "watching 2 tests; 1 failing: one.test" in watching.line
+    assert (root / "lit.cfg.py.loads").read_text() == "x"
+
+
+def test_tests_that_come_and_go_keep_to_the_selection(tmp_path, watch):
+    root = write(tmp_path, {"lit.cfg.py": CONFIG, "in/old.test": FAILING, "out/other.test": PASSING})
+    watching = watch(root, "in", "-k", "not unwanted")
+    assert watching.ran() == ["in/old.test FAILED"]
+    save(root / "out/new.test", PASSING)
+    save(root / "in/new.test", PASSING)
+    assert watching.ran() == ["in/new.test PASSED"]
+    save(root / "in/unwanted.test", FAILING)
+    assert watching.ran() == []
+    write(root, {"staged/deep.test": PASSING})
+    os.rename(root / "staged", root / "in/folder")
+    assert watching.ran() == ["in/folder/deep.test PASSED"]
+    (root / "in/old.test").unlink()
+    assert watching.ran() == []
+    assert "watching 2 tests; none failing" in watching.line
+    children = psutil.Process(watching.process.pid).children(recursive=True)
+    assert watching.end() == 0
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 2)[1])
+
+
+def test_a_rebuild_is_awaited_and_the_last_failures_run_first(tmp_path, watch):
+    tools = tmp_path / "build/bin"
+    tools.mkdir(parents=True)
+    install(shutil.which("true"), tools / "tool")
+    install(shutil.which("cat"), tmp_path / "ninja")
+    files = {
+        "lit.cfg.py": BASH_CONFIG + f"config.environment['PATH'] += {os.pathsep + str(tools)!r}\n",
+        "a.test": "RUN: for each in 1; do tool; done",
+        "b.test": PASSING,
+        "z.test": "RUN: not tool",
+    }
+    watching = watch(write(tmp_path / "test", files))
+    assert watching.ran() == ["a.test PASSED", "b.test PASSED", "z.test FAILED"]
+    with subprocess.Popen([tmp_path / "ninja"], cwd=tools.parent, stdin=subprocess.PIPE) as ninja:
+        shutil.rmtree(tools)
+        assert watching.until(f"ninja (process {ninja.pid}) is still running") == []
+    assert watching.until("tool is missing") == []
+    tools.mkdir()
+    install(shutil.which("false"), tools / "tool")
+    assert watching.ran() == ["z.test PASSED", "a.test FAILED"]
+    install(shutil.which("true"), tools / "libtool.so.1")
+    assert watching.ran() == ["a.test FAILED", "z.test PASSED"]
+    assert watching.end() == 1
+
+
+def test_a_new_dxc_library_is_loaded(tmp_path, watch):
+    shader = '// RUN: %dxc -T ps_6_0 %s | FileCheck %s\n// CHECK: @main\n#include "color.h"\n'
+    root = write(tmp_path / "test", {"a.hlsl": shader, "color.h": "float main() : SV_Target { return 1; }"})
+    library = write(tmp_path / "lib", {"other": ""}) / "libdxcompiler.so"
+    library.symlink_to(choose(DEMO).path)
+    watching = watch(root, f"--dxc-library={library}")
+    assert watching.ran() == ["a.hlsl PASSED"]
+    save(root / "color.h", "float main() : SV_Target { return unknown; }")
+    assert watching.ran() == ["a.hlsl FAILED"]
+    save(root / "color.h", "float main() : SV_Target { return 2; }")
+    assert watching.ran() == ["a.hlsl PASSED"]
+    install(shutil.which("true"), library)
+    assert watching.ran() == ["a.hlsl FAILED"]
+
+
+def test_changed_python_is_read_again(tmp_path, watch):
+    files = {
+        "lit.cfg.py": CONFIG + "config.substitutions.append(('%word', 'a'))",
+        "word.test": "RUN: echo %word | FileCheck %s\nCHECK: a",
+        "test_python.py": "def test_one(): pass",
+    }
+    root = write(tmp_path, files)
+    watching = watch(root)
+    assert sorted(watching.ran()) == ["test_python.py::test_one PASSED", "word.test PASSED"]
+    save(root / "test_python.py", "def test_one(: pass")
+    assert watching.ran() == []
+    assert "1 failing: test_python.py" in watching.line
+    save(root / "test_python.py", "def test_two(): assert 0")
+    assert watching.ran() == ["test_python.py::test_two FAILED"]
+    assert "watching 2 tests; 1 failing: test_python.py::test_two" in watching.line
+    save(root / "lit.cfg.py", CONFIG + "config.substitutions.append(('%word', 'b'))")
+    assert sorted(watching.ran()) == ["test_python.py::test_two FAILED", "word.test FAILED"]
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n2"])
+def test_a_save_ends_a_test_that_hangs(tmp_path, watch, workers):
+    root = write(
+        tmp_path, {"lit.cfg.py": CONFIG, "a.test": PASSING, "hangs.test": "RUN: cat %S/pipe", "z.test": PASSING}
+    )
+    os.mkfifo(root / "pipe")
+    watching = watch(root, workers)
+    with open(root / "pipe", "w"):  # It opens once the test is reading.
+        save(root / "hangs.test", PASSING)
+        assert "hangs.test PASSED" in watching.ran()
+    assert "watching 3 tests; none failing. " in watching.line
+
+
+def test_a_test_that_writes_its_own_input_comes_to_rest(tmp_path, watch):
+    script = "import sys; open(sys.argv[1], 'a').write('x')"
+    files = {"lit.cfg.py": CONFIG, "grows.test": f'RUN: {sys.executable} -Sc "{script}" %S/log', "log": ""}
+    root = write(tmp_path, {**files, "touches.test": "RUN: touch %s", "other.test": PASSING})
+    watching = watch(root)
+    watching.until("log changes whenever tests run")
+    save(root / "other.test", FAILING)
+    watching.until("other.test FAILED")
+    assert len((root / "log").read_text()) <= 5
+
+
+def test_what_cannot_be_watched_is_refused(tmp_path):
+    root = write(tmp_path, {"lit.cfg.py": CONFIG, "a.test": PASSING})
+    shards, missing = run_pytest(root, "--lit-watch", "--lit-shard=1/2"), run_pytest(root, "--lit-watch", "nowhere")
+    assert (shards.exit_code, missing.exit_code) == (4, 4)
+    assert "--lit-watch cannot be used with --lit-shard" in shards.output
+    assert "not found: nowhere" in missing.output
