@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from pytest_dxil.checks import Section
+from pytest_dxil.checks import Check, Section, Value
 from pytest_dxil.checks.render import LINE_END, LINE_START, WORD_END
 from pytest_dxil.checks.writer import Identity, identity
 from pytest_dxil.errors import InputError
@@ -16,6 +16,10 @@ from pytest_dxil.update.generated.blocks import Block, Style
 from pytest_dxil.update.pattern import squeeze
 
 _Named = TypeVar("_Named", Section, Block)
+
+
+class Conciliatory(Value):
+    """Plain text, unless the RUN lines that share its check differ in it. Then it is a wildcard."""
 
 
 @dataclass(slots=True, eq=False)
@@ -42,7 +46,19 @@ class Entry:
 
     @property
     def section(self) -> Section:
-        return self.runs[0].sections[self.name]
+        first, *others = (run.sections[self.name] for run in self.runs)
+        texts = _conciliatory_texts(first)
+        if not texts or any(_conciliatory_texts(other) != texts for other in others):
+            return first
+        checks = (
+            Check(check.kind, [each.text if isinstance(each, Conciliatory) else each for each in check.pieces])
+            for check in first.checks
+        )
+        return replace(first, checks=list(checks))
+
+
+def _conciliatory_texts(section: Section) -> list[str]:
+    return [piece.text for check in section.checks for piece in check.pieces if isinstance(piece, Conciliatory)]
 
 
 def by_name(items: Iterable[_Named]) -> dict[str, _Named]:

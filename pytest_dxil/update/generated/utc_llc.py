@@ -12,6 +12,7 @@ from pytest_dxil.checks.render import Pieces, substitute
 from pytest_dxil.filecheck.records import Directive
 from pytest_dxil.update.document import decode
 from pytest_dxil.update.generated.generators import chain
+from pytest_dxil.update.generated.plan import Conciliatory
 from pytest_dxil.update.generated.utc import UtcStyle, passes_filters
 
 _X86 = re.compile(r"\bret[lq]\b|%[er](?:[a-d]x|[sd]i|[sbi]p)\b|%[xyz]mm\d|\.(?:intel|att)_syntax")
@@ -22,6 +23,7 @@ _RIP = re.compile(r"[.\w]+(?=\(%rip\))")
 _POOL = re.compile(r"\.?LCPI\d+_\d+")
 _RETURN = re.compile(r"(?<=ret)[lq]")
 _PROLOGUE = re.compile(r"\s*\.(?:cfi_startproc|fnstart)$|\.L\S+\$local:|\s*\.type\s")
+_OTHER_SECTION = re.compile(r"\s*\.(?:globl|comm|(?:sub)?section)\b")
 _EPILOGUE = re.compile(r"\s*(?:$|\.set\s|\.(?:long|quad)\s+0$)")
 
 
@@ -34,7 +36,7 @@ class LlcStyle(UtcStyle):
         sections = []
         for function in assembly.functions(output):
             if options := self._options_for(name := self._symbol(function.name)):
-                lines = [assembly.squeezed(line) for line in _body(function) if passes_filters(line, options)]
+                lines = [assembly.squeezed(line) for line in _body(function, is_x86) if passes_filters(line, options)]
                 body = [(_scrub_x86(line, options) if is_x86 else [line]) if line else None for line in lines]
                 label = Check("LABEL", [function.name + function.label[-1]])
                 if options.filters:
@@ -58,9 +60,9 @@ class LlcStyle(UtcStyle):
         return quoted if (quoted := f'@"{name}"') in self._defined else f"@{name}"
 
 
-def _body(function: assembly.AsmFunction) -> list[str]:
+def _body(function: assembly.AsmFunction, is_x86: bool) -> list[str]:
     """Where `#` starts a comment the script begins at the first block; elsewhere it leaves out only a few lines."""
-    lines = function.body
+    lines = list(itertools.takewhile(lambda line: not (is_x86 and _OTHER_SECTION.match(line)), function.body))
     if function.label.endswith("("):  # PTX's parameters.
         lines = list(itertools.dropwhile(lambda line: not line.startswith("{"), lines))
     if function.comment.startswith("#") and not any(".functype" in line for line in lines[:1]):
@@ -80,11 +82,11 @@ def _scrub_x86(line: str, options: argparse.Namespace) -> Pieces:
         (options.x86_scrub_sp, _STACK, "[0-9]+"),
         (options.x86_scrub_rip, _RIP, ".*"),
         (True, _POOL, r"\.?LCPI[0-9]+_[0-9]+"),
-        (options.extra_scrub, _RETURN, "[l|q]"),
     )
     for is_on, unstable, regex in wildcards:
         pieces = _blurred(pieces, unstable, regex) if is_on else pieces
-    return pieces
+    kind = Value if options.extra_scrub else Conciliatory
+    return substitute(pieces, _RETURN, lambda found: [kind(found[0], "[l|q]")])
 
 
 def _blurred(pieces: Pieces, unstable: re.Pattern[str], regex: str) -> Pieces:
