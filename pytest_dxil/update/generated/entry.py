@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -25,7 +26,7 @@ _MLIR_ADVICE = re.compile(r"// (?:Th(?:e|is) script is (?:designed|intended) to 
 def is_generated(text: bytes) -> bool:
     """Tell whether `regenerate` knows how to write this file's checks."""
     lines = Document(text).lines
-    return bool(_style_of(lines)) or any(marked.MARKER.match(line) or _MLIR_SCRIPT.match(line) for line in lines)
+    return bool(_style_of(lines)) or _note_of_mlir_script(lines) is not None or any(map(marked.MARKER.match, lines))
 
 
 def regenerate(
@@ -64,11 +65,17 @@ def _style_of(lines: Sequence[str]) -> type[UtcStyle] | None:
     return _STYLES.get(header[1]) if header else None
 
 
+def _note_of_mlir_script(lines: Sequence[str]) -> int | None:
+    """Below some of the input, the note is about a part of the file, whose other checks are a person's."""
+    opening = itertools.takewhile(lambda line: not line.strip() or line.lstrip().startswith("//"), lines)
+    return next((index for index, line in enumerate(opening) if _MLIR_SCRIPT.match(line)), None)
+
+
 def _taken_over(text: bytes) -> bytes:
     """MLIR's script records no options, so it cannot be run again. Our marker replaces its note and advice."""
     document = Document(text)
     lines = document.lines
-    note = next((index for index, line in enumerate(lines) if _MLIR_SCRIPT.match(line)), None)
+    note = _note_of_mlir_script(lines)
     if note is None or any(map(marked.MARKER.match, lines)):
         return text
     document.replace(note, "// pytest-dxil-checks: mlir")
