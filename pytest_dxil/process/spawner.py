@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import signal
 import subprocess
 import sys
@@ -68,19 +67,9 @@ def kill_tree(*roots: subprocess.Popen[bytes]) -> None:
     running = [root for root in roots if root.poll() is None]
     if not running:
         return
-    import psutil
+    from pytest_dxil.process.tree import kill_trees
 
-    # Stopping them first would catch a child born meanwhile. But with a stopped member, pytest's process group gets
-    # SIGHUP whenever a command of a guardian ends, if no shell's job control is above it.
-    victims: list[psutil.Process] = []
-    for root in running:
-        with contextlib.suppress(psutil.Error):
-            top = psutil.Process(root.pid)
-            # psutil lists each before its children. A shell that saw its child killed would go on to its next command.
-            victims += [top, *top.children(recursive=True)]
-    for process in victims:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
+    kill_trees(root.pid for root in running)
     for root in running:
         root.kill()
         root.wait()

@@ -48,17 +48,12 @@ def _execute(test: Any, settings: Settings) -> Any:
 def _within(seconds: float, test: Any) -> contextlib.AbstractContextManager[None]:
     if not seconds:
         return contextlib.nullcontext()
-    import psutil
+    from pytest_dxil.process.tree import child_pids, kill_trees
 
-    worker, start = psutil.Process(), time.monotonic()
-    ours = set(worker.children())
+    ours, start = child_pids(), time.monotonic()
 
     def end_processes() -> None:
-        for child in set(worker.children()) - ours:
-            with contextlib.suppress(psutil.Error):
-                for process in [child, *child.children(recursive=True)]:
-                    with contextlib.suppress(psutil.Error):
-                        process.kill()
+        kill_trees(child_pids() - ours)
 
     # Each attempt has the whole limit, and the format reads ALLOW_RETRIES as it runs.
     return time_limit(lambda: start + math.ceil(seconds) * (max(test.allowed_retries, 0) + 1), end_processes)

@@ -72,6 +72,20 @@ def test_a_format_finds_the_limit_where_older_lits_kept_it(tmp_path):
     assert "1  sees 90" in output
 
 
+SENDS_TO_THE_DEAD = """\
+import pytest
+@pytest.hookimpl(tryfirst=True)
+def pytest_testnodedown(node, error):
+    if error:
+        node.send_runtest_some([])
+"""
+
+
+def test_a_scheduler_may_still_write_to_a_dead_worker(tmp_path):
+    files = {"lit.cfg.py": KILLS_WORKER, "conftest.py": SENDS_TO_THE_DEAD, **many(4), "002.test": DIES}
+    assert "1 failed, 3 passed in" in run_pytest(write(tmp_path, files), "-n1").output
+
+
 @pytest.mark.parametrize("mode", ["load", "loadfile", "loadgroup", "worksteal", "each"])
 def test_a_dead_worker_costs_its_one_test_in_every_mode(tmp_path, mode):
     root = write(tmp_path, {"lit.cfg.py": KILLS_WORKER, **many(40), "020.test": DIES})

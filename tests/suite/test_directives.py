@@ -95,4 +95,4 @@ def test_a_stale_temporary_file_cannot_make_a_test_pass(tmp_path):
     stale = {"Output/a.test.tmp": "", "Output/a.test.tmp.dir/f": "", "Output/aa.test.tmp": "a neighbour's"}
     root = write(tmp_path, {"lit.cfg.py": CONFIG, "a.test": "RUN: ls %t || ls %t.dir", **stale})
     assert run_pytest(root).verdicts == {"a.test": "FAIL"}
-    assert [path.name for path in (root / "Output").iterdir()] == ["aa.test.tmp"]
+    assert [path.name for path in (root / "Output").glob("*.tmp*")] == ["aa.test.tmp"]

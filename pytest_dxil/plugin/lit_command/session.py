@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import threading
 import time
 from typing import Any, cast
 
-import psutil
 import pytest
 
 from pytest_dxil.lit_command.plan import Plan
 from pytest_dxil.lit_command.results import ForLit
 from pytest_dxil.lit_command.run import Progress
 from pytest_dxil.plugin.run.cargo import notes_of, result_of
+from pytest_dxil.process.tree import child_pids, kill_trees
 
 _UNUSED_PLUGINS = ("terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir")
 _HIDDEN_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LIT_NUM_SHARDS", "LIT_RUN_SHARD")
@@ -37,7 +36,7 @@ class _Output:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self._plan, self._progress = plan, progress
         self._packed = b""
-        self._started_by_configs = set(psutil.Process().children(recursive=True))
+        self._started_by_configs = child_pids()
 
     def pytest_configure(self, config: pytest.Config) -> None:
         from pytest_dxil.plugin.lit_command.items import PLAN
@@ -91,7 +90,5 @@ class _Output:
 
     def _end_workers(self) -> None:
         """xdist would let each finish the tests that it holds."""
-        for process in psutil.Process().children(recursive=True) if self._packed else ():
-            if process not in self._started_by_configs:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
+        if self._packed:
+            kill_trees(child_pids() - self._started_by_configs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import subprocess
 from collections.abc import Callable
@@ -111,7 +112,9 @@ class ControllerLink:
     @classmethod
     def find(cls, node: Any) -> ControllerLink | None:
         session = node.config.pluginmanager.get_plugin("dsession")
-        is_known = _has(node, "process_from_remote putevent") and _has(session, "worker_runtest_protocol_complete")
+        is_known = _has(node, "process_from_remote putevent sendcommand") and _has(
+            session, "worker_runtest_protocol_complete"
+        )
         return cls(node, session) if is_known else None
 
     def __init__(self, node: Any, session: Any) -> None:
@@ -131,6 +134,16 @@ class ControllerLink:
             process(event)
 
         node.process_from_remote = process_from_remote
+
+    def outlast_its_death(self) -> None:
+        """A scheduler may write to a worker that has died, before it hears of that and takes the tests back."""
+        send = self._node.sendcommand
+
+        def sendcommand(name: str, **arguments: Any) -> None:
+            with contextlib.suppress(OSError):
+                send(name, **arguments)
+
+        self._node.sendcommand = sendcommand
 
     def complete(self, item_index: int, seconds: float) -> None:
         self._session.worker_runtest_protocol_complete(self._node, item_index, seconds)

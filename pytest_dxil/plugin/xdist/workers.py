@@ -167,6 +167,7 @@ class Controller:
                 self._replay(node, link, journal.read())
 
         link.listen(on_message, on_end)
+        link.outlast_its_death()
 
     @pytest.hookimpl(wrapper=True, optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
