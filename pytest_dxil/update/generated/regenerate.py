@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from pytest_dxil.checks import Check, Section
+from pytest_dxil.checks import Check, Section, Value
+from pytest_dxil.checks.render import LINE_START
 from pytest_dxil.checks.writer import Binding, Identity, name_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.records import Directive
@@ -18,6 +19,7 @@ from pytest_dxil.update.generated.keeper import Keeper
 from pytest_dxil.update.generated.naming import NewLine, OldLine, Pair, Votes, align, count_votes, elect
 from pytest_dxil.update.generated.plan import Entry, Run, assign_prefixes, by_name, extent, place
 from pytest_dxil.update.pattern import sample
+from pytest_dxil.update.provenance import name_of as name_of_step
 from pytest_dxil.update.safety import refuse_excluded_text, without_folders
 
 _MATCH_ANYTHING = "{{.*}}"
@@ -249,11 +251,16 @@ def _adapt(section: Section, checker: Checker, folders: Sequence[str]) -> Sectio
     """Fit a section to the FileCheck that will read it, and to other machines."""
     checks = []
     follows_gap = False
+    is_python = name_of_step(checker.step) == "filecheck"
     for check in section.checks:
         if check.kind == "EMPTY" and not checker.knows_empty:
             follows_gap = True
             continue
         kind = "PLAIN" if follows_gap and check.kind == "NEXT" else check.kind
-        checks.append(Check(kind, [part for piece in check.pieces for part in without_folders(piece, folders)]))
+        pieces = [part for piece in check.pieces for part in without_folders(piece, folders)]
+        # The `filecheck` package starts a NEXT match as late as it can, so a block's variable would get one letter.
+        if is_python and kind == "NEXT" and len(pieces) > 2 and isinstance(pieces[-2], Value) and pieces[-1] == ":":
+            pieces[-2:-2] = [LINE_START] * (not Check(kind, pieces[:-2]).text.strip() and LINE_START not in pieces)
+        checks.append(Check(kind, pieces))
         follows_gap = False
     return replace(section, checks=checks)
