@@ -3,7 +3,10 @@
 import ctypes
 import os
 import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -33,3 +36,16 @@ def measure(argv, cwd, env, log):
         memory = max(memory, usage.ru_maxrss * 1024 / 1e6)
         if pid == process.pid:
             process.returncode = os.waitstatus_to_exitcode(status)
+
+
+def measure_in_turn(commands, cwd, rounds, exit_codes=(0,)):
+    """Return the costs of each named command. None of them always runs first."""
+    costs = {name: [] for name in commands}
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        for number in range(rounds):
+            for name in sorted(commands, reverse=number % 2 == 1):
+                costs[name].append(measure(commands[name], cwd, os.environ, log))
+                if costs[name][-1].exit_code not in exit_codes:
+                    sys.exit(log.read_text()[-4000:])
+    return costs
