@@ -25,6 +25,7 @@ def new_stage(
         deadline=job.deadline,
         _overlay=job.overlay,
         _stderr_is_read=streams.stderr is not Stream.LOG,
+        _may_be_compared=job.compares_files,
     )
     stage = Stage(command=command, streams=streams)
     while inner := _look_through(job, stage):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from pytest_dxil.tools.unbuilt import NeedsProgram, with_bare_names
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
 _CHECKERS = ("FileCheck", "filecheck", "diff")
+_COMPARER = re.compile(r"\b(?:diff|cmp|(?:md5|sha\d+|ck)sum)\b")
 Rules = LitRules | BashRules
 
 _NUL = "the RUN line holds a NUL byte, which no command can be given"
@@ -40,6 +42,8 @@ def run_in_lit_shell(job: Job, lines: Sequence[ScriptLine], cwd: str, env: Mappi
 
 
 def run_chains(job: Job, rules: Rules, lines: Sequence[ScriptLine], chains: Sequence[Chain]) -> Transcript:
+    job.compares_files = any(_COMPARER.search(line.text.replace(job.path, "")) for line in lines)
+
     def run(transcript: Transcript) -> None:
         last_steps: list[Step] = []
         for line, chain in zip(lines, chains, strict=True):

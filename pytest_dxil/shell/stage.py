@@ -45,6 +45,7 @@ class Job:
     """Stages run one after another, so that the transcript holds all that passed between them."""
     keeps_output: bool = False
     """Otherwise a command's large output is shortened once the next has read it."""
+    compares_files: bool = False
 
     def time_limit(self) -> contextlib.AbstractContextManager[None]:
         """Put this around whatever runs in process and may take long or block."""

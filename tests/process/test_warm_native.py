@@ -8,6 +8,7 @@ import psutil
 import pytest
 from compiling import build, build_library
 from references import llvm_tool, program
+from suites import run_pytest
 
 from pytest_dxil.process.warm import native, pool, server
 from pytest_dxil.transcript import Route
@@ -58,6 +59,7 @@ int main(int argc, char **argv) {
 # What a constructor does, how main shows it, and why that keeps a library from being warm.
 CONSTRUCTORS = {
     "reads-the-test-name": ('strcpy(text, getenv("LIT_CURRENT_TESTCASE"));', "name of the test"),
+    "reads-pwd": ('strcpy(text, getenv("PWD"));', "PWD"),
     "reads-an-argument": ("if (argc > 1) strcpy(text, argv[1]);", "arguments"),
     "keeps-an-argument": ("static char *one[2]; one[1] = argv[1]; kept = one;", "arguments"),
     "walks-back-to-the-arguments": ("text[0] = !!environ[-2][0];", "arguments"),
@@ -163,7 +165,7 @@ def early(tmp_path_factory):
 
 @pytest.mark.parametrize("row", CONSTRUCTORS)
 def test_a_library_whose_constructor_sees_the_command_is_spawned(bench, early, row):
-    assert not bench.use_often(early[0], "first", env={"ROW": row})
+    assert not bench.use_often(early[0], "first", env={"ROW": row, "PWD": "/"})
     assert CONSTRUCTORS[row][1] in bench.why(early[0])
 
 
@@ -173,7 +175,7 @@ def test_such_a_constructor_of_the_executable_runs_in_each_fork(bench, tmp_path,
     monkeypatch.setattr(pool, "_SPAWNS_BEFORE_WARMING", 0)
     (tmp_path / "here").touch()
     for row in CONSTRUCTORS:
-        bench.compare(bench.command(early[1], "second", env={"ROW": row}), stdin=b"input")
+        bench.compare(bench.command(early[1], "second", env={"ROW": row, "PWD": "/"}), stdin=b"input")
         assert bench.route is Route.WARM, row
 
 
@@ -327,6 +329,32 @@ def test_a_test_of_determinism_sees_new_addresses(bench, tmp_path):
     assert bench.use_often(tool)
     commands = [bench.command(tool, "/a.ll", "-o", f"/Output/{n}", test_path="/a.ll") for n in range(2)]
     assert len({bench.run(command, pipes=True).stdout for command in commands}) == 2
+
+
+def test_one_server_serves_every_folder_of_a_bash_script(bench, tmp_path):
+    tool = build(tmp_path / "tool", INTROSPECT)
+    assert bench.use_often(tool, env={"PWD": "/first", "OLDPWD": "/", "PWDX": "1"})
+    for folder in ("/a", "/a much longer name"):
+        bench.compare(bench.command(tool, env={"PWD": folder, "OLDPWD": folder * 2, "PWDX": "1"}))
+        assert bench.route is Route.WARM
+
+
+def test_the_tool_that_was_used_longest_ago_makes_room(bench, actor, monkeypatch):
+    monkeypatch.setattr(pool, "_MOST_TOOLS", 2)
+    for mode in "abac":
+        assert bench.use_often(actor, env={"MODE": mode})
+    routes = [bench.run(bench.command(actor, env={"MODE": mode})) and bench.route for mode in "ac"]
+    assert routes == [Route.WARM, Route.WARM]
+    assert len(bench.launcher._pool.pids()) == 2
+
+
+@pytest.mark.parametrize("compare", ["cmp", "diff"])
+def test_a_comparison_of_two_outputs_finds_that_they_depend_on_addresses(tmp_path, compare):
+    tool = build(tmp_path / "tool", 'int main(int argc, char **argv) { fprintf(fopen(argv[1], "w"), "%p", main); }')
+    (suite := tmp_path / "suite").mkdir()
+    (suite / "a.test").write_text(f"RUN: {tool} %t\n" * 3)
+    (suite / "b.test").write_text(f"RUN: {tool} %t.1 --one\nRUN: {tool} %t.2 --other\nRUN: {compare} %t.1 %t.2\n")
+    assert list(run_pytest(suite, "a.test", "b.test").verdicts.values()) == ["PASS", "FAIL"]
 
 
 def test_a_server_holds_no_socket_that_others_could_reach(bench, actor):

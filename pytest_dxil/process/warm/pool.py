@@ -15,7 +15,7 @@ from pytest_dxil.command import Command
 from pytest_dxil.process.channel import RemoteProcess, ServerGone
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.scripts import Script, is_installed, python_script
-from pytest_dxil.process.warm import TEMPORARY, TEST_VARIABLE
+from pytest_dxil.process.warm import NATIVE_VARIABLES, TEMPORARY, TEST_VARIABLE
 from pytest_dxil.process.warm.images import Images
 from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.process.warm.server import Refused, WarmTool, close_and_wait
@@ -39,6 +39,7 @@ class Pool:
         self._preload = preload
         self._images = images
         self._tools: dict[Hashable, WarmTool] = {}
+        """The one that was used longest ago comes first."""
         self._inspected_streams: dict[str, tuple[int, ...]] = {}
         # By hash, since a suite may give every test an environment of its own.
         self._spawns: Counter[int] = Counter()
@@ -100,7 +101,7 @@ class Pool:
                     key = self._key(path, start, streams)
                     if key not in self._tools:
                         unwanted.pop_all()
-                tool = self._tools.setdefault(key, tool)
+            tool = self._tools[key] = self._tools.pop(key, tool)
             return tool.fork(command, streams, umask)
         except (Refused, ServerGone) as why:
             if tool := self._tools.pop(key, None):
@@ -131,7 +132,7 @@ class Pool:
 
     def _load(self, command: Command, streams: Sequence[int], script: Script | None) -> WarmTool:
         if len(self._tools) >= _MOST_TOOLS:
-            raise Refused(f"{_MOST_TOOLS} tools are warm already")
+            self._tools.pop(next(iter(self._tools))).close()
         if script:
             from pytest_dxil.process.warm.late_imports import LateImports
             from pytest_dxil.process.warm.python import PythonTool
@@ -145,17 +146,21 @@ class Pool:
     def _repeats(self, command: Command, streams: Sequence[int], script: Script | None) -> bool:
         """Whether this test has run the same command, apart from its temporary files, and could compare the two.
 
-        That is how a test checks that output is deterministic. Two forks would agree on addresses and hashes.
+        That is how a test checks that output is deterministic. Two forks would agree on addresses and hashes. In a
+        test that has `cmp` or `diff`, any two commands of one program count as the same.
         """
         if command.test_path != self._test:
             self._test = command.test_path
             self._test_commands.clear()
             self._test_keeps_output = False
         words = tuple(word for word in command.argv if TEMPORARY not in word)
-        if len(words) < len(command.argv) or TEMPORARY in command.cwd or any(map(_is_file, streams[1:])):
+        names_temporary = len(words) < len(command.argv) or TEMPORARY in command.cwd
+        if command._may_be_compared or names_temporary or any(map(_is_file, streams[1:])):
             self._test_keeps_output = True
         if script:
             words = (script.path,)  # The order of its sets follows the hash seed, whatever its arguments are.
+        elif command._may_be_compared:
+            words = (command.executable or "",)
         elif _is_file(streams[0]):
             words += (str(os.fstat(streams[0]).st_ino),)
         elif not any(self._test in word for word in words):
@@ -186,5 +191,6 @@ def _load_time_state(command: Command, script: Script | None) -> tuple[Hashable,
     env = command.env
     folders = [folder for name in _SEARCH_PATHS if env.get(name) for folder in env[name].split(":")]
     is_relative = not all(map(os.path.isabs, folders)) or "COVERAGE_PROCESS_START" in env
-    variables = tuple(name if name == TEST_VARIABLE else (name, value) for name, value in env.items())
+    own = (TEST_VARIABLE,) if script else NATIVE_VARIABLES
+    variables = tuple(name if name in own else (name, value) for name, value in env.items())
     return variables, command.cwd if is_relative or (script and script.sees_folder) else None

@@ -1,4 +1,4 @@
-/* The arguments, and the one variable that differs between a server's commands.
+/* The arguments, and the variables that differ between a server's commands.
  *
  * Constructors get an argv that cannot be read past argv[0], and that each fork fills in where it lies. So one that
  * looks at an argument faults, and one that only keeps the pointer, as Rust's does, finds its command's there. */
@@ -14,10 +14,10 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-static const char TEST_VARIABLE[] = "LIT_CURRENT_TESTCASE=";
+static const char *const OWN_VARIABLES[] = {"LIT_CURRENT_TESTCASE=", "PWD=", "OLDPWD="}; /* As in __init__.py. */
 
-/* Unreadable in the server: the variable's value, and the argument vector after its first word. */
-static char *hidden_value, **hidden_words;
+/* Unreadable in the server: those variables' values, and the argument vector after its first word. */
+static char *hidden_values[COUNT(OWN_VARIABLES)], **hidden_words;
 static size_t hidden_words_size;
 static struct prctl_mm_map layout;
 struct argc_copies argc_copies;
@@ -30,11 +30,19 @@ static void *map_hidden(size_t size) {
   return block + page;
 }
 
+/* Returns the length of the table if the entry of the environment is not in it. */
+static size_t find_own_variable(const char *entry) {
+  size_t i = 0;
+  while (i < COUNT(OWN_VARIABLES) && strncmp(entry, OWN_VARIABLES[i], strlen(OWN_VARIABLES[i]))) i++;
+  return i;
+}
+
 void hide_arguments(void) {
-  size_t name = sizeof TEST_VARIABLE - 1;
-  hidden_value = map_hidden(MAX_REQUEST);
-  for (char **entry = start.envp; *entry; entry++)
-    if (!strncmp(*entry, TEST_VARIABLE, name)) *entry = memcpy(hidden_value - name, TEST_VARIABLE, name);
+  for (size_t i = 0; i < COUNT(OWN_VARIABLES); i++) hidden_values[i] = map_hidden(MAX_REQUEST);
+  for (char **entry = start.envp; *entry; entry++) {
+    size_t i = find_own_variable(*entry), name = strcspn(*entry, "=") + 1;
+    if (i < COUNT(OWN_VARIABLES)) *entry = memcpy(hidden_values[i] - name, *entry, name);
+  }
   hidden_words_size = ((char **)start.auxv - start.envp + MAX_ARGC + 256) * sizeof(char *);
   hidden_words = map_hidden(hidden_words_size);
   start.argv = hidden_words - 1;
@@ -69,7 +77,7 @@ void prepare_arguments(void) {
   layout = (struct prctl_mm_map){.start_code = field[26], .end_code = field[27], .start_stack = field[28],
                                  .start_data = field[45], .end_data = field[46], .start_brk = field[47],
                                  .exe_fd = -1};
-  mprotect(hidden_value, MAX_REQUEST, PROT_READ | PROT_WRITE);
+  for (size_t i = 0; i < COUNT(OWN_VARIABLES); i++) mprotect(hidden_values[i], MAX_REQUEST, PROT_READ | PROT_WRITE);
   mprotect(hidden_words, hidden_words_size, PROT_READ | PROT_WRITE);
 }
 
@@ -90,8 +98,10 @@ void set_arguments(uint32_t argc, char *strings, uint32_t size) {
   layout.brk = (uintptr_t)sbrk(0);
   prctl(PR_SET_MM, PR_SET_MM_MAP, &layout, sizeof layout, 0); /* For /proc/self/cmdline and environ. */
 
-  for (; at < end; at += strlen(at) + 1)
-    if (!strncmp(at, TEST_VARIABLE, sizeof TEST_VARIABLE - 1)) strcpy(hidden_value, at + sizeof TEST_VARIABLE - 1);
+  for (; at < end; at += strlen(at) + 1) {
+    size_t i = find_own_variable(at);
+    if (i < COUNT(OWN_VARIABLES)) strcpy(hidden_values[i], at + strlen(OWN_VARIABLES[i]));
+  }
 
   /* Some runtimes, such as Go's, walk from the arguments to the environment and on to the auxiliary vector. */
   if (environ == start.envp) environ = slot;

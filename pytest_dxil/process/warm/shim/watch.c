@@ -136,7 +136,7 @@ static const char *describe_fault(void) {
   siginfo_t fault;
   ptrace(PTRACE_GETSIGINFO, tool, 0, &fault);
   if ((size_t)((char *)fault.si_addr - vdso) < vdso_size) return "it reads the clock before main";
-  return "it reads its arguments or the name of the test before main";
+  return "it reads its arguments, PWD or the name of the test before main";
 }
 
 /* Leaves the process stopped at the end of its watch. */
