@@ -12,7 +12,8 @@ from pytest_dxil.command import Command
 
 _TOOLS = """c-index-test clang clang-check clang-format clang-interpreter clang-tblgen dxc_batch llc llvm-as llvm-config
     llvm-dis llvm-extract llvm-link llvm-tblgen opt"""
-_UTILITIES = "cmp cp find grep head ls mv python python3 sed sort spirv-as spirv-dis spirv-opt spirv-val tail touch"
+_UTILITIES = """cmp cp find grep head ls mv printf python python3 sed sort spirv-as spirv-dis spirv-opt spirv-val tail
+    touch"""
 OF_THE_BUILD = frozenset(_TOOLS.split())
 """One of these names on PATH is another LLVM's."""
 _OF_THE_SYSTEM = frozenset(_UTILITIES.split())
