@@ -38,6 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--junitxml", "--junit-xml", metavar="FILE", help="write one JUnit report")
     add("--lit-timings", metavar="FILE", help="write the timings that balance the next run's shards")
     add("--dxil-coverage-html", metavar="FILE", help="write the shards' --dxil-coverage as one page")
+    add("--lit-compare-html", metavar="FILE", help="write the shards' --lit-compare as one page")
     add("--dxc-source", metavar="DIR", help="measure coverage against this DXC checkout (default: HLSL_SRC_DIR)")
     add("-v", "--verbose", action="store_true", help="do not cut long lists")
     return parser
@@ -50,7 +51,7 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
     faults = faults_of(files)
     failed = [test for test in tests if test.verdict.is_failure]
     lines = [line for test in failed for line in (f"FAILED {one_line(test.name)}", test.text.rstrip("\n"), "")]
-    lines += _coverage(files, args) + tally(tests, args.verbose)
+    lines += _coverage(files, args) + _comparison(files, args) + tally(tests, args.verbose)
     for _, results in files:
         seconds = sum(test.seconds for test in results.tests)
         lines.append(f"shard {results.shard}: {_counts(results.tests)} in {seconds:.2f}s")
@@ -92,3 +93,23 @@ def _coverage(files: Sequence[tuple[str, stored.ShardResults]], args: argparse.N
     if args.dxil_coverage_html:
         stored.write_report(args.dxil_coverage_html, summary.html().encode(errors="replace"))
     return ["DXIL coverage:", *(f"  {line}" for line in summary.lines(args.verbose))]
+
+
+def _comparison(files: Sequence[tuple[str, stored.ShardResults]], args: argparse.Namespace) -> list[str]:
+    if not any(test.comparison for _, results in files for test in results.tests):
+        if args.lit_compare_html:
+            raise InputError("the results hold no comparison: run the shards with --lit-compare")
+        return []
+    from pytest_dxil.compare.note import Note
+    from pytest_dxil.compare.summary import Summary
+
+    notes = {}
+    for path, results in files:
+        try:
+            notes.update({test.name: Note.from_json(test.comparison) for test in results.tests if test.comparison})
+        except InputError as error:
+            raise InputError(error.cause, path) from None
+    summary = Summary(notes)
+    if args.lit_compare_html:
+        stored.write_report(args.lit_compare_html, summary.html().encode(errors="replace"))
+    return [f"{summary.title}:", *(f"  {line}".rstrip() for line in summary.lines(args.verbose))]

@@ -26,6 +26,7 @@ class Result:
     log: str = ""
     """A failed test's commands and their output."""
     coverage: Any = None
+    comparison: Any = None
 
     @property
     def outcome(self) -> str:
@@ -46,7 +47,7 @@ class Result:
         match value:
             case {"name": str(), "verdict": str(verdict)} if verdict in Verdict.__members__:
                 given = {key: value[key] for key in _DEFAULTS if key in value}
-                plain = given.keys() - {"name", "verdict", "seconds", "coverage"}
+                plain = given.keys() - {"name", "verdict", "seconds", "coverage", "comparison"}
                 if is_time(given.get("seconds", 0)) and all(type(given[key]) is type(_DEFAULTS[key]) for key in plain):
                     return cls(**{**given, "verdict": Verdict(verdict)})
         raise InputError(f"this is not the result of a test: {value!r:.100}")

@@ -59,8 +59,10 @@ class PipelineRun:
     def _run_stage(self, stage: Stage) -> None:
         if self._running and (load := getattr(stage.tool, "load", None)):
             load()
+        # FileCheck reads all its input before it acts, so it cannot tell that it starts late.
+        is_kept = self._job.record_pipes or (self._job.keeps_output and stage.command.name.lower() == "filecheck")
         # What our `not` says about a crash must follow the command's output down the pipe.
-        if stage.tool or self._job.record_pipes or (self._running and self._running[-1].stage.negations):
+        if stage.tool or is_kept or (self._running and self._running[-1].stage.negations):
             self._settle()
         step = stage.new_step(piped=self._last is not None)
         self._steps.append(step)

@@ -34,7 +34,7 @@ class Leftovers:
                 self._by_owner[output] = _index(output, source)
             entries = self._by_owner[output].pop(name, [])
         for entry in entries:
-            _remove(os.path.join(output, entry))
+            remove(os.path.join(output, entry))
 
 
 def owned_by(output: str, source: str, name: str) -> list[str]:
@@ -63,7 +63,7 @@ def _list(folder: str) -> list[str]:
         return []
 
 
-def _remove(path: str) -> None:
+def remove(path: str) -> None:
     if os.path.isdir(path) and not os.path.islink(path):
         try:
             shutil.rmtree(path)

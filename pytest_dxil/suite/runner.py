@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +35,10 @@ class RunOptions:
     overlay: Mapping[str, bytes] | None = None
     moved: Mapping[str, str] | None = None
     """The commands read a copy in place of each of these files."""
+    rewrite: Callable[[str], str] | None = None
+    """Changes each command, after its substitutions."""
+    most_seconds: float = 0
+    """The time limit, if the test has none."""
     keep_going: bool = False
     record_pipes: bool = False
     keeps_output: bool = False
@@ -112,6 +116,8 @@ class Runner:
         lines = self._expander(test, path, output, name).expand(directives, path)
         if moved:
             lines = [line._replace(text=with_moved_paths(line.text, moved, is_command=True)) for line in lines]
+        if options.rewrite:
+            lines = [line._replace(text=options.rewrite(line.text)) for line in lines]
         needs_output = not hasattr(config, "creates_output_on_use") or any(output in line.text for line in lines)
         if needs_output and not os.path.isdir(output):
             os.makedirs(output, exist_ok=True)
@@ -133,7 +139,7 @@ class Runner:
         return transcript
 
     def _new_job(self, path: str, config: Any, options: RunOptions) -> Job:
-        seconds = self.timeout_of(config)
+        seconds = self.timeout_of(config) or options.most_seconds
         return Job(
             path=path,
             config=config,
@@ -141,7 +147,7 @@ class Runner:
             deadline=time.monotonic() + seconds if seconds else None,
             overlay=options.overlay,
             keep_going=options.keep_going,
-            record_pipes=options.record_pipes or options.keep_going,
+            record_pipes=options.record_pipes,
             keeps_output=options.keeps_output or options.keep_going,
         )
 

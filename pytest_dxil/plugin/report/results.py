@@ -27,6 +27,7 @@ def fold(results: dict[str, Result], report: pytest.TestReport, root: Path) -> R
         attempts=before.attempts + (ours.attempts - 1 if ours else 0) + is_rerun,
         text="\n".join(filter(None, (before.text, report.longreprtext if report.failed else ""))),
         coverage=notes_of(report).get("coverage", before.coverage),
+        comparison=notes_of(report).get("compare", before.comparison),
     )
     result.path = _from_root(root, result.path, report.nodeid.partition("::")[0])
     return result

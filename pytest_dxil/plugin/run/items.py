@@ -6,7 +6,7 @@ import copy
 import functools
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,8 +23,10 @@ from pytest_dxil.report.text import printable
 from pytest_dxil.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
+    from pytest_dxil.dxc.session import Session
     from pytest_dxil.suite.discovery import Folder
     from pytest_dxil.suite.run_lines import Outline
+    from pytest_dxil.suite.runner import RunOptions
 
 _MARK = pytest.mark.lit.mark
 
@@ -215,6 +217,7 @@ class ScriptItem(LitItem):
         moved: Moved = None,
         spawn_all: bool = False,
         record_pipes: bool = False,
+        adapt: Callable[[RunOptions], RunOptions] | None = None,
     ) -> Transcript:
         from pytest_dxil.suite.runner import RunOptions
 
@@ -225,13 +228,13 @@ class ScriptItem(LitItem):
             overlay=overlay,
             moved=moved,
             keep_going=keep_going,
-            record_pipes=record_pipes or self.config.option.lit_verify,
+            record_pipes=record_pipes or keep_going or self.config.option.lit_verify,
             keeps_output=record_pipes or any(feature.reads_output for feature in self.config.stash[FEATURES]),
             expect_failure=self.expect_failure,
         )
         test = self.new_test()
         test.unsupported_not |= self.is_unsupported is False
-        return runtime.runner.run(self.folder, test, options)
+        return runtime.runner.run(self.folder, test, adapt(options) if adapt else options)
 
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it does not parse, or its format has no scripts."""
@@ -260,11 +263,15 @@ class HarnessItem(LitItem):
     """A test in the dialect of DXC's HLSLFileCheck harness."""
 
     def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
-        from pytest_dxil.suite.harness.runner import run_file
-
         seconds = self.config.option.lit_timeout
         session = self.home.runtime.dxc.session(self.home.dxc_config)
-        deadline = time.monotonic() + seconds if seconds else None
+        return self.run_on(session, time.monotonic() + seconds if seconds else None, keep_going, overlay, moved)
+
+    def run_on(
+        self, session: Session, deadline: float | None, keep_going: bool, overlay: Overlay = None, moved: Moved = None
+    ) -> Transcript:
+        from pytest_dxil.suite.harness.runner import run_file
+
         path = (moved or {}).get(str(self.path), str(self.path))
         transcript = run_file(path, session, deadline, keep_going=keep_going, overlay=overlay)
         if self.expect_failure:
