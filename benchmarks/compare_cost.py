@@ -7,6 +7,7 @@ Run it where you would run pytest. Each figure is a median, and counts every pro
 
 import argparse
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -31,7 +32,7 @@ def main():
                 costs[name].append(measure(command, os.curdir, os.environ, log))
                 if costs[name][-1].exit_code != costs["normal"][0].exit_code or costs[name][-1].exit_code > 1:
                     sys.exit(f"{name} exited with {costs[name][-1].exit_code}:\n{log.read_text(errors='replace')}")
-        print(*(line for line in log.read_text(errors="replace").split("\n") if " tests differ" in line))
+        print(*(line for line in log.read_text(errors="replace").split("\n") if re.match(r"[\d,]+ of .* differ", line)))
     cpu = {name: statistics.median(cost.cpu for cost in each) for name, each in costs.items()}
     for name, seconds in cpu.items():
         print(f"{name:16}{seconds:8.2f} s of CPU{seconds / cpu['normal']:8.2f} times")

@@ -122,7 +122,11 @@ class Summary:
         compared = [note for note in self._notes.values() if not note.why_not]
         verdicts, count = sum(bool(note.verdicts) for note in compared), len(self._differing)
         detail = f": {verdicts:,} in verdict, and {count - verdicts:,} in output alone" * bool(count)
-        yield f"{count:,} of {_tests(len(compared))} differ{detail}" if compared else "no test was compared"
+        yield (
+            f"{count:,} of {_tests(len(compared))} differ{'s' * (count == 1)}{detail}"
+            if compared
+            else "no test was compared"
+        )
         binary = "only in binary output, where versions and hashes cannot be told from code"
         for words, tests in self._by(lambda note: binary * bool(note.binaries and not note.differs)):
             yield f"{len(tests):,} more differ {words}"
