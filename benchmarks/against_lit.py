@@ -3,10 +3,14 @@
     python benchmarks/against_lit.py SUITE                     the whole suite, two workers each
     python benchmarks/against_lit.py SUITE --one TEST          one test, no workers
     python benchmarks/against_lit.py --generate 60000          that many `echo | FileCheck` tests
+    python benchmarks/against_lit.py SUITE --lit SCRIPT        a suite of llvm-project, beside that tree's own lit
     python benchmarks/against_lit.py SUITE --json FILE         also add the figures to FILE, for chart.py
 
 Each figure is the median of the runs. A first run of pytest, which is not timed, records its verdicts and fills the
 system's caches. Arguments after `--` go to pytest. It exits 1 if a verdict differs. Linux only.
+
+With `--lit llvm/utils/lit/lit.py`, SUITE is a build folder such as build/test. Our side is then `dxil-lit`, which is
+what a build runs in lit's place.
 """
 
 import argparse
@@ -54,6 +58,7 @@ class Contest:
             "pytest": [str(SCRIPTS / "pytest"), "-q", *workers, *own_files, *pytest_arguments, target],
         }
         self.env = {**os.environ, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or a checkout's modules are compiled in every process.
 
     def run(self, runner, *arguments, **variables):
         log = self.scratch / f"{runner}.log"
@@ -62,9 +67,9 @@ class Contest:
             sys.exit(f"{runner} exited with {cost.exit_code}:\n{log.read_text(errors='replace')[-2000:]}")
         return cost
 
-    def lit_verdicts(self):
+    def lit_verdicts(self, runner="lit"):
         """Of its last run."""
-        log = (self.scratch / "lit.log").read_text(errors="replace")
+        log = (self.scratch / f"{runner}.log").read_text(errors="replace")
         return {name: OUTCOMES.get(code, "failed") for code, name in RESULT_LINE.findall(log)}
 
     def pytest_verdicts(self):
@@ -84,6 +89,20 @@ class Contest:
             runner: {row: statistics.median(getattr(cost, row) for cost in measured) for row in ROWS}
             for runner, measured in costs.items()
         }
+
+
+class TreeContest(Contest):
+    def __init__(self, suite, scratch, options, our_arguments):
+        super().__init__(suite, scratch, options, [])
+        _, *arguments = self.commands["lit"]
+        self.commands = {
+            "lit": [sys.executable, str(options.lit.resolve()), *arguments],
+            "pytest": [str(SCRIPTS / "dxil-lit"), *our_arguments, *arguments],
+        }
+
+    def pytest_verdicts(self):
+        self.run("pytest")
+        return self.lit_verdicts("pytest")
 
 
 def report(figures, ours, theirs):
@@ -107,6 +126,7 @@ def parse_options(arguments):
     source.add_argument("suite", nargs="?", type=Path, help="the folder with the lit config")
     source.add_argument("--generate", type=int, metavar="N")
     parser.add_argument("--one", metavar="TEST", help="relative to the suite")
+    parser.add_argument("--lit", type=Path, metavar="SCRIPT", help="a tree's own lit, to run beside dxil-lit")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--filecheck", default=shutil.which("FileCheck"), help="lit's FileCheck, for --generate")
@@ -115,6 +135,8 @@ def parse_options(arguments):
     options = parser.parse_args(arguments)
     if options.suite and not options.suite.is_dir():
         parser.error(f"{options.suite} is not a folder")
+    if options.lit and not options.lit.is_file():
+        parser.error(f"{options.lit} is not a file")
     if options.generate is not None and not options.filecheck:
         parser.error("FileCheck is not on PATH: give its path with --filecheck")
     if min(options.runs, options.workers) < 1:
@@ -128,7 +150,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder).resolve()
         suite = options.suite or write_suite(scratch / "echo", options.generate, options.filecheck)
-        contest = Contest(suite.resolve(), scratch, options, sys.argv[split + 1 :])
+        contest = (TreeContest if options.lit else Contest)(suite.resolve(), scratch, options, sys.argv[split + 1 :])
         ours = contest.pytest_verdicts()
         figures = contest.medians(options.runs)
         theirs = contest.lit_verdicts()

@@ -339,6 +339,14 @@ def test_one_server_serves_every_folder_of_a_bash_script(bench, tmp_path):
         assert bench.route is Route.WARM
 
 
+def test_the_users_own_tunables_hold(bench, tmp_path):
+    source = 'int main(void) { printf("%d %s", *(char *)malloc(9999), getenv("GLIBC_TUNABLES")); }'
+    tool = build(tmp_path / "tool", source)
+    env = {"GLIBC_TUNABLES": "glibc.malloc.perturb=254"}
+    assert bench.use_often(tool, env=env)
+    assert bench.compare(bench.command(tool, env=env)).stdout == b"1 glibc.malloc.perturb=254"
+
+
 def test_the_tool_that_was_used_longest_ago_makes_room(bench, actor, monkeypatch):
     monkeypatch.setattr(pool, "_MOST_TOOLS", 2)
     for mode in "abac":

@@ -68,8 +68,12 @@ class NativeTool:
 
     def _load(self, guardian: Guardian, command: Command, streams: Sequence[int], stop_after: str) -> None:
         assert command.executable
-        # By descriptor, since LD_PRELOAD cannot name a path with a space or a colon.
-        env = {**command.env, "LD_PRELOAD": "/proc/self/fd/4", "PYTEST_DXIL_STOP_AFTER": stop_after}
+        ours = {
+            # A heap in huge pages saves a tenth of a long compilation. The user's own tunables are left as they are.
+            **({} if "GLIBC_TUNABLES" in command.env else {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}),
+            "LD_PRELOAD": "/proc/self/fd/4",  # By descriptor, since it cannot name a path with a space or a colon.
+        }
+        env = {**command.env, "PYTEST_DXIL_STOP_AFTER": stop_after, **ours}
         server = dataclasses.replace(command, argv=(command.argv[0], *_PLACEHOLDERS), env=env)
         began = time.time_ns()
         self._control, theirs = control_pair()
@@ -137,7 +141,7 @@ def _check_loading(command: Command) -> None:
     if b"/ld-linux" not in _interpreter(command.executable, head):
         raise Refused("it is linked statically, or not with glibc")
     for name in command.env:
-        if name.startswith("LD_") and name not in _HARMLESS_LOADER_VARIABLES:
+        if name.startswith(("LD_", "PYTEST_DXIL_STOP_AFTER")) and name not in _HARMLESS_LOADER_VARIABLES:
             raise Refused(f"{name} is set, and acts when a process is loaded")
 
 

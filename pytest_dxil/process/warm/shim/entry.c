@@ -17,6 +17,8 @@ typedef int start_function(main_function *, int, char **, void *, void *, void *
 
 extern void __sanitizer_set_report_path(const char *) __attribute__((weak, visibility("default")));
 
+static const char STOP_AFTER[] = "PYTEST_DXIL_STOP_AFTER=";
+
 struct start start;
 static main_function *real_main;
 static bool fork_before_own_constructors;
@@ -39,9 +41,10 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
   char **end = envp;
   while (*end) end++;
   start = (struct start){argc, argv, envp, (unsigned long *)(end + 1), 0, NULL};
-  /* native.py puts its two variables last: LD_PRELOAD, then where to stop. */
-  fork_before_own_constructors = strstr(end[-1], "=libraries");
-  end[-1] = end[-2] = NULL;
+  /* native.py puts its variables last, and this one is the first of them. */
+  while (strncmp(*--end, STOP_AFTER, sizeof STOP_AFTER - 1)) *end = NULL;
+  fork_before_own_constructors = strstr(*end, "=libraries");
+  *end = NULL;
   hide_arguments();
   start_watch();
 }
