@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pytest_dxil.filecheck.records import Directive
 from pytest_dxil.update.checker import Checker
@@ -16,9 +17,14 @@ from pytest_dxil.update.pattern import occurs, parse, parts_of
 _WORD = re.compile(r"(?<![\w\\])[A-Za-z_]\w*")
 _SHORTEST_STEM = 4
 _ENOUGH_ALIKE = 0.4
+_ENOUGH_ALIKE_ALONE = 0.5
+_NAMES_TRIED = 8
+_COMBINATIONS_TRIED = 64
 _OPERATION = re.compile(
     r"add|sub|mul|div|rem|neg|min|max|and|xor|shl|shr|sin|cos|tan|load|store|read|write|get|set|push|pop|inc|dec"
     r"|less|greater|equal|first|last|begin|start|end|left|right|up|down|true|false|any|all|implicit|explicit"
+    r"|retain|release|alloc|free|lock|open|close|copy|move|enter|exit|create|destroy|insert|extract|construct|convert"
+    r"|exchange|shuffle|broadcast|sample|fetch|gather|scatter|floor|ceil|round|trunc|sqrt|input|output"
 )
 _OTHER_IR_WORDS = """fneg freeze callbr ptrtoaddr declare define poison undef null zeroinitializer true false void half
 float double ptr label volatile atomic acquire release monotonic seq_cst acq_rel unordered internal private external
@@ -54,11 +60,13 @@ def likeness(old: str, new: str) -> float:
 
 def _is_sibling(old: str, new: str) -> bool:
     """`dot3` and `dot4`, `smax` and `umax`, or `bufferLoad` and `bufferStore` are two things of one family."""
-    gone, come = _differing_parts(old, new)
-    if max(len(gone), len(come)) < 2 or re.sub(r"\d", "", gone) == re.sub(r"\d", "", come):
+    gone, come = _differing_parts(old.lower(), new.lower())
+    if bool(gone) != bool(come):  # As `OpAccessChain` and `OpPtrAccessChain`.
+        return True
+    if max(len(gone), len(come)) == 1 or re.sub(r"\d", "", old) == re.sub(r"\d", "", new):
         return True
     before, after = (set(_OPERATION.findall(word.lower())) for word in (old, new))
-    return bool(before - after and after - before)
+    return bool(after - before)
 
 
 class Vocabulary:
@@ -79,21 +87,37 @@ class Vocabulary:
     def is_new_to_the_suite(self, word: str) -> bool:
         return not self._surroundings.is_established(word)
 
-    def renames_in(self, directive: Directive) -> list[Rename]:
-        """Return the renames that need no judgement: those that were learned, and those to the one most like word."""
+    def renames_in(self, directive: Directive, variables: Mapping[str, str]) -> list[Rename]:
+        """Return the renames that need no judgement: those learned, or else the most alike that give it a line."""
+        pattern = decode(directive.pattern)
         texts = (part.source if part.kind == "text" else part.regex for part in parts_of(directive))
-        gone = dict.fromkeys(word for text in texts for word in _WORD.findall(text) if word not in self.in_output)
-        return [Rename(old, new) for old in gone if (new := self._new_name(old))]
+        words = dict.fromkeys(word for text in texts for word in _WORD.findall(text))
+        gone = [word for word in words if word not in self.in_output]
+        choices = [found for old in gone if (found := self._new_names(old, has_context=len(words) > 1))]
+        fitting = []
+        for renames in itertools.islice(itertools.product(*choices) if choices else (), _COMBINATIONS_TRIED):
+            parts = parse(_replaced(pattern, renames))
+            if lines := [line for line in self._lines_with(renames[0].new) if occurs(parts, line)]:
+                is_bound = any(occurs(parts, line, variables) for line in lines)
+                fitting.append(((is_bound, sum(itertools.starmap(likeness, renames))), list(renames)))
+        fitting.sort(reverse=True)
+        return fitting[0][1] if fitting and (len(fitting) == 1 or fitting[0][0] > fitting[1][0]) else []
 
-    def _new_name(self, old: str) -> str | None:
-        if (learned := self._surroundings.new_name_of(old)) in self.in_output:
-            return learned
-        alike = sorted(((share, new) for new in self.in_output if (share := likeness(old, new))), reverse=True)
-        possible = [(share, new) for share, new in alike if old not in new and self.could_be(Rename(old, new))]
-        if not possible or (len(possible) > 1 and possible[0][0] == possible[1][0]):
-            return None
-        new = possible[0][1]
-        return new if self.is_new_to_the_suite(new) and not self._is_opcode(new) else None
+    def _lines_with(self, word: str) -> list[str]:
+        return [line for line in self._output if word in line]
+
+    def _new_names(self, old: str, has_context: bool) -> list[Rename]:
+        """With no other word in its directive, nothing but its likeness shows that it is the same thing."""
+        if learned := self._surroundings.new_name_of(old):
+            return [Rename(old, learned)] * (learned in self.in_output)
+        enough = _ENOUGH_ALIKE if has_context else _ENOUGH_ALIKE_ALONE
+        alike = sorted(((-share, new) for new in self.in_output if (share := likeness(old, new)) >= enough))
+        possible = (Rename(old, new) for _, new in alike if self.could_be(Rename(old, new)))
+        return [
+            each
+            for each in itertools.islice(possible, _NAMES_TRIED)
+            if not (old.startswith("_Z") or self._is_opcode(each.new)) and self.is_new_to_the_suite(each.new)
+        ]
 
     def _is_opcode(self, word: str) -> bool:
         """Mnemonics are short and much alike. SPIR-V's are words, so a rename keeps the first of them."""

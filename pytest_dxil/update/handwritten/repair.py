@@ -84,7 +84,7 @@ class _Repair:
     def _renamed(self, failure: Failure) -> bytes | None:
         """An earlier directive with the old word may have matched a longer one, too far down."""
         for directive in (failure.directive, *reversed(failure.earlier)):
-            if renames := self._vocabulary.renames_in(directive):
+            if renames := self._vocabulary.renames_in(directive, failure.mismatch.variables):
                 text = renamed(failure.text, self._checker, self._output, renames)
                 if all(each.line and each.line != failure.directive.line for each in self._checker.mismatches(text)):
                     self._edit.renames.update(renames)

@@ -63,6 +63,8 @@ class Search:
         self._whole = whole
         self._strict = strict
         self._steps = 0
+        self._reached: dict[_State, tuple[_State | None, Move | None]] = {}
+        self._inside_words = {found.start() for found in re.finditer(r"(?<=\w)(?=\w)", line)}
         self._in_line = set(TOKEN.findall(line))
         shapes = set(map(_without_numbers, self._in_line))
         absent = [token.source if token.kind == "text" and token.source not in line else "" for token in tokens]
@@ -75,7 +77,7 @@ class Search:
         order = itertools.count()
         queue: list[tuple[int, int, _State, _State | None, Move | None]]
         queue = [(self._least_to_come[0], next(order), (0, start), None, None) for start in starts]
-        reached: dict[_State, tuple[_State | None, Move | None]] = {}
+        reached = self._reached
         while queue and self._steps < MAX_STEPS and queue[0][0] <= limit:
             estimate, _, state, before, move = heapq.heappop(queue)
             if state in reached:
@@ -133,9 +135,11 @@ class Search:
         if not matcher.match(line, at):
             return
         following = self._tokens[index + 1 : index + 2]
-        may_split = not following or following[0].kind != "text" or is_word(following[0].source)
+        text = following[0].source if following and following[0].kind == "text" else ""
         self._steps += (len(line) - at) // 8
         for end in range(len(line), at - 1, -1):
-            splits_word = is_word(line[end - 1 : end]) and is_word(line[end : end + 1])
-            if (may_split or not splits_word) and matcher.fullmatch(line, at, end):
+            splits_word = end in self._inside_words
+            if (index + 1, end) in self._reached or (splits_word and not line.startswith(text, end)):
+                continue
+            if matcher.fullmatch(line, at, end):
                 yield (line.count(" ", at, end) + 20 * splits_word) * _ABSORB, Move(token, line[at:end], kept=True)
