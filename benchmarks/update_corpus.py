@@ -1,7 +1,8 @@
 """Measures --lit-update on a scratch copy of a lit suite that has failing tests.
 
 For each kind of failing test it prints how many pass afterwards under the real lit and the suite's own FileCheck,
-and the size of their diffs. The suite itself is not changed.
+the size of their diffs, and how many more pass once every judgement is accepted. A second update of the whole suite
+must change nothing. The suite itself is not changed.
 
     python benchmarks/update_corpus.py SUITE [--keep FOLDER] [-j N]
 """
@@ -19,21 +20,19 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-DIRECTIVE = re.compile(rb"^\W*[A-Z][\w-]*:", re.MULTILINE)
 
-
-def failing_under_lit(suite, names, jobs, env):
+def failing_under_lit(suite, names, jobs, env, lit_module="lit.main"):
     report = suite.parent / "lit.json"
     tests = [str(suite / name) for name in names] or [str(suite)]
-    lit = [sys.executable, "-c", "from lit.main import main; main()", f"-j{jobs}", "-o", str(report), *tests]
+    lit = [sys.executable, "-c", f"from {lit_module} import main; main()", f"-j{jobs}", "-o", str(report), *tests]
     subprocess.run(lit, env=env, capture_output=True)
     results = json.loads(report.read_text())["tests"]
     return sorted(result["name"].split(" :: ")[1] for result in results if result["code"] == "FAIL")
 
 
-def update(suite, names, jobs, env):
+def update(suite, names, jobs, env, option="--lit-update"):
     workers = [f"-n{jobs}"] if jobs > 1 else []
-    command = [sys.executable, "-m", "pytest", "--lit-update", "--tb=no", "-q", "-p", "no:cacheprovider", *workers]
+    command = [sys.executable, "-m", "pytest", option, "--tb=no", "-q", "-p", "no:cacheprovider", *workers]
     return subprocess.run([*command, *names], cwd=suite, env=env, capture_output=True, text=True).stdout
 
 
@@ -55,35 +54,37 @@ def measure(original, work, jobs):
     for folder in (suite, *filter(Path.is_dir, suite.rglob("*"))):
         folder.chmod(0o755)
     env = {**os.environ, "CORPUS_OUT": str(work / "out")}
-    failing = failing_under_lit(suite, [], jobs, env)
+    failing = failing_under_lit(suite, [], jobs, env, "pytest_dxil.cli.lit")
     if not failing:
         sys.exit(f"no test of {original} fails")
     log = update(suite, failing, jobs, env)
     (work / "update.log").write_text(log)
     updated = {name: (suite / name).read_bytes() for name in failing}
     still_failing = set(failing_under_lit(suite, failing, jobs, env))
-    update(suite, failing, jobs, env)
-    unstable = [name for name in failing if (suite / name).read_bytes() != updated[name]]
+    unstable = re.findall(r"^updated (.+) \(", update(suite, [], jobs, env), re.MULTILINE)
+    judged = re.findall(r"^to review \w+ (.+?): ", log, re.MULTILINE)
+    if judged:
+        (work / "accept.log").write_text(update(suite, judged, jobs, env, "--lit-accept=all"))
+    accepted = set(judged) - set(failing_under_lit(suite, judged, jobs, env)) if judged else set()
 
-    totals, sizes, directives = Counter(), defaultdict(list), Counter()
+    totals, sizes, reviewed = Counter(), defaultdict(list), Counter()
     broken = []
     for name in failing:
         old = (original / name).read_bytes()
         totals[kind_of(old)] += 1
+        reviewed[kind_of(old)] += name in accepted
         if name not in still_failing:
             sizes[kind_of(old)].append(changed_lines(old, updated[name]))
-            directives[kind_of(old)] += len(DIRECTIVE.findall(old))
         elif updated[name] != old:
             broken.append(name)
-    print("| Written by | Failing | Pass afterwards | Lines added, removed | Median diff | Directives replaced |")
+    print("| Written by | Failing | Pass afterwards | Lines added, removed | Median diff | More after review |")
     print("|---|---|---|---|---|---|")
     for kind, total in totals.most_common():
         diffs = sizes[kind]
         added, removed = sum(diff[0] for diff in diffs), sum(diff[1] for diff in diffs)
         median = statistics.median(map(sum, diffs)) if diffs else 0
         passing = f"{len(diffs)} ({len(diffs) / total:.0%})"
-        share = removed / (directives[kind] or 1)
-        print(f"| {kind} | {total} | {passing} | +{added}, -{removed} | {median:g} lines | {share:.0%} |")
+        print(f"| {kind} | {total} | {passing} | +{added}, -{removed} | {median:g} lines | {reviewed[kind]} |")
     print(f"\nChanged but failing under lit: {len(broken)}", *broken)
     print(f"Changed again by a second run: {len(unstable)}", *unstable)
     return bool(broken or unstable)

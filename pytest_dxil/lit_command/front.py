@@ -58,6 +58,8 @@ def run_lit(builtin_params: Mapping[str, Any], execute: Callable[[Plan, Progress
 def _add_our_reports(progress: Progress) -> None:
     if progress.updates:
         print("\n".join(["", *progress.updates]))
+    if any(line.startswith("to review ") for line in progress.updates):
+        print("`pytest --lit-review` shows each edit to review, and asks")
     if os.environ.get("GITHUB_ACTIONS"):
         for failure in progress.failures:
             print(xml_text(annotation(failure)))

@@ -15,7 +15,8 @@ from pytest_dxil.update.comparison import Comparison, comparisons_in, is_compari
 from pytest_dxil.update.diagnostics import verify, verify_reports
 from pytest_dxil.update.document import line_before_edit
 from pytest_dxil.update.draft import Draft, Place, place_of
-from pytest_dxil.update.edit import Edit, Surroundings
+from pytest_dxil.update.edit import Doubt, Edit, Surroundings
+from pytest_dxil.update.generated.entry import is_generated
 from pytest_dxil.update.rewrite import rewrite
 from pytest_dxil.update.subject import Subject
 
@@ -38,6 +39,7 @@ class Mending:
         self._is_made = is_made
         self._original_of = original_of
         self._edited_for: dict[Place, int] = {}
+        self._regenerated: set[Place] = set()
         self._has_moved_lines = False
         self._verify_texts: dict[Place, set[verify.Written]] = defaultdict(set)
 
@@ -50,8 +52,10 @@ class Mending:
         if self._mend_other_failures(transcript):
             return True
         comparisons = list(comparisons_in(transcript))
-        if afresh:
-            return sum(self._update_checks(each, comparisons, afresh=True) for each in comparisons) > 0
+        if afresh and any(self._update_checks(each, comparisons, afresh=True) for each in comparisons):
+            return True
+        if transcript.verdict != Verdict.FAIL:
+            return False
         for comparison in (each for each in comparisons if each.step.exit_code):
             if self._update_golden(comparison) if comparison.is_diff else self._update_checks(comparison, comparisons):
                 return True
@@ -98,21 +102,22 @@ class Mending:
         if not (found := comparison.checker(self._is_made)):
             return False
         place = found[1]
-        if afresh and (place in self._edited_for or not self._is_users(place.path)):
-            return False
         text = self._draft.read(place)
-        if not (afresh or found[0].mismatches(text)):
+        afresh = afresh and is_generated(text) and place not in self._regenerated and self._is_users(place.path)
+        if not (afresh or (comparison.step.exit_code and found[0].mismatches(text))):
             return False
         self._claim(place, comparison)
         checkers = []
         for other in comparisons:
             if (found := other.checker(self._is_made)) and found[1] == place:
                 checkers.append(found[0])
-                if found[0].mismatches(text):
+                if afresh or found[0].mismatches(text):
                     guard.check_output(other, self._is_made)
         with self._faults_in(place):
             edit = rewrite(text, checkers, self._surroundings, self._subject.find_generator, afresh=afresh)
             self._take(place, text, edit)
+        if afresh:
+            self._regenerated.add(place)
         if edit.text.count(b"\n") != text.count(b"\n") and not self._has_moved_lines:
             # The output may name lines of the test, which have moved: it has one more turn.
             self._has_moved_lines = True
@@ -147,8 +152,6 @@ class Mending:
         options, operands = goldens.split_arguments(comparison.step.argv)
         index, place = self._golden_among(operands, comparison)
         guard.check_output(comparison, self._is_made)
-        if source := provenance.source_among(comparison.history, provenance.has_failed, self._is_made):
-            raise InputError(provenance.describe_failure(source), self._subject.path, comparison.line)
         if (actual := comparison.read(operands[1 - index])) is None:
             raise InputError(f"the test did not write {operands[1 - index]}", self._subject.path, comparison.line)
         with self._faults_in(place):
@@ -158,6 +161,9 @@ class Mending:
                 return False
             self._claim(place, comparison)
             self._draft.write(place, new)
+        if source := provenance.source_among(comparison.history, provenance.has_failed, self._is_made):
+            why = f"the new text comes from a command that failed: {' '.join(source.argv)[:80]}"
+            self._draft.doubts.append(Doubt(why, path=place.path))
         if place.section is None:
             self._draft.goldens.add(place.path)
         return True

@@ -96,7 +96,6 @@ class Proposal:
                 return
             if not mending.edit(transcript, afresh=afresh) and has_passed(transcript):
                 return
-            afresh = False
             transcript = self._trials.run(self._subject, draft.overlay, keep_going=True)
         raise InputError(f"it still fails after {MAX_ROUNDS} edits")
 

@@ -11,13 +11,15 @@ from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.transcript import Step, Transcript, Verdict
-from pytest_dxil.update.comparison import comparisons_in
-from pytest_dxil.update.draft import Draft
+from pytest_dxil.update.comparison import comparisons_in, is_comparison
+from pytest_dxil.update.draft import Draft, read_if_present
+from pytest_dxil.update.generated.entry import is_generated
 from pytest_dxil.update.judgement import Judgement
 from pytest_dxil.update.learning import Learner, Testimony
 from pytest_dxil.update.ledger import Ledger, written
 from pytest_dxil.update.proposal import Proposal, has_passed
-from pytest_dxil.update.provenance import is_in_output_folder
+from pytest_dxil.update.provenance import is_in_output_folder, name_of
+from pytest_dxil.update.scripts import script_for
 from pytest_dxil.update.sharing import Readers
 from pytest_dxil.update.subject import Subject
 from pytest_dxil.update.trial import Trials
@@ -52,6 +54,8 @@ class Updater:
         if not transcript.steps:
             raise transcript.error or InputError("it ran no FileCheck or diff command of its own")
         named = {subject.path}.union(*map(Step.named_files, transcript.steps))
+        if has_passed(transcript) and not _may_have_generated_checks(subject, transcript):
+            return Updated(None)
         draft = None
         if not self.ledger.any_tried(named):
             try:
@@ -60,7 +64,8 @@ class Updater:
             except InputError:
                 if not self.ledger.any_tried(named):
                     raise
-        with self.ledger.lock:
+        with contextlib.ExitStack() as turn:
+            turn.enter_context(self.ledger.lock)
             # Another test may have edited the files, and then what we saw of them is out of date.
             if draft is None or self.ledger.any_tried(named):
                 draft = self._propose(subject, {} if self.writes else self.ledger.latest(named), started)
@@ -73,7 +78,9 @@ class Updater:
                 return judgement
             for path in draft.changes:
                 self.ledger.mark_tried(path, draft.originals[path])
-            rerun = self._write(subject, draft, relying) if self.writes else None
+            is_private = all(set(self._collected.of(path)) == {subject} for path in draft.changes)
+            release = turn.close if is_private else lambda: None
+            rerun = self._write(subject, draft, relying, release) if self.writes else None
             note(draft)
             return Updated(rerun)
 
@@ -148,9 +155,12 @@ class Updater:
             if self._trials.run(test, files).verdict.is_failure:
                 raise InputError(f"the edit would make {test.name} fail, which reads the same file")
 
-    def _write(self, subject: Subject, draft: Draft, relying: Sequence[Subject]) -> Transcript:
+    def _write(
+        self, subject: Subject, draft: Draft, relying: Sequence[Subject], release: Callable[[], None]
+    ) -> Transcript:
         """The draft has passed on copies. A verdict is reported only for the files themselves."""
         with written(draft.changes, draft.originals) as keep:
+            release()  # Other workers need not wait for a run whose files none of their tests reads.
             rerun = self._trials.run(subject, {})
             if not has_passed(rerun):
                 line = rerun.lines[-1].line if rerun.lines else None
@@ -158,3 +168,11 @@ class Updater:
             self._refuse_to_break(relying, {})
             keep()
         return rerun
+
+
+def _may_have_generated_checks(subject: Subject, transcript: Transcript) -> bool:
+    """Spares `--lit-regenerate` a second run of each hand-written test."""
+    checks = (step for step in transcript.steps if is_comparison(step) and name_of(step) != "diff")
+    paths = {subject.path, *(path for step in checks for path in step.named_files() if os.path.isfile(path))}
+    texts = (read_if_present(path) or b"" for path in paths)
+    return any(is_generated(text) or script_for(subject, text) for text in texts)

@@ -44,8 +44,8 @@ class Update(Feature):
         if isinstance(item, LitItem):
             self.add(item)
 
-    def add(self, item: LitItem, name: str | None = None) -> None:
-        self._subjects[item] = ItemSubject(item, name)
+    def add(self, item: LitItem, lit_name: str | None = None) -> None:
+        self._subjects[item] = ItemSubject(item, lit_name)
 
     @functools.cached_property
     def _updater(self) -> Updater:

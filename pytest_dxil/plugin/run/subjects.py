@@ -17,10 +17,12 @@ from pytest_dxil.transcript import Step, Transcript
 
 
 class ItemSubject:
-    def __init__(self, item: LitItem, name: str | None = None) -> None:
+    def __init__(self, item: LitItem, lit_name: str | None = None) -> None:
+        """`lit_name` is for `dxil-lit`, whose items have no name or path of their own, and no rootdir."""
         self._item = item
         self._script = item if isinstance(item, ScriptItem) else None
-        self.name = name or item.nodeid
+        self._is_planned = lit_name is not None
+        self.name = lit_name or item.nodeid
 
     @functools.cached_property
     def path(self) -> str:
@@ -30,8 +32,7 @@ class ItemSubject:
     def roots(self) -> Sequence[str]:
         folder = self._item.home.folder
         suite = str(folder.suite.source_root) if folder else os.path.dirname(self.path)
-        is_pytest = self._item.config.pluginmanager.has_plugin("terminal")  # lit's command has no rootdir.
-        return [suite, *([str(self._item.config.rootpath)] if is_pytest else [])]
+        return [suite] if self._is_planned else [suite, str(self._item.config.rootpath)]
 
     @property
     def environment(self) -> Mapping[str, str]:
@@ -61,8 +62,10 @@ class ItemSubject:
     def extracted_again(self, text: bytes) -> bytes | None:
         from pytest_dxil.extract.record import is_unedited
 
-        if not (is_unedited(text) and self._item.path == Path(self.path)):
+        if not is_unedited(text):
             return None
+        if self._is_planned:
+            raise InputError("it is an extracted test, which only `pytest --lit-update` extracts again")
         from pytest_dxil.plugin.features.extract import updated_test
 
         return updated_test(self._item, text)

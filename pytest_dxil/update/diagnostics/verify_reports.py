@@ -94,7 +94,7 @@ def _clang_entries(lines: list[str], path_of: Callable[[str | None], str]) -> It
     for line in lines:
         heading = _CLANG_LIST.search(line) or heading
         if heading and (found := _CLANG_ENTRY.fullmatch(line)):
-            number = int(found["line"]) if (found["line"] or "").isdigit() else None
+            number = int(found["line"]) or None if (found["line"] or "").isdigit() else None
             entry = Entry(heading["severity"], found["text"], path_of(found["file"]) if found["line"] else "", number)
             if heading["which"].startswith("expected"):
                 home = path_of(found["home"] or found["file"])

@@ -111,7 +111,7 @@ class Vocabulary:
         if learned := self._surroundings.new_name_of(old):
             return [Rename(old, learned)] * (learned in self.in_output)
         enough = _ENOUGH_ALIKE if has_context else _ENOUGH_ALIKE_ALONE
-        alike = sorted(((-share, new) for new in self.in_output if (share := likeness(old, new)) >= enough))
+        alike = sorted((-share, new) for new in self.in_output if (share := likeness(old, new)) >= enough)
         possible = (Rename(old, new) for _, new in alike if self.could_be(Rename(old, new)))
         return [
             each
