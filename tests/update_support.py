@@ -1,5 +1,6 @@
 """A lit suite in a temporary folder, and a shorter way to the updater for cases that need no run."""
 
+import re
 import subprocess
 
 from references import LLVM_BIN, SCRIPTS, llvm_tool, program
@@ -58,6 +59,16 @@ class Suite:
         assert result.ret == 1
         result.stdout.fnmatch_lines([f"not updated *{reason}*"])
         assert self.files() == before
+
+    def outcomes(self, *args):
+        """Update, and return what the summary says of each test or file."""
+        lines = self.pytest("--lit-update", *args).outlines
+        found = (re.match(r"(updated|not updated|to review)(?: [0-9a-f]{8})? ([^ :]+):? (.*)", line) for line in lines)
+        return {each[2]: f"{each[1]}: {each[3]}" for each in found if each}
+
+    def command(self, name, *args, answers=""):
+        command = [program(name), *args]
+        return subprocess.run(command, cwd=self.path, input=answers, capture_output=True, text=True, timeout=300)
 
     def passes_under_lit(self):
         return subprocess.run([program("lit"), "-j1", str(self.path)], capture_output=True).returncode == 0

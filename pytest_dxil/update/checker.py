@@ -31,6 +31,8 @@ class Mismatch:
     after: int = 0
     """The line of output, from 1, where the match before it ended; 0 for none."""
     variables: dict[str, str] = field(default_factory=dict)
+    is_malformed: bool = False
+    """FileCheck could not read the directive."""
 
 
 def read_arguments(argv: Sequence[str]) -> tuple[list[tuple[str, str | None]], list[str]]:
@@ -107,4 +109,4 @@ class Checker:
             while earlier and earlier[-1].kind == "DAG":
                 earlier.pop()
         after = max((match.last_input_line for match in earlier), default=0)
-        return Mismatch(mismatch.line, mismatch.message, mismatch.excluded, after, variables)
+        return Mismatch(mismatch.line, mismatch.message, mismatch.excluded, after, variables, check.exit_code == 2)

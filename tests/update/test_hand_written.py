@@ -1,5 +1,8 @@
+import contextlib
+import re
+
 import pytest
-from update_support import real_filecheck_passes, rewritten
+from update_support import edit_of, real_filecheck_passes, rewritten
 
 from pytest_dxil.errors import InputError
 
@@ -71,21 +74,102 @@ def test_smallest_edit(tmp_path, checks, output, expected):
     assert real_filecheck_passes(tmp_path, expected, output)
 
 
+SAFE = {
+    "a-new-flag": ("CHECK: = add i32 %a, %b", "  %r = add nuw i32 %a, %b", "CHECK: = add nuw i32 %a, %b"),
+    "an-alignment": ("CHECK: ptr %p, align 4", "  store i8 0, ptr %p, align 8", "CHECK: ptr %p, align 8"),
+    "a-constant-with-no-rival": ("CHECK: ret i32 1", "  ret i32 2", "CHECK: ret i32 2"),
+    "values-numbered-anew": ("CHECK: %3 = add i8 %1, %2", "  %4 = add i8 %2, %3", "CHECK: %4 = add i8 %2, %3"),
+    "a-register": ("CHECK: movl %edi, %eax", "\tmovl\t%edi, %r8d", "CHECK: movl %edi, %r8d"),
+    "a-rename": ("CHECK: call @makeHandle(", "  call @makeHandel2x(", "CHECK: call @makeHandel2x("),
+    "the-most-alike-word": ("CHECK: fetchOld.f32", "%T.Ret.f32\n@fetchNew.f32", "CHECK: fetchNew.f32"),
+    "the-alike-word-whose-line-fits": (
+        "CHECK: Var %ptr_Frame_int 1",
+        "Var %ptr_Heap_int 2\nVar %ptr_Pile_int 1",
+        "CHECK: Var %ptr_Pile_int 1",
+    ),
+    "a-not-gets-a-twin": (
+        "CHECK: call @barrierOld(\nCHECK-NOT: @barrierOld",
+        "  call @barrierNew(",
+        "CHECK: call @barrierNew(\nCHECK-NOT: @barrierOld\nCHECK-NOT: @barrierNew",
+    ),
+}
+
+
+@pytest.mark.parametrize(("checks", "output", "expected"), SAFE.values(), ids=SAFE)
+def test_safe(checks, output, expected):
+    edit = edit_of(checks + "\n", output + "\n")
+    assert (edit.text.decode(), edit.doubts) == (expected + "\n", [])
+
+
+JUDGEMENTS = {
+    "another-callee": ("CHECK: call void @f1()", "  call void @f2()", "`f1` became `f2`"),
+    "a-callee-of-the-input": ("CHECK: call @checkOne(\ndeclare @checkTwo(", "  call @checkTwo(", "another operation"),
+    "a-mangled-callee": ("CHECK: call @_ZN5Stack3topEv(", "  call @_ZN5Stack4sizeEv(", "another operation"),
+    "another-opcode": ("CHECK: = fadd float %a, %b", "  %r = fsub float %a, %b", "`fadd` became `fsub`"),
+    "a-qualified-opcode": ("CHECK: = OpAccessChain %p", "%1 = OpPtrAccessChain %p", "another operation"),
+    "an-opposite": ("CHECK: call @object_retain(", "  call @object_release(", "another operation"),
+    "a-dxil-opcode": ("CHECK: @dx.op.unary.f32(i32 13,", "  %1 = call @dx.op.unary.f32(i32 12, %0)", "`13` became"),
+    "a-lost-flag": ("CHECK: = add nsw i32 %a", "  %r = add i32 %a, 1", "`nsw` is gone"),
+    "swapped-operands": ("CHECK: = sub i32 %1, %2", "  %3 = sub i32 %2, %1", "other operands"),
+    "another-value": ("CHECK: ret i32 %2", "  ret i32 %3", "other operands"),
+    "another-argument": ("CHECK: = call i8 @get(i32 0)", "  %1 = call i8 @get(i32 1)", "may be another call"),
+    "a-constant-of-the-input": ("CHECK: %x, 2.0e+00\nreturn x * 2;", "  %1 = fmul %x, 3.0e+00", "input has the old"),
+    "a-line-is-gone": ("CHECK: a\nCHECK-NEXT: x 1\nCHECK-NEXT: x 2", "a\nx 2\nend", "its line is gone"),
+    "a-line-is-new": ("CHECK: one\nCHECK-NEXT: three", "one\ntwo\nthree", "a new line before it: `two`"),
+    "two-lines-fit": ("CHECK: value 1", "value 2\nvalue 3", "either of the output's lines 1 and 2"),
+    "one-of-a-kind-is-gone": (
+        "CHECK: = shl i32 %a, 2",
+        "  %5 = shl i32 %a, 3\n  %6 = shl i8 %b, %c",
+        "its own may be gone",
+    ),
+}
+
+
+@pytest.mark.parametrize(("checks", "output", "why"), JUDGEMENTS.values(), ids=JUDGEMENTS)
+def test_judgement(tmp_path, checks, output, why):
+    edit = edit_of(checks + "\n", output + "\n")
+    assert why in edit.doubts[0].why
+    assert real_filecheck_passes(tmp_path, edit.text, output + "\n")
+
+
+LISTING = """\
+define float @main(float %x, ptr %p) {
+  %1 = call float @dx.op.loadInput.f32(i32 4, i32 0)  ; LoadInput(inputSigId)
+  %2 = call float @dx.op.loadInput.f32(i32 4, i32 1)  ; LoadInput(inputSigId)
+  %3 = fmul fast float %1, %2
+  %4 = fmul fast float %3, 2.000000e+00
+  %5 = call float @dx.op.dot3.f32(i32 55, float %4)  ; Dot3(ax)
+  store float %5, ptr %p, align 4
+  store float %4, ptr %p, align 8
+  call void @dx.op.emitStream(i32 97, i8 0)  ; EmitStream(streamId)
+  call void @dx.op.cutStream(i32 98, i8 0)  ; CutStream(streamId)
+  ret float %5
+}
+""".splitlines()
+
+
+@pytest.mark.parametrize("place", range(1, len(LISTING) - 1))
+def test_a_lost_instruction_is_never_a_safe_edit(place):
+    line, rest = LISTING[place], "\n".join(LISTING[:place] + LISTING[place + 1 :]) + "\n"
+    code = line.partition(";")[0].strip()
+    for pattern in {code, code.partition("= ")[2] or code, *re.findall(r"dot3|\w+Stream", code)}:
+        with contextlib.suppress(InputError):
+            assert edit_of(f"CHECK: {pattern}\n", rest).doubts, pattern
+
+
 REFUSALS = {
     "nothing-like-it": ("CHECK: fadd fast float\n", "ret void\n", 1, "enough like it"),
     "a-regex-would-change": ("CHECK: id {{[0-9]+}}\n", "id none\n", 1, "enough like it"),
-    "a-variable-would-change": ("CHECK: def [[R:r.]]\nCHECK: use [[R]]\n", "def r1\nuse r2\n", 2, "enough like it"),
-    "a-line-is-gone": ("CHECK: a\nCHECK-NEXT: x 1\nCHECK-NEXT: x 2\n", "a\nx 2\nend\n", 2, "no directive is ever"),
-    "two-lines-fit": ("CHECK: value 1\n", "value 2\nvalue 3\n", 1, "either of the output's lines 1 and 2"),
+    "a-variable-is-lost": ("CHECK: a\nCHECK: def [[R:r.]]\nCHECK: use [[R]]\n", "a\nuse r2\n", 2, "use its variable"),
     "another-function": ("CHECK-LABEL: define i32 @f(\n", "define i32 @g(\n", 1, "enough like it"),
     "another-quoted-function": ("CHECK-LABEL: costs of function 'f'\n", "costs of function 'g'\n", 1, "enough like"),
     "a-wildcard-would-take-over": ("CHECK: call {{.*}} nounwind\n", "call\t@f()\n", 1, "enough like it"),
     "check-not": ("CHECK: a 1\nCHECK-NOT: bad\n", "a 2\nbad\n", 2, "CHECK-NOT forbids"),
     "an-edit-would-disarm-a-not": ("CHECK-NOT: undef\nCHECK: ret i32 0\n", "ret i32 undef\n", 1, "forbids 'undef'"),
     "a-new-line-would-disarm-a-not": ("CHECK: a\nCHECK-NOT: mul\nCHECK-NEXT: c\n", "a\nmul\nc\n", 2, "forbids 'mul'"),
-    "a-bad-regex": ("CHECK: a {{(}}\n", "a b\n", 1, "FileCheck reports|enough like it"),
-    "lines-are-those-of-the-file": ("CHECK: a\nCHECK-NEXT: c\nCHECK: zzz\n", "a\nb\nc\n", 3, "enough like it"),
-    "no-output": ("CHECK: a\n", "", None, "RUN line at 1, the output is empty"),
+    "a-bad-regex": ("CHECK: a {{(}}\n", "a b\n", 1, "FileCheck reports"),
+    "lines-are-those-of-the-file": ("CHECK: a\nCHECK-NEXT: c\nCHECK-COUNT-2: z\n", "a\nb\nc\n", 3, "enough like it"),
+    "no-output": ("CHECK: a\n", "", None, "is empty"),
 }
 
 

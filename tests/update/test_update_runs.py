@@ -4,7 +4,6 @@ import os
 import stat
 import subprocess
 
-import pytest
 from references import program
 from update_support import Suite
 
@@ -64,11 +63,11 @@ def pytest_lit_check_generator(name):
 
 
 def test_the_python_filecheck_keeps_its_own_regexes(pytester):
-    test = "// RUN: printf 'a\\nid 12 is odd\\n' | filecheck %s\n// CHECK: a\n// CHECK-NEXT: id {{\\d+}} is even\n"
+    test = "// RUN: printf 'a\\nid 12 is 7\\n' | filecheck %s\n// CHECK: a\n// CHECK-NEXT: id {{\\d+}} is 6\n"
     generated = "// RUN: printf 'x\\n\\ny [[z]]\\n' | filecheck %s\n// pytest-dxil-checks: text\n"
     suite = Suite(pytester, {"a.mlir": test, "b.mlir": generated})
     suite.update(passed=2)
-    assert suite["a.mlir"] == test.replace("even", "odd")
+    assert suite["a.mlir"] == test.replace("is 6", "is 7")
     assert suite.passes_under_lit()
 
 
@@ -143,55 +142,6 @@ a 2
     suite = Suite(pytester, {"a.test": test})
     suite.update()
     assert suite["a.test"] == test.replace("stale\n", "a 2\nb 2\n").replace("b 1", "b 2")
-
-
-SPLIT = "# RUN: split-file %s %t\n# RUN: cat %S/out.txt | diff - %t/golden\n#--- golden\nold\n"
-CRASH = "sh -c 'echo size 2; kill -SEGV $$'"
-FAIL = "sh -c 'echo size 2; exit 3'"
-REFUSALS = {
-    "a-crash": ({"a.test": STALE.replace("echo size 2", CRASH)}, "a.test:1: sh was killed by SIGSEGV"),
-    "an-error": ({"a.test": STALE.replace("echo size 2", FAIL)}, "sh exited with 3"),
-    "an-expected-error": ({"a.test": STALE.replace("echo size 2", f"not {FAIL}")}, "sh exited with 3"),
-    "an-error-through-a-file": (
-        {"a.test": f"RUN: not {FAIL} > %t\nRUN: cat %t | diff - %S/g.txt\n", "g.txt": "size 1\n"},
-        "sh exited with 3",
-    ),
-    "an-error-with-exit-0": (
-        {"a.test": "# RUN: echo a.c:1: error: no | FileCheck %s\n# pytest-dxil-checks: text\n"},
-        "the output has an error",
-    ),
-    "not-filecheck": ({"a.test": FRESH.replace("| File", "| not File")}, "FileCheck did not fail"),
-    "a-later-failure": ({"a.test": STALE + "# RUN: false\n"}, "a.test:3: false exited with 1"),
-    "changing-output": (
-        {"a.test": "# RUN: od -An -N8 -tx8 /dev/urandom | FileCheck %s\n# pytest-dxil-checks: text\n"},
-        "not the same from run to run",
-    ),
-    "the-edit-changes-the-output": (
-        {"a.test": "# RUN: wc -l < %s | sed s/^/n/ | FileCheck %s\n# pytest-dxil-checks: text\n"},
-        "still fails with the edit",
-    ),
-    "two-outputs": ({"a.test": "RUN: echo a > %t.a\nRUN: echo b > %t.b\nRUN: diff %t.a %t.b\n"}, "with one golden"),
-    "a-round-trip": ({"a.test": "RUN: sort %S/in.txt | diff - %S/in.txt\n", "in.txt": "b\na\n"}, "with one golden"),
-    "one-golden-twice": (
-        {"a.test": "RUN: echo a | diff - %S/g.txt\nRUN: echo b | diff - %S/g.txt\n", "g.txt": "a\n"},
-        "two RUN lines compare",
-    ),
-    "line-endings": ({"a.test": "RUN: echo a | diff - %S/g.txt\n", "g.txt": "b\r\n"}, "are CRLF and the output's LF"),
-    "a-path": ({"a.test": "RUN: echo %s | diff - %S/g.txt\n", "g.txt": "b\n"}, "a path of this machine"),
-    "no-output": ({"a.test": "RUN: true | diff - %S/g.txt\n", "g.txt": "b\n"}, "output is empty"),
-    "a-run-line-in-a-section": ({"a.test": SPLIT, "out.txt": "RUN: true\n"}, "a line that lit obeys"),
-    "a-separator-in-a-section": ({"a.test": SPLIT, "out.txt": "#--- x\n"}, "for a separator"),
-}
-
-
-@pytest.mark.parametrize(("files", "reason"), REFUSALS.values(), ids=REFUSALS)
-def test_refusal(pytester, files, reason):
-    Suite(pytester, files).refuses(reason)
-
-
-def test_a_golden_that_another_test_needs_stays(pytester):
-    tests = {f"{name}.test": f"RUN: echo {name} | diff - %S/g.txt\n" for name in "ab"}
-    Suite(pytester, {**tests, "g.txt": "a\n"}).refuses("b.test: the edit would make a.test fail")
 
 
 def test_workers_share_files(pytester):

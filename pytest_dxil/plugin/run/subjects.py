@@ -102,5 +102,5 @@ def _folders(item: ScriptItem, folder: Folder) -> Iterator[tuple[Folder, list[st
         yield folder, folder.select_by_suffix(files)
     for name in (name for name, is_folder in entries if is_folder and folder.searches(name) and name[0] != "."):
         inner = Folder(folder.suite, (*folder.parts, name), folder.config)
-        if not item.home.runtime.suites.has_config(inner.source_path):
+        if not item.home.runtime.suites.config_in(inner.source_path):
             yield from _folders(item, inner)

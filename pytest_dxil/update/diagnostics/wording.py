@@ -42,7 +42,7 @@ def requoted(old: str, message: str, folders: Sequence[str] = ()) -> Quotation:
     telling = [word for word in before if word not in _FILLERS] or before
     kept = sum(word in after for word in telling) / len(telling)
     is_rewording = kept >= _ENOUGH_WORDS or letters >= _ENOUGH_LETTERS
-    if not is_rewording or len(after) - (end - start) == 1:
+    if not is_rewording:
         start, end = 0, len(after)
     # A part of the old quotation would pass on the old message too.
     while message[words[start].start() : words[end - 1].end()] in old and end - start < len(after):

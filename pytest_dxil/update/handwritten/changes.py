@@ -26,6 +26,8 @@ class Change:
     kind: Kind
     old: str
     new: str
+    is_value: bool = False
+    """It is the number of a value, as in `%3`."""
 
     def __str__(self) -> str:
         if self.old and self.new:
@@ -77,7 +79,7 @@ def _classify(gone: Sequence[re.Match[str]], come: Sequence[re.Match[str]], lead
     elif come and all("align " in text for text in texts):
         yield Change(Kind.ALIGNMENT, old, new)
     elif len(gone) == len(come) == 1:
-        yield Change(_kind_of_swap(old, new, lead), old, new)
+        yield Change(_kind_of_swap(old, new, lead), old, new, lead.endswith("%") and (old + new).isdecimal())
     elif len(gone) == len(come):
         for a, b in zip(gone, come, strict=True):
             yield from _classify([a], [b], b.string[: b.start()])

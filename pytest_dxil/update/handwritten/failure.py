@@ -52,7 +52,7 @@ class Failure:
         self._folders = folders
         directives = checker.directives(text)
         index = next((index for index, found in enumerate(directives) if found.line == mismatch.line), None)
-        if index is None or mismatch.excluded or directives[index].kind in ("NOT", "BAD"):
+        if index is None or mismatch.excluded or mismatch.is_malformed or directives[index].kind in ("NOT", "BAD"):
             raise refusal_for(mismatch)
         self.directive = directives[index]
         self.parts = parts_of(self.directive)

@@ -7,7 +7,7 @@ safe only if it is of a harmless kind, and nothing suggests that its line was th
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_dxil.update.document import Document
 from pytest_dxil.update.edit import Doubt, Rename
@@ -17,6 +17,8 @@ from pytest_dxil.update.handwritten.failure import Candidate, Failure
 from pytest_dxil.update.handwritten.renames import Vocabulary
 from pytest_dxil.update.pattern import occurs, parse
 
+_CALL = re.compile(r"\b(?:call|invoke)\b")
+_NUMBER = re.compile(r"(?<![\w.%!#])\d+(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _YIELDS_A_VALUE = re.compile(r"\s*\S+ = |\s*(?:ret|return)\b")
 
 
@@ -41,7 +43,9 @@ def doubts_about(failure: Failure, best: Candidate, rivals: Sequence[Candidate],
 def _sign_of_another_line(
     failure: Failure, best: Candidate, rivals: Sequence[Candidate], vocabulary: Vocabulary
 ) -> str | None:
-    if is_pinned(failure, best.target) and not _swaps_operands(best):
+    if _swaps_operands(best) or _uses_another_value(failure.output[best.target], best):
+        return "those are other operands"
+    if is_pinned(failure, best.target):
         return None
     if rivals:
         return f"it could mean either of the output's lines {best.target + 1} and {rivals[0].target + 1}"
@@ -55,19 +59,36 @@ def _sign_of_another_line(
             return f"`{change.old}` is still in use"
         if change.kind == Kind.ALIGNMENT and not _is_everywhere(failure, best) and not _is_alone(failure, best):
             return f"other lines keep `{change.old}`"
-    if best.kind == Kind.NUMBER:
-        line = failure.output[best.target]
-        if _swaps_operands(best):
-            return "those are other operands"
-        if failure.is_taken(best.target) or not _is_alone(failure, best):
-            return "there are other lines of its kind, so its own may be gone"
-        if line[:1].isspace() and not _YIELDS_A_VALUE.match(line):
-            return "nothing shows that this is the same instruction"
+    return _sign_of_another_number(failure, best, source) if best.kind == Kind.NUMBER else None
+
+
+def _sign_of_another_number(failure: Failure, best: Candidate, source: Sequence[str]) -> str | None:
+    line, gone = failure.output[best.target], set(_numbers_in(change.old for change in best.changes))
+    if failure.is_taken(best.target) or not _is_alone(failure, best):
+        return "there are other lines of its kind, so its own may be gone"
+    if line[:1].isspace() and not _YIELDS_A_VALUE.match(line):
+        return "nothing shows that this is the same instruction"
+    if gone and _CALL.search(line):
+        return "a call with other arguments may be another call"
+    if not gone.isdisjoint(_numbers_in(source)):
+        return "the test's input has the old number, so its own line may be gone"
     return None
 
 
 def _swaps_operands(best: Candidate) -> bool:
-    return bool({change.old for change in best.changes} & {change.new for change in best.changes} - {""})
+    olds, news = (sorted(getattr(change, side) for change in best.changes) for side in ("old", "new"))
+    return bool(olds) and olds == news
+
+
+def _uses_another_value(line: str, best: Candidate) -> bool:
+    """Values that were only numbered anew all move by the same amount, and so does the one that the line defines."""
+    values = [each for each in best.changes if each.is_value]
+    shifts = {int(each.new) - int(each.old) for each in values}
+    return bool(values) and not (len(shifts) == 1 and line.lstrip().startswith(f"%{values[0].new} ="))
+
+
+def _numbers_in(texts: Iterable[str]) -> Iterator[float]:
+    return (float(number) for text in texts for number in _NUMBER.findall(text))
 
 
 def _is_everywhere(failure: Failure, best: Candidate) -> bool:

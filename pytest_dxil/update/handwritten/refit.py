@@ -66,7 +66,9 @@ def refit(
     share = kept / (len(counted) + added / 2) if has_kept_word else 0.0
     pattern = _spell(moves, escape)
     is_changed = squeeze(old_line) != squeeze(line)
-    if is_changed and not whole and "{{^" not in pattern and occurs(parse(pattern), old_line, known):
+    is_literal = any(part.kind == "text" and re.search(r"\[\[.*\]\]|\{\{.*\}\}", part.source) for part in parts)
+    new_parts = [Part("text", pattern)] if is_literal else parse(pattern)
+    if is_changed and not whole and "{{^" not in pattern and occurs(new_parts, old_line, known):
         return None
     return Refit(pattern, (cost + 900) // 1000, share, lost_symbol, old_line, rest)
 

@@ -1,0 +1,92 @@
+"""Expected diagnostics, with the real DXC, Clang and mlir-opt."""
+
+import pytest
+from references import llvm_tool
+from update_support import Suite, edit_of
+
+DXC = "// RUN: dxc -T lib_6_3 -verify %s\n"
+CLANG = "// RUN: clang -cc1 -x c -fsyntax-only -verify %s\n"
+MLIR = "// RUN: mlir-opt -split-input-file -verify-diagnostics %s\n"
+UNDEFINED = "func.func @f() -> i32 {{\n{}  return %x : i32\n}}\n"
+
+# Each has the test with `@@` for the part that changes, the old text of that part, and the new.
+REWORDED = {
+    "dxc.hlsl": (
+        DXC + "int f() { return x; } /* expected-error {{@@}} fxc-error {{X3004: stays}} */\n",
+        "use of unknown identifier 'x'",
+        "use of undeclared identifier 'x'",
+    ),
+    "brief.test": (CLANG + "// expected-error@+1 {{@@}}\nint y = x;\n", "unknown identifier", "undeclared identifier"),
+    "prefix.test": (
+        CLANG.replace("-verify", "-verify=c,all") + "int y = x; // c-error {{@@}} cxx-error {{stays}}\n",
+        "use of unknown identifier",
+        "use of undeclared identifier",
+    ),
+    "regex.test": (
+        CLANG + "int y = x; // expected-error-re {{@@ '{{.}}'}}\n",
+        "unknown identifier",
+        "undeclared identifier",
+    ),
+    "count.test": (
+        CLANG + "int f(void) { return x + z; } // expected-error 2 {{@@}}\n",
+        "use of unknown",
+        "use of undeclared",
+    ),
+    "split.mlir": (
+        MLIR + "func.func private @g()\n// -----\n" + UNDEFINED.format("  // expected-error@+1 {{@@}}\n"),
+        "use of unknown SSA value",
+        "use of undeclared SSA value",
+    ),
+    "not.test": (
+        "// RUN: not clang -cc1 -x c %s 2>&1 | FileCheck %s\n// CHECK: :[[@LINE+1]]:9: error: @@\nint y = x;\n",
+        "use of unknown identifier 'x'",
+        "use of undeclared identifier 'x'",
+    ),
+}
+JUDGED = {
+    "new.hlsl": (
+        DXC + "int f() { return x; }@@\nint g() { return y; } // expected-error {{'y'}}\n",
+        "",
+        " // expected-error {{use of undeclared identifier 'x'}}",
+    ),
+    "gone.test": (CLANG + "int y = x; // expected-error {{'x'}}\nint z;@@\n", " // expected-warning {{unused}}", ""),
+    "last.test": (CLANG + "int z; // @@\n", "expected-error {{no}}", "expected-no-diagnostics"),
+    "other.test": (
+        CLANG + "int y = x; // expected-error {{@@}}\n",
+        "division by zero",
+        "use of undeclared identifier 'x'",
+    ),
+    "new.mlir": (
+        MLIR + UNDEFINED.format("@@"),
+        "",
+        "  // expected-error @below {{use of undeclared SSA value name}}\n",
+    ),
+}
+
+
+def spelt(cases, which):
+    return {name: test.replace("@@", texts[which]) for name, (test, *texts) in cases.items()}
+
+
+def test_rewording_is_safe_and_coming_or_going_is_a_judgement(pytester):
+    llvm_tool("clang"), llvm_tool("mlir-opt")
+    suite = Suite(pytester, {**spelt(REWORDED, 0), **spelt(JUDGED, 0)})
+    outcomes = suite.outcomes()
+    assert {name: suite[name] for name in REWORDED} == spelt(REWORDED, 1), outcomes
+    assert {name: suite[name] for name in JUDGED} == spelt(JUDGED, 0)
+    assert {name for name in outcomes if outcomes[name].startswith("to review")} == set(JUDGED), outcomes
+    suite.pytest("--lit-accept=all", *JUDGED).assert_outcomes(passed=len(JUDGED))
+    assert {name: suite[name] for name in JUDGED} == spelt(JUDGED, 1)
+
+
+@pytest.mark.parametrize(
+    ("output", "is_safe"),
+    [
+        ("a.c:3: error: the index is out of bounds\n", True),
+        ("a.c:3: error: no such file\n", False),
+        ("a.c:4: warning: the index is out of bounds\n", False),
+    ],
+)
+def test_a_check_of_a_diagnostic_keeps_its_place_and_severity(output, is_safe):
+    edit = edit_of("CHECK: a.c:3: error: the index is out of range\n", output)
+    assert (not edit.doubts) == is_safe
