@@ -1,14 +1,15 @@
 """Runs DXC's commands from its library in a folder, and builds stand-ins for a suite's own DXC."""
 
 import os
-import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 from references import program
 
 from pytest_dxil.command import Command
 from pytest_dxil.dxc.locate import choose
+from pytest_dxil.system.quoting import split_words
 from pytest_dxil.tools.declined import Declined
 
 PIXEL_SHADER = "float4 main() : SV_Target { return 1; }\n"
@@ -26,10 +27,10 @@ class Shell:
     def __init__(self, tools, folder):
         self.tools = tools
         self.folder = folder
-        self.env = {"PATH": os.path.dirname(program("spirv-dis"))}
+        self.env = {"PATH": "" if sys.platform == "win32" else os.path.dirname(program("spirv-dis"))}
 
     def __call__(self, line, stdin=b"", **fields):
-        command = Command(argv=tuple(shlex.split(line)), cwd=str(self.folder), **{"env": self.env, **fields})
+        command = Command(argv=tuple(split_words(line)), cwd=str(self.folder), **{"env": self.env, **fields})
         try:
             return self.tools.find(command)(command, stdin)
         except Declined:

@@ -12,6 +12,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_STACK_OF_LLVMS_PROGRAMS = 10_000_000
+"""On Windows, where python.exe has a fifth of that."""
+_SYNCHRONIZE = 0x100000
 _ACCESS_VIOLATION = 0xC0000005
 # The faults that ctypes reports in words alone, with no number.
 _FAULT_CODES = {
@@ -29,12 +32,24 @@ def serve(lifeline: str) -> None:
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent ends us.
     if sys.platform == "win32":
+        import ctypes
         import msvcrt
+        import threading
 
         # A message box would keep a crashed child alive until somebody clicked on it.
         msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
+        threading.stack_size(_STACK_OF_LLVMS_PROGRAMS)
+        (server := threading.Thread(target=_answer_requests)).start()
+        # A thread with no stack left for a handler ends alone, and `join` would not notice.
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.WaitForSingleObject(kernel.OpenThread(_SYNCHRONIZE, False, server.native_id), -1)
+        kernel.TerminateProcess(ctypes.c_void_p(-1), _FAULT_CODES["stack overflow"] if server.is_alive() else 1)
     else:
         _end_with_parent(int(lifeline))
+        _answer_requests()
+
+
+def _answer_requests() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Libraries use these descriptors too, and must not reach the two pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
 import locale
 import os
+import sys
 from typing import NamedTuple, NoReturn
 
 from pytest_dxil.dxc.com import ComError, MissingClass, ends_in_fault
@@ -13,8 +15,13 @@ from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, UTF8, WIDE, WIDE_CODEC, B
 from pytest_dxil.process.isolated_child import take_stderr
 
 _OLDEST_FOLLOWED = (1, 8)
-# An HRESULT made from errno has this high half.
+# An HRESULT made from errno, or from an error of Windows, has this high half.
 _SYSTEM_ERROR = 0x8007_0000
+_AS_WINDOWS = {errno.ENOENT: 3, errno.EACCES: 5, errno.EINVAL: 123, errno.ENOSPC: 112}
+if sys.platform == "win32":
+    from ctypes import FormatError as _describe
+else:
+    _describe = os.strerror
 # These name the child's descriptors, not the command's.
 _OWN_DESCRIPTORS = ("/dev/std", "/dev/fd/", "/proc/self/")
 
@@ -65,7 +72,12 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
         exit_code = 1
     finally:
         locale.setlocale(locale.LC_CTYPE, own_locale)
-    return exit_code, bytes(run.stdout), bytes(run.stderr) + take_stderr()
+    return exit_code, _in_text_mode(bytes(run.stdout)), _in_text_mode(bytes(run.stderr) + take_stderr())
+
+
+def _in_text_mode(printed: bytes) -> bytes:
+    """The executables print through the C library, which ends lines with CRLF on Windows."""
+    return printed.replace(b"\n", os.linesep.encode())
 
 
 class Run:
@@ -132,7 +144,8 @@ class Run:
             with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o644)) as file:
                 file.write(data)
         except OSError as error:
-            _fail_on_file(_SYSTEM_ERROR | (error.errno or 0), path)
+            number = error.errno or 0
+            _fail_on_file(_SYSTEM_ERROR | (_AS_WINDOWS.get(number, number) if os.name == "nt" else number), path)
 
     def write_text(self, path: str, text: bytes, code_page: int) -> None:
         # DXC writes UTF-16's byte order mark even before UTF-32.
@@ -161,5 +174,5 @@ def _refuse_own_descriptor(path: str) -> None:
 
 
 def _fail_on_file(code: int, path: str) -> NoReturn:
-    is_errno = code & 0xFFFF_0000 == _SYSTEM_ERROR
-    raise ComError(code, f"{os.strerror(code & 0xFFFF)} {path}" if is_errno else path) from None
+    is_systems = code & 0xFFFF_0000 == _SYSTEM_ERROR
+    raise ComError(code, f"{_describe(code & 0xFFFF)} {path}" if is_systems else path) from None
