@@ -53,6 +53,20 @@ def long_shader(functions):
     )
 
 
+def long_crash():
+    """Eighty lines, of which one statement crashes `CRASHING_PASS`."""
+    head, _, calls = (
+        long_shader(12).replace("Sample(smooth,", "SampleLevel(smooth, 0, gain + 0 *").partition("float4 main")
+    )
+    return (
+        head.replace("ps_6_0", "cs_6_0").replace("0 * uv", "uv.x")
+        + "groupshared float2 pair;\nRWBuffer<float4> result;\n"
+        + "[numthreads(4, 1, 1)] void main(uint2 id : SV_DispatchThreadID) {\n"
+        + "  int lane = -1;\n  pair[lane] = 1;\n  float2 uv = id;\n"
+        + calls.partition("\n")[2].replace("return c", "result[id.x] = c")
+    )
+
+
 # For LLVM: no instruction of x86 stands for this intrinsic.
 UNSELECTABLE = """\
 declare void @llvm.amdgcn.s.barrier()

@@ -1,4 +1,4 @@
-"""What `dxil-trace` and `dxil-reduce` share: the options after `--`, DXC's library, and the ways to end."""
+"""What `dxil-trace`, `dxil-reduce` and `dxil-extract` share: options, DXC's library, and the ways to end."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from pytest_dxil.dxc.locate import choose
+from pytest_dxil.dxc.locate import choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.compilers import InProcess
@@ -48,13 +48,20 @@ def open_session(library: str | None) -> Session:
     return Session(choose(library or os.environ.get("DXC_LIBRARY"), shutil.which("dxc")))
 
 
-def run(name: str, arguments: argparse.Namespace, work: Callable[[InProcess], None]) -> int:
+@contextlib.contextmanager
+def opened(arguments: argparse.Namespace, file: str | Path) -> Iterator[InProcess]:
+    """`file` is what the compiler is for. It is refused if that is in DXC's tree, and nobody chose the library."""
+    with contextlib.closing(open_session(arguments.dxc_library)) as session:
+        refuse_demo_in_checkout(session.choice, os.fspath(file))
+        yield InProcess(session, seconds=getattr(arguments, "timeout", None))
+
+
+def run(name: str, work: Callable[[], None]) -> int:
     """Return the exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with contextlib.closing(open_session(arguments.dxc_library)) as session:
-            work(InProcess(session, seconds=arguments.timeout))
+        work()
         sys.stdout.flush()
     except InputError as error:
         print(f"{name}: error: {error}", file=sys.stderr)

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_dxil.dxc.locate import choose
-from pytest_dxil.dxc.session import Session
+from pytest_dxil.cli import dxc_commands
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
-from pytest_dxil.extract.compilers import Compiler, Executables, InProcess
+from pytest_dxil.extract.compilers import Compiler, Executables
 from pytest_dxil.extract.request import Request, RequestParser, stored_request
 from pytest_dxil.extract.scan import scan
 from pytest_dxil.extract.shader import Shader
 
-_USAGE = """%(prog)s -p PASS [-n N] [-t TOOL_DIR] -o OUT.ll FILE.hlsl [-- DXC OPTIONS]
+_USAGE = """%(prog)s -p PASS [-n N] [--reduce] [-t TOOL_DIR] -o OUT.ll FILE.hlsl [-- DXC OPTIONS]
        %(prog)s --list FILE.hlsl [-- DXC OPTIONS]
        %(prog)s --refresh TEST.ll [FILE.hlsl] [-- DXC OPTIONS]"""
 
@@ -34,22 +32,15 @@ class _Arguments(Request):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
-    try:
-        with contextlib.ExitStack() as stack:
-            compiler = _compiler(arguments, stack)
+
+    def work() -> None:
+        with _compiler(arguments) as compiler:
             if arguments.show_list:
                 _print_pipeline(arguments.open(compiler, Path()))
             else:
                 _extract(arguments, compiler)
-    except InputError as error:
-        print(f"dxil-extract: error: {error}", file=sys.stderr)
-        return 1
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again as it exits.
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+
+    return dxc_commands.run("dxil-extract", work)
 
 
 def _parse(argv: Sequence[str]) -> _Arguments:
@@ -83,12 +74,10 @@ def _parse(argv: Sequence[str]) -> _Arguments:
     return arguments
 
 
-def _compiler(arguments: _Arguments, stack: contextlib.ExitStack) -> Compiler:
+def _compiler(arguments: _Arguments) -> contextlib.AbstractContextManager[Compiler]:
     if arguments.tool_path:
-        return Executables(arguments.tool_path)
-    session = Session(choose(arguments.dxc_library or os.environ.get("DXC_LIBRARY"), shutil.which("dxc")))
-    stack.callback(session.close)
-    return InProcess(session)
+        return contextlib.nullcontext(Executables(arguments.tool_path))
+    return dxc_commands.opened(arguments, arguments.refresh or arguments.shader)
 
 
 def _extract(arguments: _Arguments, compiler: Compiler) -> None:
@@ -99,7 +88,7 @@ def _extract(arguments: _Arguments, compiler: Compiler) -> None:
     pause = request.pause(compiler, folder)
     if output.exists() and output.samefile(pause.shader.path):
         raise InputError("this is the shader itself, so it is not overwritten", output)
-    test = pause.test(output.parent, request.checks)
+    test = pause.test(output.parent, request.checks, embed_source=request.embed_source)
     if stored and stored.optimizer == record.HARNESS_OPTIMIZER:
         test = test._replace(optimizer=stored.optimizer)
     record.save(output, record.saved_like(old, test.to_bytes()))
@@ -123,6 +112,8 @@ def _recorded(arguments: _Arguments, stored: record.TestFile) -> tuple[Request, 
     request.shader = os.path.abspath(arguments.shader or test.parent / request.shader)
     request.options = arguments.options or request.options
     request.debug_info = arguments.debug_info
+    request.reduce |= arguments.reduce
+    request.embed_source |= arguments.embed_source
     if not arguments.shader and not os.path.exists(request.shader):
         raise InputError(f"its shader is not at {request.shader}: give the shader's path after the test's", test)
     return request, folder

@@ -24,11 +24,12 @@ from pytest_dxil.trace.history import History, Replay, label_of
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
 
-    def trace(compiler: InProcess) -> None:
-        for line in _report(arguments, compiler):
-            print(line)
+    def trace() -> None:
+        with dxc_commands.opened(arguments, arguments.shader) as compiler:
+            for line in _report(arguments, compiler):
+                print(line)
 
-    return dxc_commands.run("dxil-trace", arguments, trace)
+    return dxc_commands.run("dxil-trace", trace)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

@@ -80,13 +80,22 @@ class Paused:
         self._warn_if_inexact()
         return dxil
 
-    def write_test(self, path: _Path, *, checks: Checks = "changed", force: bool = False) -> Path:
+    def write_test(
+        self,
+        path: _Path,
+        *,
+        checks: Checks = "changed",
+        reduce: bool = False,
+        embed_source: bool = False,
+        force: bool = False,
+    ) -> Path:
         """Write the test that `dxil-extract` would."""
         if checks not in get_args(Checks):
             raise InputError(f"`checks` is one of {', '.join(get_args(Checks))}, not '{checks}'")
         path = Path(path)
         old = record.read_replaceable(path, force=force)
-        record.save(path, record.saved_like(old, self._pause.test(path.parent, checks).to_bytes()))
+        pause = self._pause.reduced(checks) if reduce else self._pause
+        record.save(path, record.saved_like(old, pause.test(path.parent, checks, embed_source=embed_source).to_bytes()))
         self._warn_if_inexact()
         return path
 

@@ -38,7 +38,7 @@ class Directive(NamedTuple):
             raise self.request
         try:
             pause = self.request.pause(compiler, self.shader.parent)
-            test = pause.test(self.shader.parent, self.request.checks)
+            test = pause.test(self.shader.parent, self.request.checks, embed_source=self.request.embed_source)
             test = test._replace(optimizer=record.HARNESS_OPTIMIZER) if for_harness else test
             if test.directives and record.is_unedited(stored):
                 kept = test._replace(directives=TestFile.parse(stored, self.test_path).directives)

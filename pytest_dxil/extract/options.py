@@ -7,20 +7,23 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.options import Option, Options
 from pytest_dxil.errors import InputError
 from pytest_dxil.suite.run_lines import written_commands
 
 DEBUG_OPTIONS = frozenset({"-Zi", "-Zs"})
+ONLY_FRONT_END = ("fcgl", "ast-dump", "ast-dump-implicit", "verify", "P", "M", "Odump")
+"""With these options DXC runs no pass."""
 _PATH_OPTIONS = frozenset({"I", "import-binding-table"})
 # They choose what is printed or written, or what goes into the container.
 _OUTPUT_OPTION = re.compile(
     r"fcgl|Odump|ast-dump.*|verify|P|M[DF]?|H|F[a-z]+|Q(strip|keep|embed|pdb)_.*|Zs[bs]|set(private|rootsignature)"
     r"|print-.*|ftime-.*|fdisable-loc-tracking|recompile|skip-serialization|encoding"
 )
+_FILE_OPTION = re.compile(r"F[a-z]+")
 _SUBSTITUTION = re.compile(r"%[A-Za-z{]")
 
 
@@ -30,16 +33,22 @@ def shaping_options(words: Sequence[str], shader: Path, relative_to: Path) -> tu
     check_spelling(options, shader)
     if options.has("spirv"):
         raise InputError("with -spirv DXC runs no LLVM pass, so there is nothing to pause", shader)
-    shaping: list[str] = []
-    for option in options.items:
-        if not option.core_words or _OUTPUT_OPTION.fullmatch(option.name):
-            continue
-        shaping.append("-" + option.core_words[0][1:])
+    return _spelt([each for each in options.items if not _OUTPUT_OPTION.fullmatch(each.name)], relative_to)
+
+
+def library_options(words: Sequence[str], relative_to: Path) -> tuple[str, ...]:
+    """The same, with those that choose what DXC prints, and without those that name a file to write."""
+    return _spelt([each for each in Options(words).items if not _FILE_OPTION.fullmatch(each.name)], relative_to)
+
+
+def _spelt(options: Iterable[Option], relative_to: Path) -> tuple[str, ...]:
+    words: list[str] = []
+    for option in options:
         if option.name == "T":  # The executable raises old profiles; the library does not.
-            shaping.append(re.sub(r"^([a-z]s)_[45]_\d$", r"\1_6_0", option.values[0]))
-        else:
-            shaping += option.core_words[1:]
-    return with_paths(shaping, lambda path: os.path.abspath(relative_to / path))
+            words += ["-T", re.sub(r"^([a-z]s)_[45]_\d$", r"\1_6_0", option.values[0])]
+        elif option.core_words:
+            words += ["-" + option.core_words[0][1:], *option.core_words[1:]]
+    return with_paths(words, lambda path: os.path.abspath(relative_to / path))
 
 
 def check_spelling(options: Options, shader: str | Path) -> None:
@@ -73,20 +82,29 @@ def portable_path(path: str | Path, start: Path) -> str:
 
 def run_line_options(shader: Path, *, debug_info: bool) -> tuple[str, ...]:
     """Return the options of the shader's first RUN line that compiles it to DXIL."""
+    words = _run_line_words(shader, "spirv")
+    kept = [word for word in words if debug_info or "-" + word[1:] not in DEBUG_OPTIONS]
+    return shaping_options(kept, shader, shader.parent)
+
+
+def run_line_library_options(shader: Path) -> tuple[str, ...]:
+    """Return the options of the first RUN line that compiles the shader, to DXIL or to SPIR-V."""
+    return library_options(_run_line_words(shader), shader.parent)
+
+
+def _run_line_words(shader: Path, *unwanted: str) -> list[str]:
     for line, text in written_commands(str(shader)):
-        words = _dxc_words(text, shader, line)
+        words = [re.sub(r"%[Sp]\b", ".", word) for word in _dxc_words(text, shader, line)]
         options = Options(words)
-        if not options.profile or options.has("spirv", "link", "dumpbin", "P"):
+        if not options.profile or options.has("link", "dumpbin", "P", *unwanted):
             continue
-        words = [word for word in words if debug_info or "-" + word[1:] not in DEBUG_OPTIONS]
-        words = [re.sub(r"%[Sp]\b", ".", word) for word in words]
         try:
-            shaping = shaping_options(words, shader, shader.parent)
+            check_spelling(options, shader)
         except InputError as error:
             raise InputError(error.cause, shader, line) from None
         if left := [word for word in words if _SUBSTITUTION.match(word) and word[:2] not in ("%s", "%t")]:
             raise InputError(f"only lit can expand '{left[0]}': give the DXC options yourself", shader, line)
-        return shaping
+        return words
     cause = "no DXC options were given, and no RUN line compiles it to DXIL with %dxc -T PROFILE"
     raise InputError(cause + encoding_hint(shader), shader)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import functools
 import itertools
@@ -14,9 +15,10 @@ from pytest_dxil.checks.telling import Checks, telling_checks
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.canonical import canonical_lines
 from pytest_dxil.extract.compilers import CompilerFailed
-from pytest_dxil.extract.options import portable_path, with_paths
+from pytest_dxil.extract.options import portable_path, read_shader, with_paths
 from pytest_dxil.extract.pipeline import PAUSE, RESUME, Invocation, analyses_for, flags_to_resume
 from pytest_dxil.extract.record import TestFile, defused
+from pytest_dxil.extract.reduced import showing_each_change
 from pytest_dxil.extract.scan import scan
 from pytest_dxil.extract.shader import RELOAD, Shader
 
@@ -40,6 +42,7 @@ class Pause:
     def __init__(self, shader: Shader, invocation: Invocation) -> None:
         self.shader = shader
         self.invocation = invocation
+        self._is_reduced = False
         self.before, self.remaining = shader.pipeline.split(invocation)
         try:
             self.ir = defused(shader.resumable_after(self.before))
@@ -61,7 +64,7 @@ class Pause:
     @functools.cached_property
     def without_pass(self) -> str:
         try:
-            return self._run([flag for flag in self.flags if flag != self.invocation.flag])
+            return self._run(self._other_flags)
         except CompilerFailed as failure:
             raise self._explained(
                 f"DXC cannot load the IR that it paused before {self.invocation.name}", failure
@@ -103,19 +106,37 @@ class Pause:
         cause = f"resuming does not give the DXIL of a straight compile, because of what {lost}"
         return Inexact(cause, _first_differences(straight, resumed))
 
-    def test(self, folder: Path, checks: Checks) -> TestFile:
+    def reduced(self, checks: Checks) -> Pause:
+        """Return the same pause in a smaller module. Its flags, and its word on a resume, stay those of the whole."""
+        _ = self.inexact, self.without_pass
+        if checks != "none" and not self.changes_ir:
+            return self
+        smaller = copy.copy(self)
+        for of_whole in ("without_pass", "with_pass", "changes_ir", "resumed"):
+            vars(smaller).pop(of_whole, None)
+        smaller.ir = defused(showing_each_change(self.ir, self.shader.optimize, self.flags, self._other_flags))
+        smaller._is_reduced = True
+        return smaller
+
+    def test(self, folder: Path, checks: Checks, *, embed_source: bool = False) -> TestFile:
         """Return the test to store in `folder`."""
         path = self.shader.path
         arguments = [
             *self.invocation.selector.split(),
             *["--checks", checks] * (checks != "changed"),
+            *["--reduce"] * self._is_reduced,
+            *["--embed-source"] * embed_source,
             ("./" * path.name.startswith("-")) + portable_path(path, folder),
             "--",
             *with_paths(self.shader.options, lambda each: portable_path(each, folder)),
         ]
         directives = [] if checks == "none" else self._directives(checks)
         note = f"{self.inexact.cause}." if self.inexact else ""
-        return TestFile(self.flags, arguments, note, directives, self.ir)
+        return TestFile(self.flags, arguments, note, directives, self.ir, source=read_shader(path) * embed_source)
+
+    @property
+    def _other_flags(self) -> list[str]:
+        return [flag for flag in self.flags if flag != self.invocation.flag]
 
     def _directives(self, checks: Checks) -> list[str]:
         if not self.changes_ir:

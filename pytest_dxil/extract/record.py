@@ -21,6 +21,8 @@ HARNESS_OPTIMIZER = "%opt"
 _MADE_BY = "; Made by: dxil-extract "
 _STAMP = re.compile(r"^; dxil-extract format (\d{1,9}), digest (\w*)\.", re.MULTILINE)
 _NOTE = "; Note: "
+_SOURCE = "; |"
+_OWN_DIRECTIVE = re.compile(r"\s*//\s*(?:RUN|EXTRACT|REQUIRES|XFAIL|UNSUPPORTED|CHECK[-\w]*):")
 # A colon after a word that lit or FileCheck may know, and the dot of lit's `END.`.
 _DIRECTIVE = re.compile(
     r"((?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE|CHECK|COM)(?:[-_{][-\w{}]*)?(?=:)|END(?=\.))(.)"
@@ -37,6 +39,8 @@ class TestFile(NamedTuple):
     directives: Sequence[str]
     ir: str
     optimizer: str = "%dxopt"
+    source: str = ""
+    """The shader, to be shown as a comment."""
 
     def to_bytes(self) -> bytes:
         command = _DIRECTIVE.sub(r"\1''\2", shlex.join(self.arguments))
@@ -49,7 +53,8 @@ class TestFile(NamedTuple):
             f"; dxil-extract format {FORMAT}, digest . `dxil-extract --refresh FILE` extracts it again.",
             *[_NOTE + self.note] * bool(self.note),
         ]
-        parts = ["\n".join(header), "\n".join(f"; {directive}" for directive in self.directives), self.ir]
+        checks = "\n".join(f"; {directive}" for directive in self.directives)
+        parts = ["\n".join(header), _as_comment(self.source), checks, self.ir]
         text = "\n\n".join(filter(None, parts))
         return _stamped(text, _digest(text)).encode(errors="surrogateescape")
 
@@ -75,7 +80,15 @@ class TestFile(NamedTuple):
             directives=[line[2:] for line in lines if line.startswith("; CHECK")],
             ir=start[1:] + ir,
             optimizer=lines[0].partition("%s")[0].removeprefix("; RUN:").strip(),
+            source="\n".join(line[len(_SOURCE) + 1 :] for line in lines if line.startswith(_SOURCE)),
         )
+
+
+def _as_comment(source: str) -> str:
+    """The shader's own directives go, and a blank disarms any other text that lit or FileCheck would obey."""
+    lines = (line for line in source.splitlines() if not _OWN_DIRECTIVE.match(line))
+    text = _DIRECTIVE.sub(r"\1 \2", re.sub(r"\n\s*\n", "\n\n", "\n".join(lines)).strip("\n").replace("\0", ""))
+    return "\n".join(f"{_SOURCE} {line}".rstrip() for line in text.splitlines())
 
 
 def defused(ir: str) -> str:

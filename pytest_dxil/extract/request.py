@@ -21,6 +21,8 @@ class Request(argparse.Namespace):
     prepass: bool
     checks: Checks
     debug_info: bool
+    reduce: bool
+    embed_source: bool
     shader: str
     options: list[str]
 
@@ -30,7 +32,8 @@ class Request(argparse.Namespace):
 
     def pause(self, compiler: Compiler, folder: Path) -> Pause:
         shader = self.open(compiler, folder)
-        return Pause(shader, shader.find(self.pass_name, self.invocation, self.prepass))
+        pause = Pause(shader, shader.find(self.pass_name, self.invocation, self.prepass))
+        return pause.reduced(self.checks) if self.reduce else pause
 
 
 class RequestParser(argparse.ArgumentParser):
@@ -44,6 +47,8 @@ class RequestParser(argparse.ArgumentParser):
             default="changed",
             help="write CHECK lines for what the pass changed (the default), for whole functions, or none",
         )
+        self.add_argument("--reduce", action="store_true", help="keep only the IR that shows each kind of change")
+        self.add_argument("--embed-source", action="store_true", help="show the shader in the test, as a comment")
         self.add_argument("--debug-info", action="store_true", help="compile with -Zi, and keep the debug information")
         self.add_argument("shader", metavar="FILE.hlsl", nargs="?", help="the shader")
         self.add_argument("options", metavar="DXC OPTIONS", nargs="*", help="default: those of the shader's RUN line")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pytest_dxil.dxc.library import Library
+from pytest_dxil.dxc.options import Options
 from pytest_dxil.extract.jobs import compile_shader
 
 
@@ -14,6 +15,12 @@ def compile_once(
     """Return whether it compiled, whether it met an internal error, its text, its product and its diagnostics."""
     ok, binary, text, diagnostics = compile_shader(library, name, source, words)
     return ok, library.spent and not ok, text, binary, diagnostics
+
+
+def preprocessed(library: Library, name: str, words: Sequence[str]) -> bytes | None:
+    options = Options(words)
+    result = library.preprocess(library.read(name), name, options.core_arguments, options.defines)
+    return result.text if result.ok else None
 
 
 def validation_errors(library: Library, module: bytes) -> bytes | None:

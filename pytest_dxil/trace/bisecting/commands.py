@@ -15,7 +15,8 @@ from pytest_dxil.system.programs import program_name
 from pytest_dxil.trace.bisecting.dxc import Dxc
 from pytest_dxil.trace.bisecting.llvm import Clang, Llc, Opt
 from pytest_dxil.trace.bisecting.mlir import MlirOpt
-from pytest_dxil.trace.bisecting.subject import Executable, Subject
+from pytest_dxil.trace.bisecting.subject import Subject
+from pytest_dxil.trace.rerun import Executable
 from pytest_dxil.transcript import Step
 
 KNOWN = "dxc, opt, llc, clang or mlir-opt"

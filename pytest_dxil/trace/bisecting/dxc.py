@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.compilers import InProcess
+from pytest_dxil.extract.options import ONLY_FRONT_END, library_options
 from pytest_dxil.extract.shader import Shader
 from pytest_dxil.trace.bisecting.changes import Change, Recorder
 from pytest_dxil.trace.bisecting.subject import Subject, not_again
@@ -17,7 +18,6 @@ from pytest_dxil.trace.blame import Blame, find_blame
 from pytest_dxil.trace.ending import Ending, Kind, of_compile
 from pytest_dxil.trace.history import FRONT_END, History, Replay
 
-_ONLY_FRONT_END = ("fcgl", "ast-dump", "ast-dump-implicit", "verify", "P", "M", "Odump")
 _SPIRV_BANNER = re.compile(r"^; IR (?:before pass (.*)|after last pass)\n", re.MULTILINE)
 
 
@@ -46,7 +46,7 @@ class Dxc(Subject):
 
     @property
     def _mode(self) -> str:
-        return next((name for name in _ONLY_FRONT_END if self._options.has(name)), "")
+        return next((name for name in ONLY_FRONT_END if self._options.has(name)), "")
 
     @functools.cached_property
     def _history(self) -> list[Change]:
@@ -72,11 +72,7 @@ class Dxc(Subject):
         return find_blame(self._replay)
 
     def _spirv(self, option: str) -> Ending:
-        words = [
-            word
-            for each in self._options.items
-            for word in (("-I", str(self._folder / each.values[0])) if each.name == "I" else each.core_words)
-        ]
+        words = library_options(self._words, self._folder)
         return of_compile(self._compiler, self._folder / self._options.input, [*words, option])
 
     def _spirv_failure(self) -> str:

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator
 from pytest_dxil.errors import InputError
 from pytest_dxil.report.crash import running_pass
 from pytest_dxil.trace.bisecting.changes import Change, Recorder, differences, parts_of
-from pytest_dxil.trace.bisecting.subject import Executable, Rerun, Subject, not_again, on_function, placed
+from pytest_dxil.trace.bisecting.subject import Subject, not_again, on_function, placed
 from pytest_dxil.trace.ending import Kind
+from pytest_dxil.trace.rerun import Executable, Rerun
 
 _BANNER = re.compile(r"^(?:[#;] )?\*\*\* IR (.*) \*\*\*.*\n", re.MULTILINE)
 _DUMP = re.compile(r"Dump (?:At Start|Before .*|After (?P<name>.+?)(?: on .*)?)")

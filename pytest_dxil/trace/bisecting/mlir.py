@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.trace.bisecting.changes import Change, Recorder
-from pytest_dxil.trace.bisecting.subject import Executable, Rerun, Subject, not_again, placed
+from pytest_dxil.trace.bisecting.subject import Subject, not_again, placed
 from pytest_dxil.trace.ending import Kind
+from pytest_dxil.trace.rerun import Executable, Rerun
 
 _PRINTING = [f"-mlir-{each}" for each in ("print-ir-before-all", "print-ir-after-all", "print-ir-module-scope")]
 _BANNER = re.compile(

@@ -1,0 +1,160 @@
+"""The cuts of a shader, from its syntax tree. The compiler judges each, so a wrong parse costs only time."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import re
+from collections.abc import Iterator
+
+import tree_sitter_hlsl
+from tree_sitter import Language, Node, Parser
+
+from pytest_dxil.reduce.search import Cut, Search, Splice, line_cuts
+
+_BLOCKS = frozenset(
+    {"translation_unit", "compound_statement", "field_declaration_list", "declaration_list", "case_statement", "ERROR"}
+)
+_OPTIONAL = frozenset(
+    {"else_clause", "hlsl_attribute", "semantics", "qualifiers", "type_qualifier", "storage_class_specifier", "comment"}
+)
+_LISTS = frozenset({"argument_list", "parameter_list", "initializer_list", "enumerator_list"})
+_WRAPPERS = frozenset({"argument_list", "subscript_argument_list", "else_clause", "case_statement"})
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_CAPSULE_NAME = b"tree_sitter.Language"  # The capsule keeps a pointer to it.
+_NO_OPERANDS = ("field_identifier", "type_descriptor")
+_LINE_MARKER = re.compile(r"^#line .*", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*//[ \t]*[A-Z][-\w]*:.*\n?", re.MULTILINE)
+
+
+def shrink(search: Search, preprocessed: str | None) -> None:
+    """`preprocessed` is the text with its includes and macros expanded. It is the better start, though longer."""
+    if not (preprocessed and search.offer(_plain(preprocessed), may_grow=True)):
+        search.offer(_plain(search.best))
+    search.run([_declarations, _statements, _unwrapped, _parts, _expressions, line_cuts])
+    search.offer(_indented(search.best), may_grow=True)
+
+
+def without_directives(source: str) -> str:
+    """The RUN and CHECK lines of the whole shader do not fit a part of it."""
+    return _DIRECTIVE.sub("", source)
+
+
+def _plain(source: str) -> str:
+    lines = _STRING_OR_COMMENT.sub(lambda found: found[1] or " ", _LINE_MARKER.sub("", source)).splitlines()
+    return "".join(line.rstrip() + "\n" for line in lines if line.strip())
+
+
+def _indented(source: str) -> str:
+    source = re.sub(r"\s*\n\s*\{[ \t]*\n", " {\n", source)
+    source = re.sub(r"(?<=\()\s+|\s+(?=[;,)])", "", re.sub(r"\{\s+\}", "{}", source))
+    lines, depth = [], 0
+    for line in filter(None, (" ".join(line.split()) for line in source.splitlines())):
+        lines.append("  " * (depth - line.startswith("}")) + line + "\n")
+        depth += line.count("{") - line.count("}")
+    return "".join(lines)
+
+
+@functools.cache
+def _parser() -> Parser:
+    grammar = tree_sitter_hlsl.language()
+    if isinstance(grammar, int):  # tree-sitter deprecates a bare address, and on Windows cuts it to 32 bits.
+        prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+        grammar = prototype(("PyCapsule_New", ctypes.pythonapi))(grammar, _CAPSULE_NAME, None)
+    return Parser(Language(grammar))
+
+
+def _nodes(source: str) -> Iterator[Node]:
+    """Yield each node before its children, and the last child first. In ASCII an offset is also an index."""
+    pending = [_parser().parse(source.encode("ascii", "replace")).root_node]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += node.named_children
+
+
+def _without(first: Node, last: Node | None = None) -> Cut:
+    return (Splice(first.start_byte, (last or first).end_byte),)
+
+
+def _replaced(node: Node, text: str) -> Cut:
+    return (Splice(node.start_byte, node.end_byte, text),)
+
+
+def _text(node: Node, source: str) -> str:
+    return source[node.start_byte : node.end_byte]
+
+
+def _whole(node: Node) -> Cut:
+    """The grammar ends a struct before its semicolon, and takes a cbuffer for a declaration and a block."""
+    before, after = node.prev_sibling, node.next_sibling
+    is_split = node.type == "compound_statement" and before and before.children and before.children[-1].is_missing
+    return _without(before if before and is_split else node, after if after and after.type == ";" else node)
+
+
+def _declarations(source: str) -> list[Cut]:
+    return [_whole(node) for node in reversed(next(_nodes(source)).named_children)]
+
+
+def _statements(source: str) -> list[Cut]:
+    return [_whole(node) for node in _nodes(source) if node.parent and node.parent.type in _BLOCKS]
+
+
+def _inner(node: Node) -> Iterator[Node]:
+    for child in node.named_children:
+        yield from child.named_children if child.type in _WRAPPERS else [child]
+
+
+def _unwrapped(source: str) -> list[Cut]:
+    """A loop or a branch gives way to its body, and a block or a cbuffer to what it holds."""
+    cuts: list[Cut] = []
+    for node in _nodes(source):
+        if node.type == "compound_statement" and node.parent and node.parent.type != "function_definition":
+            cuts.append((_whole(node)[0]._replace(text=_text(node, source)[1:-1]),))
+        elif node.type.endswith("_statement"):
+            cuts += [
+                _replaced(node, _text(child, source)) for child in _inner(node) if child.type.endswith("_statement")
+            ]
+    return cuts
+
+
+def _parts(source: str) -> list[Cut]:
+    """Attributes, qualifiers, initial values, items of lists, and a parameter with its arguments."""
+    nodes = list(_nodes(source))
+    calls = [node for node in nodes if node.type == "call_expression"]
+    cuts: list[Cut] = []
+    for node in nodes:
+        if node.type in _OPTIONAL:
+            cuts.append(_without(node))
+        elif node.type == "parameter_list" and node.parent:
+            name = node.parent.children[0].text
+            lists = [node, *(call.children[-1] for call in calls if call.children[0].text == name)]
+            for index in reversed(range(node.named_child_count)):
+                items = [each.named_children[index] for each in lists if index < each.named_child_count]
+                cuts.append(tuple(splice for item in items for splice in _without_item(item)))
+        elif node.type in _LISTS:
+            cuts += map(_without_item, reversed(node.named_children))
+        elif len(declarators := node.children_by_field_name("declarator")) > 1:
+            cuts += map(_without_item, reversed(declarators))
+    return cuts
+
+
+def _without_item(item: Node) -> Cut:
+    before, after = item.prev_sibling, item.next_sibling
+    if before and before.type == ",":
+        return _without(before, item)
+    return _without(item, after if after and after.type == "," else None)
+
+
+def _expressions(source: str) -> list[Cut]:
+    """An expression gives way to a constant, or to one of its operands."""
+    cuts: list[Cut] = []
+    for node in _nodes(source):
+        parent = node.parent.type if node.parent else ""
+        is_operand = node.type == "identifier" and parent.endswith(("_expression", "argument_list", "return_statement"))
+        if node.type.endswith("_expression") or node.type == "initializer_list" or is_operand:
+            if parent not in ("expression_statement", "hlsl_attribute", "semantics"):
+                cuts.append(_replaced(node, "1"))
+            operands = [child for child in _inner(node) if child != node.child_by_field_name("function")]
+            cuts += [_replaced(node, _text(each, source)) for each in operands if each.type not in _NO_OPERANDS]
+    return cuts

@@ -1,0 +1,145 @@
+"""`dxil-reduce` on DXC's library and on the real `llc` and `llvm-reduce`."""
+
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import extraction_shaders as shaders
+import failing_shaders as failing
+import pytest
+from references import LLVM_BIN, llvm_tool, program
+from suites import CONFIG, environment, write
+
+from pytest_dxil.cli import extract, reduce
+from pytest_dxil.cli import trace as trace_command
+from pytest_dxil.reduce.search import Search, line_cuts
+from pytest_dxil.trace.shrinking import shader as shrinking_shader
+
+SAMPLING = failing.long_shader(2)
+
+
+@pytest.fixture
+def reduced(command):
+    def run(source, *words, name="a.hlsl"):
+        write(".", {name: source.encode()})
+        exit_code, output = command(reduce.main, "-o", f"out{Path(name).suffix}", name, *words)
+        assert exit_code == 0, output
+        return Path(f"out{Path(name).suffix}").read_text(encoding="utf-8")
+
+    return run
+
+
+def test_a_crash_comes_down_to_its_statement(reduced, command):
+    assert failing.long_crash().count("\n") >= 80
+    text = reduced(failing.long_crash())
+    assert text.count("\n") <= 12
+    assert "pair[lane]" in text
+    assert f"DXC crashes in the pass {failing.CRASHING_PASS}" in command(trace_command.main, "out.hlsl")[1]
+
+
+def test_a_crash_in_another_pass_is_another_crash(command, monkeypatch):
+    answers = []
+
+    def offer_both(search, preprocessed):
+        answers.extend(search.offer(text, may_grow=True) for text in (failing.FRONT_END_CRASH, failing.CRASH + "\n"))
+
+    monkeypatch.setattr(shrinking_shader.hlsl, "shrink", offer_both)
+    command(reduce.main, "-o", "out.hlsl", write(".", {"a.hlsl": failing.CRASH}) / "a.hlsl")
+    assert answers == [False, True]
+
+
+@pytest.mark.windows
+def test_an_error_stays_the_same_error(reduced, command):
+    text = reduced(SAMPLING.replace("  return c;", "  c += missing;\n  return c;"))
+    assert text.count("\n") <= 4
+    assert "use of undeclared identifier 'missing'" in command(trace_command.main, "out.hlsl")[1]
+
+
+def test_a_fault_that_the_validator_finds(reduced, command):
+    text = reduced(failing.UNDEFINED_STORE + "float unused(float x) { return x; }\n")
+    assert "unused" not in text
+    assert "fails validation" in command(trace_command.main, "out.hlsl")[1]
+
+
+@pytest.mark.parametrize(("options", "regex"), [([], r"call .*dx\.op\.sample"), (["-spirv"], "OpImageSample")])
+def test_keep(reduced, options, regex):
+    text = reduced(SAMPLING, "--keep", regex, "--", "-T", "ps_6_0", *options)
+    assert text.count(".Sample(") == 1
+    assert text.count("\n") <= 12
+    assert text.startswith(" ".join(["// RUN: %dxc -T ps_6_0", *options, "%s\n"]))
+
+
+def test_the_result_stands_alone_however_the_input_was_saved(reduced, command):
+    write(".", {"a folder/inc/wave.hlsli": "#define WAVE(x) FUNCTION(x)\nfloat spare() { return 1; }\n"})
+    source = '\ufeff// RUN: %dxc -T ps_6_0 -I %S/inc -DFUNCTION=sin %s\r\n#include "wave.hlsli"\r\n// caf\xe9\r\n'
+    text = reduced(
+        source + "float main(float x : X) : SV_Target { return WAVE(x); }", "--keep", "Sin", name="a folder/a.hlsl"
+    )
+    assert not re.search("include|spare|-I|\r", text)
+    assert "appears in dxilgen" in command(trace_command.main, "out.hlsl", "--find", r"dx\.op\.unary")[1]
+
+
+def test_a_paused_module_that_crashes(reduced, command):
+    write(".", {"a.hlsl": failing.long_crash()})
+    command(extract.main, "-p", failing.CRASHING_PASS, "--checks", "none", "-o", "whole.ll", "a.hlsl")
+    text = reduced(Path("whole.ll").read_text(), name="a.ll")
+    assert text.startswith(f"; RUN: %dxopt %s -hlsl-passes-resume -{failing.CRASHING_PASS} ")
+    assert re.search(r"define .*\n  store .*i32 -1.*\n  ret void\n}", text)
+    assert text.count("\n") < 60 < Path("whole.ll").read_text().count("\n") / 5
+    again = command(reduce.main, "-o", "again.ll", "out.ll")[1]
+    assert f"DXC's optimizer crashes at -{failing.CRASHING_PASS}" in again
+
+
+def test_a_test_of_llc_with_the_tools_of_its_config(tmp_path):
+    test = "; RUN: opt %s | llc -mtriple=x86_64-- -o %t\n; CHECK: barrier\n" + failing.UNSELECTABLE
+    write(tmp_path, {"lit.cfg.py": CONFIG + f"config.environment['PATH'] = {str(LLVM_BIN)!r}", "a.ll": test})
+    subprocess.run([program("dxil-reduce"), "-o", "out.ll", "a.ll"], cwd=tmp_path, env=environment(), check=True)
+    text = (tmp_path / "out.ll").read_text()
+    assert text.startswith("; RUN: llc -mtriple=x86_64-- < %s\n")
+    assert "@fine" not in text
+    said = subprocess.run([llvm_tool("llc"), "-mtriple=x86_64--"], input=text, capture_output=True, text=True).stderr
+    assert "Cannot select: intrinsic %llvm.amdgcn.s.barrier" in said
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a process cannot send Ctrl-C to one other")
+def test_ctrl_c_keeps_the_best_so_far(tmp_path):
+    write(tmp_path, {"a.hlsl": failing.long_crash()})
+    words = [program("dxil-reduce"), "-o", "out.hlsl", "a.hlsl"]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    hear = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(words, cwd=tmp_path, env=environment(), preexec_fn=hear, **options) as process:
+        assert "lines, from" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        output, errors = process.communicate()
+    assert (process.returncode, "out.hlsl: " in output, "Traceback" in errors) == (130, True, False)
+    assert "pair[lane]" in (tmp_path / "out.hlsl").read_text()
+
+
+REFUSALS = {
+    "no-failure": ("a.hlsl", shaders.PLAIN, [], "say what to keep with --keep"),
+    "no-match": ("a.hlsl", shaders.PLAIN, ["--keep", "fdiv"], "nothing in the compiler's output matches"),
+    "regex": ("a.hlsl", shaders.PLAIN, ["--keep", "("], "is not a regular expression"),
+    "over-the-input": ("a.hlsl", failing.CRASH, ["-o", "a.hlsl"], "this is the input itself"),
+    "no-folder": ("a.hlsl", failing.CRASH, ["-o", "no/out"], "cannot be written"),
+    "option": ("a.hlsl", failing.CRASH, ["--", "-T", "cs_6_0", "-nosuch"], "dxc does not know '-nosuch'"),
+    "bad-module": ("a.ll", "; RUN: %dxopt %s -gvn\noops\n", [], "DXC cannot read this module"),
+    "no-tool": ("a.ll", failing.UNSELECTABLE, ["--", "llc-1"], "there is no llc-1 on PATH"),
+    "no-command": ("a.ll", failing.UNSELECTABLE, ["--", "-O2"], "a command that starts with opt or llc"),
+}
+
+
+@pytest.mark.parametrize(("name", "source", "words", "cause"), REFUSALS.values(), ids=REFUSALS)
+def test_refusals(command, name, source, words, cause):
+    write(".", {name: source})
+    exit_code, output = command(reduce.main, "-o", "out", name, *words)
+    assert (exit_code, cause in output) == (1, True), output
+    assert (Path(name).read_text(), Path("out").exists()) == (source, False)
+
+
+def test_a_long_dead_stretch_takes_few_trials():
+    search = Search("".join(f"line {number}\n" for number in range(1000)), lambda text: "line 500\n" in text)
+    search.run([line_cuts])
+    assert search.best == "line 500\n"
+    assert search.trials < 80
