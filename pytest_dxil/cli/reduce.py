@@ -84,7 +84,7 @@ def _run_as_test(path: Path, seconds: float) -> Transcript:
     said = io.StringIO()
     with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
         words = ["--collect-only", "-q", "--capture=no", f"--lit-timeout={seconds}", f"-olit_suffixes={path.suffix}"]
-        exit_code = pytest.main([*words, os.path.abspath(path)], [Runner()])
+        exit_code = pytest.main(["-p", "dxil", *words, os.path.abspath(path)], [Runner()])
     if exit_code == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in said.getvalue():
         raise KeyboardInterrupt
     if not transcripts:

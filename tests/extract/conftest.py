@@ -1,9 +1,11 @@
+import contextlib
 import subprocess
 from pathlib import Path
 
 import pytest
 from references import llvm_tool
 
+from pytest_dxil.cli import dxc_commands
 from pytest_dxil.cli import extract as command
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.session import Session
@@ -26,10 +28,7 @@ def compiler(library_session):
 def extract(tmp_path, monkeypatch, capsys, compiler):
     """Runs `dxil-extract` in tmp_path, on a library that is loaded already. Returns the exit code and the output."""
     monkeypatch.chdir(tmp_path)
-    choose_compiler = command._compiler
-    monkeypatch.setattr(
-        command, "_compiler", lambda given, stack: choose_compiler(given, stack) if given.tool_path else compiler
-    )
+    monkeypatch.setattr(dxc_commands, "opened", lambda arguments, file: contextlib.nullcontext(compiler))
 
     def run(*words):
         exit_code = command.main([str(word) for word in words])

@@ -9,7 +9,6 @@ import pytest
 from references import llvm_tool
 from suites import write
 
-from pytest_dxil.cli import extract
 from pytest_dxil.extract import record
 from pytest_dxil.extract.compilers import CompilerCrashed
 from pytest_dxil.reduce import function
@@ -20,12 +19,10 @@ SHADER = failing.long_shader(4).replace("float gain;", SPARE + "float gain;")
 
 
 @pytest.fixture
-def extracted(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
+def extracted(extract):
     def run(source, *words, name="a.ll"):
         write(".", {"a.hlsl": source})
-        assert extract.main([*words, "-o", name, "a.hlsl"]) == 0
+        assert extract(*words, "-o", name, "a.hlsl")[0] == 0
         return record.TestFile.parse(Path(name).read_bytes(), name)
 
     return run
@@ -52,11 +49,11 @@ def test_the_test_is_small_valid_and_shows_each_kind(extracted, compiler, name):
 
 
 @pytest.mark.windows
-def test_refresh_reduces_again_to_the_same_bytes(extracted):
+def test_refresh_reduces_again_to_the_same_bytes(extracted, extract):
     extracted(failing.long_shader(1), "-p", "scalarizer", "--reduce", "--embed-source")
     first = Path("a.ll").read_bytes()
     assert b"dxil-extract -p scalarizer --reduce --embed-source a.hlsl" in first
-    assert extract.main(["--refresh", "a.ll"]) == 0
+    assert extract("--refresh", "a.ll")[0] == 0
     assert Path("a.ll").read_bytes() == first
 
 

@@ -128,6 +128,14 @@ def test_refusals(trace, source, words, cause):
     assert Path("a.hlsl").read_text() == source
 
 
+def test_the_demos_library_does_not_serve_a_checkout_unasked(command, library_session, monkeypatch):
+    monkeypatch.setattr(library_session, "choice", library_session.choice._replace(is_last_resort=True))
+    monkeypatch.setattr("pytest_dxil.dxc.tree.clang_suite_near", lambda folder: folder)
+    Path("a.hlsl").write_text(shaders.PLAIN)
+    for main, words in ((trace_command.main, []), (extract.main, ["--list"])):
+        assert "this is a checkout of DXC" in command(main, *words, "a.hlsl")[1]
+
+
 def test_a_shader_as_people_save_it(trace, command):
     Path("in a folder").mkdir()
     Path("in a folder/b.hlsl").write_bytes(b"\xef\xbb\xbf" + failing.CRASH.rstrip().replace("\n", "\r\n").encode())
