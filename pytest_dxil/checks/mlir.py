@@ -23,7 +23,7 @@ _FUNCTION = re.compile(
     rf'|\s*"(?:\w+\.)*func"\(\) <\{{[^%]*?(?P<generic>sym_name = {_STRING})'
 )
 # The position of an operation in the test itself moves with every CHECK line above it.
-_OWN_LOCATION = r'"(?:-|<stdin>|(?:within split at )?[^"]*[/\\][^"]*\.mlir|within split at [^"]*)[^"]*":\d+:\d+'
+_OWN_LOCATION = r'"(?=(?:-|<stdin>)"|within split at |[^"]{0,4000}\.mlir")(?=[-<]|within |[^"/\\]*[/\\])[^"]*":\d+:\d+'
 _TOKEN = re.compile(
     rf"(?P<location>{_OWN_LOCATION})|{_STRING}|(?P<sigil>[%^])(?P<name>{_NAME})(?P<typed>(?=: ))?"
     r"|#(?P<alias>(?:map|set|loc)\d*)(?![\w.])"

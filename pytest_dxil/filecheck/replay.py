@@ -23,7 +23,7 @@ from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.pattern import Pattern, Span
 from pytest_dxil.filecheck.regex.shape import Haystack
 from pytest_dxil.filecheck.reporter import Reporter
-from pytest_dxil.filecheck.source import Source, canonicalize
+from pytest_dxil.filecheck.source import Fault, Refusal, Source, canonicalize
 from pytest_dxil.filecheck.variables import Variables
 
 _Captures = list[tuple[bytes | Variable, bytes]]
@@ -53,7 +53,7 @@ class _FirstMismatch:
 
 
 class Replay:
-    """For checks that FileCheck could read. `passes` tells whether they match the input as it is."""
+    """Checks that do not pass on the input as it is have no matched lines."""
 
     def __init__(self, options: Options, checks: bytes, output: bytes) -> None:
         options = self._options = dataclasses.replace(
@@ -63,7 +63,10 @@ class Replay:
         self._source = log.check_source = Source(b"checks", canonicalize(checks, options.strict_whitespace))
         if options.defines and not options.old:
             define_all(options.defines, self._variables, log)
-        self._patterns = CheckFileReader(options, self._variables, log).read(self._source)
+        try:
+            self._patterns = CheckFileReader(options, self._variables, log).read(self._source)
+        except (Fault, Refusal):  # An earlier FileCheck may have read them.
+            self._patterns = []
         if options.defines and options.old:
             define_old(options, self._variables)
         self._text = canonicalize(output, options.strict_whitespace)
@@ -73,11 +76,11 @@ class Replay:
         self.searches = 0
         """A measure of the work so far that is the same on every machine."""
         self._matches = self._match(self._patterns, self._text) or []
-        self.passes = bool(self._matches)
-        self._ends = [end for _, end in map(dict(self._matches).__getitem__, self._patterns)] if self.passes else []
-        self._captures = [_captures(each, self._text) for each in self._patterns] if self.passes else []
+        last_spans = dict(self._matches)
+        self._ends = [last_spans[each][1] for each in self._patterns if last_spans]
+        self._captures = [_captures(each, self._text) for each in self._patterns if last_spans]
         self._labels = [index for index, each in enumerate(self._patterns) if each.kind == "LABEL"]
-        self._first = self._last = 0
+        self._first = self._last = self.searches = 0
         self._line = (0, 0)
 
     def matched_lines(self) -> Iterator[tuple[int, bytes, list[Claim]]]:
@@ -153,6 +156,8 @@ def _captures(owner: Pattern, text: bytes) -> _Captures:
     for pattern in (*owner.before, owner):
         if (template := pattern.template) and template.shape and pattern.kind != "NOT":
             spans, shift = pattern.found
-            for name, group in (*template.definitions.items(), *template.numeric_definitions.items()):
+            groups: list[tuple[bytes | Variable, int]] = [*template.definitions.items()]
+            groups += template.numeric_definitions.items()
+            for name, group in groups:
                 found.append((name, text[spans[group][0] + shift : spans[group][1] + shift]))
     return found

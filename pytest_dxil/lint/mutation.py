@@ -15,6 +15,7 @@ from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.filecheck.replay import Claim, Replay
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.lint.check_runs import passed_checks
+from pytest_dxil.lint.comments import read_source
 from pytest_dxil.transcript import Step
 
 MAX_LINE_BYTES = 2000
@@ -70,7 +71,7 @@ class Strength:
             self.add(Survivor(*row))
 
 
-def measure(steps: Sequence[Step]) -> Strength:
+def measure(test: str, steps: Sequence[Step]) -> Strength:
     strength = Strength()
     readers: dict[bytes, list[CheckRun]] = {}
     for check in passed_checks(steps):
@@ -81,7 +82,7 @@ def measure(steps: Sequence[Step]) -> Strength:
         seen: set[int] = set()
         for check in checks:
             try:
-                _measure(check, [other for other in checks if other is not check], seen, strength)
+                _measure(test, check, [other for other in checks if other is not check], seen, strength)
             except LimitExceeded:
                 strength.cut_short += 1
     return strength
@@ -100,10 +101,10 @@ def gravest(survivors: Iterable[Survivor], most: int) -> list[Survivor]:
     return sorted(sorted(sorted(survivors), key=turn)[:most])
 
 
-def _measure(check: CheckRun, others: Sequence[CheckRun], seen: set[int], strength: Strength) -> None:
+def _measure(test: str, check: CheckRun, others: Sequence[CheckRun], seen: set[int], strength: Strength) -> None:
     """The `others` read the same output, so one of them may catch what this one lets through."""
     replay = Replay(check.options, check.check_text, check.input)
-    replay.searches = 0
+    path, offset = _origin(check, test)
     types = type_names(_decode(check.input)) if b" = type " in check.input else set()
     for number, line, claims in replay.matched_lines():
         if replay.searches > MAX_SEARCHES:
@@ -118,8 +119,16 @@ def _measure(check: CheckRun, others: Sequence[CheckRun], seen: set[int], streng
             if replay.accepts(wrong) and all(_pass(others, number, wrong, replay)):
                 strength.missed[mutant.kind] += 1
                 claim = claims[0] if wrong is None else _claim_of_damage(line, wrong, claims)
-                rank, place = _KINDS.index(mutant.kind), (claim or claims[-1]).line
-                strength.add(Survivor(not claim, rank, check.check_file, place, _shown(line), _shown(wrong or b"")))
+                rank, place = _KINDS.index(mutant.kind), (claim or claims[-1]).line + offset
+                strength.add(Survivor(not claim, rank, path, place, _shown(line), _shown(wrong or b"")))
+
+
+def _origin(check: CheckRun, test: str) -> tuple[str, int]:
+    """Checks that `split-file` took from the test are reported there. Return the file, and what to add to a line."""
+    text = check.check_text.lstrip(b"\r\n")
+    if check.check_file == test or (at := (source := read_source(test)).find(text)) < 0:
+        return check.check_file, 0
+    return test, source.count(b"\n", 0, at) - check.check_text.count(b"\n", 0, len(check.check_text) - len(text))
 
 
 def _pass(checks: Sequence[CheckRun], number: int, wrong: bytes | None, replay: Replay) -> Iterator[bool]:

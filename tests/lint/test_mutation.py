@@ -68,6 +68,13 @@ def test_another_command_on_the_same_output_may_catch_a_mutant(mutate):
     assert mutate({"a.test": second + RUN + STRONG}).findings == []
 
 
+@pytest.mark.parametrize("option", ["", "--leading-lines"])
+def test_checks_in_a_section_are_reported_in_the_test(mutate, option):
+    runs = f"; RUN: split-file {option} %s %t\n" + RUN.replace("%s", "%t/checks")
+    findings = mutate({"a.test": runs + ";--- checks\n; CHECK: ret\n"}).findings
+    assert findings == ["a.test:4: line: passes without `ret i32 1`"]
+
+
 def test_a_long_list_is_cut_unless_asked_for(mutate):
     files = {"output": "same\n" * 41, "a.test": RUN + "; CHECK: same\n" * 40}
     result = mutate(files)

@@ -186,6 +186,7 @@ def test_a_function_that_is_printed_early_does_not_displace_the_others():
         ("@_ZL6helperv", "helper"),
         ("@_ZNK5outer5Inner3getEv", "get"),
         ("@_ZN3BoxIiE3putEi", "put"),
+        ("@_ZN3BoxIN2ns4PairIfLi3EEEE4takeEv", "take"),
         ("@_ZN3BoxD2Ev", "~Box"),
         ("@_Z3maxIiET_S0_S0_", "max"),
         ('@"\\01?shade@@YAMM@Z"', "shade"),

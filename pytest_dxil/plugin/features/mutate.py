@@ -26,7 +26,8 @@ class Mutate(Feature):
         self._tests = 0
 
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
-        if transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS) and (strength := measure(transcript.steps)).tried:
+        has_passed = transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS)
+        if has_passed and (strength := measure(transcript.path, transcript.steps)).tried:
             item.notes["mutants"] = strength.to_json()
         return transcript
 

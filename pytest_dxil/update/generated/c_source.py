@@ -14,6 +14,9 @@ _NOT_CODE = re.compile(
 )
 _TOKEN = re.compile(r"operator\b\s*(?:\(\)|[^\s(]*)|~?\w+|\S")
 _NO_NAME = re.compile(r"__\w+__|__(?:attribute|declspec|arm_\w+)|alignas|decltype|noexcept|throw|requires|_Atomic|\W")
+_MANGLED = re.compile(
+    r"(?P<length>\d{1,4})|L[a-z]n?\d+E|S[\dA-Z]*_|T\d*_|S[a-z]|(?P<special>[CD])\d|(?P<opens>[INJXF])|."
+)
 _SCOPES = ("namespace", "struct", "class", "union", "extern")
 
 
@@ -70,14 +73,17 @@ def name_in_source(symbol: str) -> str:
         return "~" * (found[1] == "1") + found[2]
     if not (start := re.match(r"_Z(N[rVKRO]*)?", symbol)):
         return "operator" if symbol.startswith("??") else symbol
-    name, rest = "", symbol[start.end() :]
-    while part := re.match(r"L?(\d{1,4})|(St|S\w?_|I(?:[a-z]|\d+\w+?|L\w+?E)+E)|([CD])\d|[a-z][a-zA-Z]", rest):
-        end = part.end() + int(part[1] or 0)
-        if part[3]:
-            return "~" * (part[3] == "D") + name
-        if not part[2]:
-            name = rest[part.end() : end] or "operator"
-            if not start[1] or name == "operator":
+    name, at, depth = "", start.end(), 0
+    while part := _MANGLED.match(symbol, at):
+        at = part.end() + int(part["length"] or 0)
+        if part["opens"] or depth:  # The arguments of a template.
+            depth += bool(part["opens"]) - (part[0] == "E")
+        elif part["special"]:
+            return "~" * (part["special"] == "D") + name
+        elif part["length"]:
+            name = symbol[part.end() : at]
+            if not start[1]:
                 break
-        rest = rest[end:]
+        elif part[0] == "E" or part[0].islower():
+            return name if part[0] == "E" else "operator"
     return name

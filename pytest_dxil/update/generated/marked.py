@@ -102,11 +102,12 @@ class MarkedStyle:
         }
         for block in blocks:
             block.name = _name_in_label(block, labelled) if block.directives[0].kind == "LABEL" else ""
-        blocks = list(by_name(block for block in blocks if block.name).values()) + [b for b in blocks if not b.name]
-        blocks.sort(key=lambda block: block.start)
+        numbered = iter(by_name(block for block in blocks if block.name).values())
+        blocks = [next(numbered) if block.name else block for block in blocks]
         for block, following in itertools.pairwise(blocks):
-            if not block.name and others.pop(name := preface_name(following.name), None):
+            if not block.name and (name := preface_name(following.name)) in others:
                 block.name = name
+                del others[name]
         for block in blocks:
             block.name = block.name or _take_most_alike(block, others)
         return blocks
@@ -131,19 +132,34 @@ class MarkedStyle:
             if directive.kind != "NOT":
                 blocks[-1].directives.append(directive)
             elif blocks:
-                between = self._lines[blocks[-1].directives[-1].line : directive.line - 1]
-                blocks[-1].exclusions += [directive] * (self.leader not in map(str.strip, between))
+                above = self._lines[blocks[-1].directives[-1].line : directive.line - 1]
+                blocks[-1].exclusions += [directive] * (self.leader not in map(str.strip, above))
         return blocks
 
     def anchor(self, section: Section) -> int | None:
         if not section.source:
             return None
         source = re.compile(section.source)
-        found = (index for index, line in enumerate(self._lines) if source.search(line))
+        found = (index for index in self._candidates(section) if source.search(self._lines[index]))
         if (index := next(itertools.islice(found, max(section.nth - 1, 0), None), None)) is not None:
             return index
         name = section.name.removeprefix(preface_name(""))
         return self._c_source.start_of(name, self._overloads.get(name, 1))
+
+    def _candidates(self, section: Section) -> Sequence[int]:
+        """The definition of a function holds its name, which spares a search of the whole file for each."""
+        words = re.findall(r"\w+", re.sub(r" \(\d+\)$", "", section.name))
+        if self._marker.generator in BUILT_IN and words and words[-1] in section.source:
+            return self._lines_with.get(words[-1], ())
+        return range(len(self._lines))
+
+    @functools.cached_property
+    def _lines_with(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for index, line in enumerate(self._lines):
+            for word in set(re.findall(r"\w+", line)):
+                found.setdefault(word, []).append(index)
+        return found
 
     def frame(self, name: str) -> tuple[str | None, str | None]:
         return None, self.leader

@@ -37,7 +37,7 @@ class LlcStyle(UtcStyle):
         for function in assembly.functions(output):
             if options := self._options_for(name := self._symbol(function.name)):
                 lines = [assembly.squeezed(line) for line in _body(function, is_x86) if passes_filters(line, options)]
-                body = [(_scrub_x86(line, options) if is_x86 else [line]) if line else None for line in lines]
+                body = [_cut(line, options, is_x86) if line else None for line in lines]
                 label = Check("LABEL", [function.name + function.label[-1]])
                 if options.filters:
                     checks = [Check("PLAIN", [" " * bool(n), *line]) for n, line in enumerate(filter(None, body))]
@@ -72,8 +72,10 @@ def _body(function: assembly.AsmFunction, is_x86: bool) -> list[str]:
     return list(itertools.dropwhile(lambda line: not line, lines[::-1]))[::-1]
 
 
-def _scrub_x86(line: str, options: argparse.Namespace) -> Pieces:
+def _cut(line: str, options: argparse.Namespace, is_x86: bool) -> Pieces:
     pieces: Pieces = [line]
+    if not is_x86:
+        return pieces
     shuffle = _SHUFFLE.match(line)
     if shuffle and not (options.no_x86_scrub_mem_shuffle and "mem" in shuffle[3].partition("=")[2]):
         pieces = [shuffle[1], Value(shuffle[2], ".*#+"), shuffle[3]]
