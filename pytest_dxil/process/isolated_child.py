@@ -23,6 +23,8 @@ _FAULT_CODES = {
     "integer divide by zero": 0xC0000094,
     "stack overflow": 0xC00000FD,
 }
+_has_log = False
+"""Descriptor 2 is a file of our parent's. Where a job runs under a debugger, it is the user's, and is left alone."""
 
 
 def serve(lifeline: str) -> None:
@@ -54,6 +56,8 @@ def _answer_requests() -> None:
     # Libraries use these descriptors too, and must not reach the two pipes.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    global _has_log
+    _has_log = True
     while size := int.from_bytes(requests.read(8), "little"):
         request = requests.read(size)
         take_stderr()
@@ -69,7 +73,7 @@ def _answer_requests() -> None:
 
 def take_stderr() -> bytes:
     """Return, and forget, what was written to descriptors 1 and 2 during this call."""
-    size = os.lseek(2, 0, os.SEEK_CUR)
+    size = _has_log and os.lseek(2, 0, os.SEEK_CUR)
     if not size:
         return b""
     os.lseek(2, 0, os.SEEK_SET)

@@ -24,6 +24,8 @@ _GROUPS = {
     "element": re.compile(r"(?:extract|insert)(?:element|value)|shufflevector|getelementptr"),
 }
 _COMPUTING = ("arithmetic", "cast", "icmp", "fcmp", "select", "switch")
+_MOST_OPERANDS = {"element": 0, "phi": 2}
+"""More would show nothing new."""
 _REMEMBERED_LINES = 1 << 15
 
 
@@ -79,7 +81,7 @@ def _of_function(old: list[_Instruction], new: list[_Instruction]) -> Iterator[K
     used = {value for each in new for value in each.values - {each.result}}
     for each in new:
         if each.shape in come:
-            most = 0 if each.operation == "element" else len(each.values)
+            most = min(len(each.values), _MOST_OPERANDS.get(each.operation, len(each.values)))
             yield from (Kind("adds", each.operation, count) for count in range(most + 1))
             if each.operation == "phi" and each.result in used:
                 yield Kind("adds a phi that is used")

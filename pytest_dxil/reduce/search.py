@@ -63,16 +63,22 @@ class Search:
         return False
 
     def _sweep(self, cutter: Cutter) -> bool:
-        """After each success twice as many cuts are tried together, so a long dead stretch takes few trials."""
+        """After each success twice as many cuts are tried together, so a long dead stretch takes few trials.
+
+        After a refusal the number halves, whatever the answers, down to the one cut that is to blame.
+        """
         start, cuts = self.best, cutter(self.best)
-        refused, together = 0, 1
+        refused, together, is_closing_in = 0, 1, False
         while refused < len(cuts):
             if self.offer(_applied(self.best, cuts[refused : refused + together])):
-                cuts, together = cutter(self.best), together * 2
-            elif together > 1:
-                together = 1
+                cuts = cutter(self.best)
+            elif together == 1:
+                refused, is_closing_in = refused + 1, False
+                continue
             else:
-                refused += 1
+                is_closing_in = True
+            is_closing_in &= together > 1
+            together = together // 2 if is_closing_in else together * 2
         return self.best != start
 
 

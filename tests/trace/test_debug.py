@@ -46,6 +46,11 @@ def test_dxcs_library_stops_at_its_crash_and_the_user_has_the_prompt(tmp_path):
     assert "$1 = 42" in output
 
 
+def test_dxcs_library_runs_to_its_end_where_a_check_failed(tmp_path):
+    shader = "// RUN: %dxc -T cs_6_0 %s | FileCheck %s\n// CHECK: absent\n[numthreads(1, 1, 1)] void main() {}"
+    assert "exited normally" in debugged(write(tmp_path, {"a.hlsl": shader}), "--lit-debug")
+
+
 def test_a_command_with_no_executable_says_so(tmp_path):
     write(tmp_path, {"lit.cfg.py": CONFIG, "a.test": "RUN: not :"})
     assert "not debugged: " in debugged(tmp_path, "--lit-debug")

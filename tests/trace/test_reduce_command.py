@@ -94,7 +94,13 @@ def test_a_paused_module_that_crashes(reduced, command):
 
 def test_a_test_of_llc_with_the_tools_of_its_config(tmp_path):
     test = "; RUN: opt %s | llc -mtriple=x86_64-- -o %t\n; CHECK: barrier\n" + failing.UNSELECTABLE
-    write(tmp_path, {"lit.cfg.py": CONFIG + f"config.environment['PATH'] = {str(LLVM_BIN)!r}", "a.ll": test})
+    write(
+        tmp_path,
+        {
+            "lit.cfg.py": CONFIG.replace(".test", ".ll") + f"config.environment['PATH'] = {str(LLVM_BIN)!r}",
+            "a.ll": test,
+        },
+    )
     subprocess.run([program("dxil-reduce"), "-o", "out.ll", "a.ll"], cwd=tmp_path, env=environment(), check=True)
     text = (tmp_path / "out.ll").read_text()
     assert text.startswith("; RUN: llc -mtriple=x86_64-- < %s\n")
