@@ -7,6 +7,7 @@ import dataclasses
 import os
 import random
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.suite.discovery import Folder
 from pytest_dxil.suite.gtest.blame import run_cases
 from pytest_dxil.suite.gtest.cases import list_cases, lit_name_of, program_of
+from pytest_dxil.suite.gtest.output import DamagedReport, read_report
 from pytest_dxil.suite.gtest.program import Manners
 from pytest_dxil.suite.patches.googletest import take_over_googletest
 from pytest_dxil.suite.variables import Choices
@@ -66,11 +68,13 @@ class Pieces:
     def _count(self, path: str, settings: Any, config: Any) -> int | None:
         program = program_of(path, config, self._launcher, float(config.maxIndividualTestTime or 0), os.getcwd(), {})
         try:
-            self._listed[path] = list_cases(program)
+            cases, manners = list_cases(program)
         except (InputError, OSError) as error:
             settings.warning(f"unable to discover google-tests in {path!r}: {getattr(error, 'cause', error)}")
             return None
-        return len(self._listed[path][0])
+        if manners.takes_flags:  # Otherwise it is a wrapper made for lit's own way of running it.
+            self._listed[path] = cases, manners
+        return len(cases)
 
     def _fill(self, tests: list[Any]) -> Iterator[Any]:
         by_binary: dict[str, list[Any]] = {}
@@ -124,7 +128,7 @@ def run_piece(test: Any, runner: Runner, launcher: Launcher, order: object) -> T
     piece, path = test.gtest_piece, test.file_path
     seconds, variables = runner.timeout_of(test.config), runner.temporary_variables
     program = program_of(path, test.config, launcher, seconds, os.getcwd(), variables, piece.manners)
-    if TestOrder(order) is TestOrder.RANDOM and piece.manners.takes_flags:
+    if TestOrder(order) is TestOrder.RANDOM:
         flags = ("--gtest_shuffle", f"--gtest_random_seed={random.randint(1, 99_999)}")
         program = dataclasses.replace(program, argv=(*program.argv, *flags))
     cases = [case for case in piece.cases if case not in piece.not_run]
@@ -162,6 +166,8 @@ def _unfold(tests: list[Any]) -> list[Any]:
     unfolded = []
     for test in tests:
         results = getattr(test.result, "gtest_cases", {})
+        if not results and test.gtest_json_file:
+            _refuse_damaged_report(test)
         start = test.result.start or 0.0
         for case, result in results.items():
             unfolded.append(_case_test(test, test.gtest_piece.place, case))
@@ -170,6 +176,16 @@ def _unfold(tests: list[Any]) -> list[Any]:
         if not results or (test.isFailure() and not any(result.code.isFailure for result in results.values())):
             unfolded.append(test)
     return unfolded
+
+
+def _refuse_damaged_report(test: Any) -> None:
+    """For a piece that lit's format ran. lit would end in a traceback."""
+    try:
+        read_report(test.gtest_json_file)
+    except DamagedReport as damage:
+        os.remove(test.gtest_json_file)
+        test.result.code, test.result.output = lit.Test.FAIL, f"it wrote a damaged JSON report ({damage})"
+        print(f"error: {test.getFullName()}: {test.result.output}", file=sys.stderr)
 
 
 def _case_test(piece: Any, place: tuple[str, ...], case: str, json_file: str | None = None) -> Any:

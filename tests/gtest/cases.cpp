@@ -10,6 +10,8 @@
 
 static bool has_fault(const std::string &name) { return getenv("FAULT") && name == getenv("FAULT"); }
 
+static bool is_first_time() { return mkdir((getenv("CASE_LOG") + std::string(".once")).c_str(), 0700) == 0; }
+
 static void hang() {
   for (;;) pause();
 }
@@ -64,7 +66,8 @@ TEST(Rough, Culprit) {
   if (has_fault("hang-after-first") && first_ran) hang();
   if (has_fault("daemon") && !fork()) hang();
   EXPECT_FALSE(has_fault("fail-after-first") && first_ran);
-  EXPECT_FALSE(has_fault("flaky") && mkdir((getenv("CASE_LOG") + std::string(".once")).c_str(), 0700) == 0);
+  EXPECT_FALSE(has_fault("flaky") && is_first_time());
+  if (has_fault("flaky-leak") && is_first_time()) atexit([] { _exit(23); });
   culprit_ran = true;
   while (has_fault("chatter")) puts("[ RUN      ] Rough.Culprit"), fflush(stdout), usleep(10000);
 }

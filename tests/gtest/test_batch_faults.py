@@ -130,9 +130,11 @@ def test_a_hang_that_needs_an_earlier_case(run):
     assert (culprit.verdict, "passes alone, but after Rough.First" in culprit.reason) == (Verdict.TIMEOUT, True)
 
 
-def test_a_failure_that_does_not_repeat_still_fails(run):
-    _, culprit = run(["Rough.First", "Rough.Culprit"], "flaky")
-    assert (culprit.verdict, "may be flaky" in culprit.reason) == (Verdict.FAIL, True)
+@pytest.mark.parametrize(("fault", "words"), [("flaky", "may be flaky"), ("flaky-leak", "stands for its batch of 2")])
+def test_a_failure_that_does_not_repeat_still_fails(run, fault, words):
+    results = run(["Rough.First", "Rough.Culprit"], fault)
+    assert verdicts_of(results) == "PASS FAIL"
+    assert words in results[1].reason
 
 
 def test_one_leak_among_many_cases_takes_few_processes(run, tmp_path):

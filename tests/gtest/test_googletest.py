@@ -122,6 +122,12 @@ def test_a_wrapper_that_takes_only_lits_command_lines(suite):
     suite.configure(f"'.', 'Tests', ['sh', {str(wrapper)!r}]")
     assert suite.run("-k", "Rough") == expected
     assert suite.started == sorted(ROUGH)
+    assert suite.under_lit(command="dxil-lit") == suite.under_lit()
+    (suite.path / "lit.cfg.py").write_text(
+        (suite.path / "lit.cfg.py").read_text() + "config.environment.update(REPORT='{', GTEST_FILTER='*.Culprit')"
+    )
+    assert "FAIL" in suite.under_lit(command="dxil-lit").values()
+    assert "it wrote a damaged JSON report" in suite.done.stderr
 
 
 def test_last_failed_runs_only_the_failed(suite):

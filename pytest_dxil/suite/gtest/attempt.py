@@ -45,11 +45,16 @@ def attempt(program: Program, cases: list[str]) -> Attempt:
     """At least one case gets a result or becomes a suspect."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "report.json")
+        chosen, output = filter_of(cases), f"json:{path}"
+        as_lit = {
+            "GTEST_OUTPUT": output,
+            "GTEST_TOTAL_SHARDS": "1",
+            "GTEST_SHARD_INDEX": "0",
+        }  # A wrapper may read them.
         if program.manners.takes_flags:
-            ending = program.run([f"--gtest_filter={filter_of(cases)}", f"--gtest_output=json:{path}"], len(cases))
+            ending = program.run([f"--gtest_filter={chosen}", f"--gtest_output={output}"], len(cases), as_lit)
         else:
-            as_lit = {"GTEST_OUTPUT": f"json:{path}", "GTEST_TOTAL_SHARDS": "1", "GTEST_SHARD_INDEX": "0"}
-            ending = program.run([], len(cases), {**as_lit, "GTEST_FILTER": filter_of(cases)})
+            ending = program.run([], len(cases), {**as_lit, "GTEST_FILTER": chosen})
         try:
             report, lack = read_report(path), "wrote no JSON report"
         except DamagedReport as damage:
@@ -82,7 +87,8 @@ def _judge_finished(cases: list[str], report: JsonReport, progress: Progress, en
             result = CaseResult(Verdict.SKIPPED, log=shorten(progress.outside_cases.get(None, "")))
         results[case] = result
     outcome, failed_suites = Attempt(results), {**progress.suite_failures, **report.suite_failures}
-    explained = bool(failed_suites) or any(result.verdict is Verdict.FAIL for result in results.values())
+    ran = (*results.values(), *report.cases.values())  # A filter's `?` can let in a case that was not asked for.
+    explained = bool(failed_suites) or any(result.verdict is Verdict.FAIL for result in ran)
     if ending.stopped or ending.exit_code not in (0, int(explained)):
         return outcome.suspect(cases, f"ran, but then the binary {ending.account}", ending, progress.rest)
     return _suspect_suites(outcome, cases, failed_suites) if failed_suites else outcome

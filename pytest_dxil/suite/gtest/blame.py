@@ -117,6 +117,9 @@ class _Inquiry:
             return attempt(self._program, cases).fault is not None
 
         if fault.verdict is not Verdict.TIMEOUT:
+            if not has_fault(batch):
+                reason = f"stands for its batch of {len(batch)}, whose fault did not repeat: the batch {fault.reason}"
+                return {batch[-1]: dataclasses.replace(fault, reason=reason)}
             length = bisect.bisect_left(range(len(batch)), True, lo=1, key=lambda count: has_fault(batch[:count]))
             batch = batch[:length]
         *earlier, case = batch
