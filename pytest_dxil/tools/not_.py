@@ -8,14 +8,23 @@ import sys
 from collections.abc import Sequence
 
 from pytest_dxil.command import Command, Outcome, failure
+from pytest_dxil.tools.identity import holds
 
 MARKS = (b"unable to find `", b"LLVM_DISABLE_CRASH_REPORT")
+_DXC_MARKS = (b"Error: Unable to find `", b"' in PATH: ", b"--crash")
 _QUIET_CRASH = {"LLVM_DISABLE_CRASH_REPORT": "1", "LLVM_DISABLE_SYMBOLIZATION": "1"}
 
 
 def serve(command: Command, stdin: bytes) -> Outcome:
     """`not` with no command. One that has a command is looked through, with `inner` and `negate`."""
     return Outcome(1)
+
+
+def is_dxcs_and_alike(command: Command) -> bool:
+    """DXC's older `not` tells of a crash in other words, and on Windows takes one for a failure."""
+    if sys.platform == "win32" or command.argv[1:2] == ("--crash",):
+        return False
+    return command.executable is not None and holds(command.executable, _DXC_MARKS)
 
 
 def inner(command: Command) -> tuple[bool, Command | None]:

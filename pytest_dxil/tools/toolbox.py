@@ -55,7 +55,10 @@ class Toolbox:
     def may_look_through(self, command: Command) -> bool:
         """Return whether the shell may act as this `not` or `env` itself."""
         try:
-            require_llvm_utility(command, *not_.MARKS) if command.name == "not" else require_system_program(command)
+            if command.name == "not":
+                require_llvm_utility(command, *(() if not_.is_dxcs_and_alike(command) else not_.MARKS))
+            else:
+                require_system_program(command)
         except Declined as why:
             self.decline(command, why)
             return False

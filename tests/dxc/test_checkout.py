@@ -182,6 +182,29 @@ def test_every_kind_of_test_uses_the_builds_compiler(built, arguments):
     assert [line.split()[2] for line in run.output.splitlines() if line.startswith("DXC library:")] == [library]
 
 
+@on_posix
+def test_dxcs_own_not_is_started_only_for_a_crash(built):
+    root, site, _ = built
+    source = """const char *marks[] = {"Error: Unable to find `", "' in PATH: ", "--crash"};
+        int main(void) { return 7; }"""
+    build_c(source, site.parents[2] / "bin/not")
+    tests = {"fails.hlsl": "// RUN: not %dxc -T ps_6_0 %s\nnonsense", "crash.hlsl": "// RUN: not --crash %dxc %s"}
+    write(root / SUITE / "Not", tests)
+    run = run_pytest(root, f"{SUITE}/Not", f"--lit-site-config={site}")
+    shutil.rmtree(root / SUITE / "Not")
+    assert run.verdicts == {f"{SUITE}/Not/fails.hlsl": "PASS", f"{SUITE}/Not/crash.hlsl": "FAIL"}, run
+    assert "not exited with 7" in run.output
+
+
+@on_posix
+def test_verbose_run_says_why_the_builds_dxc_was_started(built):
+    root, site, _ = built
+    write(root / SUITE / "Version", {"a.test": "RUN: %dxc --version"})
+    run = run_pytest(root, "-v", f"{SUITE}/Version", f"--lit-site-config={site}")
+    shutil.rmtree(root / SUITE / "Version")
+    assert re.search(r"not in process: \S+/bin/dxc: .* its help and version", run.output), run
+
+
 def test_harness_folder_in_any_suite_shares_its_compiler(tmp_path):
     absent = json.dumps((tmp_path / "absent/dxc").as_posix())
     files = {
