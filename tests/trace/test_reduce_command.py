@@ -97,7 +97,7 @@ def test_a_test_of_llc_with_the_tools_of_its_config(tmp_path):
     write(
         tmp_path,
         {
-            "lit.cfg.py": CONFIG.replace(".test", ".ll") + f"config.environment['PATH'] = {str(LLVM_BIN)!r}",
+            "lit.cfg.py": CONFIG.replace('".test', '".ll') + f"config.environment['PATH'] = {str(LLVM_BIN)!r}",
             "a.ll": test,
         },
     )
