@@ -89,14 +89,15 @@ def measure(test: str, steps: Sequence[Step]) -> Strength:
 
 
 def gravest(survivors: Iterable[Survivor], most: int) -> list[Survivor]:
-    """Return up to `most`. Each file and each kind gets a turn before any gets a second."""
-    files: Counter[str] = Counter()
+    """Return up to `most`. Each file, each text of a line and each kind gets a turn before any gets a second."""
+    earlier: Counter[str] = Counter()
     kinds: Counter[tuple[bool, int, int]] = Counter()
 
     def turn(survivor: Survivor) -> tuple[bool, int, int]:
-        files[survivor.path] += 1
-        kinds[kind := (survivor.is_outside, files[survivor.path], survivor.rank)] += 1
-        return survivor.is_outside, files[survivor.path], kinds[kind]
+        earlier.update((survivor.path, survivor.right))
+        repeats = max(earlier[survivor.path], earlier[survivor.right])
+        kinds[kind := (survivor.is_outside, repeats, survivor.rank)] += 1
+        return survivor.is_outside, repeats, kinds[kind]
 
     return sorted(sorted(sorted(survivors), key=turn)[:most])
 

@@ -20,16 +20,16 @@ define i32 @g() {
   ret i32 1
 }
 """
-RUN = "; RUN: cat %S/output | FileCheck %s\n"
+RUN = "; RUN: cat %S/out.txt | FileCheck %s\n"
 STRONG = "; CHECK-LABEL: @f(i32 %a, i32 %b)\n; CHECK-NEXT: %c = sub i32 %a, %b\n; CHECK-NEXT: ret i32 1\n"
 
 
 @pytest.fixture
 def mutate(pytester):
     def run(files, *args):
-        for name, text in {"lit.cfg.py": CONFIG, "output": OUTPUT, **files}.items():
+        for name, text in {"lit.cfg.py": CONFIG, "out.txt": OUTPUT, **files}.items():
             (pytester.path / name).write_text(text)
-        result = pytester.runpytest("--lit-mutate", "--tb=no", "-p", "no:randomly", *args)
+        result = pytester.runpytest("--lit-mutate", "--tb=short", "-p", "no:randomly", *args)
         result.findings = re.findall(r"^\S+:\d+: .*", result.stdout.str().partition(" lit mutants ")[2], re.MULTILINE)
         return result
 
@@ -76,7 +76,7 @@ def test_checks_in_a_section_are_reported_in_the_test(mutate, option):
 
 
 def test_a_long_list_is_cut_unless_asked_for(mutate):
-    files = {"output": "same\n" * 41, "a.test": RUN + "; CHECK: same\n" * 40}
+    files = {"out.txt": "same\n" * 41, "a.test": RUN + "; CHECK: same\n" * 40}
     result = mutate(files)
     assert len(result.findings) == 25
     result.stdout.fnmatch_lines(["and 15 more CHECK lines, which -v shows"])
@@ -84,7 +84,7 @@ def test_a_long_list_is_cut_unless_asked_for(mutate):
 
 
 def test_work_is_limited(mutate):
-    result = mutate({"output": "same\n" * 901, "a.test": RUN + "; CHECK: same\n" * 900})
+    result = mutate({"out.txt": "same\n" * 901, "a.test": RUN + "; CHECK: same\n" * 900})
     result.stdout.fnmatch_lines(["1 FileCheck command took too much work to be tried to the end"])
 
 
