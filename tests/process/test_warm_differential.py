@@ -58,6 +58,7 @@ IMPURE_CONSTRUCTORS = [
     "text = argv[argc - 1];",
     "words = argv + argc - 1;",
     "text = getcwd(0, 0);",
+    'text = strdup(getenv("PWD"));',
     'text = strdup(getenv("LIT_CURRENT_TESTCASE"));',
     "number = umask(0);",
     "number = getchar();",
@@ -81,7 +82,8 @@ def compare_series(bench, draw, tool, words, stdin=b"input\nmore\n"):
     routes = set()
     for _ in range(5):
         arguments = draw.sample(words, draw.randrange(4))
-        env, cwd = {"MODE": draw.choice("aab")}, bench.folder / draw.choice(["", "inner"])
+        cwd = bench.folder / draw.choice(["", "inner"])
+        env = {"MODE": draw.choice("aab"), **({} if sys.executable in tool else {"PWD": str(cwd)})}
         command = bench.command(*tool, *arguments, env=env, cwd=cwd)
         bench.compare(command, stdin=stdin, umask=draw.choice([0o22, 0o77]), pipes=draw.random() < 0.5)
         routes.add(bench.route)
@@ -116,7 +118,19 @@ def test_native_tools(bench, tmp_path, monkeypatch, seed):
     assert compare_series(bench, draw, [tool], WORDS) == (seed % 2 == 0), bench.launcher.notes
 
 
-def test_opt(bench):
-    module = b"define i32 @f(i32 %x) {\n  %y = add i32 %x, 0\n  ret i32 %y\n}\n"
-    words = ["-passes=instcombine", "-O1", "-strip-debug", "-discard-value-names", "-mtriple=aarch64", "-unknown"]
-    assert compare_series(bench, random.Random(0), [llvm_tool("opt"), "-S"], words, module)
+MODULE = b"define i32 @f(i32 %x) {\n  %y = add i32 %x, 0\n  ret i32 %y\n}\n"
+REAL_TOOLS = {
+    "opt -S": ("-passes=instcombine -O1 -strip-debug -discard-value-names -mtriple=aarch64", MODULE),
+    "llc": ("-O0 -mtriple=aarch64 -mattr=+avx -filetype=obj -x86-asm-syntax=intel", MODULE),
+    "llvm-mc": ("-show-encoding -show-inst -triple=aarch64 -filetype=obj", b"nop\n"),
+    "clang -cc1 -": ("-emit-llvm -O2 -E -xc++ -ast-print -Wall -DX=1", b"int f(int x) { int y; return x + X; }"),
+    "clang -xc - -S -o -": ("-### -O1 -emit-llvm -g -fno-integrated-cc1 -Werror", b"int f(void) {}"),
+    "mlir-opt": ("--canonicalize --symbol-dce --mlir-print-op-generic", b"func.func private @f() { return }"),
+}
+
+
+@pytest.mark.parametrize("line", REAL_TOOLS)
+def test_real_tools(bench, line):
+    (name, *arguments), (words, stdin) = line.split(), REAL_TOOLS[line]
+    tool = [llvm_tool(name), *arguments]
+    assert compare_series(bench, random.Random(line), tool, [*words.split(), "-unknown"], stdin), bench.launcher.notes

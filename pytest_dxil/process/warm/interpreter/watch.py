@@ -33,7 +33,9 @@ _HARMLESS_CALLS = {
 }  # fmt: skip
 _CLOCK_METHODS = ("now", "utcnow", "today")
 _RANDOM_METHODS = ("seed", "random", "getrandbits", "getstate", "setstate")
-_METHODS = {*_CLOCK_METHODS, *_RANDOM_METHODS}
+# Of `resource`, `uuid`, `ssl` and `threading`.
+_OTHER_SOURCES = ("getrusage", "generate_time_safe", "RAND_bytes", "get_native_id")
+_METHODS = {*_CLOCK_METHODS, *_RANDOM_METHODS, *_OTHER_SOURCES}
 
 
 def is_standard(path: object) -> bool:
@@ -183,6 +185,8 @@ class Watch:
 
 
 def _use_of_method(name: str, owner: object, frame: "FrameType") -> str:
+    if name in _OTHER_SOURCES:
+        return f"calls {name}"
     kinds = [kind.__module__ for kind in (owner if isinstance(owner, type) else type(owner)).__mro__]
     if name in _CLOCK_METHODS and "datetime" in kinds:
         return "reads the clock"

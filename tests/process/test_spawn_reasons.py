@@ -1,0 +1,25 @@
+"""With -v, every command that was spawned has a reason."""
+
+import re
+
+import pytest
+from suites import run_pytest, with_llvm_tools, write
+
+TEST = "RUN: echo a | sort | FileCheck %s\nRUN: not sh -c 'exit 1'\nRUN: env LD_DEBUG= sort %s\nCHECK: a\n"
+SETTINGS = {
+    "default": ([], {}, "used again"),
+    "two-workers": (["-n2"], {}, "used again"),
+    "lit-spawn": (["--lit-spawn"], {}, "FileCheck: --lit-spawn is given"),
+    "spawn-tools": (["-olit_spawn_tools=FileCheck"], {}, "FileCheck: lit_spawn_tools"),
+    "no-fork": ([], {"PYTEST_DXIL_NO_FORK": "1"}, "sort: PYTEST_DXIL_NO_FORK is set"),
+}
+
+
+@pytest.mark.parametrize(("arguments", "variables", "reason"), SETTINGS.values(), ids=SETTINGS)
+def test_the_reasons_add_up_to_the_spawned_commands(tmp_path, arguments, variables, reason):
+    write(tmp_path, {"lit.cfg.py": with_llvm_tools(), **{f"{number}.test": TEST for number in range(4)}})
+    result = run_pytest(tmp_path, "-vv", *arguments, **variables)
+    assert list(result.verdicts.values()) == ["PASS"] * 4
+    counts = re.findall(r"^not warmed: .* \((\d+) spawned\)$", result.output, re.MULTILINE)
+    assert f" warm, {sum(map(int, counts))} spawned" in result.output
+    assert reason in result.output
