@@ -19,7 +19,7 @@ CHECKERS = frozenset(["FileCheck", "filecheck", "not", "count", "split-file", "d
 """They judge a compiler's output, and are no part of it."""
 _ROOT = r"(?:/|[A-Za-z]:[/\\])"
 _PATH = re.compile(rf"""(?<=["']){_ROOT}[^"'\n]+(?=["'])|(?<![^\s=|&;(`]){_ROOT}[^\s"'|&;<>()`]+""")
-_WORD = re.compile(r"[\w+.-]+")
+_WORD = re.compile(r"""[^\s"'|&;<>()`=]+""")
 _HEADERS = re.compile(r"clang[/\\][\d.]+(?=[/\\]|$)")
 
 

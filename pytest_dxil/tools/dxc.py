@@ -69,9 +69,9 @@ class DxcTools:
             self._of_suite[key] = self._session(choose(self._named, _suite_dxc(config, env), env), env)
         return self._of_suite[key]
 
-    def session_of(self, library: str) -> Session:
+    def session_of(self, library: str, reason: str = "named by the test") -> Session:
         """Return the session of a library other than the run's: a path, or `demo`."""
-        return self._session(choose(library)._replace(reason="named by the test"), os.environ)
+        return self._session(choose(library)._replace(reason=reason), os.environ)
 
     def executable(self, config: Any) -> str | None:
         """Return the suite's own `dxc`, which may not be built."""

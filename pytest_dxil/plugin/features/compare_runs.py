@@ -37,6 +37,7 @@ _LEAST_SECONDS = 15.0
 _TIMES_SLOWER = 50
 """In a test with no time limit, the other compiler counts as hung after both of these."""
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin")
+_NEEDS_EXECUTABLE = "they need the executable {}, which the other compiler lacks"
 _NO_TOOL = "they run none of the other compiler's tools"
 
 
@@ -48,7 +49,9 @@ class Rival:
 
     def library_error(self) -> InputError | None:
         """A folder may well be used for its other tools alone."""
-        return None if self._other.folder else self._dxc.session(None).check()
+        if self._other.folder or not self._other.library:
+            return None
+        return self._dxc.session_of(self._other.library, "named by --lit-compare").check()
 
     def close(self) -> None:
         self._dxc.close()
@@ -91,17 +94,19 @@ class Rival:
 
     def _why_unused(self, item: LitItem, theirs: Transcript) -> str:
         """Two runs of one compiler must not pass for proof that nothing has changed."""
+        other, is_used = self._other, isinstance(item, HarnessItem) or theirs.error is not None
         for step in theirs.steps:
             name = program_name(step.argv[0]) if step.argv else ""
-            if step.route is Route.IN_PROCESS or self._other.holds(step.executable or ""):
-                continue
-            if name in DXC_NAMES and self._other.library:
-                return f"they need the executable {name}, which the other compiler lacks"
-            if name == "bash" and self._other.library and not self._other.holds_dxc:
+            is_others = other.holds(step.executable or "")
+            if name in DXC_NAMES and other.library and not is_others and step.route is not Route.IN_PROCESS:
+                return _NEEDS_EXECUTABLE.format(name)
+            if name == "bash" and other.library and not other.holds_dxc:
                 dxc = self._dxc.executable(item.folder.config)
                 if dxc and os.path.isfile(dxc):  # Only where there is none does bash get one that uses the library.
-                    return "they need the executable dxc, which the other compiler lacks"
-        return ""
+                    return _NEEDS_EXECUTABLE.format("dxc")
+            starts_one = name == "bash" or any(other.holds(word) or other.has(word) for word in step.argv[1:])
+            is_used |= is_others or starts_one or (name in DXC_NAMES and other.library is not None)
+        return "" if is_used else _NO_TOOL
 
     def _both(self, item: LitItem, ours: Transcript, most_seconds: float) -> tuple[Run, Run]:
         if isinstance(item, HarnessItem):

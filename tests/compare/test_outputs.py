@@ -1,0 +1,162 @@
+"""Which differences between two outputs count, and what they are called."""
+
+import json
+
+import pytest
+
+from pytest_dxil.compare.noise import Noise
+from pytest_dxil.compare.note import Note, compare
+from pytest_dxil.compare.outputs import Run
+from pytest_dxil.compare.parting import first_parting
+from pytest_dxil.compare.summary import Summary
+from pytest_dxil.errors import InputError
+from pytest_dxil.trace.bisecting.changes import Change
+from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
+
+pytestmark = pytest.mark.windows
+
+
+def note_of(old, new):
+    def run(text):
+        step = Step(argv=("tool",), cwd="", route=Route.SPAWNED, stdout=text.encode())
+        return Run(Transcript("a.test", Verdict.PASS, [RunLine(1, "tool", [step])]), {})
+
+    note = Note("other")
+    compare(note, run(old), run(new), Noise(["/suite/"], ["/old/tools", "/new/bin"]), None, with_views=True)
+    return Note.from_json(json.loads(json.dumps(note.to_json())))
+
+
+def function(*body, after=""):
+    return "\n".join(["define i32 @f(i32 %x, i32 %y) {", *(f"  {line}" for line in body), "}", after])
+
+
+SAME = {
+    "clang": (
+        '.ident "Debian clang version 19.1.7 (3~deb12u1)"',
+        '.ident "clang version 22.0.0git (https://a/b 1f2e)"',
+    ),
+    "dxc": ('!0 = !{!"clang version 3.7 (tags/RELEASE_370/final)"}', '!0 = !{!"dxc(private) 1.8.0.4662 (416fab6b5)"}'),
+    "lld": ("Linker: Debian LLD 19.1.7", "Linker: LLD 22.1.0 (compatible with GNU linkers)"),
+    "any-version": ("tool version 1.2", "tool version 1.3.0-rc1 (abc)"),
+    "validator": (
+        function(after="!dx.valver = !{!1}\n!1 = !{i32 1, i32 6}"),
+        function(after="!dx.valver = !{!3}\n!3 = !{i32 1, i32 8}"),
+    ),
+    "shader-hash": ("; shader hash: " + "a1" * 16, "; shader hash: " + "0b" * 16),
+    "debug-name": (f"; shader debug name: {'a1' * 16}.pdb", f"; shader debug name: {'0b' * 16}.pdb"),
+    "build-id": ("Build ID: 0123456789abcdef", "Build ID: fedcba9876543210"),
+    "tool-path": ("/old/tools/opt: error: no", "/new/bin/opt: error: no"),
+    "tool-folder": ("InstalledDir: /old/tools", "InstalledDir: /new/bin"),
+    "source-path": ("at /home/a/llvm/lib/X.cpp", "at /work/b/lib/X.cpp"),
+    "windows-path": (r"at C:\old\lib\X.cpp", r"at D:\new\X.cpp"),
+    "temporary": ('"-o" "/tmp/x/a-1b2c3d.o"', '"-o" "/tmp/x/a-9f8e7d.o"'),
+    "address": ("FunctionDecl 0x55d0c8a4e2a8 <line:1>", "FunctionDecl 0x7f1b2c003f10 <line:1>"),
+    "stack": (
+        "Stack dump:\n #0 0x00007f1b2c003f10 f()",
+        "Stack dump:\n #0 0x000055d0c8a4e2a8 g()\n #1 0x000055d0c8a4e2a9 h",
+    ),
+    "line-ends": ("a\r\nb\r\n", "a\nb\n"),
+    "ir-values": (
+        function("%1 = add i32 %x, 1, !a !0", "ret i32 %1", after="!0 = !{i32 7}"),
+        function("%sum = add i32 %x, 1, !a !4", "ret i32 %sum", after="!4 = !{i32 7}"),
+    ),
+    "mlir-values": (
+        "func.func @f() {\n%0 = a\n%1 = b %0\n}\nfunc.func @g() {\n%0 = c\nreturn %0\n}",
+        "func.func @f() {\n%3 = a\n%5 = b %3\n}\nfunc.func @g() {\n%1 = c\nreturn %1\n}",
+    ),
+    "spirv-ids": ("OpDecorate %9 Flat\n  %9 = OpVariable", "OpDecorate %10 Flat\n %10 = OpVariable"),
+    "labels": ("jne .LBB0_2\n.LBB0_2:", "jne .LBB0_7\n.LBB0_7:"),
+}
+CHANGED = {
+    "flag": (function("%1 = add i32 %x, 1"), function("%1 = add nuw i32 %x, 1"), ["+nuw"]),
+    "opcode": (function("%1 = mul i32 %x, 8"), function("%1 = shl i32 %x, 3"), ["-mul +shl"]),
+    "alignment": (function("store i8 0, align 4"), function("store i8 0, align 8"), ["-align 4 +align 8"]),
+    "operands": (function("%1 = sub i32 %x, %y"), function("%1 = sub i32 %y, %x"), ["other operands"]),
+    "order": (function("call @a()", "call @b()"), function("call @b()", "call @a()"), ["lines in another order"]),
+    "inserted": (
+        function("%1 = add i32 %x, 1", "ret i32 %1"),
+        function("%1 = freeze i32 %x", "%2 = add i32 %1, 1", "ret i32 %2"),
+        ["+freeze"],
+    ),
+    "metadata": (function(after="!a = !{!0}\n!0 = !{i1 true}"), function(after="!a = !{!0}\n!0 = !{i1 false}"), None),
+    "float": (function("ret double 0x3FF0000000000001"), function("ret double 0x3FF0000000000002"), None),
+    "wide-constant": (f".octa 0x{'a1' * 16}", f".octa 0x{'b2' * 16}", None),
+    "section-bytes": (f"  Content: {'a1' * 16}", f"  Content: {'b2' * 16}", None),
+    "escapes": (r'c"\0A\00\01"', r'c"\0B\00\01"', None),
+    "register": ("movl %r8d, %eax", "movl %r9d, %eax", ["-r8d +r9d"]),
+    "immediate": ("add x0, x0, #1", "add x0, x0, #2", None),
+    "after-semicolon": ("int a; int b;", "int a; int c;", ["-b +c"]),
+    "isa-version": (".version 6.0\n; Version: 1.0", ".version 7.0\n; Version: 1.0", None),
+    "spirv-version": ("; Version: 1.0", "; Version: 1.3", None),
+    "own-path": ("-L/suite/Inputs/lib64/a", "-L/suite/Inputs/lib/a", None),
+    "file-name": ("/usr/lib/crt1.o", "/usr/lib/Scrt1.o", None),
+    "branch-target": ("jne .LBB0_1\n.LBB0_1:\nnop\n.LBB0_2:", "jne .LBB0_2\n.LBB0_1:\nnop\n.LBB0_2:", None),
+    "mlir-operands": ("%0 = a\n%1 = b\n%2 = sub %0, %1", "%0 = a\n%1 = b\n%2 = sub %1, %0", ["other operands"]),
+    "far-down": ("a\n" * 30_000 + "b", "a\n" * 30_000 + "c", ["-b +c"]),
+}
+
+
+@pytest.mark.parametrize(("old", "new"), SAME.values(), ids=SAME)
+def test_what_is_ignored(old, new):
+    assert note_of(old, new) == Note("other")
+
+
+@pytest.mark.parametrize(("old", "new", "names"), CHANGED.values(), ids=CHANGED)
+def test_what_counts(old, new, names):
+    found = [edit.name for edit in note_of(old, new).edits]
+    assert found == names if names else found
+
+
+def test_groups_and_totals():
+    add, flagged = "%1 = add i32 %x, 1", "%1 = add nuw i32 %x, 1"
+    load = "%2 = call float @dx.op.loadInput.f32(i32 4, i32 0)"
+    notes = {
+        "narrow": note_of(function(add), function(flagged)),
+        "wide": note_of(function("%a = sub i64 %y, 9"), function("%a = sub nuw i64 %y, 9")),
+        "both": note_of(function(add, "fence", load, load), function(flagged, "fence", load)),
+        "grows": note_of(function("fence"), function("fence", "unreachable")),
+        "same": note_of(function(add), function(add)),
+    }
+    lines = Summary(notes).lines(verbose=False)
+    start = lines.index("3 tests: +nuw")
+    assert lines[start + 1 : start + 4] == ["  both", "  narrow", "  wide"]
+    assert start < lines.index("1 test: -call -dx.op.loadInput.f32") < lines.index("1 test: +unreachable")
+    assert lines[lines.index("instructions, in the 4 tests whose IR differs: 7 -> 7 (+0, +0.00%)") + 1 :] == [
+        *("  gained most, of 1 test:", "        +1  grows", "  lost most, of 1 test:", "        -1  both"),
+        *("DXIL operations: 2 -> 1 (-1, -50.00%)", "  lost most, of 1 test:", "        -1  both"),
+        *("  LoadInput: 2 -> 1 (-1, -50.00%)", "", "4 of 5 tests differ: 0 in verdict, and 4 in output alone"),
+    ]
+
+
+def test_output_cannot_steer_the_terminal():
+    lines = Summary({"a": note_of("a", "a \x1b[2J")}).lines(verbose=True)
+    assert r"    +a \x1b[2J" in lines
+    assert "\x1b" not in "".join(lines)
+
+
+def history(*steps):
+    return [Change(maker, "f", "", text) for maker, text in steps]
+
+
+@pytest.mark.parametrize(
+    ("other", "maker"),
+    [
+        (history(("", "%5 = a"), ("one", "%5 = b ; note"), ("two", "c")), None),
+        (history(("", "%1 = a"), ("one", "detour"), ("two", "c")), None),
+        (history(("", "x"), ("one", "y")), ""),
+        (history(("", "%1 = a"), ("one", "%1 = b"), ("two", "x")), "two"),
+        (history(("", "%1 = a"), ("one", "%1 = b")), "two"),
+        (history(("", "%1 = a"), ("extra", "x"), ("one", "y"), ("two", "z")), "extra"),
+    ],
+)
+def test_the_first_pass_after_which_they_differ_for_good(other, maker):
+    this = history(("", "%1 = a"), ("one", "%1 = b"), ("two", "c"))
+    assert (first_parting(other, this), first_parting(this, other)) == (maker, maker)
+
+
+@pytest.mark.parametrize(
+    "stored", [[], {"other": 1}, {"other": "a", "edits": [[1]]}, {"other": "a", "instructions": [1]}, {"format": 2}]
+)
+def test_a_damaged_or_later_note_is_refused(stored):
+    with pytest.raises(InputError, match="comparison"):
+        Note.from_json(stored)
