@@ -5,6 +5,7 @@ name. In a `console` block bash runs each `$ ` line, which must exit with 0 or a
 shown under it must appear in its output, in order; `...` stands for any text.
 """
 
+import ast
 import re
 import shutil
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 from suites import environment, write
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (file|exit): (.+) -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
 
 
@@ -61,3 +62,16 @@ def test_the_api_page_lists_every_setting():
     listed = re.findall(r"`([\w-]+)`", (ROOT / "docs/api.md").read_text())
     assert declared
     assert set(declared) <= set(listed)
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\(([\w-]+\.md)\)", (ROOT / "docs/README.md").read_text())
+    assert {page.name for page in (ROOT / "docs").glob("*.md")} == {"README.md", *listed}
+
+
+def test_troubleshooting_quotes_messages_that_we_print():
+    nodes = (node for path in (ROOT / "pytest_dxil").rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes())))
+    printed = "\0".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    messages = re.findall(r"^\| `(.+?)` \|", (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
+    assert messages
+    assert [each for each in messages if not all(part.strip() in printed for part in each.split("…"))] == []
