@@ -12,7 +12,7 @@ from pytest_dxil.tools import not_
 from pytest_dxil.tools.builtin import DXC_NAMES
 from pytest_dxil.tools.declined import Declined
 from pytest_dxil.tools.identity import require_llvm_utility, require_system_program
-from pytest_dxil.tools.unbuilt import OF_THE_BUILD, unbuilt_tools_of
+from pytest_dxil.tools.unbuilt import MAY_BE_ANOTHER, unbuilt_tools_of
 from pytest_dxil.transcript import Route
 
 _OWN_STREAMS = ("/dev/std", "/dev/fd/", "/proc/self/")
@@ -33,7 +33,7 @@ class Toolbox:
     """For each executable that ran although we have a tool of its name, why."""
 
     def must_spawn(self, name: str, config: Any) -> bool:
-        if (name in DXC_NAMES or name in OF_THE_BUILD) and unbuilt_tools_of(config):
+        if (name in DXC_NAMES or name in MAY_BE_ANOTHER) and unbuilt_tools_of(config):
             return False  # It would be some other compiler's.
         return self.spawn_all or name in self.spawn_tools or name in getattr(config, "spawn_tools", ())
 

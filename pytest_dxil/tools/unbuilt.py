@@ -18,7 +18,9 @@ OF_THE_BUILD = frozenset(_TOOLS.split())
 """One of these names on PATH is another LLVM's."""
 _OF_THE_SYSTEM = frozenset(_UTILITIES.split())
 """Any other command that is not found may be misspelt, and fails."""
-_OTHER_ON_WINDOWS = ("find", "sort")
+_OTHER_ON_WINDOWS = ("find", "sort") if sys.platform == "win32" else ()
+MAY_BE_ANOTHER = OF_THE_BUILD.union(_OTHER_ON_WINDOWS)
+"""Even when every executable is to be started, `skip_if_absent` must see these first."""
 
 
 class NeedsProgram(Exception):
@@ -53,4 +55,4 @@ def skip_if_absent(command: Command) -> None:
 
 
 def _is_part_of_windows(program: str) -> bool:
-    return sys.platform == "win32" and Path(program).is_relative_to(os.environ.get("SYSTEMROOT", r"C:\Windows"))
+    return Path(program).is_relative_to(os.environ.get("SYSTEMROOT", r"C:\Windows"))
