@@ -21,16 +21,17 @@ _MASKS = [
         # A wide constant has `0x` before it, and a section's bytes have a key.
         (r"^(?!\s*(?:Content|Data):)(.*?)\b(?=\d*[a-f])(?:[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32})\b", r"\1<hash>"),
         (r"\b0x(?:0000)?[5-7][0-9a-f]{11}\b(?<!0000)(?<!ffff)", "<address>"),
-        (r"\b(?:Time|Elapsed)\b.*\d\.\d+.*|^ *\d+\.\d+ \( *\d+\.\d%\).*", "<time>"),
     ]
 ]
 _PATH = re.compile(
     r"(?<![\w.>/\\)}*])(?:-[IL])?(?P<folder>(?:[A-Za-z]:)?(?:(?:/|\\\\?)[\w.+~@-]+)+(?:/|\\\\?))(?P<name>[\w.+~@-]+)"
 )
 _RANDOM_PART = re.compile(r"-[0-9a-f]{6,8}(?=\.|$)|-\d+$")
-# A stack's frames, a notice that depends on what lies beside DXC's library, and the version of DXC's validator.
+_FRAME = re.compile(r" *#?\d+ +(?:\S+ +)?0x[0-9a-fA-F]{16}\b")
+# The rows of timers, whose order varies too, and a notice that depends on what lies beside DXC's library.
 _DROPPED = re.compile(
-    r" *#?\d+ +(?:\S+ +)?0x[0-9a-fA-F]{16}\b(?: |$)(?=[^\d]|$)|warning: DXIL(?:\.dll| signing library)"
+    r' *\d+\.\d+ \( *\d+\.\d%\)| *Total Execution Time: |\{.{0,100}"ph": ?"X"|\{ ?"traceEvents"'
+    r"|warning: DXIL(?:\.dll| signing library)"
 )
 _VALIDATOR = re.compile(r"^!dx\.valver = !\{(!\d+)\}\n", re.MULTILINE)
 _LONGEST_MASKED = 20_000
@@ -47,7 +48,7 @@ class Noise:
         sides = _without_validator(old).splitlines(), _without_validator(new).splitlines()
         masked = {line: self._masked(line) for line in set(sides[0]).symmetric_difference(sides[1])}
         has_stack = "Stack dump" in old or "Stack dump" in new
-        gone = {line for line in masked if (has_stack or line.startswith("warning")) and _DROPPED.match(line)}
+        gone = {line for line in masked if _DROPPED.match(line) or (has_stack and _FRAME.match(line))}
         old_lines, new_lines = ([masked.get(line, line) for line in side if line not in gone] for side in sides)
         return old_lines, new_lines
 

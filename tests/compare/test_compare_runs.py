@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 from browsing import open_browser, shown
-from references import llvm_tool, program
-from suites import BASH_CONFIG, CONFIG, run_pytest, with_llvm_tools, write
+from references import LLVM_BIN, llvm_tool, program
+from suites import BASH_CONFIG, CONFIG, run_pytest, write
 
 from pytest_dxil.dxc.locate import DEMO, choose
 
@@ -18,6 +18,7 @@ define i{bits} @scale(i{bits} %x) {{
   ret i{bits} %scaled
 }}
 """
+LLVM_FIRST = CONFIG + f"config.environment['PATH'] = '{LLVM_BIN}:' + config.environment['PATH']"
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
 
@@ -46,7 +47,7 @@ def test_what_differs_is_listed_and_the_run_stays_as_it_was(tmp_path, other):
         "no-compiler.test": "RUN: echo once >> %S/runs",
         "skipped.test": "REQUIRES: nothing\nRUN: opt",
     }
-    root = write(tmp_path / "suite", {"lit.cfg.py": with_llvm_tools(), **tests})
+    root = write(tmp_path / "suite", {"lit.cfg.py": LLVM_FIRST, **tests})
     run = run_pytest(root, "--lit-compare", other, "--lit-bisect", "-rN")
     assert run.exit_code == 1
     assert {name for name, verdict in run.verdicts.items() if verdict == "FAIL"} == {"broken-by-it.test"}
@@ -66,7 +67,7 @@ def test_what_differs_is_listed_and_the_run_stays_as_it_was(tmp_path, other):
 
 def test_workers_shards_and_real_processes_give_one_report(tmp_path, other):
     tests = {f"{bits}.test": scale(bits=bits) + f'@"{MARKUP}" = global i8 0' for bits in (8, 16, 32)}
-    root = write(tmp_path / "suite", {"lit.cfg.py": with_llvm_tools(), **tests})
+    root = write(tmp_path / "suite", {"lit.cfg.py": LLVM_FIRST, **tests})
     whole = report_of(run_pytest(root, f"--lit-compare={other}", "-n2", "--lit-spawn"))
     assert "3 tests: -mul +shl" in whole
     for shard in "12":

@@ -55,6 +55,10 @@ SAME = {
         "Stack dump:\n #0 0x00007f1b2c003f10 f()",
         "Stack dump:\n #0 0x000055d0c8a4e2a8 g()\n #1 0x000055d0c8a4e2a9 h",
     ),
+    "timers": (
+        '   0.0012 ( 60.0%)  A\n   0.0008 ( 40.0%)  B\n{ "pid":1, "ph":"X", "dur":26845 },',
+        '   0.0031 ( 75.0%)  B\n   0.0010 ( 25.0%)  A\n{ "pid":1, "ph":"X", "dur":25974 },',
+    ),
     "line-ends": ("a\r\nb\r\n", "a\nb\n"),
     "ir-values": (
         function("%1 = add i32 %x, 1, !a !0", "ret i32 %1", after="!0 = !{i32 7}"),

@@ -89,7 +89,9 @@ class Rival:
 
     def _lacking(self, ours: Transcript) -> list[str]:
         programs = {step.executable for step in ours.steps if step.executable} if self._other.folder else ()
-        names = {program_name(path) for path in programs if os.path.dirname(path) not in _SYSTEM_FOLDERS}
+        names = {
+            program_name(path) for path in programs if os.path.dirname(os.path.realpath(path)) not in _SYSTEM_FOLDERS
+        }
         return sorted(name for name in names - CHECKERS if not (self._other.has(name) or name.startswith("python")))
 
     def _why_unused(self, item: LitItem, theirs: Transcript) -> str:
