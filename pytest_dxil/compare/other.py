@@ -61,7 +61,8 @@ class Other:
         return any(self.has(program_name(word)) for word in _WORD.findall(text))
 
     def holds(self, path: str) -> bool:
-        return path == self._names.get(program_name(path))
+        own = self._names.get(program_name(path))
+        return own is not None and _slashed(path) == _slashed(own)
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """A config may point the loader at its own build's libraries, which the other's tools must not load."""

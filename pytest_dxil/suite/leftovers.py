@@ -71,6 +71,7 @@ def remove(path: str) -> None:
             _make_writable(path)
             shutil.rmtree(path)
     elif os.path.lexists(path):
+        _unprotect(path)
         os.remove(path)
 
 
@@ -79,3 +80,11 @@ def _make_writable(folder: str) -> None:
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):
             _make_writable(entry.path)
+        else:
+            _unprotect(entry.path)
+
+
+def _unprotect(file: str) -> None:
+    """Windows removes no file that is read-only."""
+    if os.name == "nt" and not os.path.islink(file):
+        os.chmod(file, stat.S_IWRITE)

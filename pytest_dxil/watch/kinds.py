@@ -40,8 +40,10 @@ def is_built(path: str) -> bool:
     """Whether a linker made it. One that has only begun leaves an empty file, or zeros."""
     if is_library(path):
         return True
+    if os.name == "nt":  # There every file may be executed.
+        return path.lower().endswith(".exe")
     start = head(path, 1024)
-    return start is not None and os.access(path, os.X_OK) and (b"\0" in start or not (start or os.name == "nt"))
+    return start is not None and os.access(path, os.X_OK) and (b"\0" in start or not start)
 
 
 def is_users_python(path: str) -> bool:

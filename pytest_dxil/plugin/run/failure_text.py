@@ -31,7 +31,8 @@ def failure_lines(config: pytest.Config, result: Result, transcript: Transcript,
 
 def _command(config: pytest.Config, argument: str) -> str:
     here = str(config.invocation_params.dir)
-    words = ["pytest", os.path.relpath(argument, here) if argument[:2] == here[:2] or os.sep == "/" else argument]
+    is_reachable = os.path.splitdrive(argument)[0].lower() == os.path.splitdrive(here)[0].lower()
+    words = ["pytest", os.path.relpath(argument, here) if is_reachable else argument]
     if words[1].startswith(("-", "@")):
         words[1] = os.path.join(".", words[1])
     for name in _OPTIONS_THAT_MATTER:
