@@ -26,6 +26,7 @@ def fail_in_optimizer(monkeypatch, flag, error):
     monkeypatch.setattr(InProcess, "optimize", failing_optimize)
 
 
+@pytest.mark.windows
 def test_the_list_has_the_passes_that_change_the_ir(trace):
     exit_code, output = trace(shaders.BRANCH)
     passes = listed(output)
@@ -65,6 +66,7 @@ def test_a_hang_is_cut_short(trace):
     assert "DXC hangs in the " in trace(failing.SLOW_UNROLL, "--timeout", "0.5")[1]
 
 
+@pytest.mark.windows
 def test_a_hang_is_placed(trace, monkeypatch):
     call = InProcess.call
 
@@ -136,6 +138,7 @@ def test_the_demos_library_does_not_serve_a_checkout_unasked(command, library_se
         assert "this is a checkout of DXC" in command(main, *words, "a.hlsl")[1]
 
 
+@pytest.mark.windows
 def test_a_shader_as_people_save_it(trace, command):
     Path("in a folder").mkdir()
     Path("in a folder/b.hlsl").write_bytes(b"\xef\xbb\xbf" + failing.CRASH.rstrip().replace("\n", "\r\n").encode())

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from references import program
+from served_dxc import demo_library
 from suites import CONFIG, environment, run_pytest, write
 
 from pytest_dxil.files import write_atomically
@@ -132,3 +133,21 @@ def test_a_googletest_case_that_crashes_fails_alone(root):
         "Plain.Skips": "SKIPPED",
     }, tested
     assert "0xC0000005" in tested.output
+
+
+def test_a_comparison_uses_the_other_folders_program_and_dll(root):
+    files = {"suite/lit.cfg.py": HLSL_CONFIG, "suite/a.test": "RUN: true --gtest_list_tests\n", "suite/a.hlsl": SHADER}
+    (write(root, files) / "before").mkdir()
+    shutil.copy(program("CasesTests"), root / "before" / "true.exe")
+    shutil.copy(demo_library(), root / "before")
+    compared = run_pytest(root, "suite", "--lit-compare=before")
+    assert "1 of 2 tests differs: 0 in verdict, and 1 in output alone" in compared.output, compared.output
+    assert "-Rough." in compared.output
+
+
+def test_read_only_files_of_the_last_run_are_removed(root):
+    stale = ["Output/a.test.tmp", "Output/a.test.tmp.dir/file"]
+    write(root, {"lit.cfg.py": CONFIG, "a.test": "RUN: mkdir %t %t.dir\n", **dict.fromkeys(stale, "")})
+    for name in stale:
+        (root / name).chmod(0o444)
+    assert run_pytest(root).verdicts == {"a.test": "PASS"}
