@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_dxil.dxc import containers, linked_spirv_tools
+from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.commands import dxc, dxc_options
 from pytest_dxil.dxc.commands.dxc_outputs import Outputs
 from pytest_dxil.dxc.commands.run import Request, Run, Unserved
@@ -48,11 +50,21 @@ def compile_shader(
     options.add_input(name)
     if other := [each for each in _OTHER_ACTIONS if options.has(each)]:
         raise InputError(f"-{other[0]} is not an option of a compile: use it in a RUN line", name)
-    blob = library.read(name) if source is None else library.blob(source, UTF8)
+    blob = _read(library, name) if source is None else library.blob(source, UTF8)
     try:
         return (_preprocess if options.has("P", "Po") else _compile)(run, options, blob)
     except Unserved as part:
         raise InputError(f"DXC's library cannot stand in for {part}", name) from None
+
+
+def _read(library: Library, name: str) -> Blob:
+    blob = library.read(name)
+    if blob.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        try:
+            library.as_utf8(blob)
+        except ComError:
+            raise InputError("the file is UTF-16, which this DXC cannot read: save it as UTF-8", name) from None
+    return blob
 
 
 def _preprocess(run: Run, options: Options, source: Blob) -> Product:

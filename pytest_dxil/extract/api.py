@@ -180,10 +180,15 @@ class Dxc:
         if parsed.unknown or parsed.missing or not parsed.has("P", "Po"):
             check_spelling(parsed, name)
         spirv_dis = shutil.which("spirv-dis") if parsed.has("spirv") else None
-        product = self._compiler.call(compiling.compile_shader, name, source, words, spirv_dis, cwd=folder)
+        try:
+            product = self._compiler.call(compiling.compile_shader, name, source, words, spirv_dis, cwd=folder)
+        except CompilerFailed as failure:
+            raise type(failure)(failure.cause, name) from None
         compiled = Compiled(product, self._compiler, folder, name, self._dxc_source)
         if check and not compiled.ok:
-            raise CompilerFailed(f"does not compile:\n{compiled.diagnostics.strip()}", name)
+            joined = [word for word in words if word.startswith("-") and " -" in word]
+            hint = f"\nnote: give each option as an argument of its own, not '{joined[0]}'" if joined else ""
+            raise CompilerFailed(f"does not compile:\n{compiled.diagnostics.strip()}{hint}", name)
         return compiled
 
     def _bad_flag(self, flags: list[str]) -> str:

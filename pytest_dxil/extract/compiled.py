@@ -13,7 +13,7 @@ from pytest_dxil.dxc.reflection import typed
 from pytest_dxil.dxc.reflection.model import Reflection
 from pytest_dxil.dxil.counts import Operations, count_instructions, count_operations
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import CompilerFailed, InProcess, text_of
+from pytest_dxil.extract.compilers import CompilerCrashed, CompilerFailed, InProcess, text_of
 
 
 class Compiled:
@@ -45,8 +45,8 @@ class Compiled:
         try:
             return self._compiler.call(typed.reflect, self._product.unstripped)
         except CompilerFailed as failure:
-            cause = f"DXC's own reflection fails, as it does on an array of TextureBuffer: {failure.cause}"
-            raise CompilerFailed(cause, self._name) from None
+            known = ", as it does on an array of TextureBuffer" * isinstance(failure, CompilerCrashed)
+            raise CompilerFailed(f"DXC's own reflection fails{known}: {failure.cause}", self._name) from None
 
     @functools.cached_property
     def operations(self) -> Operations:

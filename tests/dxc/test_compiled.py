@@ -1,6 +1,7 @@
 """What the `dxc` fixture tells of a compile."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -246,6 +247,26 @@ def test_what_passes_print_is_in_the_text_and_in_no_count(dxc):
 def test_refused_option(dxc, option, cause):
     with pytest.raises(InputError, match=cause):
         dxc.compile_source(PLAIN, *PS, option)
+
+
+def test_options_in_one_string_get_a_hint(dxc):
+    with pytest.raises(InputError, match="an argument of its own, not '-T ps_6_0 -O1'"):
+        dxc.compile_source(PLAIN, "-T ps_6_0 -O1")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_file_as_an_editor_saves_it(here, tmp_path, encoding):
+    (tmp_path / "my é.hlsl").write_bytes(f"// é\r\n{PLAIN}".encode(encoding))
+    if encoding == "utf-16" and sys.platform != "win32":
+        with pytest.raises(InputError, match=r"my é\.hlsl: the file is UTF-16"):
+            here.compile("my é.hlsl", *PS)
+    else:
+        assert here.compile("my é.hlsl", *PS).operations["Sin"] == 2
+
+
+def test_fault_names_the_shader(here):
+    with pytest.raises(InputError, match=r"source\.hlsl: /Fd specified, but no Debug Info"):
+        here.compile_source(PLAIN, *PS, "-Fd", "a.pdb")
 
 
 def test_two_libraries(here, tmp_path):
