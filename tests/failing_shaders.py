@@ -7,6 +7,13 @@ groupshared float2 pair;
 """
 CRASHING_PASS = "dxil-fix-array-init"
 
+# DXC v1.9.2602, which the tests have on Windows, mended that one. It fails an assumption in `dxilgen` on this.
+LATER_CRASH = """\
+// RUN: %dxc -T cs_6_9 %s
+RWByteAddressBuffer bytes;
+[numthreads(1, 1, 1)] void main(uint i : SV_GroupIndex) { bytes.Store<min16int>(0, (min16int)i); }
+"""
+
 FRONT_END_CRASH = """\
 // RUN: %dxc -T cs_6_0 %s
 struct Nest { Nest inner[2]; };

@@ -20,6 +20,7 @@ from pytest_dxil.extract import jobs
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS, LimitExceeded
 from pytest_dxil.process.capture import capture
 from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.system.exit_codes import ending_of
 
 _Result = TypeVar("_Result")
 
@@ -164,5 +165,4 @@ def text_of(output: bytes) -> str:
 
 
 def _ending(name: str, exit_code: int, output: bytes) -> str:
-    how = f"crashed with signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}"
-    return f"{text_of(output).strip()}\n{name} {how}".lstrip()
+    return f"{text_of(output).strip()}\n{name} {ending_of(exit_code)}".lstrip()

@@ -13,7 +13,8 @@ from pytest_dxil.system.quoting import to_paste
 from pytest_dxil.transcript import Step
 
 DXC_INTERNAL_ERROR = re.compile(
-    r"^(?:error: )?(?:cast<X>\(\) argument|Internal compiler error|LLVM ERROR: |.*UNREACHABLE executed)", re.M | re.I
+    r"^(?:error: )?(?:(?:llvm::)?cast<X>\(\) argument|Internal compiler error|LLVM ERROR: |.*UNREACHABLE executed)",
+    re.M | re.I,
 )
 """DXC turns some of LLVM's failed assumptions into diagnostics, and on Windows its faults too."""
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.extract.jobs import compile_shader
+from pytest_dxil.process.isolated_child import take_stderr
 
 
 def compile_once(
@@ -14,7 +15,7 @@ def compile_once(
 ) -> tuple[bool, bool, bytes | None, bytes, bytes]:
     """Return whether it compiled, whether it met an internal error, its text, its product and its diagnostics."""
     ok, binary, text, diagnostics = compile_shader(library, name, source, words)
-    return ok, library.spent and not ok, text, binary, diagnostics
+    return ok, library.spent and not ok, text, binary, diagnostics if ok else take_stderr() + diagnostics
 
 
 def preprocessed(library: Library, name: str, words: Sequence[str]) -> bytes | None:

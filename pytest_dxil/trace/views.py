@@ -52,6 +52,8 @@ def verdict(blame: Blame) -> Iterator[str]:
 def next_steps(blame: Blame, shader: Shader, options: Sequence[str]) -> Iterator[str]:
     """`options` are as the user gave them, since `shader` has made their paths absolute."""
     rest = [("./" * str(shader.path).startswith("-")) + str(shader.path), *["--"] * bool(options), *options]
+    yield "To shrink the shader:"
+    yield "  " + to_paste(["dxil-reduce", "-o", f"{shader.path.stem.lstrip('-')}.small.hlsl", *rest])
     if blame.invocation:
         test = f"{shader.path.stem.lstrip('-')}.{blame.invocation.name}.ll"
         choice = [*blame.invocation.selector.split(), "--checks", "none"]

@@ -69,7 +69,7 @@ FAULTS = {
         lambda dxc: dxc.run_passes(EMPTY.replace("ret", "retire"), "-dce"),
         "expected instruction opcode\n  retire",
     ),
-    "crash": (lambda dxc: dxc.run_passes(EMPTY, "-opt-fn-passes", "-globaldce"), "DXC crashed with signal"),
+    "crash": (lambda dxc: dxc.run_passes(EMPTY, "-opt-fn-passes", "-globaldce"), "DXC (was killed by|crashed with)"),
     "kind-of-checks": (lambda dxc: dxc.pause_before("a.hlsl", "dxilgen").write_test("", checks="all"), "not 'all'"),
 }
 

@@ -22,7 +22,7 @@ from pytest_dxil.extract.shader import Shader
 from pytest_dxil.reduce import hlsl
 from pytest_dxil.reduce.search import Search
 from pytest_dxil.trace import jobs
-from pytest_dxil.trace.blame import Blame, find_blame, in_front_end, repeats
+from pytest_dxil.trace.blame import Blame, find_blame, repeats
 from pytest_dxil.trace.ending import Ending, Kind, of_compile
 from pytest_dxil.trace.history import Replay
 from pytest_dxil.trace.shrinking.goal import Request, quoted, run_line
@@ -40,15 +40,18 @@ def shrink(request: Request, compiler: InProcess) -> None:
     blame = find_blame(Replay(compiler, Shader(compiler, path, options))) if has_passes else None
     failure = None if first.kind is Kind.SUCCESS else _words_for(first, blame)
     request.watcher.begin(request.goal(failure, first.output + first.said), text)
+    # One crash looks like another, so its place must stay too. For the front end a single compile tells both.
+    is_placed = blame is not None and first.kind in (Kind.CRASH, Kind.HANG)
+    is_in_front_end = blame is not None and is_placed and blame.is_front_end
 
     def holds(candidate: str) -> bool:
         reading = compiler.reading(candidate.encode())
-        ending = of_compile(reading, path, options)
+        ending = of_compile(reading, path, [*options, *["-fcgl"] * is_in_front_end])
         if request.keep and not (ending.kind is first.kind and request.keep.search(ending.output + ending.said)):
             return False
         if not (request.keep or first.is_like(ending)):
             return False
-        return not (blame and first.kind in (Kind.CRASH, Kind.HANG)) or _fails_there(blame, reading, path, options)
+        return not (blame and is_placed) or is_in_front_end or _fails_there(blame, reading, path, options)
 
     def file_of(best: str) -> str:
         return run_line("//", ["%dxc", *_recorded(options, best, request), "%s"]) + hlsl.without_directives(best)
@@ -63,11 +66,8 @@ def _words_for(ending: Ending, blame: Blame | None) -> str:
 
 
 def _fails_there(blame: Blame, compiler: InProcess, path: Path, options: Sequence[str]) -> bool:
-    """One crash looks like another, so the place is asked for. Each costs a new process, so few are provoked."""
     try:
         replay = Replay(compiler, Shader(compiler, path, options))
-        if blame.is_front_end:
-            return in_front_end(replay, blame.ending)
         if blame.invocation not in replay.invocations:
             return (again := find_blame(replay)) is not None and again.place == blame.place and not again.invocation
         index = replay.invocations.index(blame.invocation)
