@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.transcript import Step, Transcript, Verdict
+from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 from pytest_dxil.update import goldens, guard, provenance
 from pytest_dxil.update.comparison import Comparison, comparisons_in, is_comparison
 from pytest_dxil.update.diagnostics import verify, verify_reports
@@ -49,8 +49,24 @@ class Mending:
             raise transcript.error
         if transcript.verdict not in (Verdict.FAIL, Verdict.PASS, Verdict.FLAKYPASS):
             raise InputError(f"when it is run past its first mismatch, its verdict is {transcript.verdict.value}")
-        if self._mend_other_failures(transcript):
-            return True
+        if not (failed := _first_other_failure(transcript)):
+            return self._mend_comparisons(transcript, afresh)
+        line, history = failed
+        step = history[-1]
+        if step.exit_code and not provenance.crash_of(step):
+            if self._update_diagnostics(history, line.line):
+                return True
+            # DXC's harness, and a shell without `pipefail`, check the errors of a command that needs no `not`.
+            if is_comparison(line.steps[-1]) and line.steps[-1].exit_code > 0:
+                with contextlib.suppress(InputError):
+                    return self._mend_comparisons(transcript, afresh=False)
+        if self._draft.changes and provenance.name_of(step) in ("grep", "cmp", "test"):
+            cause = "it still fails with the edit"
+        else:
+            cause = provenance.describe_failure(step) if step.exit_code else f"{provenance.name_of(step)} did not fail"
+        raise InputError(cause, self._subject.path, line.line)
+
+    def _mend_comparisons(self, transcript: Transcript, afresh: bool) -> bool:
         comparisons = list(comparisons_in(transcript))
         if afresh and any(self._update_checks(each, comparisons, afresh=True) for each in comparisons):
             return True
@@ -62,25 +78,6 @@ class Mending:
         if self._draft.changes:
             raise InputError("it still fails with the edit", self._subject.path, transcript.lines[-1].line)
         raise InputError("it does not fail in a FileCheck or diff command that an edit could satisfy")
-
-    def _mend_other_failures(self, transcript: Transcript) -> bool:
-        steps, done = transcript.steps, 0
-        for line in transcript.lines:
-            for step in line.steps:
-                done += 1
-                if not (line.exit_code and step.status) or (is_comparison(step) and step.exit_code > 0):
-                    continue
-                if not step.exit_code:
-                    cause = f"{provenance.name_of(step)} did not fail"
-                elif not provenance.crash_of(step) and self._update_diagnostics(steps[:done], line.line):
-                    return True
-                else:
-                    cause = provenance.describe_failure(step)
-                is_our_doing = self._draft.changes and provenance.name_of(step) in ("grep", "cmp", "test")
-                raise InputError(
-                    "it still fails with the edit" if is_our_doing else cause, self._subject.path, line.line
-                )
-        return False
 
     def _update_diagnostics(self, history: Sequence[Step], line: int) -> bool:
         report = verify_reports.read_report(history[-1], self._original_of)
@@ -194,3 +191,14 @@ class Mending:
                 raise
             line = error.line and error.line + self._draft.first_line(place) - 1
             raise InputError(error.cause, place.path, line) from None
+
+
+def _first_other_failure(transcript: Transcript) -> tuple[RunLine, Sequence[Step]] | None:
+    """Return the first failing RUN line in which more than a comparison fails, and the run's steps up to that."""
+    done = 0
+    for line in transcript.lines:
+        for step in line.steps:
+            done += 1
+            if line.exit_code and step.status and not (is_comparison(step) and step.exit_code > 0):
+                return line, transcript.steps[:done]
+    return None

@@ -79,6 +79,21 @@ def test_rewording_is_safe_and_coming_or_going_is_a_judgement(pytester):
     assert {name: suite[name] for name in JUDGED} == spelt(JUDGED, 1)
 
 
+def test_dxcs_harness_checks_errors_with_no_not(pytester):
+    test = "// RUN: %dxc -T ps_6_0 %s | FileCheck %s\n// CHECK: {}\nfloat main() : SV_Target {{ return x; }}\n"
+    files = {"h/error.hlsl": test.format("use of unknown identifier 'x'"), "h/broken.hlsl": test.format("ret void")}
+    suite = Suite(pytester, {**files, "pytest.ini": "[pytest]\nhlsl_filecheck_paths = h\n"})
+    assert "dxc exited with" in suite.outcomes()["h/broken.hlsl"]
+    assert suite["h/error.hlsl"] == test.format("use of undeclared identifier 'x'")
+
+
+def test_one_of_several_equal_errors_is_reworded():
+    edit = edit_of(
+        "CHECK: error: bad operand given\nCHECK: error: wrong operand given\n", "error: wrong operand given\n" * 2
+    )
+    assert (edit.text, edit.doubts) == (b"CHECK: error: wrong operand given\n" * 2, [])
+
+
 @pytest.mark.parametrize(
     ("output", "is_safe"),
     [

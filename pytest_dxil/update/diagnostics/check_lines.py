@@ -32,7 +32,7 @@ def reword(failure: Failure) -> Candidate | None:
             options.append((requoted(quoted, line[found.end() :]), target))
     is_placed = bool(_NAMES_A_LINE.search(head))
     if directive.kind not in ("NEXT", "SAME") and not is_placed:
-        options = [option for option in options if not failure.is_taken(option[1])]
+        options = [option for option in options if not failure.is_taken(option[1]) or _has_spare(failure, option[1])]
     # The place may be an expression that only FileCheck can work out, so the nearest lines are tried too.
     likely = sorted(options, key=lambda option: -option[0].likeness)[:_LINES_TRIED]
     passing = []
@@ -41,15 +41,20 @@ def reword(failure: Failure) -> Candidate | None:
             continue
         new = _pattern(failure, head, quotation.text, target)
         if new and (progress := failure.progress(Candidate(target, new, 0))) is not None:
-            passing.append((quotation.is_rewording, progress, quotation.likeness, -target, new))
+            passing.append((quotation.is_rewording, progress, quotation.likeness, -target, new, quotation))
     if not passing:
         return None
-    is_rewording, _, _, target, new = max(passing)
+    is_rewording, _, _, target, new, quotation = max(passing)
     doubt = ""
     if not is_rewording:
         doubt = f"another diagnostic is in its place: `{failure.output[-target].strip()}`"
-    elif not is_placed and directive.kind != "SAME" and not _is_the_only_one(failure, -target, head):
-        doubt = "it names no line, and there are other diagnostics, so its own may be gone"
+    elif not is_placed and directive.kind != "SAME":
+        is_unrivalled = quotation.is_close and all(
+            each.text == quotation.text or not each.is_close for each, _ in options
+        )
+        is_still_there = any(failure.fits(directive, at) for at in failure.section)
+        if is_still_there or not (is_unrivalled or _is_the_only_one(failure, -target, head)):
+            doubt = "it names no line, and there are other diagnostics, so its own may be gone"
     return Candidate(-target, new, 0, doubt=doubt)
 
 
@@ -67,10 +72,19 @@ def _pattern(failure: Failure, head: str, text: str, target: int) -> str | None:
     return head + (text if directive.literal else failure.escape(text))
 
 
+def _has_spare(failure: Failure, target: int) -> bool:
+    """Whether its message comes more often than later directives ask for it."""
+    takers = [each for each in failure.later if failure.fits(each, target)]
+    if not takers or target < failure.mismatch.after:
+        return False
+    rest = range(failure.mismatch.after, failure.window.stop)
+    return sum(failure.fits(takers[0], at) for at in rest) > sum(each.pattern == takers[0].pattern for each in takers)
+
+
 def _is_the_only_one(failure: Failure, target: int, head: str) -> bool:
     """Whether every other diagnostic of its severity has a directive, so that none can be mistaken for it."""
     lines = [at for at in failure.section if SEVERITY.search(line := failure.output[at]) and occurs(parse(head), line)]
     others = [*failure.earlier, *failure.later]
     rest = [at for at in lines if at != target and not any(failure.fits(each, at) for each in others)]
     unmatched = [each for each in failure.later if not any(failure.fits(each, at) for at in failure.section)]
-    return len(rest) <= len(unmatched) and not any(failure.fits(failure.directive, at) for at in lines)
+    return len(rest) <= len(unmatched)

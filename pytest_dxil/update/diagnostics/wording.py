@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _ENOUGH_WORDS = 1 / 3
+_MOST_WORDS = 0.6
+_NAME = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\w*\d\w*""")
 _ENOUGH_LETTERS = 0.6
 _FILLERS = frozenset(["a", "an", "the", "of", "to", "in", "is", "be", "for", "with", "and", "or"])
 
@@ -17,6 +19,8 @@ class Quotation(NamedTuple):
     likeness: float
     is_rewording: bool
     """Otherwise the two have so little in common that it is more likely another diagnostic."""
+    is_close: bool = False
+    """Most words stay, and so does each number and quoted name."""
 
 
 def _bare(word: str) -> str:
@@ -48,7 +52,10 @@ def requoted(old: str, message: str, folders: Sequence[str] = ()) -> Quotation:
     while message[words[start].start() : words[end - 1].end()] in old and end - start < len(after):
         start, end = (start, end + 1) if end < len(after) else (start - 1, end)
     text = _without_paths(message[words[start].start() : words[end - 1].end()], folders)
-    return Quotation(text, kept + letters, is_rewording and bool(text))
+    if text[-1:] in ",;" and not old.endswith(text[-1:]) and text[:-1] not in old:
+        text = text[:-1]
+    has_its_names = all(name in message for name in _NAME.findall(old))
+    return Quotation(text, kept + letters, is_rewording and bool(text), kept >= _MOST_WORDS and has_its_names)
 
 
 def _without_paths(text: str, folders: Sequence[str]) -> str:
