@@ -76,6 +76,7 @@ def test_smallest_edit(tmp_path, checks, output, expected):
 
 SAFE = {
     "a-new-flag": ("CHECK: = add i32 %a, %b", "  %r = add nuw i32 %a, %b", "CHECK: = add nuw i32 %a, %b"),
+    "a-flag-of-the-future": ("CHECK: = add i32 %a", "  %r = add nowrap i32 %a, %b", "CHECK: = add nowrap i32 %a"),
     "an-alignment": ("CHECK: ptr %p, align 4", "  store i8 0, ptr %p, align 8", "CHECK: ptr %p, align 8"),
     "a-constant-with-no-rival": ("CHECK: ret i32 1", "  ret i32 2", "CHECK: ret i32 2"),
     "values-numbered-anew": ("CHECK: %3 = add i8 %1, %2", "  %4 = add i8 %2, %3", "CHECK: %4 = add i8 %2, %3"),
@@ -109,6 +110,7 @@ JUDGEMENTS = {
     "a-qualified-opcode": ("CHECK: = OpAccessChain %p", "%1 = OpPtrAccessChain %p", "another operation"),
     "an-opposite": ("CHECK: call @object_retain(", "  call @object_release(", "another operation"),
     "a-dxil-opcode": ("CHECK: @dx.op.unary.f32(i32 13,", "  %1 = call @dx.op.unary.f32(i32 12, %0)", "`13` became"),
+    "no-mere-flag": ("CHECK: = load i32, ptr %p", "  %r = load volatile i32, ptr %p", "`volatile` is new"),
     "a-lost-flag": ("CHECK: = add nsw i32 %a", "  %r = add i32 %a, 1", "`nsw` is gone"),
     "swapped-operands": ("CHECK: = sub i32 %1, %2", "  %3 = sub i32 %2, %1", "other operands"),
     "another-value": ("CHECK: ret i32 %2", "  ret i32 %3", "other operands"),

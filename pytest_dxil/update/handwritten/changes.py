@@ -28,6 +28,8 @@ class Change:
     new: str
     is_value: bool = False
     """It is the number of a value, as in `%3`."""
+    is_guess: bool = False
+    """It is a word that stands where flags do, but none that we know."""
 
     def __str__(self) -> str:
         if self.old and self.new:
@@ -47,6 +49,7 @@ _ATOM = re.compile(rf"(?:{_FLAG})(?!\w)|(?:, )?align \d+|{_NUMBER}(?!\w)|\w+|\S"
 _SIZED = re.compile(r"[iu]\d+|b?f(?:16|32|64)|v\d+[if]\d+|[rxwvqds]\d+|[xyz]mm\d+")
 _X86_REGISTER = re.compile(r"[re]?(?:[a-d]x|[sd]i|bp)|[a-d][lh]|[sd]il|r\d+[dwb]?")
 _IN_SYMBOL = re.compile(r'@"?[\w.$?\\]*$')
+_IR_LINE = re.compile(r'\s*(?:%\S+ = \w|(?:define|declare|attributes|call|tail|store) )[^";]*$')
 _DXIL_OPCODE = re.compile(r"dx\.op\.[^(]*\(i32 $")
 
 
@@ -76,6 +79,8 @@ def _classify(gone: Sequence[re.Match[str]], come: Sequence[re.Match[str]], lead
     texts = [atom[0] for atom in (*gone, *come)]
     if come and all(re.fullmatch(_FLAG, text) for text in texts):
         yield Change(Kind.FLAG, old, new)
+    elif not gone and len(come) == 1 and _is_in_a_flags_place(come[0]):
+        yield Change(Kind.FLAG, old, new, is_guess=True)
     elif come and all("align " in text for text in texts):
         yield Change(Kind.ALIGNMENT, old, new)
     elif len(gone) == len(come) == 1:
@@ -85,6 +90,12 @@ def _classify(gone: Sequence[re.Match[str]], come: Sequence[re.Match[str]], lead
             yield from _classify([a], [b], b.string[: b.start()])
     else:
         yield Change(Kind.OTHER, old, new)
+
+
+def _is_in_a_flags_place(word: re.Match[str]) -> bool:
+    before, after = word.string[: word.start()], word.string[word.end() :]
+    is_bare = bool(re.fullmatch("[a-z_]{3,}", word[0])) and before.endswith(" ") and after.startswith(" ")
+    return is_bare and bool(_IR_LINE.match(before))
 
 
 def _kind_of_swap(old: str, new: str, lead: str) -> Kind:

@@ -35,6 +35,8 @@ def doubts_about(failure: Failure, best: Candidate, rivals: Sequence[Candidate],
             rename = Rename(change.old, change.new)
             why = f"{change}, which may be another operation or operand"
             doubts.append(Doubt(why, rename=rename if vocabulary.could_be(rename) else None))
+        elif change.is_guess and not (vocabulary.is_unknown(change.new) and vocabulary.is_new_to_the_suite(change.new)):
+            doubts.append(Doubt(f"{change}, which may change what the instruction does"))
     if not doubts and (sign := _sign_of_another_line(failure, best, rivals, vocabulary)):
         doubts.append(Doubt(f"{', '.join(map(str, best.changes[:3]))}, but {sign}"))
     return doubts

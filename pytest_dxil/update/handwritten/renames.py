@@ -28,7 +28,7 @@ _OPERATION = re.compile(
 )
 _OTHER_IR_WORDS = """fneg freeze callbr ptrtoaddr declare define poison undef null zeroinitializer true false void half
 float double ptr label volatile atomic acquire release monotonic seq_cst acq_rel unordered internal private external
-constant global"""
+constant global weak musttail notail noreturn inreg byval sret signext zeroext sideeffect"""
 
 
 @functools.cache
@@ -81,8 +81,10 @@ class Vocabulary:
     def could_be(self, rename: Rename) -> bool:
         """After a rename the old word is nowhere, and the new one meant nothing before."""
         old, new = rename
-        is_known = new.lower() in _known_operations() or re.search(rf"\b{new}\b", self._original)
-        return not (old in self.in_output or is_known or _is_sibling(old, new))
+        return old not in self.in_output and not _is_sibling(old, new) and self.is_unknown(new)
+
+    def is_unknown(self, word: str) -> bool:
+        return not (word.lower() in _known_operations() or re.search(rf"\b{word}\b", self._original))
 
     def is_new_to_the_suite(self, word: str) -> bool:
         return not self._surroundings.is_established(word)
