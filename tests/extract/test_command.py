@@ -227,6 +227,7 @@ def test_an_odd_file_name_is_recorded_so_that_it_can_be_read_back(extract, verdi
 
 
 @pytest.mark.parametrize("debug_info", [[], ["--debug-info"]])
+@pytest.mark.windows
 def test_no_path_of_the_machine_is_written(extract, tmp_path, monkeypatch, debug_info):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # Nothing below it is taken for one project.
     write("private/headers/gain.h", "float twice(float x) { return x * 2; }")
@@ -272,6 +273,7 @@ def test_the_test_is_the_same_on_every_run(extract):
     assert len(tests) == 1
 
 
+@pytest.mark.windows
 def test_refresh_follows_the_shader_from_any_folder(extract):
     write("src/inc/op.h", "#define OP saturate")
     write("src/a.hlsl", '#include "op.h"\nfloat main(float x : X) : SV_Target { return OP(x); }')
