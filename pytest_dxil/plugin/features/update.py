@@ -12,11 +12,11 @@ import pytest
 
 from pytest_dxil.checks import CheckGenerator
 from pytest_dxil.errors import InputError
+from pytest_dxil.plugin.features.update_subjects import ItemSubject
 from pytest_dxil.plugin.run.changes import ledger_of, note_change, printable, shown, shows_only
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.plugin.run.subjects import ItemSubject
 from pytest_dxil.transcript import Transcript
 from pytest_dxil.update import telling
 from pytest_dxil.update.draft import Draft
