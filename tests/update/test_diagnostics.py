@@ -87,6 +87,13 @@ def test_dxcs_harness_checks_errors_with_no_not(pytester):
     assert suite["h/error.hlsl"] == test.format("use of undeclared identifier 'x'")
 
 
+def test_a_check_that_covered_the_severity_still_does(pytester):
+    test = "# RUN: not sh -c 'echo a.c: error: bad call here; exit 1' | FileCheck %s\n# CHECK: {}: bad call here\n"
+    suite = Suite(pytester, {"a.test": test.format("fault")})
+    suite.outcomes("--lit-accept=all")
+    assert suite["a.test"] == test.format("error")
+
+
 def test_one_of_several_equal_errors_is_reworded():
     edit = edit_of(
         "CHECK: error: bad operand given\nCHECK: error: wrong operand given\n", "error: wrong operand given\n" * 2

@@ -29,7 +29,7 @@ def reword(failure: Failure) -> Candidate | None:
     for target in window:
         line = failure.output[target]
         if (found := SEVERITY.search(line)) and (not head or occurs(parse(head.rstrip()), line[: found.end()])):
-            options.append((requoted(quoted, line[found.end() :]), target))
+            options.append((requoted(quoted, line[found.end() if head else found.start() :]), target))
     is_placed = bool(_NAMES_A_LINE.search(head))
     if directive.kind not in ("NEXT", "SAME") and not is_placed:
         options = [option for option in options if not failure.is_taken(option[1]) or _has_spare(failure, option[1])]
