@@ -1,4 +1,6 @@
-"""macOS ignores the case of file names. Here a link stands for that, and tests/windows has the real thing."""
+"""macOS ignores the case of file names. Here a copy stands for that, and tests/windows has the real thing."""
+
+import shutil
 
 import pytest
 from references import program
@@ -19,7 +21,7 @@ ONLY_LLVM = "RUN: echo {} | {} --ignore-case %s\nCHECK: a\n"
 def test_pypis_filecheck_is_not_taken_for_llvms(tmp_path, config):
     (folder := tmp_path / "bin").mkdir()
     for name in ("filecheck", "FileCheck"):
-        (folder / name).symlink_to(program("filecheck"))
+        shutil.copy(program("filecheck"), folder / name)
     files = {
         "lit.cfg.py": f"{config}BIN = {str(folder)!r}{IGNORES_CASE}",
         "bare.test": ONLY_LLVM.format("A", "FileCheck"),

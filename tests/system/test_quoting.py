@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from references import powershell
+from suites import write
 
 from pytest_dxil.system.quoting import split_words, to_paste, to_paste_on_windows
 
@@ -52,9 +53,7 @@ def show(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Wine has no PowerShell")
 def test_powershell_passes_on_the_words(show, tmp_path):
-    program = tmp_path / "a b" / "python"
-    program.parent.mkdir()
-    program.symlink_to(sys.executable)
+    write(tmp_path, {"a b/python": f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'})
     line = to_paste_on_windows(["a b/python", show, *WORDS, *ONLY_IN_POWERSHELL])
     env = {**os.environ, "HOME": str(tmp_path), "POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
     command = [powershell(), "-NoProfile", "-NonInteractive", "-Command", line]
