@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from pytest_dxil.limits import MAX_OUTPUT_BYTES
 from pytest_dxil.suite.leftovers import remove
 from pytest_dxil.system.programs import program_name
 from pytest_dxil.transcript import RunLine, Transcript, Verdict
+
+_RANDOM_PART = re.compile(r"-[0-9a-f]{6}(?=\.\w+$)")
+"""As in the name of a crash's reproducer."""
 
 
 class Pair(NamedTuple):
@@ -37,7 +41,8 @@ def run_with_files(transcript: Transcript, written: Iterable[str]) -> Run:
         for file in filter(os.path.isfile, below or [path]):
             with contextlib.suppress(OSError), open(file, "rb") as stream:
                 if (size := os.fstat(stream.fileno()).st_size) <= room:
-                    files[os.path.normpath(file)], room = stream.read(), room - size
+                    name = _RANDOM_PART.sub("-*", os.path.normpath(file))
+                    files[name], room = files.get(name, b"") + stream.read(), room - size
     return Run(transcript, files)
 
 
