@@ -20,6 +20,7 @@ from pytest_dxil.trace.listing import Listing
 from pytest_dxil.transcript import Verdict
 
 FORMAT = 1
+SKIPPED = "they are skipped"
 _MOST_EDITS = 100
 _MOST_VIEWS = 8
 _MOST_VIEW_BYTES = 64 << 20

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pytest_dxil.compare.edits import Edit
-from pytest_dxil.compare.note import Note
+from pytest_dxil.compare.note import SKIPPED, Note
 from pytest_dxil.report.text import to_text
 from pytest_dxil.trace.page import Entry, page
 
@@ -133,6 +133,7 @@ class Summary:
             yield from _names(tests, None) if verbose else ()
         for why, tests in self._by(lambda note: note.why_not):
             yield f"{_tests(len(tests))} not compared: {why}"
+            yield from _names(tests, None) if verbose and why != SKIPPED else ()
         if lacking := Counter(name for note in self._notes.values() for name in note.lacking):
             yield f"the other compiler has no {', '.join(name for name, _ in lacking.most_common(10))}"
 

@@ -11,6 +11,8 @@ from pytest_dxil.trace.listing import Listing, Reader
 MOST_LINES = 20_000
 """Of a longer output, this many are compared, from its first difference on."""
 _DEFINE = re.compile(r"^define .*\{(?: *;.*)?$", re.MULTILINE)
+_FUNCTION = re.compile(r"^(define .*\{\n)((?:(?!\}|define ).*\n)+)\}", re.MULTILINE)
+_REFERENCE = re.compile(r"[!#]\d")
 # The values and blocks of MLIR, SPIR-V and machine IR, and an assembler's local labels. No register has such a name.
 _VALUE = re.compile(r"%(?:\d+|arg\d+|bb\.\d+|\w+_\d+)\b|\^bb\d+|\bbb\.\d+|\.L[A-Za-z_]+\d+(?:_\d+)?\b|(?<![\w!])!\d+\b")
 _DEFINITION = re.compile(r"\s*\0(?:[^=\s]*(?:, \0)* =|[^\s:]*:|\(.*\):)")
@@ -21,6 +23,8 @@ def is_ir(text: str) -> bool:
 
 
 def diff_of(old: list[str], new: list[str], as_ir: bool) -> Diff:
+    if as_ir:
+        old, new = _without_same_bodies(old, new)
     if max(len(old), len(new)) > MOST_LINES:
         first = next((at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), None)
         start = max((min(len(old), len(new)) if first is None else first) - MOST_LINES // 10, 0)
@@ -29,6 +33,21 @@ def diff_of(old: list[str], new: list[str], as_ir: bool) -> Diff:
         reader = Reader()
         return Diff(reader.read("\n".join(old)), reader.read("\n".join(new)))
     return Diff(_Text(old), _Text(new))
+
+
+def _without_same_bodies(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """Most of a diff's cost is in reading lines, and most functions have not changed.
+
+    One that refers to metadata or attributes stays, since their numbers may stand for other things on each side.
+    """
+    texts = "\n".join(old), "\n".join(new)
+    same = set(_FUNCTION.findall(texts[0])).intersection(_FUNCTION.findall(texts[1]))
+    same = {(header, body) for header, body in same if not _REFERENCE.search(body)}
+
+    def shortened(found: re.Match[str]) -> str:
+        return f"{found[1]}  ; the same in both\n}}" if found.groups() in same else found[0]
+
+    return _FUNCTION.sub(shortened, texts[0]).split("\n"), _FUNCTION.sub(shortened, texts[1]).split("\n")
 
 
 class _Text(Listing):
@@ -41,9 +60,7 @@ class _Text(Listing):
         self.shapes = [shape.strip() if "\0" in shape else shape for shape in self.shapes]  # SPIR-V aligns its `=`.
         self.operands = _origins(self.shapes, values)
         heads = [" ".join(shape.split(" ", 3)[:3]) if shape.startswith("\0") else shape for shape in self.shapes]
-        self.keys = [[*self.shapes]]
-        if any(values):
-            self.keys = [self._with_operands([*self.shapes]), [*self.shapes], [*heads]]
+        self.keys = [self._with_operands([*self.shapes]), [*self.shapes], [*heads]]
 
 
 def _origins(shapes: list[str], values: list[list[str]]) -> list[list[tuple[int, int]]]:

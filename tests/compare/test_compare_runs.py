@@ -156,3 +156,11 @@ def test_a_wrong_other_compiler_is_refused_before_any_test_runs(tmp_path, option
     run = run_pytest(write(tmp_path, {"lit.cfg.py": CONFIG, "a.test": "RUN: true"}), option)
     assert (run.exit_code, run.verdicts) == (4, {})
     assert message in run.output
+
+
+def test_a_fault_in_the_comparison_changes_no_verdict(tmp_path, other):
+    conftest = "from pytest_dxil.plugin.features import compare_runs\ncompare_runs.compare = None"
+    root = write(tmp_path / "suite", {"lit.cfg.py": LLVM_FIRST, "a.test": scale(), "conftest.py": conftest})
+    run = run_pytest(root, f"--lit-compare={other}")
+    assert (run.exit_code, run.verdicts) == (0, {"a.test": "PASS"})
+    assert "1 test not compared: the comparison failed with TypeError" in run.output

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pytest_dxil.compare.noise import Noise
 from pytest_dxil.compare.note import Note, compare
@@ -12,8 +14,6 @@ from pytest_dxil.compare.summary import Summary
 from pytest_dxil.errors import InputError
 from pytest_dxil.trace.bisecting.changes import Change
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
-
-pytestmark = pytest.mark.windows
 
 
 def note_of(old, new):
@@ -83,6 +83,11 @@ CHANGED = {
         ["+freeze"],
     ),
     "metadata": (function(after="!a = !{!0}\n!0 = !{i1 true}"), function(after="!a = !{!0}\n!0 = !{i1 false}"), None),
+    "same-numbers": (
+        function("br !prof !0", "fence !a !1", after="!0 = !{i32 1}\n!1 = !{i32 2}"),
+        function("br !prof !0", "fence !a !1", after="!0 = !{i32 2}\n!1 = !{i32 1}"),
+        None,
+    ),
     "float": (function("ret double 0x3FF0000000000001"), function("ret double 0x3FF0000000000002"), None),
     "wide-constant": (f".octa 0x{'a1' * 16}", f".octa 0x{'b2' * 16}", None),
     "section-bytes": (f"  Content: {'a1' * 16}", f"  Content: {'b2' * 16}", None),
@@ -96,6 +101,7 @@ CHANGED = {
     "file-name": ("/usr/lib/crt1.o", "/usr/lib/Scrt1.o", None),
     "branch-target": ("jne .LBB0_1\n.LBB0_1:\nnop\n.LBB0_2:", "jne .LBB0_2\n.LBB0_1:\nnop\n.LBB0_2:", None),
     "mlir-operands": ("%0 = a\n%1 = b\n%2 = sub %0, %1", "%0 = a\n%1 = b\n%2 = sub %1, %0", ["other operands"]),
+    "values-on-one-side": ("%0 = a\nb", "c\nd", None),
     "far-down": ("a\n" * 30_000 + "b", "a\n" * 30_000 + "c", ["-b +c"]),
 }
 
@@ -164,3 +170,24 @@ def test_the_first_pass_after_which_they_differ_for_good(other, maker):
 def test_a_damaged_or_later_note_is_refused(stored):
     with pytest.raises(InputError, match="comparison"):
         Note.from_json(stored)
+
+
+LINES = ["define void @f(i32 %0) {", "}", "  %1 = add i32 %0, 1", "  %2 = add i32 %1, %9, !a !0", "  br label %3", "3:"]
+LINES += [
+    "; <label>:3",
+    "!0 = !{!1}",
+    "!1 = !{}",
+    "attributes #0 = { a }",
+    "",
+    "^bb1(%arg0: i1):",
+    "\x01 %",
+    ".LBB0_1:",
+]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(LINES), max_size=12), st.lists(st.sampled_from(LINES), max_size=12))
+def test_any_two_outputs_can_be_compared_and_a_new_line_is_never_missed(old, new):
+    Summary({"a": note_of("\n".join(old), "\n".join(new))}).lines(verbose=True)
+    for place in range(len(old) + 1):
+        assert note_of("\n".join(old), "\n".join([*old[:place], "  fence", *old[place:]])).edits

@@ -14,7 +14,7 @@ import pytest
 
 from pytest_dxil.command import Command, Tool
 from pytest_dxil.compare.noise import Noise
-from pytest_dxil.compare.note import Note, compare
+from pytest_dxil.compare.note import SKIPPED, Note, compare
 from pytest_dxil.compare.other import CHECKERS, Other, as_prefixes
 from pytest_dxil.compare.outputs import Run, run_with_files, set_aside
 from pytest_dxil.dxc.session import Session
@@ -39,6 +39,7 @@ _TIMES_SLOWER = 50
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin")
 _NEEDS_EXECUTABLE = "they need the executable {}, which the other compiler lacks"
 _NO_TOOL = "they run none of the other compiler's tools"
+_real = functools.cache(os.path.realpath)
 
 
 class Rival:
@@ -57,14 +58,17 @@ class Rival:
         self._dxc.close()
 
     def compare(self, item: LitItem, ours: Transcript, seconds: float) -> Note:
-        """`seconds` is how long the normal run took. Nothing that happens here changes its verdict."""
+        """`seconds` is how long the normal run took. Nothing that happens here may change its verdict."""
+        try:
+            return self._compare(item, ours, seconds)
+        except Exception as error:
+            return Note(self._label, f"the comparison failed with {type(error).__name__}: {error}"[:200])
+
+    def _compare(self, item: LitItem, ours: Transcript, seconds: float) -> Note:
         note = Note(self._label, self._why_not(item, ours), self._lacking(ours))
         if note.why_not:
             return note
-        try:
-            old, new = self._both(item, ours, max(_LEAST_SECONDS, _TIMES_SLOWER * seconds))
-        except OSError as error:
-            return Note(self._label, f"their files could not be set aside: {error.strerror}")
+        old, new = self._both(item, ours, max(_LEAST_SECONDS, _TIMES_SLOWER * seconds))
         if why_not := self._why_unused(item, old.transcript):
             return Note(self._label, why_not)
         option = self._config.option
@@ -77,7 +81,7 @@ class Rival:
 
     def _why_not(self, item: LitItem, ours: Transcript) -> str:
         if ours.verdict in (Verdict.UNSUPPORTED, Verdict.SKIPPED):
-            return "they are skipped"
+            return SKIPPED
         if isinstance(item, HarnessItem):
             return "" if self._other.library else _NO_TOOL
         if not (isinstance(item, ScriptItem) and item.folder.runs_scripts):
@@ -88,11 +92,10 @@ class Rival:
         return "" if outline and any(self._other.is_named_in(line.text) for line in outline.commands) else _NO_TOOL
 
     def _lacking(self, ours: Transcript) -> list[str]:
-        programs = {step.executable for step in ours.steps if step.executable} if self._other.folder else ()
-        names = {
-            program_name(path) for path in programs if os.path.dirname(os.path.realpath(path)) not in _SYSTEM_FOLDERS
-        }
-        return sorted(name for name in names - CHECKERS if not (self._other.has(name) or name.startswith("python")))
+        programs = {step.executable for step in ours.steps if step.executable and self._other.folder}
+        absent = (path for path in programs if not (self._other.has(program_name(path)) or ".tmp" in path))
+        names = {program_name(path) for path in absent if os.path.dirname(_real(path)) not in _SYSTEM_FOLDERS}
+        return sorted(name for name in names - CHECKERS if not name.startswith("python"))
 
     def _why_unused(self, item: LitItem, theirs: Transcript) -> str:
         """Two runs of one compiler must not pass for proof that nothing has changed."""
