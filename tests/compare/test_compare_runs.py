@@ -5,7 +5,6 @@ import os
 import subprocess
 
 import pytest
-from browsing import open_browser, shown
 from references import LLVM_BIN, llvm_tool, program
 from suites import BASH_CONFIG, CONFIG, run_pytest, write
 
@@ -75,6 +74,8 @@ def test_workers_shards_and_real_processes_give_one_report(tmp_path, other):
     merge = [program("dxil-merge"), "results", "--lit-compare-html=page.html"]
     merged = subprocess.run(merge, cwd=root, capture_output=True, text=True, check=True).stdout
     assert "\n".join(f"  {line}".rstrip() for line in whole.split("\n") if not line.startswith("commands")) in merged
+
+    from browsing import open_browser, shown  # Wine has no browser, and imports this file for another test.
 
     with open_browser() as browser:
         browser.get((root / "page.html").as_uri())
