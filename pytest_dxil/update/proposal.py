@@ -12,7 +12,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.suite.moved import with_moved_paths
 from pytest_dxil.transcript import Step, Transcript, Verdict
 from pytest_dxil.update import guard, provenance, scripts
-from pytest_dxil.update.comparison import Comparison, comparisons_in
+from pytest_dxil.update.comparison import Comparison, comparisons_in, is_comparison
 from pytest_dxil.update.document import decode, encode
 from pytest_dxil.update.draft import Draft, Place, read_if_present
 from pytest_dxil.update.edit import Surroundings
@@ -49,6 +49,8 @@ class Proposal:
         self._started = started
         self._is_established = is_established
         self._afresh = afresh
+        self._on_copies = True
+        self._last_trial: tuple[Draft, Transcript] | None = None
         self._test = Place(os.path.realpath(subject.path))
         self.first_run = trials.run(subject, pending, keep_going=True)
         steps = self.first_run.steps
@@ -63,6 +65,39 @@ class Proposal:
         if has_passed(self.first_run) and not self._afresh:
             return Draft(self._pending)
         surroundings = Surroundings(self._folders, self._is_established, new_name_of)
+        try:
+            return self._best(surroundings)
+        except InputError:
+            if not (self._on_copies and self._last_trial and self._is_copys_fault(*self._last_trial)):
+                raise
+        self._on_copies = False
+        return self._best(surroundings)
+
+    def _is_copys_fault(self, draft: Draft, trial: Transcript) -> bool:
+        """Whether a trial failed because its checks tell where the test is, or for want of a file beside the copy."""
+        if has_passed(trial):
+            return False
+        if self._course_of(trial) == self._course_of(self.first_run):
+            return any(self._trials.is_named_in(output) for output in self._outputs_of(trial))
+        unedited = {path: draft.originals[path] or b"" for path in draft.changes}
+        copied = self._trials.run(self._subject, {**self._pending, **unedited}, keep_going=True)
+        return self._course_of(copied) != self._course_of(self.first_run)
+
+    def _outputs_of(self, transcript: Transcript) -> list[str]:
+        return [decode(output) for each in comparisons_in(transcript) for output in each.outputs(self._is_made)]
+
+    def _course_of(self, transcript: Transcript) -> tuple[list[int], list[str]]:
+        statuses = [step.status for step in transcript.steps if not is_comparison(step)]
+        return statuses, list(map(self._trials.original_of, self._outputs_of(transcript)))
+
+    def _run(self, draft: Draft) -> Transcript:
+        if not draft.changes:
+            return self.first_run
+        trial = self._trials.run(self._subject, draft.overlay, keep_going=True, on_copies=self._on_copies)
+        self._last_trial = draft, trial
+        return trial
+
+    def _best(self, surroundings: Surroundings) -> Draft:
         doubtful, refusals = [], []
         # Each may make a draft's first edit, and our own edits do the rest.
         for start in (self._extract_again, self._run_script, self._call_updaters, None):
@@ -88,15 +123,13 @@ class Proposal:
 
     def _complete(self, draft: Draft, surroundings: Surroundings, afresh: bool) -> None:
         mending = Mending(self._subject, draft, surroundings, self._is_users, self._is_made, self._trials.original_of)
-        transcript = (
-            self._trials.run(self._subject, draft.overlay, keep_going=True) if draft.changes else self.first_run
-        )
+        transcript = self._run(draft)
         for _ in range(MAX_ROUNDS):
             if has_passed(transcript) and not afresh:
                 return
             if not mending.edit(transcript, afresh=afresh) and has_passed(transcript):
                 return
-            transcript = self._trials.run(self._subject, draft.overlay, keep_going=True)
+            transcript = self._run(draft)
         raise InputError(f"it still fails after {MAX_ROUNDS} edits")
 
     def _is_users(self, path: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from pytest_dxil.transcript import Step, Transcript
 from pytest_dxil.update.ledger import Ledger
-from pytest_dxil.update.sharing import spellings_in
+from pytest_dxil.update.sharing import spellings_in, words_in
 from pytest_dxil.update.subject import Subject
 
 MAX_NEIGHBOURS = 1000
@@ -39,6 +40,9 @@ class Trials:
             return re.sub(rf"{root}[\\/](\w)(?=[\\/])", r"\1:", text)
         return text.replace(self._root, "")
 
+    def is_named_in(self, text: str) -> bool:
+        return self.original_of(text) != text
+
     @contextlib.contextmanager
     def copies(self, files: Mapping[str, bytes]) -> Iterator[dict[str, str]]:
         """Yield the copy of each file. Beside it are copies of the files that it names, such as its headers.
@@ -56,11 +60,19 @@ class Trials:
         finally:
             shutil.rmtree(self._root, ignore_errors=True)
 
-    def run(self, subject: Subject, files: Mapping[str, bytes], *, keep_going: bool = False) -> Transcript:
-        """`files` has the drafts by their real paths. The transcript's commands name the originals."""
-        spelt = {path: files[real] for path, real in spellings_in(subject).items() if real in files} if files else {}
+    def run(
+        self, subject: Subject, files: Mapping[str, bytes], *, keep_going: bool = False, on_copies: bool = True
+    ) -> Transcript:
+        """`files` has the drafts by their real paths. The transcript's commands name the originals.
+
+        Without copies, only the commands that run in our process, such as FileCheck and `diff`, read the drafts.
+        """
+        spellings = spellings_in(subject) if files else {}
+        spelt = {path: files[real] for path, real in spellings.items() if real in files}
         overlay = {**files, **{os.path.normpath(path): content for path, content in spelt.items()}}
-        with self.copies(spelt) as moved, self._ledger.turn(subject.path):
+        copied, folders = _to_copy(subject, files, spellings) if on_copies else ({}, [])
+        with self.copies(copied) as moved, self._ledger.turn(subject.path):
+            moved.update({folder: self.place_of(folder) for folder in folders})
             transcript = subject.run(keep_going=keep_going, overlay=overlay, moved=moved)
         if moved:
             transcript.path = self.original_of(transcript.path)
@@ -80,13 +92,39 @@ class Trials:
         )
 
 
+def _to_copy(
+    subject: Subject, files: Mapping[str, bytes], spellings: Mapping[str, str]
+) -> tuple[dict[str, bytes], list[str]]:
+    """Return the files to copy, and the folders whose copies the commands are to name."""
+    copied = {path: files[real] for path, real in spellings.items() if real in files}
+    named = {spellings.get(word) for word in words_in(subject.commands())} if files else set()
+    folders = []
+    # A file that no command names is found from the test's own place, or in a folder that one does name.
+    for real in files.keys() - named:
+        copied.setdefault(subject.path, Path(subject.path).read_bytes())
+        copied[real] = files[real]
+        for folder in (path for path, target in spellings.items() if Path(target) in Path(real).parents):
+            if os.path.normpath(folder) == os.path.dirname(subject.path):
+                folders.append(folder)
+            elif not Path(subject.path).is_relative_to(os.path.normpath(folder)):
+                folders.append(folder)
+                inside = (path for path in Path(folder).rglob("*") if _is_small_file(str(path)))
+                for path in itertools.islice(inside, MAX_NEIGHBOURS):
+                    copied[str(path)] = files.get(os.path.realpath(path)) or path.read_bytes()
+    return copied, folders
+
+
+def _is_small_file(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) <= MAX_NEIGHBOUR_BYTES
+
+
 def _neighbours(files: Mapping[str, bytes]) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     waiting = [(os.path.normpath(path), content) for path, content in files.items()]
     seen = {path for path, _ in waiting}
     while waiting and len(found) < MAX_NEIGHBOURS:
         for path in _named_in(*waiting.pop()):
-            if path not in seen and os.path.isfile(path) and os.path.getsize(path) <= MAX_NEIGHBOUR_BYTES:
+            if path not in seen and _is_small_file(path):
                 found[path] = Path(path).read_bytes()
                 waiting.append((path, found[path]))
             seen.add(path)

@@ -32,6 +32,16 @@ REWORDED = {
         "use of unknown",
         "use of undeclared",
     ),
+    "continued.test": (
+        CLANG + "int f(void) { return x + z; } // expected-error {{'x'}} \\\n// expected-error {{@@ 'z'}}\n",
+        "unknown identifier",
+        "undeclared identifier",
+    ),
+    "by-name.test": (
+        "// RUN: cd %S && clang -cc1 -x c -verify by-name.test\nint y = x; // expected-error {{@@}}\n",
+        "unknown identifier",
+        "undeclared identifier",
+    ),
     "split.mlir": (
         MLIR + "func.func private @g()\n// -----\n" + UNDEFINED.format("  // expected-error@+1 {{@@}}\n"),
         "use of unknown SSA value",
@@ -77,6 +87,14 @@ def test_rewording_is_safe_and_coming_or_going_is_a_judgement(pytester):
     assert {name for name in outcomes if outcomes[name].startswith("to review")} == set(JUDGED), outcomes
     suite.pytest("--lit-accept=all", *JUDGED).assert_outcomes(passed=len(JUDGED))
     assert {name: suite[name] for name in JUDGED} == spelt(JUDGED, 1)
+
+
+def test_directives_in_a_header(pytester):
+    header = "int y = x; // expected-error {{use of unknown identifier}}\n"
+    files = {"a.test": CLANG + '#include "a/a.h"\n', "b.test": CLANG.replace("%s", "%s -I%S/b") + "#include <b.h>\n"}
+    suite = Suite(pytester, {**files, "a/a.h": header, "b/b.h": header})
+    suite.update(passed=2)
+    assert suite["a/a.h"] == suite["b/b.h"] == header.replace("unknown", "undeclared")
 
 
 def test_dxcs_harness_checks_errors_with_no_not(pytester):

@@ -125,6 +125,13 @@ def test_each_edit_of_a_hand_written_line_is_printed(pytester):
     suite.update(passed=2).stdout.fnmatch_lines(shown, consecutive=True)
 
 
+def test_a_test_that_can_tell_that_it_is_a_copy(pytester):
+    test = "RUN: echo %S %s size 2 | FileCheck %s -DHERE=%S\nCHECK: [[HERE]] [[HERE]]/a.test size 1\n"
+    suite = Suite(pytester, {"a.test": test})
+    suite.update()
+    assert suite["a.test"] == test.replace("size 1", "size 2")
+
+
 def test_a_temporary_folder_with_a_space(pytester, monkeypatch, tmp_path):
     (tmp_path / "my temp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "my temp"))

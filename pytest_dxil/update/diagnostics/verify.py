@@ -98,16 +98,26 @@ class _Mending:
                     break
         return [each for each in found if each.head["prefix"] in self._report.prefixes]
 
+    def _directives_from(self, index: int) -> list[_Directive]:
+        """Clang reports the first line of a comment that goes on after a backslash."""
+        found = self._directives_on(index)
+        while not self._report.is_mlir and 0 <= index < len(self._lines) and self._lines[index].endswith("\\"):
+            index += 1
+            found += self._directives_on(index)
+        return found
+
     def _lacking(self) -> dict[_Directive, tuple[Entry, int]]:
         """Return each directive that the report means, with how many diagnostics it lacks."""
         lacking = {}
         for entry, count in Counter(self._report.missing).items():
             written = [
-                each for each in self._directives_on(entry.home_line - 1) if each.head["severity"] == entry.severity
+                each for each in self._directives_from(entry.home_line - 1) if each.head["severity"] == entry.severity
             ]
             twins = [each for each in written if each.text.partition("\\n")[0].strip() == entry.text.strip()]
             if not twins:
-                raise InputError(f"no directive that ends on this line expects `{entry.text}`", line=entry.home_line)
+                raise InputError(
+                    f"the directive for `{entry.text}` is not on one line: edit it by hand", line=entry.home_line
+                )
             if (entry.home_line, twins[0].text.strip()) in self._written:
                 raise InputError(
                     "RUN lines that share this directive now differ: give each a prefix", line=entry.home_line
