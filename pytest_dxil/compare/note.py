@@ -94,7 +94,7 @@ def compare(note: Note, old: Run, new: Run, noise: Noise, dxc_source: str | None
     edits: dict[str, Edit] = {}
     views, lines = [], []
     for pair in differing(old, new):
-        if b"\0" in pair.old[:8192] or b"\0" in pair.new[:8192]:
+        if b"\0" in pair.old or b"\0" in pair.new:
             note.binaries.append(pair.where)
             continue
         texts = [each.decode(errors="backslashreplace") for each in (pair.old, pair.new)]

@@ -67,6 +67,8 @@ class Listing:
         name, start = "", 0
         for index, line in enumerate(self.lines):
             if line.endswith("{") and (header := DEFINE.match(line)):
+                if name:  # The one before was cut short, as by a crash.
+                    self._find_operands(cuts, range(start, index))
                 name, start = header[1], index
             self.functions.append(name)
             if name and line == "}":
@@ -74,6 +76,8 @@ class Listing:
                 name = ""
             elif not name and cuts[index].locals:  # Such as a register of assembly, which nothing defines.
                 self.shapes[index] += "\n" + " ".join(cuts[index].locals)
+        if name:
+            self._find_operands(cuts, range(start, len(cuts)))
 
     def _find_operands(self, cuts: list[_Cut], body: range) -> None:
         origins = {name: (body.start, position) for position, name in enumerate(cuts[body.start].locals)}
