@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import shutil
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ from pytest_dxil.system.quoting import split_words
 from pytest_dxil.tools.declined import Declined
 from pytest_dxil.tools.unbuilt import NeedsProgram, unbuilt_tools_of
 
+_SEARCHED = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
+_PRELOADED = "DYLD_INSERT_LIBRARIES" if sys.platform == "darwin" else "LD_PRELOAD"
 _KILLED = (-9, -15)
 """By a person, or for lack of memory: no reason to try again."""
 
@@ -53,7 +56,7 @@ class DxcTools:
         if not executable and os.path.dirname(command.argv[0]) and not self._named:
             raise Declined("it is not built, and no other compiler may pass in its place")
         suite = (_declared_dxc(command.config), _environment(command.config).get("PATH"))
-        key = (command.name, executable, env.get("PATH"), env.get("LD_LIBRARY_PATH"), *suite)
+        key = (command.name, executable, env.get("PATH"), env.get(_SEARCHED), *suite)
         if key not in self._plans:
             self._plans[key] = self._plan(command, executable)
         plan = self._plans[key]
@@ -64,7 +67,7 @@ class DxcTools:
     def session(self, config: Any) -> Session:
         """Return the session for a lit config, or for this process's PATH if it is None."""
         env = _environment(config)
-        key = (_declared_dxc(config), env.get("PATH"), env.get("LD_LIBRARY_PATH"))
+        key = (_declared_dxc(config), env.get("PATH"), env.get(_SEARCHED))
         if key not in self._of_suite:
             self._of_suite[key] = self._session(choose(self._named, _suite_dxc(config, env), env), env)
         return self._of_suite[key]
@@ -109,11 +112,11 @@ class DxcTools:
 
     def _session(self, choice: Choice, env: Mapping[str, str]) -> Session:
         # It decides which validator the library finds. The folders of a build that does not exist need no new child.
-        search_path = os.pathsep.join(filter(os.path.isdir, env.get("LD_LIBRARY_PATH", "").split(os.pathsep)))
+        search_path = os.pathsep.join(filter(os.path.isdir, env.get(_SEARCHED, "").split(os.pathsep)))
         key = (choice.path or choice.reason, search_path)
         if key not in self._sessions:
-            folders = os.pathsep.join(filter(None, [search_path, os.environ.get("LD_LIBRARY_PATH")]))
-            self._sessions[key] = Session(choice, {**os.environ, "LD_LIBRARY_PATH": folders} if folders else None)
+            folders = os.pathsep.join(filter(None, [search_path, os.environ.get(_SEARCHED)]))
+            self._sessions[key] = Session(choice, {**os.environ, _SEARCHED: folders} if folders else None)
         return self._sessions[key]
 
 
@@ -158,8 +161,8 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome:
 
 def _loads_more(env: Mapping[str, str]) -> str | None:
     """Return the variable by which the executable would load a library that our child does not."""
-    if env.get("LD_PRELOAD") not in (None, os.environ.get("LD_PRELOAD")):
-        return "LD_PRELOAD"
+    if env.get(_PRELOADED) not in (None, os.environ.get(_PRELOADED)):
+        return _PRELOADED
     return "DXC_DXIL_DLL_PATH" if env.get("DXC_DXIL_DLL_PATH") else None
 
 
