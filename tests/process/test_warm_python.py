@@ -269,16 +269,39 @@ def test_a_source_that_changes_is_read_again(bench, write, tmp_path, name):
     assert {bench.run(bench.command(*tool, "import late", config=config)).stdout for _ in range(4)} == {b"changed\n"}
 
 
-def test_a_plugin_that_is_installed_meanwhile_is_found(bench, write, tmp_path):
-    tool = write(library="import importlib.metadata")
-    entries = tmp_path / "tool" / "plugin-1.dist-info" / "entry_points.txt"
-    entries.parent.mkdir()
-    entries.write_text("[warm]\na = a:main\n")
-    code = "from importlib.metadata import entry_points; print(entry_points(group='warm'))"
-    assert bench.use_often(*tool, code)
-    before = bench.compare(bench.command(*tool, code))
+@pytest.mark.parametrize("preload", [[], ["late"]], ids=["default", "preloaded"])
+def test_a_plugin_that_is_installed_meanwhile_is_found(bench, write, tmp_path, preload):
+    tool, config = write(library="import importlib.metadata", late=""), SimpleNamespace(preload=preload)
+    entries, other = (tmp_path / name / f"{name}-1.dist-info" / "entry_points.txt" for name in ("tool", "other"))
+    for file in (entries, other):
+        file.parent.mkdir(parents=True)
+        file.write_text("[warm]\na = a:main\n")
+    code = "import late; from importlib.metadata import entry_points; print(entry_points(group='warm'))"
+    assert bench.use_often(*tool, code, config=config)
+    before = bench.compare(bench.command(*tool, code, config=config))
+    assert bench.compare(bench.command(*tool, f"sys.path += ['other']; {code}", config=config)) != before
     entries.write_text("[warm]\nother = a:main\n")
-    assert bench.compare(bench.command(*tool, code)) != before
+    assert bench.compare(bench.command(*tool, code, config=config)) != before
+
+
+def test_preloading_answers_a_subclass_check_once_and_a_registration_still_counts(bench, write):
+    late = """
+        import abc
+        ASKED = []
+        class Base(abc.ABC):
+            @classmethod
+            def __subclasshook__(cls, other):
+                ASKED.append(other)
+                return NotImplemented
+        KINDS = [type(f"K{number}", (Base,), {}) for number in range(15)]
+        class Other: pass
+    """
+    tool, config = write(late=late), SimpleNamespace(preload=["late"])
+    ask = "late.ASKED.clear(); print(issubclass(late.Other, late.Base), bool(late.ASKED))"
+    assert all(bench.use_often(*tool, f"import late; {ask}", config=config) for _ in range(2))
+    assert bench.run(bench.command(*tool, f"import late; {ask}", config=config)).stdout == b"False False\n"
+    registers = f"import late; late.KINDS[3].register(late.Other); {ask}"
+    assert bench.compare(bench.command(*tool, registers, config=config)).stdout == b"True True\n"
 
 
 def test_forks_draw_different_random_numbers(bench, write):

@@ -20,16 +20,16 @@ class LateImports:
         """The modules to preload, each after those that it imports."""
 
     def note(self, names: list[str]) -> None:
-        """A command has imported these. Many are never needed again, so each waits for a second command."""
+        """A command has imported these."""
         self._counts.update(names)
         for name in names:
             if not f"{name}.".startswith(self._prefixes):
-                self._repeats[name.partition(".")[0]] += self._counts[name] > 2
-            elif self._counts[name] == 2 and name not in self._barred and len(self._barred) < _MOST_BARRED:
+                self._repeats[name.partition(".")[0]] += self._counts[name] > 1
+            elif self._counts[name] == 1 and name not in self._barred and len(self._barred) < _MOST_BARRED:
                 self.wanted.append(name)
 
     def bar(self, name: str, why: str) -> None:
-        """Those after it may import it, so they too are left to the commands until two more have asked."""
+        """Those after it may import it, so they too are left to the commands until another has asked."""
         self._barred[name] = why
         _, *later = self.wanted[self.wanted.index(name) :]
         del self.wanted[self.wanted.index(name) :]

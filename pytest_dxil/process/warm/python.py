@@ -47,10 +47,10 @@ class PythonTool:
     def fork(self, command: Command, streams: Sequence[int], umask: int) -> RemoteProcess:
         arguments = [os.fsencode(word) for word in command.argv[self._own_words :]]
         env = {os.fsencode(name): os.fsencode(value) for name, value in command.env.items()}
-        self._read_reports()
+        questions = self._read_reports()
         while True:
             names = self._late.wanted[self._preloaded :]
-            body = marshal.dumps((names, arguments, env, umask))
+            body = marshal.dumps(((names, questions), arguments, env, umask))
             process = send_request(self._control, body, streams, command.cwd, command.name)
             self._preloaded += len(names)
             answer = await_answer(process, self.pid, command)
@@ -65,12 +65,17 @@ class PythonTool:
     def close(self) -> None:
         self._control.close()
 
-    def _read_reports(self) -> None:
+    def _read_reports(self) -> list[tuple[int, int]]:
+        """Note the imports, and return the subclass checks."""
+        questions = []
         for at in range(0, len(self._reports), REPORT_BYTES):
             if self._reports[at]:
                 with contextlib.suppress(ValueError, EOFError, TypeError):  # Two commands have written it at once.
-                    self._late.note(marshal.loads(self._reports[at : at + REPORT_BYTES]))
+                    imported, asked = marshal.loads(self._reports[at : at + REPORT_BYTES])
+                    self._late.note(imported)
+                    questions += asked
                 self._reports[at] = 0
+        return questions
 
     def _load(self, command: Command) -> None:
         search_path = f"{_BOOT}:{command.env['PYTHONPATH']}" if "PYTHONPATH" in command.env else _BOOT

@@ -4,7 +4,7 @@
 FORKING, STALE, SPOILT = range(3)
 
 REPORTS, REPORT_BYTES = 8, 1 << 15
-"""Commands take turns at that many slots of a shared file. There each lists the modules that it has imported."""
+"""Commands take turns at that many slots of a shared file. Each lists its imports and its subclass checks."""
 
 
 class Impure(BaseException):

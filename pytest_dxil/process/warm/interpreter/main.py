@@ -16,12 +16,15 @@ assert sys.platform == "linux"
 
 from pytest_dxil.process.serving import Server, reply
 from pytest_dxil.process.warm.interpreter import FORKING, REPORT_BYTES, REPORTS, SPOILT, STALE, Impure
+from pytest_dxil.process.warm.interpreter.answers import Subclasses, remember_entry_points
 from pytest_dxil.process.warm.interpreter.ending import Ending
 from pytest_dxil.process.warm.interpreter.entering import enter
 from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
 from pytest_dxil.process.warm.stamps import Stamps
 
 _CONTROL, _REPORTS = 3, 4
+_FORKS_FOR_EACH_SAMPLE = 4
+"""To report its subclass checks costs a command about as much as it saves the next."""
 
 
 def install() -> None:
@@ -60,6 +63,7 @@ class _ScriptServer:
         self._reports = mmap.mmap(_REPORTS, 0)
         self._pid = self._forks = 0
         self._ending = Ending()
+        self._subclasses: Subclasses | None = None
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
         stamps.add([script])
         imports = compile(_leading_imports(script), script, "exec")
@@ -74,7 +78,7 @@ class _ScriptServer:
         """Return only in a child."""
         _tell(str(os.getpid()))
         while request := self._server.next_request():
-            answer = STALE if self._stamps.changed() else self._preload(request.body[0])
+            answer = STALE if self._stamps.changed() else self._preload(*request.body[0])
             reply(request.replies, answer, last=answer != FORKING)
             if answer != FORKING:
                 request.release()
@@ -88,7 +92,7 @@ class _ScriptServer:
         self._server.finish()
         os._exit(0)
 
-    def _preload(self, names: list[str]) -> int:
+    def _preload(self, names: list[str], questions: list[tuple[int, int]]) -> int:
         try:
             for name in names:
                 if name not in sys.modules:
@@ -97,6 +101,13 @@ class _ScriptServer:
             _tell(f"{name}\n{_explain(error)}")
             return SPOILT
         if names:
+            if not self._subclasses:
+                self._subclasses = Subclasses()
+                remember_entry_points()
+            self._subclasses.survey()
+        if self._subclasses:
+            self._subclasses.answer(questions)
+        if names or questions:
             self._settle()
         return FORKING
 
@@ -108,7 +119,9 @@ class _ScriptServer:
         if os.getpid() != self._pid:
             return
         new = [name for name in list(sys.modules) if name not in self._loaded]
-        report = marshal.dumps([name for name in new if not is_standard(file_of(sys.modules[name]))][:500])
+        imported = [name for name in new if not is_standard(file_of(sys.modules[name]))]
+        asked = self._subclasses.asked() if self._subclasses and self._forks % _FORKS_FOR_EACH_SAMPLE == 0 else []
+        report = marshal.dumps((imported[:500], asked[:400]))
         if len(report) <= REPORT_BYTES:
             at = self._forks % REPORTS * REPORT_BYTES
             self._reports[at + 1 : at + len(report)] = report[1:]
