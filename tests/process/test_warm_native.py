@@ -333,9 +333,9 @@ def test_a_test_of_determinism_sees_new_addresses(bench, tmp_path):
 
 def test_one_server_serves_every_folder_of_a_bash_script(bench, tmp_path):
     tool = build(tmp_path / "tool", INTROSPECT)
-    assert bench.use_often(tool, env={"PWD": "/first", "OLDPWD": "/", "PWDX": "1"})
+    assert bench.use_often(tool, env={"PWD": "/first", "OLDPWD": "/", "_": "not", "PWDX": "1"})
     for folder in ("/a", "/a much longer name"):
-        bench.compare(bench.command(tool, env={"PWD": folder, "OLDPWD": folder * 2, "PWDX": "1"}))
+        bench.compare(bench.command(tool, env={"PWD": folder, "OLDPWD": folder * 2, "_": folder, "PWDX": "1"}))
         assert bench.route is Route.WARM
 
 

@@ -14,7 +14,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-static const char *const OWN_VARIABLES[] = {"LIT_CURRENT_TESTCASE=", "PWD=", "OLDPWD="}; /* As in __init__.py. */
+static const char *const OWN_VARIABLES[] = {"LIT_CURRENT_TESTCASE=", "PWD=", "OLDPWD=", "_="}; /* As in __init__.py. */
 
 /* Unreadable in the server: those variables' values, and the argument vector after its first word. */
 static char *hidden_values[COUNT(OWN_VARIABLES)], **hidden_words;
