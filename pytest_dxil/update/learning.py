@@ -32,7 +32,7 @@ class Learner:
     def __init__(self, ledger: Ledger, tests: Sequence[Subject], ask: Callable[[Subject], Testimony]) -> None:
         self._ledger = ledger
         self._tests = tests
-        self._ask: Callable[[Subject], Testimony] = functools.lru_cache(maxsize=64)(ask)
+        self._ask = functools.lru_cache(maxsize=64)(ask)
         self._text = functools.lru_cache(maxsize=2 * TESTS_SEARCHED)(ledger.before_the_run)
 
     def is_established(self, subject: Subject, word: str) -> bool:

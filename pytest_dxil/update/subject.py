@@ -10,6 +10,8 @@ from pytest_dxil.transcript import Step, Transcript
 
 
 class Subject(Protocol):
+    def __hash__(self) -> int: ...
+
     @property
     def name(self) -> str:
         """As the user knows it."""
