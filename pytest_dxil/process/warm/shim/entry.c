@@ -45,6 +45,7 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
   while (strncmp(*--end, STOP_AFTER, sizeof STOP_AFTER - 1)) *end = NULL;
   fork_before_own_constructors = strstr(*end, "=libraries");
   *end = NULL;
+  note_libraries();
   hide_arguments();
   start_watch();
 }

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum { STDIN, STDOUT, STDERR, FOLDER, REPLY, DESCRIPTORS };
-enum { MAX_CHILDREN = 256 };
+enum { MAX_CHILDREN = 256, FORKS_BEFORE_BINDING = 16 };
 
 static struct {
   int32_t umask;
@@ -78,7 +78,7 @@ static void map_image(const int fds[DESCRIPTORS]) {
 }
 
 void serve(void) {
-  for (;;) {
+  for (uint64_t forks = 0;;) {
     watched[0].events = count < COUNT(watched) ? POLLIN : 0;
     if (poll(watched, count, -1) < 0) continue;
     for (nfds_t index = count - 1; index > 0; index--)
@@ -95,6 +95,7 @@ void serve(void) {
       continue;
     }
     reply(fds[REPLY], 0);
+    if (++forks == FORKS_BEFORE_BINDING) bind_functions();
     pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
     if (pid == 0) return enter_command(fds);
     for (int i = STDIN; i <= FOLDER; i++) close(fds[i]);

@@ -49,5 +49,9 @@ void renew_random_bytes(void);
 /* twin.c. Returns why the two stopped processes are not alike, or NULL. */
 const char *compare_twins(pid_t server, pid_t twin);
 
+/* binding.c */
+void note_libraries(void);
+void bind_functions(void);
+
 /* serve.c. Returns only in a child, which then has a command's arguments, folder and streams. */
 void serve(void);
