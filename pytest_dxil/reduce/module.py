@@ -58,7 +58,7 @@ def _merge_blocks(search: Search, index: int, labels: list[str]) -> None:
 
 
 def _deletions(matches: Iterator[re.Match[str]]) -> list[Cut]:
-    return [(Splice(*found.span()),) for found in matches][::-1]
+    return [(Splice(*found.span()),) for found in reversed([*matches])]
 
 
 def _attachments(text: str) -> list[Cut]:
@@ -77,14 +77,14 @@ def _branches(text: str) -> list[Cut]:
     """A branch goes one way only. The last target comes first, since it is the one that skips an `if` or a loop."""
     return [
         (Splice(*found.span(), branch_to(target)),)
-        for found in _BRANCH.finditer(text)
-        for target in dict.fromkeys(TARGET.findall(found[0]))
-    ][::-1]
+        for found in reversed([*_BRANCH.finditer(text)])
+        for target in reversed(dict.fromkeys(TARGET.findall(found[0])))
+    ]
 
 
 def _instructions(text: str) -> list[Cut]:
-    found = _INSTRUCTION.finditer(text)
-    return [(Splice(*each.span(), replacement_note(each[1], ZERO) if each[1] else ""),) for each in found][::-1]
+    found = reversed([*_INSTRUCTION.finditer(text)])
+    return [(Splice(*each.span(), replacement_note(each[1], ZERO) if each[1] else ""),) for each in found]
 
 
 def _bypasses(text: str) -> list[Cut]:

@@ -43,8 +43,8 @@ def without(text: str, names: Collection[str]) -> str:
     # The reader refuses a node that names a missing symbol, even if nothing refers to the node.
     roots = [*module.globals, *(line for body in module.functions.values() for line in body)]
     roots += [number for numbers in module.named_nodes.values() for number in numbers]
-    lines = reachable_nodes({number: f"{number} = {node}" for number, node in module.nodes.items()}, roots)
-    module.nodes = dict(line.split(" = ", 1) for line in lines)
+    reached = reachable_nodes({number: f"{number} = {node}" for number, node in module.nodes.items()}, roots)
+    module.nodes = dict(line.split(" = ", 1) for line in reached)
     return module.text()
 
 

@@ -36,6 +36,7 @@ CASES = {
         of_opt("CHECK-SAME: i32 [[A:%.*]])\n; CHECK: mul i32 [[A]], 16"),
         "the pass InstCombinePass removed the wanted text, in the function @scaled",
     ),
+    "undefined.ll": (of_opt("CHECK: mul i32 [[A]]"), "no pass is named: the fault is in the CHECK lines themselves"),
     "intruder.ll": (
         of_opt("CHECK-NEXT: ret"),
         "the pass InstCombinePass made the line that stands in the place of the wanted text, in the function @scaled",
@@ -108,6 +109,9 @@ def test_verdicts_stay(run):
 
 @pytest.mark.windows
 def test_in_dxcs_own_harness(tmp_path):
-    files = {"pytest.ini": "[pytest]\nhlsl_filecheck_paths = shaders", "shaders/a.hlsl": CASES["removed.hlsl"][0]}
+    files = {
+        "pytest.ini": "[pytest]\nhlsl_filecheck_paths = shaders",
+        "shaders/a.hlsl": CASES["removed.hlsl"][0].replace("%s |", "%s 2>&1 |"),
+    }
     run = run_pytest(write(tmp_path, files), "--lit-bisect", "shaders")
     assert findings(run.output) == {"shaders/a.hlsl": [CASES["removed.hlsl"][1]]}, run

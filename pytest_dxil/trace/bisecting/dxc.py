@@ -27,6 +27,7 @@ class Dxc(Subject):
     prints_comments = False
 
     def __init__(self, compiler: InProcess, words: Sequence[str], cwd: str) -> None:
+        words = [word for word in words if word != "2>&1"]  # DXC's harness has no shell, and ignores it.
         self._compiler, self._words, self._folder = compiler, words, Path(cwd)
         self._options = Options(words)
         if not self._options.input or self._options.has("link", "dumpbin", "recompile"):
@@ -58,7 +59,7 @@ class Dxc(Subject):
             for maker, text in zip(["", *rest[::2]], rest[1::2], strict=False):
                 recorder.see(maker or "", text)
         elif not (self._blame and self._blame.is_front_end):
-            for maker, text in History(self._replay, self._blame and self._blame.stop).texts():
+            for maker, text in History(self._replay, self._blame.stop if self._blame else None).texts():
                 recorder.see("" if maker == FRONT_END else maker, text)
         return recorder.changes
 

@@ -55,7 +55,7 @@ def _of_check(check: CheckRun, subjects: list[Subject]) -> str:
         raise InputError(f"FileCheck's input does not come from {KNOWN}")
     sought = sought_by(check, with_comments=subjects[0].prints_comments)
     if not sought:
-        raise InputError("FileCheck's error is not about a pattern")
+        raise InputError("the fault is in the CHECK lines themselves")
     origin = ""
     for subject in subjects:
         for function in sought.functions:

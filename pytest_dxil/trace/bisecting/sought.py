@@ -34,7 +34,8 @@ class Sought:
 def sought_by(check: CheckRun, *, with_comments: bool) -> Sought | None:
     """Return None if the first failure is no mismatch of a pattern."""
     failure, output = check.failures[0], check.input.decode(errors="replace").replace("\r\n", "\n")
-    if not failure.directive or check.exit_code != 1:
+    is_undefined = any("undefined variable" in each for each in (failure.message, *failure.notes))
+    if not failure.directive or check.exit_code != 1 or is_undefined:
         return None
     listed = list_directives(
         check.check_text, check.prefixes, dialect=check.dialect, comment_prefixes=check.options.comments

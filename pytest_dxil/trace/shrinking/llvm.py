@@ -56,10 +56,10 @@ def is_tool(word: str) -> bool:
 
 def given_command(request: Request, seconds: float) -> Executable:
     """The words after `--` are the command, with or without the input's name."""
-    words = request.words
+    words = without_output(request.words)
     if not (path := find_program(words[0], os.environ, os.getcwd())):
         raise InputError(f"there is no {words[0]} on PATH")
-    argv = tuple(word for word in words if Path(word) != request.source)
+    argv = tuple(word for word in words if Path(word) != request.source) + _language_of(request.source.name)
     command = Command(argv=argv, env=dict(os.environ), cwd=os.getcwd(), executable=path)
     return Executable(command, _bytes_of(request.source), seconds)
 
@@ -75,7 +75,7 @@ def command_of_test(request: Request, transcript: Transcript, seconds: float) ->
     step = next((each for each in steps if each.exit_code), steps[-1])
     words = without_output(step.argv)
     named = _input_file(step, words, request.source)
-    argv = tuple(word for word in words if word != named) + ("-x=mir",) * named.endswith(".mir")
+    argv = tuple(word for word in words if word != named) + _language_of(named)
     command = Command(argv=argv, env=dict(step.env or os.environ), cwd=step.cwd, executable=step.executable)
     return Executable(command, _bytes_of(Path(step.cwd, named)) if named else input_of(transcript.steps, step), seconds)
 
@@ -116,6 +116,11 @@ def _input_file(step: Step, words: Sequence[str], test: Path) -> str:
         return ""
     files = [word for word in words[1:] if not word.startswith("-") and os.path.isfile(os.path.join(step.cwd, word))]
     return next((word for word in files if Path(step.cwd, word).samefile(test)), files[-1] if files else "")
+
+
+def _language_of(name: str) -> tuple[str, ...]:
+    """`llc` tells it by the file's suffix, which its standard input does not have."""
+    return ("-x=mir",) * name.endswith(".mir")
 
 
 def _beside(command: Command, name: str) -> str:
