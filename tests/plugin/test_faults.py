@@ -161,7 +161,7 @@ def test_text_that_the_locale_cannot_encode_is_spelt_out(tmp_path, runner):
     command = pytest_command("-n1", "--junitxml=r.xml")
     if runner == "dxil-lit":
         command = [program("dxil-lit"), "-v", "-j2", "."]
-    env = environment(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    env = environment(LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0", PYTHONIOENCODING="")
     output = subprocess.run(command, cwd=root, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
     assert b"Traceback" not in output
     assert b"\\u65e5" in output
