@@ -5,40 +5,29 @@ import json
 from html import escape
 from pathlib import Path
 
-WIDTH, LEFT, LONGEST_BAR, BAR, GROUP = 720, 70, 440, 20, 84
-COLOURS = {"lit": "#8c959f", "pytest": "#0969da"}
+WIDTH, LEFT, FULL_BAR, BAR, ROW, TOP = 720, 230, 330, 16, 24, 40
+TITLE = "The time that pytest-dxil takes (blue), as a share of lit's time (grey)"
 
 
-def seconds(value):
-    return f"{value:.2f} s" if value < 10 else f"{value:.1f} s"
-
-
-def draw_group(name, figures, top):
-    """Each pair has its own scale, since one test and 60,000 would not fit on one."""
-    times = {runner: figures[runner]["wall"] for runner in COLOURS}
-    gain = times["lit"] / times["pytest"]
-    verdict = f"{gain:.1f} times faster" if gain >= 1 else f"{seconds(times['pytest'] - times['lit'])} slower"
-    yield f'<text x="16" y="{top}" font-weight="bold">{escape(name)}</text>'
-    for row, (runner, time) in enumerate(times.items()):
-        y, length = top + 9 + row * (BAR + 4), LONGEST_BAR * time / max(times.values())
-        label = f"{seconds(time)}, {verdict}" if runner == "pytest" else seconds(time)
-        yield f'<text x="{LEFT - 8}" y="{y + 15}" text-anchor="end">{runner}</text>'
-        yield f'<rect x="{LEFT}" y="{y}" width="{length:.1f}" height="{BAR}" fill="{COLOURS[runner]}"/>'
-        yield f'<text x="{LEFT + length + 8:.1f}" y="{y + 15}">{label}</text>'
+def draw_row(name, figures, top):
+    gain = figures["lit"]["wall"] / figures["pytest"]["wall"]
+    yield f'<text x="{LEFT - 10}" y="{top + 13}" text-anchor="end">{escape(name)}</text>'
+    yield f'<rect x="{LEFT}" y="{top}" width="{FULL_BAR}" height="{BAR}" fill="#d1d9e0"/>'
+    yield f'<rect x="{LEFT}" y="{top}" width="{FULL_BAR / gain:.1f}" height="{BAR}" fill="#0969da"/>'
+    yield f'<text x="{LEFT + FULL_BAR / min(gain, 1) + 10:.0f}" y="{top + 13}">{gain:.1f} times as fast</text>'
 
 
 def draw(results):
-    height = 48 + GROUP * len(results)
-    title = "Wall time of the whole command. Shorter is better; each pair has its own scale."
+    height = TOP + ROW * len(results) + 8
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" role="img"'
         ' font-family="sans-serif" font-size="14" fill="#1f2328">',
-        f"<title>{title}</title>",
+        f"<title>{TITLE}</title>",
         f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
-        f'<text x="16" y="26" fill="#59636e">{title}</text>',
+        f'<text x="{WIDTH // 2}" y="24" text-anchor="middle" fill="#59636e">{TITLE}</text>',
     ]
     for index, (name, figures) in enumerate(results.items()):
-        lines.extend(draw_group(name, figures, 58 + GROUP * index))
+        lines.extend(draw_row(name, figures, TOP + ROW * index))
     return "\n".join([*lines, "</svg>\n"])
 
 
