@@ -37,6 +37,7 @@ class Survey:
         self.outcomes = defaultdict(list)
         self.passes = Counter()
         self.check_lines = []
+        self.lines = []
 
     def add_shader(self, path):
         try:
@@ -67,16 +68,21 @@ class Survey:
             if not pause.changes_ir:
                 yield "refused: run alone, the pass changes nothing"
                 return
-            test = pause.test(shader.path.parent, self.arguments.checks)
+            test = self.test_of(pause)
         except InputError as error:
             yield "refused: " + error.cause.partition(":")[0].replace(invocation.name, "the pass")
             return
         self.check_lines.append(len(test.directives))
+        self.lines.append(test.to_bytes().count(b"\n"))
         stored = self.folder / f"{self.shaders}-{shader.path.stem}{invocation.selector.replace(' ', '')}.ll"
         stored.write_bytes(test.to_bytes())
         yield self.verdict(stored, invocation.flag)
-        if self.arguments.twice and Pause(twin, invocation).test(shader.path.parent, self.arguments.checks) != test:
+        if self.arguments.twice and self.test_of(Pause(twin, invocation)) != test:
             yield "WRONG: a second extraction gives another test"
+
+    def test_of(self, pause):
+        checks = self.arguments.checks
+        return (pause.reduced(checks) if self.arguments.reduce else pause).test(pause.shader.path.parent, checks)
 
     def verdict(self, path, tested):
         test = path.read_bytes()
@@ -101,6 +107,7 @@ class Survey:
             print(f"{len(cases):6} {len(cases) / total:6.1%}  {outcome}")
             for case in cases if self.arguments.verbose and outcome not in (WORKS, EXACT) else ():
                 print(f"{'':15}{case}")
+        print(f"lines per test: median {statistics.median(self.lines):.0f}, most {max(self.lines)}")
         print(f"CHECK lines per test: median {statistics.median(self.check_lines):.0f}, most {max(self.check_lines)}")
         is_wrong = any(outcome.startswith("WRONG") for outcome in self.outcomes)
         return not is_wrong and len(self.outcomes[WORKS]) >= 0.95 * total and len(self.outcomes[EXACT]) >= 0.9 * total
@@ -131,6 +138,7 @@ def main():
     parser.add_argument("--filecheck", nargs="+", default=["/usr/lib/llvm-22/bin/FileCheck"])
     parser.add_argument("--dxc-library")
     parser.add_argument("--checks", choices=("changed", "functions"), default="changed")
+    parser.add_argument("--reduce", action="store_true")
     parser.add_argument("--debug-info", action="store_true")
     parser.add_argument("--twice", action="store_true", help="also extract each test in a second process, and compare")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the tests here")

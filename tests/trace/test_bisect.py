@@ -107,6 +107,12 @@ def test_verdicts_stay(run):
     assert run.verdicts == dict.fromkeys(CASES, "FAIL") | {"passes.ll": "PASS"}
 
 
+def test_with_filechecks_executable(tmp_path):
+    write(tmp_path, {"lit.cfg.py": CONFIG + DXC, "a.ll": CASES["variable.ll"][0]})
+    run = run_pytest(tmp_path, "--lit-bisect", "--lit-spawn", f"--lit-path={LLVM_BIN}")
+    assert findings(run.output) == {"a.ll": [CASES["variable.ll"][1]]}, run
+
+
 @pytest.mark.windows
 def test_in_dxcs_own_harness(tmp_path):
     files = {

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
+from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.report.failure import first_culprit
+from pytest_dxil.system.programs import program_name
 from pytest_dxil.trace.bisecting.changes import Change
-from pytest_dxil.trace.bisecting.commands import KNOWN, subject_of, upstream
+from pytest_dxil.trace.bisecting.commands import KNOWN, input_of, subject_of, upstream
 from pytest_dxil.trace.bisecting.sought import Sought, sought_by
 from pytest_dxil.trace.bisecting.subject import Subject
 from pytest_dxil.transcript import Step, Transcript, Verdict
@@ -29,13 +32,20 @@ def guilty_pass(transcript: Transcript, session: Callable[[], Session], seconds:
         return _of_hang(subjects(transcript.lines[-1].steps))
     if not (step := first_culprit(transcript)):
         raise InputError("no command failed")
-    if step.check and step.check.failures and step.exit_code:
-        return _of_check(step.check, subjects(upstream(steps, step)))
+    if (check := _check_of(steps, step)) and check.failures and step.exit_code:
+        return _of_check(check, subjects(upstream(steps, step)))
     if not (failed := subjects([step])):
         raise InputError(f"the command that failed is not {KNOWN}, nor a FileCheck that reads one")
     if not step.exit_code or "--crash" in step.prefix:
         raise InputError(f"{failed[0].name} was expected to fail in another way")
     return failed[0].failure()
+
+
+def _check_of(steps: Sequence[Step], step: Step) -> CheckRun | None:
+    """Where FileCheck's executable ran, our port reads the same input, to tell which directive failed."""
+    if step.check or not re.fullmatch(r"FileCheck(-\d+)?", program_name(step.argv[0])):
+        return step.check
+    return driver.run(step.argv[1:], input_of(steps, step), cwd=step.cwd, env=step.env, guesses=False)
 
 
 def _of_hang(subjects: list[Subject]) -> str:

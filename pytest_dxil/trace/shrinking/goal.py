@@ -34,7 +34,7 @@ class Request:
         """Raise InputError unless the input shows what is to be kept. `failure` is None if the compiler succeeds."""
         if self.keep is None:
             if failure is None:
-                raise InputError("it does not fail, so say what to keep with --keep REGEX", self.source)
+                raise InputError("the compiler does not fail on it, so say what to keep with --keep REGEX", self.source)
             return failure
         if not self.keep.search(said):
             what = "the compiler's output" if failure is None else f"what the compiler says ({failure})"
