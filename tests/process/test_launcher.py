@@ -196,9 +196,9 @@ def test_no_descriptor_leaks(bench):
     assert all(process.num_fds() <= count + 2 for process, count in zip(processes, before, strict=True))
 
 
-def test_the_first_uses_are_spawned(bench):
+def test_the_first_use_is_spawned(bench):
     routes = [bench.run(bench.command("/bin/true")) and bench.route for _ in range(3)]
-    assert routes == [Route.SPAWNED, Route.SPAWNED, Route.WARM]
+    assert routes == [Route.SPAWNED, Route.WARM, Route.WARM]
 
 
 def test_warming_can_be_turned_off(bench):

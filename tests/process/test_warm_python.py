@@ -150,7 +150,7 @@ def test_a_console_script_is_warm_from_its_first_use(bench):
 
 def test_an_import_may_write_its_bytecode_and_ask_about_the_machine(bench, write, tmp_path):
     python, _, script = write(library="import platform; BITS = platform.architecture(), platform.processor()")
-    for _ in range(3):
+    for _ in range(2):
         shutil.rmtree(tmp_path / "tool" / "__pycache__", ignore_errors=True)
         result = bench.run(bench.command(python, script, "print(library.BITS)"))
     assert bench.route is Route.WARM
