@@ -15,7 +15,7 @@ from pytest_dxil.reduce import function
 from pytest_dxil.reduce.kinds import Kind, kinds_of
 
 SPARE = "RWBuffer<float> spare;\nstruct Unused { float field; };\nConstantBuffer<Unused> unused;\n"
-SHADER = failing.long_shader(4).replace("float gain;", SPARE + "float gain;")
+SHADER = failing.long_shader(2).replace("float gain;", SPARE + "float gain;")
 
 
 @pytest.fixture

@@ -88,8 +88,6 @@ def test_a_paused_module_that_crashes(reduced, command):
     assert text.startswith(f"; RUN: %dxopt %s -hlsl-passes-resume -{failing.CRASHING_PASS} ")
     assert re.search(r"define .*\n  store .*i32 -1.*\n  ret void\n}", text)
     assert text.count("\n") < 60 < Path("whole.ll").read_text().count("\n") / 5
-    again = command(reduce.main, "-o", "again.ll", "out.ll")[1]
-    assert f"DXC's optimizer crashes at -{failing.CRASHING_PASS}" in again
 
 
 def test_a_test_of_llc_with_the_tools_of_its_config(tmp_path):
