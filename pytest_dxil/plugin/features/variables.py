@@ -29,7 +29,8 @@ class Variables(Feature):
         node.workerinput["lit_variables"] = self._choices.variables
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        choices, left_out = self._choices, {}
+        choices = self._choices
+        left_out: dict[pytest.Item, None] = {}
         for item in items:
             if not isinstance(item, LitItem) or item.stands_for_unlisted_tests:
                 continue
