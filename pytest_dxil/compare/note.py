@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import base64
+import contextlib
+import gc
 import json
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -86,6 +89,19 @@ class _Stored(Diff):
         self.rows = [Row(*row) for row in rows]
 
 
+@contextlib.contextmanager
+def _without_collector() -> Iterator[None]:
+    """A diff makes very many objects and no cycles, and each pass of the collector would walk them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collector()
 def compare(note: Note, old: Run, new: Run, noise: Noise, dxc_source: str | None, with_views: bool) -> list[int]:
     """Fill in the note, and return the RUN lines whose output differs."""
     verdicts = [Verdict.PASS if each is Verdict.FLAKYPASS else each for each in (old[0].verdict, new[0].verdict)]

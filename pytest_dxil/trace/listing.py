@@ -6,12 +6,15 @@ import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from pytest_dxil.checks.ir import DEFINE, type_names, without_comment
+from pytest_dxil.checks.ir import DEFINE, NAME, type_names, without_comment
 from pytest_dxil.checks.listing import cut_alone
 
 _UNORDERED = re.compile(r"[!@]|declare |attributes |%.* = type |; Function Attrs|$")
 _TABLE_ENTRY = re.compile(r"(?:!|attributes #)\d+ = ")
 _LABEL_COMMENT = "; <label>:"
+_LOCAL = re.compile(rf"%({NAME})")
+_NEEDS_CARE = re.compile(r'["!#:]|@\d')
+"""A string, a reference, a label or a numbered global."""
 
 
 class _Cut(NamedTuple):
@@ -109,8 +112,13 @@ def _is_entry(line: str, cut: _Cut) -> bool:
 
 
 def _cut(line: str, types: set[str]) -> _Cut:
+    code = without_comment(line).strip() or line.strip()
+    if not _NEEDS_CARE.search(code):  # Most lines, and several times quicker.
+        parts = _LOCAL.split(code)
+        if not types or types.isdisjoint(f"%{name}" for name in parts[1::2]):
+            return _Cut("\0".join(parts[::2]), tuple(parts[1::2]), ())
     shape, names, references = [], [], []
-    for piece in cut_alone(without_comment(line).strip() or line.strip(), types):
+    for piece in cut_alone(code, types):
         if isinstance(piece, str):
             shape.append(piece)
         elif piece.shared:

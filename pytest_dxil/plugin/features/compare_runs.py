@@ -17,6 +17,7 @@ from pytest_dxil.compare.noise import Noise
 from pytest_dxil.compare.note import SKIPPED, Note, compare
 from pytest_dxil.compare.other import CHECKERS, Other, as_prefixes
 from pytest_dxil.compare.outputs import Run, run_with_files, set_aside
+from pytest_dxil.compare.repeats import unless_repeated
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.options import path_setting
@@ -128,23 +129,24 @@ class Rival:
         new = run_with_files(ours, (os.path.join(output, name) for name in entries))
         with set_aside(output, entries) as made:
             try:
-                theirs = item.run(adapt=functools.partial(self._adapt, item, most_seconds))
+                theirs = item.run(adapt=functools.partial(self._adapt, item, ours, most_seconds))
             finally:
                 made += written()
             return run_with_files(theirs, (os.path.join(output, name) for name in made)), new
 
-    def _adapt(self, item: ScriptItem, most_seconds: float, options: RunOptions) -> RunOptions:
-        tools, config = options.tools, item.folder.config
-
+    def _adapt(self, item: ScriptItem, ours: Transcript, most_seconds: float, options: RunOptions) -> RunOptions:
         def find_tool(command: Command) -> Tool | None:
-            return self._dxc.find(command) if command.name in DXC_NAMES else options.tools.find_tool(command=command)
+            if self._other.library and command.name in DXC_NAMES:
+                return self._dxc.find(command)
+            tool = options.tools.find_tool(command=command)
+            return unless_repeated(tool, ours) if tool and command.name == "FileCheck" else tool
 
-        if self._other.library:
-            tools = dataclasses.replace(tools, find_tool=find_tool, stand_ins=self._stand_ins_for)
+        config = item.folder.config
+        stand_ins = self._stand_ins_for if self._other.library else options.tools.stand_ins
         env = {name: value for name, value in {**config.environment, **options.env_changes}.items() if value}
         return dataclasses.replace(
             options,
-            tools=dataclasses.replace(tools, declined={}),
+            tools=dataclasses.replace(options.tools, find_tool=find_tool, stand_ins=stand_ins, declined={}),
             env_changes={**options.env_changes, **self._other.environment(env)},
             rewrite=functools.partial(self._other.rewritten, own_folders=self._own_folders(item)),
             keep_going=True,
