@@ -35,7 +35,8 @@ class Run(NamedTuple):
 def run_with_files(transcript: Transcript, written: Iterable[str]) -> Run:
     """`written` names the files and folders that belong to the test."""
     paths = {*written, *(path for step in transcript.steps for path in (step.stdout_path, step.stderr_path) if path)}
-    files, room = {}, MAX_OUTPUT_BYTES
+    files: dict[str, bytes] = {}
+    room = MAX_OUTPUT_BYTES
     for path in sorted(paths):
         below = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
         for file in filter(os.path.isfile, below or [path]):
@@ -103,7 +104,7 @@ def _of_line(old: RunLine, new: RunLine) -> Iterator[Pair]:
             texts = [
                 b"exit code %d\n%b" % (each.exit_code, each.stderr or _said(each.stdout)) for each in (before, after)
             ]
-            yield Pair(f"{where}'s exit code", *texts, new.line)
+            yield Pair(f"{where}'s exit code", texts[0], texts[1], new.line)
             return
         yield Pair(f"{where}'s output", before.stdout, after.stdout, new.line)
         yield Pair(f"{where}'s standard error", before.stderr, after.stderr, new.line)

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from pytest_dxil.system.programs import program_name
+from pytest_dxil.watch.echoes import changed_at
 
 QUIET_SECONDS = 1.0
 _BUILDERS = ("ninja", "ninja-build", "samu", "make", "gmake", "nmake", "cmake", "cargo")
@@ -34,7 +35,9 @@ class Build:
 
     @property
     def is_quiet(self) -> bool:
-        return time.monotonic() > self._last_write + QUIET_SECONDS
+        """A folder that the build has made anew is not watched at once, so the files' own times count too."""
+        is_unheard = time.monotonic() > self._last_write + QUIET_SECONDS
+        return is_unheard and not any(0 <= time.time() - changed_at(path) < QUIET_SECONDS for path in self.needed)
 
     def obstacle(self) -> str:
         """Say what shows that a quiet build is not over, if anything does."""

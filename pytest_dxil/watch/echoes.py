@@ -20,17 +20,24 @@ class Echoes:
 
     def is_news(self, path: str, while_testing: bool, is_test: bool) -> bool:
         """Call this once for each report of a change. One save gives several."""
-        if self._stamps.get(path, ()) == (stamp := _stamp(path)):
+        if self.is_known(path):
             return False
+        self.remember(path)
         data = kinds.head(path, _COMPARED_BYTES)
         content = None if data is None else zlib.crc32(data)
         is_same = self._contents.get(path, -1) == content and len(data or b"") < _COMPARED_BYTES
-        self._stamps[path], self._contents[path] = stamp, content
+        self._contents[path] = content
         if not while_testing:
             del self._in_a_row[path]
             return True
         self._in_a_row[path] += not (is_same or is_test)
         return not is_same and self._in_a_row[path] <= _MOST_ECHOES
+
+    def remember(self, path: str) -> None:
+        self._stamps[path] = _stamp(path)
+
+    def is_known(self, path: str) -> bool:
+        return self._stamps.get(path, ()) == _stamp(path)
 
     def forget(self, path: str) -> None:
         """Another test turns out to have read the file, perhaps before the change that is already known."""

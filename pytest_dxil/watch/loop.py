@@ -28,7 +28,7 @@ _LOOK_SECONDS = 0.25
 _AFTERMATH_SECONDS = 0.5
 _CLOCK_STEP_SECONDS = 0.005
 """A file's time may be that much behind the clock."""
-_MOST_SHOWN = 5
+_MOST_SHOWN = 3
 _INTERRUPTED, _USAGE_ERROR, _NO_TESTS = 2, 4, 5
 _ENTER = object()
 
@@ -198,6 +198,8 @@ class Watch:
 
     def _begin_build(self, path: str) -> None:
         start, end = self._testing
+        if not self._build and self._echoes.is_known(path):
+            return
         if not self._build and start < (changed_at(path) or time.time()) <= end and not self._is_news(path, False):
             return
         if not self._build:
@@ -209,6 +211,7 @@ class Watch:
     def _end_build(self, build: Build) -> None:
         self._build, self._is_paused = None, False
         for path in build.paths:
+            self._echoes.remember(path)
             self._agenda.add_rebuilt(path, self._known.affected_by(path))
 
     def _interrupt(self, is_stale: bool = False) -> None:
@@ -227,6 +230,8 @@ class Watch:
                 return
             if obstacle := build.obstacle():
                 self._say(f"waiting, since {obstacle}" + ". Enter runs the tests now" * self._has_keyboard)
+                return
+            if not build.is_quiet:  # The missing tool has come meanwhile.
                 return
             self._end_build(build)
         if self._is_paused or not (planned := self._agenda.next_round()):
@@ -269,7 +274,7 @@ class Watch:
             return
         failing, owed = sorted(self._agenda.failing), len(self._agenda.owed)
         state = f"{len(failing)} failing: {', '.join(failing[:_MOST_SHOWN])}" if failing else "none failing"
-        state += ", ..." * (len(failing) > _MOST_SHOWN) + f"; {owed} not run yet" * bool(owed)
+        state += " and others" * (len(failing) > _MOST_SHOWN) + f"; {owed} not run yet" * bool(owed)
         if self._exit_code not in (0, _NO_TESTS) and not failing:
             state = "the last run ended with an error"
         keys = "Enter runs them all, and Ctrl-C ends" if self._has_keyboard else "Ctrl-C ends"

@@ -158,3 +158,24 @@ def test_what_cannot_be_watched_is_refused(tmp_path):
     assert (shards.exit_code, missing.exit_code) == (4, 4)
     assert "--lit-watch cannot be used with --lit-shard" in shards.output
     assert "not found: nowhere" in missing.output
+
+
+def test_the_source_of_a_python_tool_and_a_folder_of_inputs_count(tmp_path, watch):
+    files = {
+        "bin/tool": f"#!{sys.executable}\nfrom compiler.main import main\nmain()\n",
+        "src/compiler/__init__.py": "",
+        "src/compiler/main.py": "def main(): pass",
+        "test/lit.cfg.py": CONFIG + f"config.environment['PYTHONPATH'] = {str(tmp_path / 'src')!r}",
+        "test/tool.test": "RUN: tool",
+        "test/folder.test": "RUN: true -I%S",
+        "test/plain.test": PASSING,
+    }
+    root = write(tmp_path, files)
+    watching = watch(root / "test", "--lit-path=../bin", PYTHONPATH=str(root / "src"))
+    assert len(watching.ran()) == 3
+    save(root / "src/compiler/main.py", "def main(): raise SystemExit(1)")
+    assert watching.ran() == ["tool.test FAILED"]
+    save(root / "test/plain.test", FAILING)
+    assert watching.ran() == ["plain.test FAILED"]
+    save(root / "test/module.map", "new")
+    assert watching.ran() == ["folder.test PASSED"]

@@ -197,9 +197,10 @@ class _Round:
 
     def _roots(self, ids: Sequence[str]) -> dict[str, list[str]]:
         assert self._session
-        config, by_folder, roots = self._session.config, defaultdict(set), defaultdict(list)
-        for folder, _, name in (each.partition("::")[0].rpartition("/") for each in ids):
-            by_folder[folder].add(name)
+        config, by_folder = self._session.config, defaultdict(set)
+        roots: dict[str, list[str]] = defaultdict(list)
+        for relative, _, name in (each.partition("::")[0].rpartition("/") for each in ids):
+            by_folder[relative].add(name)
         for relative, names in by_folder.items():
             if (folder := Path(os.path.realpath(config.rootpath / relative))).is_dir():
                 roots[root_of(config, folder)] += (os.path.join(folder, name) for name in names)
