@@ -10,7 +10,6 @@ from pytest_dxil.update.document import decode
 from pytest_dxil.update.handwritten.changes import Kind, changes_between
 from pytest_dxil.update.handwritten.failure import Candidate, Failure
 from pytest_dxil.update.handwritten.refit import Refit
-from pytest_dxil.update.pattern import occurs, parts_of
 
 MAX_NEW_LINES = 12
 """That are added in one place to a chain of CHECK-NEXT."""
@@ -59,10 +58,7 @@ def _anywhere(failure: Failure) -> Iterator[Candidate]:
         if found.share_kept < enough and not (found.share_kept and candidate.kind <= Kind.REGISTER):
             continue
         if directive.kind == "LABEL" and (
-            any(
-                failure.fits(label, target) and not occurs(parts_of(label), found.old_line)
-                for label in failure.other_labels
-            )
+            any(failure.fits(label, target) for label in failure.other_labels)
             or (b"@" not in directive.pattern and not words.issubset(re.findall(r"\w+", found.pattern)))
         ):
             continue  # It would be another function's label.
