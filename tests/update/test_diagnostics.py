@@ -16,6 +16,11 @@ REWORDED = {
         "use of unknown identifier 'x'",
         "use of undeclared identifier 'x'",
     ),
+    "nowhere.hlsl": (
+        DXC + "int f() { return RAY_FLAG_NON; } // expected-error {{undeclared}} expected-note@? {{@@}}\n",
+        "'RAY_FLAG_NONE' defined here",
+        "'RAY_FLAG_NONE' declared here",
+    ),
     "brief.test": (CLANG + "// expected-error@+1 {{@@}}\nint y = x;\n", "unknown identifier", "undeclared identifier"),
     "prefix.test": (
         CLANG.replace("-verify", "-verify=c,all") + "int y = x; // c-error {{@@}} cxx-error {{stays}}\n",

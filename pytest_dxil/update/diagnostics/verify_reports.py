@@ -95,7 +95,8 @@ def _clang_entries(lines: list[str], path_of: Callable[[str | None], str]) -> It
         heading = _CLANG_LIST.search(line) or heading
         if heading and (found := _CLANG_ENTRY.fullmatch(line)):
             number = int(found["line"]) or None if (found["line"] or "").isdigit() else None
-            entry = Entry(heading["severity"], found["text"], path_of(found["file"]) if found["line"] else "", number)
+            has_a_place = found["line"] not in (None, "0")  # DXC's `@?` is for a diagnostic that has none.
+            entry = Entry(heading["severity"], found["text"], path_of(found["file"]) if has_a_place else "", number)
             if heading["which"].startswith("expected"):
                 home = path_of(found["home"] or found["file"])
                 entry = replace(entry, home=home, home_line=int(found["home_line"] or number or 0))
