@@ -75,6 +75,7 @@ class Agenda:
         is_all, self._uncollected = self._uncollected[0], (False, {})
         self.drop((self._known.tests.keys() if is_all else self._running) - {*names, *broken})
         self._running = set(names)
+        self.owed -= self._running - self._saved
 
     def ran(self, test: Ran) -> None:
         self._known.add(test)

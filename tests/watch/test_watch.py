@@ -129,16 +129,18 @@ def test_changed_python_is_read_again(tmp_path, watch):
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
-def test_a_save_ends_a_test_that_hangs(tmp_path, watch, workers):
+def test_a_save_ends_a_test_that_hangs(tmp_path, tmp_path_factory, watch, workers):
     root = write(
         tmp_path, {"lit.cfg.py": CONFIG, "a.test": PASSING, "hangs.test": "RUN: cat %S/pipe", "z.test": PASSING}
     )
     os.mkfifo(root / "pipe")
-    watching = watch(root, workers)
+    temporary = tmp_path_factory.mktemp("temporary")
+    watching = watch(root, workers, TMPDIR=str(temporary))
     with open(root / "pipe", "w"):  # It opens once the test is reading.
         save(root / "hangs.test", PASSING)
         assert "hangs.test PASSED" in watching.ran()
     assert "watching 3 tests; none failing. " in watching.line
+    assert (watching.end(), list(temporary.glob("pytest-dxil-*"))) == (0, [])
 
 
 def test_a_test_that_writes_its_own_input_comes_to_rest(tmp_path, watch):

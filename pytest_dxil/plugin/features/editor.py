@@ -70,7 +70,7 @@ class Editor(Feature):
         """Name each test as the run that listed it did, which may have been by its place in a build tree."""
         unnamed = {name: folder for folder, (_, names) in ways.items() for name in names}
         by_folder: dict[str, list[str]] = defaultdict(list)
-        arguments = []
+        arguments: list[str] = []
         for name in self.config.args:
             folder = unnamed.get(name) or os.path.dirname(name.partition("::")[0])
             (by_folder[folder] if folder in ways and not os.path.isdir(name) else arguments).append(name)

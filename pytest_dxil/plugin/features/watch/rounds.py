@@ -164,9 +164,10 @@ class _Round:
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         """Also called for `pytest.exit`. xdist would let each worker finish the tests that it holds."""
         self._was_interrupted = excinfo.type is KeyboardInterrupt
-        for worker in self._workers:
+        for worker in self._workers if self._was_stopped or self._line.was_forced else ():  # Ctrl-C reaches them all.
             with contextlib.suppress(psutil.Error):
-                worker.terminate()
+                # Interrupted, it removes its temporary files. Windows can only end it.
+                worker.terminate() if sys.platform == "win32" else worker.send_signal(signal.SIGINT)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
