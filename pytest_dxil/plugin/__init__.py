@@ -64,9 +64,10 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
     if not config.pluginmanager.has_plugin("dsession"):
         paths = [Path(os.path.abspath(config.invocation_params.dir / arg.partition("::")[0])) for arg in config.args]
         if any(map(options.has_lit_config, {folder for path in paths for folder in (path, *path.parents)})):
-            from pytest_dxil.plugin.collect.selection import redirect_arguments
+            from pytest_dxil.plugin.collect.selection import drop_nested_arguments, redirect_arguments
 
             redirect_arguments(config, paths)
+            drop_nested_arguments(config)
     return (yield)
 
 

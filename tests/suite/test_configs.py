@@ -138,6 +138,14 @@ def test_a_broken_site_config_is_named_for_a_test_that_is_not_in_the_build_tree(
     assert "lit.site.cfg.py:2: OSError: no tool" in run.output
 
 
+@pytest.mark.parametrize("arguments", ["s s/sub", "s/sub/b.test s"])
+def test_a_folder_keeps_its_tests_when_a_part_of_it_is_named_too(tmp_path, arguments):
+    root = write(tmp_path, {"pytest.ini": "", "s/lit.cfg.py": CONFIG, "s/a.test": PASSES, "s/sub/b.test": PASSES})
+    run = run_pytest(root, *arguments.split())
+    assert run.verdicts == {"s/a.test": "PASS", "s/sub/b.test": "PASS"}
+    assert "2 passed" in run.output
+
+
 def test_configs_written_for_older_lits(tmp_path):
     config = CONFIG.replace("ShTest()", "ShTest(True)") + (
         "import lit.util\n"

@@ -56,6 +56,15 @@ def redirect_arguments(config: pytest.Config, paths: Sequence[Path]) -> None:
     }
 
 
+def drop_nested_arguments(config: pytest.Config) -> None:
+    """pytest 8 loses a folder's own tests if something inside it is named too. pytest 9 does what we do here."""
+    if int(pytest.version_tuple[0]) < 9 and not config.option.keepduplicates:
+        start = config.invocation_params.dir
+        paths = {argument: Path(os.path.abspath(start / argument.partition("::")[0])) for argument in config.args}
+        named = set(paths.values())
+        config.args = [name for name, path in paths.items() if named.isdisjoint(path.parents) or not path.exists()]
+
+
 def redirected_below(config: pytest.Config, folder: Path) -> list[Path]:
     """Return the outermost redirected folders inside this one. Its collector stands for them among the arguments."""
     inside = {root for root in config.stash.get(REDIRECTED, {}) if folder in root.parents}
