@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 from glob import glob
+from runpy import run_path
 
 from setuptools import Extension, setup
 
@@ -10,6 +11,7 @@ SHIM = Extension(
     "pytest_dxil.process.warm._shim",
     sources=sorted(glob("pytest_dxil/process/warm/shim/*.c")),
     depends=["pytest_dxil/process/warm/shim/shim.h"],
+    define_macros=[("EDITION", '"{}"'.format(run_path("pytest_dxil/process/warm/edition.py")["shim_edition"]()))],
     extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
     extra_link_args=["-Wl,-z,initfirst", "-Wl,-z,now"],
     optional=True,

@@ -306,6 +306,12 @@ def test_a_loader_variable_keeps_it_spawned(bench, actor):
     assert "LD_DEBUG" in bench.why(actor)
 
 
+def test_a_shim_from_other_sources_is_not_used(bench, actor, monkeypatch):
+    monkeypatch.setattr(native, "shim_edition", lambda: "shim-edition-of-a-later-commit")
+    assert not bench.use_often(actor)
+    assert "install pytest-dxil again" in bench.why(actor)
+
+
 def test_without_the_shim_it_is_spawned(bench, actor, monkeypatch):
     monkeypatch.setattr(native, "SHIM", native.SHIM + ".absent")
     assert not bench.use_often(actor)

@@ -20,6 +20,7 @@ from pytest_dxil.command import Command
 from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.warm import TEMPORARY
+from pytest_dxil.process.warm.edition import shim_edition
 from pytest_dxil.process.warm.images import Images, Part, large_parts
 from pytest_dxil.process.warm.server import Refused, await_answer, seconds_to_load
 from pytest_dxil.process.warm.stamps import Stamps
@@ -135,9 +136,11 @@ def _check_loading(command: Command) -> None:
         raise Refused("pytest-dxil was installed without its C shim, which needs a C compiler and glibc 2.34")
     if mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(command.executable):
         raise Refused("it is setuid, setgid or has capabilities")
-    with open(SHIM, "rb") as shim:
-        if _machine(shim.read(20)) != _machine(head):
-            raise Refused("it is built for another machine")
+    shim = Path(SHIM).read_bytes()
+    if shim_edition().encode() not in shim:  # It would misread our requests, and run the tool with wrong arguments.
+        raise Refused("the C shim was built from other sources: install pytest-dxil again")
+    if _machine(shim[:20]) != _machine(head):
+        raise Refused("it is built for another machine")
     if b"/ld-linux" not in _interpreter(command.executable, head):
         raise Refused("it is linked statically, or not with glibc")
     for name in command.env:

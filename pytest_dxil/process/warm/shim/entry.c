@@ -17,6 +17,7 @@ typedef int start_function(main_function *, int, char **, void *, void *, void *
 
 extern void __sanitizer_set_report_path(const char *) __attribute__((weak, visibility("default")));
 
+__attribute__((used)) static const char BUILT_FROM[] = EDITION;
 static const char STOP_AFTER[] = "PYTEST_DXIL_STOP_AFTER=";
 
 struct start start;
