@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -62,7 +61,7 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
     config = session.config
     if not config.pluginmanager.has_plugin("dsession"):
-        paths = [Path(os.path.abspath(config.invocation_params.dir / arg.partition("::")[0])) for arg in config.args]
+        paths = [options.argument_path(config, argument) for argument in config.args]
         if any(map(options.has_lit_config, {folder for path in paths for folder in (path, *path.parents)})):
             from pytest_dxil.plugin.collect.selection import drop_nested_arguments, redirect_arguments
 

@@ -192,6 +192,11 @@ def site_configs(config: pytest.Config) -> list[Path]:
     return named or config.getini("lit_site_configs")
 
 
+def argument_path(config: pytest.Config, argument: str) -> Path:
+    """Return the file or folder that an argument such as `a.test::name` names."""
+    return Path(os.path.abspath(config.invocation_params.dir / argument.partition("::")[0]))
+
+
 def has_lit_config(folder: Path) -> bool:
     return any(os.path.exists(f"{folder}/{name}") for name in CONFIG_NAMES)
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin import private
+from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.runtime import runtime_of
 
@@ -59,8 +59,7 @@ def redirect_arguments(config: pytest.Config, paths: Sequence[Path]) -> None:
 def drop_nested_arguments(config: pytest.Config) -> None:
     """pytest 8 loses a folder's own tests if something inside it is named too. pytest 9 does what we do here."""
     if int(pytest.version_tuple[0]) < 9 and not config.option.keepduplicates:
-        start = config.invocation_params.dir
-        paths = {argument: Path(os.path.abspath(start / argument.partition("::")[0])) for argument in config.args}
+        paths = {argument: options.argument_path(config, argument) for argument in config.args}
         named = set(paths.values())
         config.args = [name for name, path in paths.items() if named.isdisjoint(path.parents) or not path.exists()]
 
