@@ -85,7 +85,7 @@ class Plan:
             with contextlib.suppress(ImportError, AttributeError):
                 tests = pickle.loads(pickled)
         if tests is None:
-            # lit's workers are forked, so they have the modules that configs made and their changes to lit.
+            # A forked worker, such as lit's, has the modules that configs made and their changes to lit.
             with contextlib.redirect_stderr(io.StringIO()):
                 lit.discovery.find_tests_for_inputs(settings, paths)
             tests = pickle.loads(pickled)

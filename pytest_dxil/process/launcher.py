@@ -77,7 +77,7 @@ class Launcher:
         if self._pool:
             self._pool.unload_named(command)
         if not (self._warm and may_warm and self._pool):
-            why = "--lit-spawn is given" if not self._warm else _why_no_forks() if may_warm else _ASKED_FOR
+            why = "--lit-spawn is given" if not self._warm else why_no_forks() if may_warm else _ASKED_FOR
             self.notes.spawned(command.executable or command.name, why)
         elif process := self._pool.fork(command, streams, umask):
             return process, Route.WARM
@@ -95,7 +95,7 @@ class Launcher:
             self._spawner.close()
 
     def _choose_spawner(self) -> _Spawner:
-        if sys.platform == "linux" and not _why_no_forks():
+        if sys.platform == "linux" and not why_no_forks():
             from pytest_dxil.process.guardian import Guardian
 
             guardian = Guardian(filter(None, self._lifelines))
@@ -110,7 +110,7 @@ class Launcher:
         return Spawner()
 
 
-def _why_no_forks() -> str:
+def why_no_forks() -> str:
     if os.environ.get("PYTEST_DXIL_NO_FORK", "0") not in ("", "0"):
         return "PYTEST_DXIL_NO_FORK is set"
     try:

@@ -13,7 +13,8 @@ def to_text(line: bytes, width: int | None = _WIDTH) -> str:
     """Return one line with control characters spelt out, so that output cannot steer a terminal or break XML."""
     if width is not None and len(line) > width:
         return f"{to_text(line[:width], None)} [{len(line) - width} more bytes]"
-    return re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], line.decode(errors="backslashreplace"))
+    text = line.decode(errors="backslashreplace")
+    return text if text.isprintable() else re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], text)
 
 
 def to_lines(data: bytes, most: int, width: int | None = _WIDTH) -> list[str]:

@@ -211,10 +211,24 @@ config.parallelism_group = made.group
 """
 
 
+@pytest.mark.parametrize("no_fork", ["0", "1"], ids=["forked", "started-anew"])
 @pytest.mark.parametrize(("config", "code"), [(PATCHES_LIT, 1), (MAKES_A_MODULE, 0)], ids=["patch", "module"])
-def test_workers_have_what_a_config_did_to_its_process(pair, config, code):
+def test_workers_have_what_a_config_did_to_its_process(pair, config, code, no_fork):
     pair.write({"two/a.test": PASSES, "two/b.test": PASSES}, config)
-    assert pair.agree("suite/two", "-j2", "--print-result-after=off")[0] == code
+    assert pair.agree("suite/two", "-j2", "--print-result-after=off", env={"PYTEST_DXIL_NO_FORK": no_fork})[0] == code
+
+
+def test_a_config_with_a_format_of_its_own_runs_once(pair):
+    counts = "with open('loads', 'a') as loads: loads.write('.')"
+    pair.write({"own/lit.cfg": f"{CONFIG}{OWN_FORMAT}{counts}", "own/own_format.py": OWN_FORMAT_MODULE})
+    pair.agree("suite/own", "-j2", "--print-result-after=off", env={"PYTEST_DXIL_NO_FORK": "0"})
+    assert pair.reports("loads") == [".", "."]
+
+
+def test_a_config_that_leaves_a_thread_running(pair):
+    config = "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()"
+    pair.write({"two/a.test": PASSES, "two/b.test": FAILS}, config)
+    assert pair.agree("suite/two", "-j2", "--print-result-after=off", env={"PYTHONWARNINGS": "ignore"})[0] == 1
 
 
 def test_a_parallelism_group_holds_across_workers(pair):

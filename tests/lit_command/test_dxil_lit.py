@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 from ci_suites import FAILS, MISSES_A_CHECK, PASSES, write_suite
+from launching import survivors
 from references import program
 
 
@@ -152,3 +153,15 @@ def test_an_interrupt_ends_the_running_tests(tmp_path, workers):
     assert process.returncode == 130
     with contextlib.suppress(psutil.NoSuchProcess):
         assert sleeper.status() == psutil.STATUS_ZOMBIE or not psutil.wait_procs([sleeper], timeout=60)[1]
+
+
+def test_no_worker_outlives_a_killed_run(tmp_path):
+    os.mkfifo(tmp_path / "started")
+    write_suite(tmp_path, {"a.test": "RUN: sh -c 'echo > started; exec sleep 200'", "b.test": PASSES, "c.test": PASSES})
+    env = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([program("dxil-lit"), "-j3", tmp_path], stdout=subprocess.DEVNULL, env=env) as process:
+        (tmp_path / "started").read_text()
+        descendants = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    assert len(descendants) > 3
+    assert not survivors(descendants)

@@ -18,6 +18,8 @@ from pytest_dxil.suite.discovery import Folder
 from pytest_dxil.transcript import Transcript
 
 PLAN = pytest.StashKey[Plan]()
+INHERITED: list[Plan] = []
+"""The controller's plan, in a worker that is a fork of it."""
 
 
 class PlannedItem(ScriptItem):
@@ -65,7 +67,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.args = []
     if hasattr(config, "workerinput"):
-        config.stash[PLAN] = Plan.unpack(config.workerinput["lit_plan"])
+        config.stash[PLAN] = INHERITED[0] if INHERITED else Plan.unpack(config.workerinput["lit_plan"])
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import gc
+import importlib
 import os
 import threading
 import time
+from collections.abc import Sequence
 from typing import Any, cast
 
 import pytest
@@ -17,6 +20,7 @@ from pytest_dxil.process.tree import child_pids, kill_trees
 
 _UNUSED_PLUGINS = ("terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir")
 _HIDDEN_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LIT_NUM_SHARDS", "LIT_RUN_SHARD")
+_NEEDED_BY_WORKERS = ("pytest_dxil.suite.runner", "pytest_dxil.tools.filecheck", "pytest_dxil.filecheck.driver")
 
 
 def execute(plan: Plan, progress: Progress) -> None:
@@ -48,6 +52,18 @@ class _Output:
             self._packed = self._plan.pack()
             tests = enumerate(self._plan.tests)
             config.stash[GIVEN_ORDER] = {str(index): test.previous_elapsed for index, test in tests}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[object]) -> None:
+        """As lit's workers do, ours then have the configs, and whatever those did to this process."""
+        from pytest_dxil.plugin.lit_command.items import INHERITED
+        from pytest_dxil.plugin.private.xdist import fork_workers
+
+        for name in _NEEDED_BY_WORKERS:
+            importlib.import_module(name)
+        INHERITED[:] = [self._plan]
+        gc.freeze()  # Or each fork's collector would copy the pages that it walks.
+        fork_workers(config, len(specs))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

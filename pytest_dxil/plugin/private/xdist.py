@@ -19,6 +19,34 @@ def _has(owner: object, names: str) -> bool:
     return True
 
 
+def fork_workers(config: pytest.Config, count: int) -> None:
+    """Make the next workers forks of this process. Any later one, or all if execnet has changed, start anew."""
+    from execnet import gateway_io
+
+    from pytest_dxil.process.forked_python import fork_pythons
+
+    execnet: Any = gateway_io
+    if not _has(execnet, "popen_bootstrapline create_io Popen2IOMaster Popen2IO"):
+        return
+    create_io, forks = execnet.create_io, fork_pythons(execnet.popen_bootstrapline, count)
+
+    def create_forked_io(spec: Any, execmodel: Any) -> Any:
+        if not forks:
+            return create_io(spec, execmodel)
+        link = object.__new__(execnet.Popen2IOMaster)
+        link.popen = forks.pop()
+        execnet.Popen2IO.__init__(link, link.popen.stdin, link.popen.stdout, execmodel)
+        return link
+
+    def undo() -> None:
+        execnet.create_io = create_io
+        while forks:
+            forks.pop().dismiss()
+
+    execnet.create_io = create_forked_io
+    config.add_cleanup(undo)
+
+
 def exit_code_of(node: Any) -> int | None:
     """Return how a dead worker's process ended, if it ran on this machine."""
     try:
