@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -38,8 +39,8 @@ def measure(argv, cwd, env, log):
             process.returncode = os.waitstatus_to_exitcode(status)
 
 
-def measure_in_turn(commands, cwd, rounds, exit_codes=(0,)):
-    """Return the costs of each named command. None of them always runs first."""
+def measure_in_turn(commands, cwd, rounds, exit_codes=(0,), shown=None):
+    """Return the costs of each named command. None always runs first. Output that matches `shown` is printed."""
     costs = {name: [] for name in commands}
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
@@ -48,4 +49,6 @@ def measure_in_turn(commands, cwd, rounds, exit_codes=(0,)):
                 costs[name].append(measure(commands[name], cwd, os.environ, log))
                 if costs[name][-1].exit_code not in exit_codes:
                     sys.exit(log.read_text()[-4000:])
+                if shown and not number and (found := re.search(shown, log.read_text(errors="replace"))):
+                    print(found[0])
     return costs

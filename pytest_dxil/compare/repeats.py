@@ -1,6 +1,8 @@
-"""Spares the other compiler's run the FileChecks that the normal run has done on the very same text."""
+"""Spares the other compiler's run the FileChecks that the normal run has done, and the explaining of the rest."""
 
 from __future__ import annotations
+
+import dataclasses
 
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.transcript import Transcript
@@ -20,6 +22,6 @@ def unless_repeated(tool: Tool, ours: Transcript) -> Tool:
                 and not any(word.startswith("@") for word in command.argv)
             ):
                 return Outcome(check.exit_code, check.stdout, check.stderr, check=check)
-        return tool(command, stdin)
+        return tool(dataclasses.replace(command, _is_logged=False), stdin)
 
     return serve

@@ -165,3 +165,11 @@ def test_a_fault_in_the_comparison_changes_no_verdict(tmp_path, other):
     run = run_pytest(root, f"--lit-compare={other}")
     assert (run.exit_code, run.verdicts) == (0, {"a.test": "PASS"})
     assert "1 test not compared: the comparison failed with TypeError" in run.output
+
+
+def test_a_run_line_that_reads_filechecks_guess_gets_it_with_both_compilers(tmp_path, other):
+    guess = "| not FileCheck %s --check-prefix=NEAR 2>&1 | FileCheck %s\n; NEAR: rot i32\n; CHECK: possible intended"
+    root = write(tmp_path / "suite", {"lit.cfg.py": LLVM_FIRST, "guess.test": scale(guess)})
+    run = run_pytest(root, "--lit-compare", other)
+    assert run.exit_code == 0
+    assert "1 of 1 test differs: 0 in verdict" in report_of(run)
