@@ -53,7 +53,7 @@ def time_in_library(folder, library):
     """Return the seconds, and how many tests got each verdict."""
     from pytest_dxil.dxc.locate import choose
     from pytest_dxil.dxc.session import Session
-    from pytest_dxil.suite.harness.runner import run_file
+    from pytest_dxil.run.suite.harness.runner import run_file
 
     class TimedSession(Session):
         seconds = 0.0

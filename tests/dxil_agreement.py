@@ -12,7 +12,7 @@ from pytest_dxil.dxc import locate
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.dxil import load
 from pytest_dxil.dxil.calls import overloads_of
-from pytest_dxil.suite.harness.runner import run_file
+from pytest_dxil.run.suite.harness.runner import run_file
 
 _CALL = re.compile(r'^ +(?:%\S+ = )?(?:tail )?call (.+?) @(?:"dx\.op\.([^"]+)"|dx\.op\.([^(]+))\((.*)$', re.MULTILINE)
 _IR_NAMES = {"f16": "half", "f32": "float", "f64": "double"}

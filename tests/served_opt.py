@@ -14,7 +14,7 @@ from references import llvm_tool
 
 from pytest_dxil.command import Command
 from pytest_dxil.llvm.passes import BUILT_IN
-from pytest_dxil.tools.dxil_opt import LlvmTools
+from pytest_dxil.run.tools.dxil_opt import LlvmTools
 
 PIPELINES = ("instcombine", "default<O2>", "sroa,gvn,simplifycfg", "globalopt,function(loop-mssa(licm)),inline")
 

@@ -5,11 +5,11 @@ import subprocess
 
 from references import LLVM_BIN, SCRIPTS, llvm_tool, program
 
+from pytest_dxil.features.update.checker import Checker
+from pytest_dxil.features.update.edit import Surroundings
+from pytest_dxil.features.update.generated.generators import BUILT_IN
+from pytest_dxil.features.update.rewrite import rewrite
 from pytest_dxil.transcript import Route, Step
-from pytest_dxil.update.checker import Checker
-from pytest_dxil.update.edit import Surroundings
-from pytest_dxil.update.generated.generators import BUILT_IN
-from pytest_dxil.update.rewrite import rewrite
 
 CONFIG = f"""\
 import os

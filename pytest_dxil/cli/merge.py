@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.shard import stored
+from pytest_dxil.features.shard.merge import faults_of
 from pytest_dxil.report.junit import to_junit
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.tally import all_skipped_warning, one_line, tally
-from pytest_dxil.shard import stored
-from pytest_dxil.shard.merge import faults_of
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -87,7 +87,7 @@ def _coverage(files: Sequence[tuple[str, stored.ShardResults]], args: argparse.N
         if args.dxil_coverage_html:
             raise InputError("the results hold no coverage: run the shards with --dxil-coverage")
         return []
-    from pytest_dxil.coverage import summarize
+    from pytest_dxil.features.coverage import summarize
 
     summary = summarize(notes.values(), args.dxc_source)
     if args.dxil_coverage_html:
@@ -100,8 +100,8 @@ def _comparison(files: Sequence[tuple[str, stored.ShardResults]], args: argparse
         if args.lit_compare_html:
             raise InputError("the results hold no comparison: run the shards with --lit-compare")
         return []
-    from pytest_dxil.compare.note import Note
-    from pytest_dxil.compare.summary import Summary
+    from pytest_dxil.features.compare.note import Note
+    from pytest_dxil.features.compare.summary import Summary
 
     notes = {}
     for path, results in files:

@@ -15,10 +15,10 @@ from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.extract.options import encoding_hint
 from pytest_dxil.extract.pipeline import Invocation
 from pytest_dxil.extract.shader import Shader
-from pytest_dxil.trace import finding, views
-from pytest_dxil.trace.blame import Blame, find_blame
-from pytest_dxil.trace.ending import Kind
-from pytest_dxil.trace.history import History, Replay, label_of
+from pytest_dxil.features.trace import finding, views
+from pytest_dxil.features.trace.blame import Blame, find_blame
+from pytest_dxil.features.trace.ending import Kind
+from pytest_dxil.features.trace.history import History, Replay, label_of
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_dxil.dxc.options import Option, Options
 from pytest_dxil.errors import InputError
-from pytest_dxil.suite.run_lines import written_commands
+from pytest_dxil.run.suite.run_lines import written_commands
 
 DEBUG_OPTIONS = frozenset({"-Zi", "-Zs"})
 ONLY_FRONT_END = ("fcgl", "ast-dump", "ast-dump-implicit", "verify", "P", "M", "Odump")

@@ -19,17 +19,17 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.results import writable
 from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.report.conclusion import conclude
-from pytest_dxil.suite.discovery import Folder
-from pytest_dxil.suite.gtest.blame import run_cases
-from pytest_dxil.suite.gtest.cases import list_cases, lit_name_of, program_of
-from pytest_dxil.suite.gtest.output import DamagedReport, read_report
-from pytest_dxil.suite.gtest.program import Manners
-from pytest_dxil.suite.patches.googletest import take_over_googletest
-from pytest_dxil.suite.variables import Choices
+from pytest_dxil.run.suite.discovery import Folder
+from pytest_dxil.run.suite.gtest.blame import run_cases
+from pytest_dxil.run.suite.gtest.cases import list_cases, lit_name_of, program_of
+from pytest_dxil.run.suite.gtest.output import DamagedReport, read_report
+from pytest_dxil.run.suite.gtest.program import Manners
+from pytest_dxil.run.suite.patches.googletest import take_over_googletest
+from pytest_dxil.run.suite.variables import Choices
 from pytest_dxil.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
-    from pytest_dxil.suite.runner import Runner
+    from pytest_dxil.run.suite.runner import Runner
 
 _LISTS = ("xfail", "xfail_not", "unsupported", "unsupported_not")
 

@@ -14,9 +14,9 @@ from typing import Any
 import lit.discovery
 import lit.LitConfig
 
-from pytest_dxil.suite.discovery import Folder, Suites
-from pytest_dxil.suite.patches import older_lits
-from pytest_dxil.suite.settings import Settings, fault_of
+from pytest_dxil.run.suite.discovery import Folder, Suites
+from pytest_dxil.run.suite.patches import older_lits
+from pytest_dxil.run.suite.settings import Settings, fault_of
 
 _STOCK_SETTINGS = lit.LitConfig.LitConfig
 

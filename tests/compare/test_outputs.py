@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_dxil.compare.noise import Noise
-from pytest_dxil.compare.note import Note, compare
-from pytest_dxil.compare.outputs import Run
-from pytest_dxil.compare.parting import first_parting
-from pytest_dxil.compare.summary import Summary
 from pytest_dxil.errors import InputError
-from pytest_dxil.trace.bisecting.changes import Change
+from pytest_dxil.features.compare.noise import Noise
+from pytest_dxil.features.compare.note import Note, compare
+from pytest_dxil.features.compare.outputs import Run
+from pytest_dxil.features.compare.parting import first_parting
+from pytest_dxil.features.compare.summary import Summary
+from pytest_dxil.features.trace.bisecting.changes import Change
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 

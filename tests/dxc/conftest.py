@@ -4,7 +4,7 @@ import pytest
 from references import program
 from served_dxc import PIXEL_SHADER, Shell, demo_library
 
-from pytest_dxil.tools.dxc import DxcTools
+from pytest_dxil.run.tools.dxc import DxcTools
 
 
 @pytest.fixture(scope="session")

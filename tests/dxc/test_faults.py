@@ -86,7 +86,7 @@ def test_hung_child_ends_with_its_killed_parent(tmp_path):
     os.mkfifo(fifo := tmp_path / "never.hlsl")
     script = f"""
 from pytest_dxil.dxc.library import Library
-from pytest_dxil.tools.dxc import DxcTools
+from pytest_dxil.run.tools.dxc import DxcTools
 DxcTools(None).session(None).call(Library.compile, b'#include "{fifo}"', "a.hlsl", "main", "ps_6_0")
 """
     with subprocess.Popen([sys.executable, "-c", script]) as parent, open(fifo, "wb"):  # It opens once it is read.

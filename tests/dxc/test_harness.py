@@ -7,7 +7,7 @@ import pytest
 
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.session import Session
-from pytest_dxil.suite.harness.runner import run_file
+from pytest_dxil.run.suite.harness.runner import run_file
 from pytest_dxil.transcript import Verdict
 
 PASS, FAIL, SKIP = Verdict.PASS, Verdict.FAIL, Verdict.UNSUPPORTED

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.suite.harness.lines import read_run_lines
+from pytest_dxil.run.suite.harness.lines import read_run_lines
 
 FOUND = {
     "comment-marks": (b"// RUN: a\n; RUN: b\n/;/RUN: c\nRUN: d", [(1, " a"), (2, " b"), (3, " c"), (4, " d")]),

@@ -9,7 +9,7 @@ from served_dxc import build_dxc, demo_library, place_library
 
 from pytest_dxil.dxc.locate import Choice, choose, verify
 from pytest_dxil.errors import InputError
-from pytest_dxil.tools.dxc import DxcTools
+from pytest_dxil.run.tools.dxc import DxcTools
 
 COMPILE = "dxc -T ps_6_0 a.hlsl"
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from pytest_dxil.coverage import notes, summarize
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.coverage import notes, summarize
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 

@@ -6,7 +6,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from tiny_dxc import AWKWARD
 
-from pytest_dxil.coverage import summarize
+from pytest_dxil.features.coverage import summarize
 
 
 @pytest.fixture(scope="module")

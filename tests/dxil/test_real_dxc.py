@@ -6,11 +6,11 @@ import re
 import pytest
 from dxil_agreement import calls_in, disagreement
 
-from pytest_dxil.coverage import notes
 from pytest_dxil.dxc import locate
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.dxil import load
-from pytest_dxil.suite.harness.runner import run_file
+from pytest_dxil.features.coverage import notes
+from pytest_dxil.run.suite.harness.runner import run_file
 
 PIXEL = """
 Texture2D<float4> picture; SamplerState linearly; RWByteAddressBuffer bytes; double scale;

@@ -100,5 +100,5 @@ def test_odd_files_give_no_traceback_and_no_control_characters(lint):
     result = lint(files)
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     assert "Traceback" not in result.stdout.str()
-    assert "pytest_dxil/lint" not in result.stdout.str()
+    assert "pytest_dxil/features/lint" not in result.stdout.str()
     assert "\x1b" not in result.stdout.str()

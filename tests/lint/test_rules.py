@@ -6,7 +6,7 @@ import pytest
 from ci_suites import CONFIG
 from references import SCRIPTS
 
-from pytest_dxil.lint.comments import is_one_slip_from
+from pytest_dxil.features.lint.comments import is_one_slip_from
 
 FEATURES = f"""
 import os

@@ -10,7 +10,7 @@ import yaml
 from ci_suites import PASSES, write_suite
 from suites import environment
 
-from pytest_dxil.shard import stored
+from pytest_dxil.features.shard import stored
 
 PAGE = Path(__file__).parents[2] / "docs" / "ci.md"
 NAMES = [f"{name}.test" for name in "abcdef"]

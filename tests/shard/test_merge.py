@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_dxil.cli.merge import main
+from pytest_dxil.features.shard import stored
+from pytest_dxil.features.shard.partition import Shard
 from pytest_dxil.report.result import Result
-from pytest_dxil.shard import stored
-from pytest_dxil.shard.partition import Shard
 from pytest_dxil.transcript import Verdict
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.shard.partition import Shard
+from pytest_dxil.features.shard.partition import Shard
 
 NAMES = st.text(max_size=4)
 SECONDS = st.one_of(st.floats(0, 1e9), st.integers(0, 5))

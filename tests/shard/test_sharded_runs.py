@@ -7,7 +7,7 @@ import pytest
 from ci_suites import FAILS, MISSES_A_CHECK, PASSES, write_suite
 from references import program
 
-from pytest_dxil.shard import stored
+from pytest_dxil.features.shard import stored
 
 NAMES = ["a.test", "b.test", "c.test", "test_d.py::test_e", "test_d.py::test_f"]
 # One connection, on the socket that the test has bound to a free port of loopback.

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.shard import stored
+from pytest_dxil.features.shard.partition import Shard
 from pytest_dxil.report.result import Result
-from pytest_dxil.shard import stored
-from pytest_dxil.shard.partition import Shard
 from pytest_dxil.transcript import Verdict
 
 TIMINGS_1 = '{"kind": "pytest-dxil timings", "format": 1,\n"seconds": {"a.ll": 0.25, "test_b.py::test_c": 3}}\n'

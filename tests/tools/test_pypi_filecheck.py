@@ -7,7 +7,7 @@ import pytest
 from references import program
 
 from pytest_dxil.limits import LimitExceeded
-from pytest_dxil.tools import pypi_filecheck
+from pytest_dxil.run.tools import pypi_filecheck
 
 CASES = {
     "passes": ("CHECK: a  b\nCHECK-NEXT: {{.*}}c", b"a b\n  xc\n", [], 0),

@@ -14,8 +14,8 @@ from suites import CONFIG, environment, write
 
 from pytest_dxil.cli import extract, reduce
 from pytest_dxil.cli import trace as trace_command
+from pytest_dxil.features.trace.shrinking import shader as shrinking_shader
 from pytest_dxil.reduce.search import Search, line_cuts
-from pytest_dxil.trace.shrinking import shader as shrinking_shader
 
 SAMPLING = failing.long_shader(2)
 

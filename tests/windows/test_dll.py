@@ -15,8 +15,8 @@ from served_dxc import PIXEL_SHADER, Shell, demo_library
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.run.tools.dxc import DxcTools
 from pytest_dxil.system.exit_codes import is_crash
-from pytest_dxil.tools.dxc import DxcTools
 
 pytestmark = pytest.mark.windows
 

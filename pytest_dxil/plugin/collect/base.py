@@ -17,7 +17,7 @@ from pytest_dxil.plugin.run.listeners import is_foreign
 from pytest_dxil.plugin.run.runtime import runtime_of
 
 if TYPE_CHECKING:
-    from pytest_dxil.suite.discovery import Folder
+    from pytest_dxil.run.suite.discovery import Folder
 
 Node = pytest.Item | pytest.Collector
 Find = Callable[[], "Folder | None"]

@@ -21,7 +21,7 @@ from pytest_dxil.plugin.run.items import BrokenItem, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
 
 if TYPE_CHECKING:
-    from pytest_dxil.suite.discovery import Folder
+    from pytest_dxil.run.suite.discovery import Folder
 
 _LISTED_IDS = pytest.StashKey[Counter[tuple[Path, str]]]()
 _CLAIMS = pytest.StashKey[dict[str, list[Any]]]()
@@ -148,7 +148,7 @@ class SuiteDirectory(TestDirectory):
         return is_module and not options.may_have_run_lines(self.path / name)
 
     def _broken(self, error: InputError, files: list[str], folders: list[str]) -> Iterator[Node]:
-        from pytest_dxil.suite.dxc_tree.plain_checkout import NoCompilerNamed
+        from pytest_dxil.run.suite.dxc_tree.plain_checkout import NoCompilerNamed
 
         modules = [name for name in files if self._is_python_only(name)]
         if self._selection is None:

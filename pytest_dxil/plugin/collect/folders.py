@@ -10,7 +10,7 @@ from pytest_dxil.plugin.collect import without_config
 from pytest_dxil.plugin.collect.directories import SuiteDirectory
 from pytest_dxil.plugin.collect.harness import HarnessDirectory
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.suite.discovery import Folder
+from pytest_dxil.run.suite.discovery import Folder
 
 
 def lit_folder_of(node: pytest.Item | pytest.Collector) -> Folder | None:

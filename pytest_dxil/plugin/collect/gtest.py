@@ -12,11 +12,11 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.run.items import Home, LitItem, Moved, Overlay
-from pytest_dxil.suite.gtest import cases as gtest
-from pytest_dxil.suite.gtest.batches import Batches
-from pytest_dxil.suite.gtest.blame import run_cases
-from pytest_dxil.suite.gtest.output import CaseResult, Results
-from pytest_dxil.suite.gtest.program import Manners, Program
+from pytest_dxil.run.suite.gtest import cases as gtest
+from pytest_dxil.run.suite.gtest.batches import Batches
+from pytest_dxil.run.suite.gtest.blame import run_cases
+from pytest_dxil.run.suite.gtest.output import CaseResult, Results
+from pytest_dxil.run.suite.gtest.program import Manners, Program
 from pytest_dxil.transcript import Transcript, Verdict
 
 _SELECTED = pytest.StashKey[dict[str, list["CaseItem"]]]()

@@ -17,7 +17,7 @@ from pytest_dxil.plugin.collect.base import Node, TestDirectory
 from pytest_dxil.plugin.run.items import BrokenItem, HarnessItem
 
 if TYPE_CHECKING:
-    from pytest_dxil.suite.discovery import Folder
+    from pytest_dxil.run.suite.discovery import Folder
 
 
 def is_harness_folder(config: pytest.Config, path: Path) -> bool:

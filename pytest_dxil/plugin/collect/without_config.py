@@ -16,8 +16,8 @@ from pytest_dxil.plugin.collect.base import TestDirectory
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.suite.discovery import Folder
-from pytest_dxil.tools.builtin import DXC_NAMES
+from pytest_dxil.run.suite.discovery import Folder
+from pytest_dxil.run.tools.builtin import DXC_NAMES
 
 _HOMES = pytest.StashKey[dict[Path, Home]]()
 _ROOTS = pytest.StashKey[dict[Path, Folder]]()

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.trace.bisecting.guilt import guilty_pass
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.plugin.run.again import dxc_session, has_failed_command, with_pipes
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import LitItem, ScriptItem
 from pytest_dxil.report.text import to_text
-from pytest_dxil.trace.bisecting.guilt import guilty_pass
 from pytest_dxil.transcript import Transcript, Verdict
 
 _SECONDS = 60.0

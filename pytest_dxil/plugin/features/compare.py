@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
-from pytest_dxil.compare.note import Note
-from pytest_dxil.compare.other import Other
 from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.compare.note import Note
+from pytest_dxil.features.compare.other import Other
+from pytest_dxil.features.shard.stored import write_report
 from pytest_dxil.plugin.features.compare_runs import Rival
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem
-from pytest_dxil.shard.stored import write_report
 from pytest_dxil.transcript import Transcript
 
 
@@ -57,7 +57,7 @@ class Compare(Feature):
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not self._reports_here:
             return
-        from pytest_dxil.compare.summary import Summary
+        from pytest_dxil.features.compare.summary import Summary
 
         summary = Summary({name: Note.from_json(note) for name, note in self._notes.items()})
         self._lines = summary.lines(verbose=self.config.get_verbosity() > 0)

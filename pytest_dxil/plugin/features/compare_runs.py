@@ -13,25 +13,25 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_dxil.command import Command, Tool
-from pytest_dxil.compare.noise import Noise
-from pytest_dxil.compare.note import SKIPPED, Note, compare
-from pytest_dxil.compare.other import CHECKERS, Other, as_prefixes
-from pytest_dxil.compare.outputs import Run, run_with_files, set_aside
-from pytest_dxil.compare.repeats import unless_repeated
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.compare.noise import Noise
+from pytest_dxil.features.compare.note import SKIPPED, Note, compare
+from pytest_dxil.features.compare.other import CHECKERS, Other, as_prefixes
+from pytest_dxil.features.compare.outputs import Run, run_with_files, set_aside
+from pytest_dxil.features.compare.repeats import unless_repeated
 from pytest_dxil.plugin.options import path_setting
 from pytest_dxil.plugin.run.again import dxc_session
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.suite.leftovers import owned_by
+from pytest_dxil.run.suite.leftovers import owned_by
+from pytest_dxil.run.tools.builtin import DXC_NAMES
+from pytest_dxil.run.tools.dxc import DxcTools
 from pytest_dxil.system.programs import program_name
-from pytest_dxil.tools.builtin import DXC_NAMES
-from pytest_dxil.tools.dxc import DxcTools
 from pytest_dxil.transcript import Route, Transcript, Verdict
 
 if TYPE_CHECKING:
-    from pytest_dxil.suite.runner import RunOptions
+    from pytest_dxil.run.suite.runner import RunOptions
 
 _BISECT_SECONDS = 60.0
 _LEAST_SECONDS = 15.0
@@ -154,7 +154,7 @@ class Rival:
         )
 
     def _stand_ins_for(self, config: Any) -> str:
-        from pytest_dxil.tools.stand_ins import write_stand_ins
+        from pytest_dxil.run.tools.stand_ins import write_stand_ins
 
         if config not in self._stand_ins:
             self._stand_ins[config] = tempfile.mkdtemp(prefix="other-", dir=runtime_of(self._config).scratch.path())
@@ -175,7 +175,7 @@ class Rival:
         return {os.path.dirname(path) for path in programs if self._other.has(program_name(path))}
 
     def _parting(self, item: LitItem, theirs: Transcript, ours: Transcript, lines: list[int]) -> str:
-        from pytest_dxil.compare.bisecting import where_they_part
+        from pytest_dxil.features.compare.bisecting import where_they_part
 
         if isinstance(item, ScriptItem) and any(step.piped and not step.check for step in ours.steps):
             with contextlib.suppress(OSError):

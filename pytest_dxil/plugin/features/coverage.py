@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_dxil.coverage import notes, summarize
 from pytest_dxil.dxil import load
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.coverage import notes, summarize
 from pytest_dxil.files import write_atomically
 from pytest_dxil.plugin.options import path_setting
 from pytest_dxil.plugin.run.feature import Feature, notes_of

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import pytest
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.trace import debugger
 from pytest_dxil.plugin.run.again import dxc_session, has_failed_command, with_pipes
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.report.text import to_text
 from pytest_dxil.system.quoting import to_paste
-from pytest_dxil.trace import debugger
 from pytest_dxil.transcript import Transcript
 
 

@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from pytest_dxil.checks.mutants import Kind
-from pytest_dxil.lint.mutation import Strength, Survivor, gravest, measure
+from pytest_dxil.features.lint.mutation import Strength, Survivor, gravest, measure
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.report.text import shown_path, to_text

@@ -8,10 +8,10 @@ from collections.abc import Generator
 
 import pytest
 
+from pytest_dxil.features.update.judgement import Judgement
+from pytest_dxil.features.update.review import Review
 from pytest_dxil.plugin.run.changes import printable, shown
 from pytest_dxil.plugin.run.feature import Feature, notes_of
-from pytest_dxil.update.judgement import Judgement
-from pytest_dxil.update.review import Review
 
 _WAITING = "dxil/review"
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.shard import stored
+from pytest_dxil.features.shard.partition import Shard
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.report.results import fold
 from pytest_dxil.plugin.run.feature import Feature
-from pytest_dxil.shard import stored
-from pytest_dxil.shard.partition import Shard
 
 if TYPE_CHECKING:
     from pytest_dxil.report.result import Result

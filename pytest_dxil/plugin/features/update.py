@@ -12,18 +12,18 @@ import pytest
 
 from pytest_dxil.checks import CheckGenerator
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.update import telling
+from pytest_dxil.features.update.draft import Draft
+from pytest_dxil.features.update.generated.generators import BUILT_IN
+from pytest_dxil.features.update.judgement import Judgement
+from pytest_dxil.features.update.proposal import has_passed
+from pytest_dxil.features.update.updater import Updater
 from pytest_dxil.plugin.features.update_subjects import ItemSubject
 from pytest_dxil.plugin.run.changes import ledger_of, note_change, printable, shown, shows_only
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.transcript import Transcript
-from pytest_dxil.update import telling
-from pytest_dxil.update.draft import Draft
-from pytest_dxil.update.generated.generators import BUILT_IN
-from pytest_dxil.update.judgement import Judgement
-from pytest_dxil.update.proposal import has_passed
-from pytest_dxil.update.updater import Updater
 
 
 class Update(Feature):

@@ -11,8 +11,8 @@ from pytest_dxil.checks import CheckGenerator
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.options import may_have_run_lines
 from pytest_dxil.plugin.run.items import Home, LitItem, ScriptItem
-from pytest_dxil.suite import updaters
-from pytest_dxil.suite.discovery import Folder
+from pytest_dxil.run.suite import updaters
+from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.transcript import Step, Transcript
 
 

@@ -11,7 +11,7 @@ import pytest
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import LitItem
-from pytest_dxil.suite.variables import Choices
+from pytest_dxil.run.suite.variables import Choices
 
 
 class Variables(Feature):

@@ -14,7 +14,7 @@ from pytest_dxil.lit_command.results import sum_up
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.suite.discovery import Folder
+from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.transcript import Transcript
 
 PLAN = pytest.StashKey[Plan]()

@@ -20,7 +20,7 @@ from pytest_dxil.process.tree import child_pids, kill_trees
 
 _UNUSED_PLUGINS = ("terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir")
 _HIDDEN_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LIT_NUM_SHARDS", "LIT_RUN_SHARD")
-_NEEDED_BY_WORKERS = ("pytest_dxil.suite.runner", "pytest_dxil.tools.filecheck", "pytest_dxil.filecheck.driver")
+_NEEDED_BY_WORKERS = ("pytest_dxil.run.suite.runner", "pytest_dxil.run.tools.filecheck", "pytest_dxil.filecheck.driver")
 
 
 def execute(plan: Plan, progress: Progress) -> None:

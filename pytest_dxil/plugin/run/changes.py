@@ -7,11 +7,11 @@ from typing import Any
 
 import pytest
 
+from pytest_dxil.features.update import guard
+from pytest_dxil.features.update.draft import read_if_present
+from pytest_dxil.features.update.ledger import Ledger, written
+from pytest_dxil.features.update.patch import count_lines, unified_patch
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.update import guard
-from pytest_dxil.update.draft import read_if_present
-from pytest_dxil.update.ledger import Ledger, written
-from pytest_dxil.update.patch import count_lines, unified_patch
 
 
 def apply_change(item: pytest.Item, path: str | os.PathLike[str], seen: bytes, new: bytes) -> bool:

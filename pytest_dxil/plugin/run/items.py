@@ -24,9 +24,9 @@ from pytest_dxil.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
     from pytest_dxil.dxc.session import Session
-    from pytest_dxil.suite.discovery import Folder
-    from pytest_dxil.suite.run_lines import Outline
-    from pytest_dxil.suite.runner import RunOptions
+    from pytest_dxil.run.suite.discovery import Folder
+    from pytest_dxil.run.suite.run_lines import Outline
+    from pytest_dxil.run.suite.runner import RunOptions
 
 _MARK = pytest.mark.lit.mark
 
@@ -219,7 +219,7 @@ class ScriptItem(LitItem):
         record_pipes: bool = False,
         adapt: Callable[[RunOptions], RunOptions] | None = None,
     ) -> Transcript:
-        from pytest_dxil.suite.runner import RunOptions
+        from pytest_dxil.run.suite.runner import RunOptions
 
         runtime = self.home.runtime
         options = RunOptions(
@@ -238,7 +238,7 @@ class ScriptItem(LitItem):
 
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it does not parse, or its format has no scripts."""
-        from pytest_dxil.suite.run_lines import read_outline
+        from pytest_dxil.run.suite.run_lines import read_outline
 
         if not self.folder.has_scripts:
             return None
@@ -270,7 +270,7 @@ class HarnessItem(LitItem):
     def run_on(
         self, session: Session, deadline: float | None, keep_going: bool, overlay: Overlay = None, moved: Moved = None
     ) -> Transcript:
-        from pytest_dxil.suite.harness.runner import run_file
+        from pytest_dxil.run.suite.harness.runner import run_file
 
         path = (moved or {}).get(str(self.path), str(self.path))
         transcript = run_file(path, session, deadline, keep_going=keep_going, overlay=overlay)

@@ -19,15 +19,15 @@ from pytest_dxil.files import Scratch
 from pytest_dxil.plugin import options
 from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.report.text import shown_path
-from pytest_dxil.tools.builtin import BuiltinTools
-from pytest_dxil.tools.toolbox import Toolbox
+from pytest_dxil.run.tools.builtin import BuiltinTools
+from pytest_dxil.run.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
-    from pytest_dxil.suite.discovery import Suites
-    from pytest_dxil.suite.dxc_tree.plain_checkout import NamedLibrary
-    from pytest_dxil.suite.runner import Runner
-    from pytest_dxil.tools.dxc import DxcTools
-    from pytest_dxil.tools.dxil_opt import LlvmTools
+    from pytest_dxil.run.suite.discovery import Suites
+    from pytest_dxil.run.suite.dxc_tree.plain_checkout import NamedLibrary
+    from pytest_dxil.run.suite.runner import Runner
+    from pytest_dxil.run.tools.dxc import DxcTools
+    from pytest_dxil.run.tools.dxil_opt import LlvmTools
 
 _RUNTIME = pytest.StashKey["Runtime"]()
 
@@ -91,7 +91,7 @@ class Runtime:
     @functools.cached_property
     def suites(self) -> Suites:
         try:
-            from pytest_dxil.suite.discovery import Suites
+            from pytest_dxil.run.suite.discovery import Suites
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
         option = self.config.option
@@ -116,7 +116,7 @@ class Runtime:
     @functools.cached_property
     def runner(self) -> Runner:
         self.launcher.prepare()
-        from pytest_dxil.suite.runner import Runner
+        from pytest_dxil.run.suite.runner import Runner
 
         return Runner(self.suites, self.scratch, self.shared_folder, self.config.option.lit_timeout)
 
@@ -151,7 +151,7 @@ class Runtime:
         self.scratch.close()
 
     def _named_library(self) -> NamedLibrary | None:
-        from pytest_dxil.suite.dxc_tree.plain_checkout import NamedLibrary
+        from pytest_dxil.run.suite.dxc_tree.plain_checkout import NamedLibrary
 
         def new_folder() -> str:
             return os.path.realpath(tempfile.mkdtemp(prefix="build-", dir=self.scratch.path()))
@@ -162,7 +162,7 @@ class Runtime:
         return [each for answer in self.config.hook.pytest_dxil_passes() for each in answer]
 
     def _stand_ins_for(self, config: Any) -> str:
-        from pytest_dxil.tools.stand_ins import write_stand_ins
+        from pytest_dxil.run.tools.stand_ins import write_stand_ins
 
         if config not in self._stand_ins or not os.path.exists(f"{self._stand_ins[config]}/not"):
             folder = tempfile.mkdtemp(prefix="tools-", dir=self.scratch.path())

@@ -11,15 +11,15 @@ from typing import Any
 
 import pytest
 
+from pytest_dxil.features.watch.inputs import InputFinder, NewModules, Script
+from pytest_dxil.features.watch.messages import Inputs, Order, Place
 from pytest_dxil.plugin import options
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.run.tools.builtin import DXC_NAMES
 from pytest_dxil.system.programs import program_name
-from pytest_dxil.tools.builtin import DXC_NAMES
 from pytest_dxil.transcript import Transcript
-from pytest_dxil.watch.inputs import InputFinder, NewModules, Script
-from pytest_dxil.watch.messages import Inputs, Order, Place
 
 ORDER = pytest.StashKey[Order]()
 _SEARCHED = pytest.StashKey[list[Path]]()

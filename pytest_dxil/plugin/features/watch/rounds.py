@@ -18,11 +18,11 @@ import psutil
 import pytest
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.watch.messages import Collected, Ended, Inputs, Loaded, Order, Place, Ran
 from pytest_dxil.plugin import options
 from pytest_dxil.plugin.features.watch.notes import ORDER, root_of
 from pytest_dxil.plugin.run.cargo import notes_of
 from pytest_dxil.plugin.run.runtime import Runtime, keep_runtime
-from pytest_dxil.watch.messages import Collected, Ended, Inputs, Loaded, Order, Place, Ran
 
 _GRACE_SECONDS = 1.0
 """A test that goes on for longer after a change may never end."""

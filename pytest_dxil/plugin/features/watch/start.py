@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.watch.inputs import NewModules
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.features.watch.rounds import serve
-from pytest_dxil.watch.inputs import NewModules
 
 _REFUSED = {
     "usepdb": "--pdb",
@@ -34,7 +34,7 @@ def watch(config: pytest.Config) -> int | None:
     refused = [flag for name, flag in _REFUSED.items() if config.getoption(name, None)]
     if refused := refused + ["LIT_NUM_SHARDS"] * bool(os.environ.get("LIT_NUM_SHARDS")):
         raise pytest.UsageError(f"--lit-watch cannot be used with {refused[0]}")
-    from pytest_dxil.watch.loop import Watch
+    from pytest_dxil.features.watch.loop import Watch
 
     private.stop_capturing(config)
     given = config.invocation_params

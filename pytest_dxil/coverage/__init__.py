@@ -1,5 +1,0 @@
-"""Which DXIL operations, overloads, passes and validation rules a run's tests reached."""
-
-from pytest_dxil.coverage.summary import Summary, summarize
-
-__all__ = ["Summary", "summarize"]

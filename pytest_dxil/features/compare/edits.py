@@ -1,0 +1,117 @@
+"""Cuts a diff into edits, and names each by what it does, so that the same edit is known in another test."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from pytest_dxil.features.trace.diff import Diff
+from pytest_dxil.features.trace.listing import Listing
+
+_SHOWN_LINES = 4
+"""Of each side."""
+_SHOWN_WIDTH = 160
+_NAMED_WORDS = 8
+_WORD = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*")
+_TYPE = re.compile(r"[if]\d+|float|double|half|ptr|void|x")
+_NUMBER = re.compile(r"(?:\w+\W{1,3})?(?<![\w.])-?\d[\w.+]*")
+
+
+class Edit(NamedTuple):
+    name: str
+    """Such as `-mul +shl`."""
+    where: str
+    lines: list[str]
+
+
+def edits_of(diff: Diff, where: str) -> list[Edit]:
+    """Return each kind of edit once."""
+    edits: dict[str, Edit] = {}
+    for name, old, new in _hunks(diff):
+        if name not in edits:
+            function = diff.old.functions[old[0]] if old else diff.new.functions[new[0]]
+            edits[name] = Edit(name, ", in ".join(filter(None, [where, function])), _shown(diff, old, new))
+    return list(edits.values())
+
+
+def _hunks(diff: Diff) -> Iterator[tuple[str, list[int], list[int]]]:
+    """Yield the name and the lines of each. A line that goes in one place and comes in another is no new code."""
+    groups = [list(rows) for is_changed, rows in itertools.groupby(diff.rows, lambda row: row.changed) if is_changed]
+    hunks = [
+        ([row.old for row in rows if row.old is not None], [row.new for row in rows if row.new is not None])
+        for rows in groups
+    ]
+    rewired: dict[int, int] = {}
+    for old, new in hunks:
+        rewired.update(_twins(diff, old, new))
+    taken = set(rewired.values())
+    moved = _twins(diff, [at for at in diff.removed if at not in rewired], [at for at in diff.added if at not in taken])
+    taken.update(moved.values())
+    gone, come = set(diff.removed) - rewired.keys(), set(diff.added) - set(rewired.values())
+    for old, new in hunks:
+        old, new = [at for at in old if at not in rewired and at not in moved], [at for at in new if at not in taken]
+        if old or new:
+            yield _name(_shapes(diff.old, old), _shapes(diff.new, new)), old, new
+    for left, right in itertools.islice(moved.items(), 1):
+        yield "lines in another order", [left], [right]
+    for left, right in rewired.items():  # A line that only uses a changed value is no change of its own.
+        if not (_uses(diff.old, left, gone) or _uses(diff.new, right, come)):
+            yield "other operands", [left], [right]
+
+
+def _twins(diff: Diff, old: list[int], new: list[int]) -> dict[int, int]:
+    """Pair the lines that are the same, but for their values."""
+    waiting = defaultdict(list)
+    for at in reversed(new):
+        waiting[diff.new.functions[at], diff.new.shapes[at]].append(at)
+    return {at: twins.pop() for at in old if (twins := waiting.get((diff.old.functions[at], diff.old.shapes[at])))}
+
+
+def _uses(listing: Listing, line: int, definitions: set[int]) -> bool:
+    return any(origin in definitions for origin, _ in listing.operands[line])
+
+
+def _shapes(listing: Listing, lines: list[int]) -> str:
+    return "\n".join(listing.shapes[at] for at in lines)
+
+
+def _name(old: str, new: str) -> str:
+    """Look for the coarsest difference: a flag that is added to an `i32` and to an `i64` is one change."""
+    ways: list[Callable[[str], list[str]]] = [
+        lambda text: [word for word in _WORD.findall(text) if not _TYPE.fullmatch(word)],
+        _WORD.findall,
+        _NUMBER.findall,
+    ]
+    for words_of in ways:
+        before, after = Counter(words_of(old)), Counter(words_of(new))
+        if before != after:
+            return " ".join([*_listed("-", before - after), *_listed("+", after - before)])
+    return "other punctuation, spacing or order of words"
+
+
+def _listed(sign: str, words: Counter[str]) -> list[str]:
+    names = [f"{sign}{word[:40]}" for word in sorted(words)]
+    return names[:_NAMED_WORDS] + [f"{sign}..."] * (len(names) > _NAMED_WORDS)
+
+
+def _shown(diff: Diff, old: list[int], new: list[int]) -> list[str]:
+    sides = [[diff.old.lines[at] for at in old], [diff.new.lines[at] for at in new]]
+    # Of two long lines, show the part in which they differ.
+    same = (
+        next((at for at, (a, b) in enumerate(zip(sides[0][0], sides[1][0], strict=False)) if a != b), 0)
+        if all(sides)
+        else 0
+    )
+    start = same - _SHOWN_WIDTH // 4 if same > _SHOWN_WIDTH * 3 // 4 else 0
+    lines = []
+    for sign, side in zip("-+", sides, strict=True):
+        lines += [sign + _clipped(line, 0 if at else start) for at, line in enumerate(side[:_SHOWN_LINES])]
+        lines += [f"{sign}... {len(side) - _SHOWN_LINES} more"] * (len(side) > _SHOWN_LINES)
+    return lines
+
+
+def _clipped(line: str, start: int) -> str:
+    return "..." * bool(start) + line[start : start + _SHOWN_WIDTH] + "..." * (len(line) > start + _SHOWN_WIDTH)

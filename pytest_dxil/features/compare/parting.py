@@ -1,0 +1,74 @@
+"""Finds the first pass at which two compilers, given the same command, come to different IR."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_dxil.features.compare.noise import Noise
+from pytest_dxil.features.trace.bisecting.changes import Change
+
+# DXC numbers the runs of a pass, and one more run in one compiler renumbers the rest.
+_RUN_NUMBER = re.compile(r" -n \d+")
+_COMMENT = re.compile(r'("[^"\n]*")|[ \t]*;(?! <label>).*|(?<=\d)[ \t]+;.*')
+_LOCAL = re.compile(r"(?:%|^(?=[-\w$.]+:$)|; <label>:)([-\w$.]+):?", re.MULTILINE)
+_REFERENCE = re.compile(r"(?<=[!#])\d+")
+
+
+class _State(NamedTuple):
+    """One function after one pass."""
+
+    maker: str
+    progress: float
+    """How far along the compiler's history it is."""
+    text: str
+
+
+def first_parting(one: Sequence[Change], other: Sequence[Change]) -> str | None:
+    """Return the pass, or an empty name if the two differ from the start.
+
+    A difference that later passes undo does not count, so None means the same final IR. Text outside functions counts
+    only if no function differs.
+    """
+    sides = _by_function(one), _by_function(other)
+    found = [
+        (not name, state.progress, state.maker)
+        for name in {*sides[0], *sides[1]}
+        for state in _parting_in(sides[0][name], sides[1][name])
+    ]
+    return min(found)[2] if found else None
+
+
+def _by_function(history: Sequence[Change]) -> dict[str, list[_State]]:
+    states: dict[str, list[_State]] = defaultdict(lambda: [_State("", 0, "")])
+    for index, change in enumerate(history):
+        if (text := _canonical(change.after, change.function)) != states[change.function][-1].text:
+            states[change.function].append(_State(change.maker, bool(change.maker) * index / len(history), text))
+    return states
+
+
+def _parting_in(one: list[_State], other: list[_State]) -> Iterator[_State]:
+    """Yield the first change after the last state that both reach."""
+    if one[-1].text == other[-1].text:
+        return
+    places = {state.text: index for index, state in enumerate(other)}
+    last = max(index for index, state in enumerate(one) if state.text in places)
+    rests = [one[last + 1 :], other[places[one[last].text] + 1 :]]
+    names = [[_RUN_NUMBER.sub("", state.maker) for state in rest] for rest in rests]
+
+    def suspicion(side: int) -> tuple[bool, float]:
+        """Where one goes on with a pass that the other comes to later, the other's extra pass is the cause."""
+        return names[side][0] in names[1 - side][1:], rests[side][0].progress
+
+    yield rests[min((side for side in (0, 1) if rests[side]), key=suspicion)][0]
+
+
+def _canonical(text: str, function: str) -> str:
+    """Numbers of metadata and attribute groups shift with changes elsewhere, and values may only be named anew."""
+    if not function:
+        text = "\n".join(Noise((), ()).without(text, "")[0])
+    numbers: dict[str, int] = {}
+    text = _REFERENCE.sub("", _COMMENT.sub(r"\1", text))
+    return _LOCAL.sub(lambda found: f"%{numbers.setdefault(found[1], len(numbers))}", text).strip()

@@ -1,0 +1,114 @@
+"""The rules for RUN lines and lit's other directives that the test runner passes over."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from pytest_dxil.checks.render import LIT_KEYWORDS
+from pytest_dxil.features.lint.comments import Comment, is_one_slip_from, is_prose, is_switched_off
+from pytest_dxil.features.lint.findings import Finding, Rule
+from pytest_dxil.features.lint.selection import Selection
+from pytest_dxil.run.suite.run_lines import Outline, first_commented_run_line
+from pytest_dxil.transcript import Transcript, Verdict
+
+_HEAD_BYTES = 64 << 10
+_COMMAND = re.compile(r"%[a-zA-Z{]|FileCheck|filecheck| \| ")
+_CONDITION = re.compile(r"\s*(?:\*|[!(]*[\w=.+{}*-]+\)*(?:\s*(?:,|&&|\|\|)\s*[!(]*[\w=.+{}*-]+\)*)*)")
+_KEYWORD = re.compile("|".join(f"{keyword}:" for keyword in LIT_KEYWORDS))
+_NOT_FOUND = re.compile(
+    r"([^\s:]{1,300}): (?:command )?not found$|unable to find `(.+)' in PATH|^\S*env: (\S+): No such file", re.MULTILINE
+)
+_OPENING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#.*)?\n)*")
+_NEVER_TESTS = (
+    "~",
+    ".bak",
+    ".orig",
+    ".rej",
+    ".disabled",
+    ".md",
+    ".rst",
+    ".in",
+    ".cfg",
+    ".cfg.py",
+    ".script",
+    ".patch",
+    ".diff",
+)
+
+
+def find_mistyped_keywords(path: str, comments: Sequence[Comment], selection: Selection) -> Iterator[Finding]:
+    for comment in comments:
+        if _KEYWORD.search(comment.text) or is_switched_off(comment.head) or comment.head in selection.prefixes:
+            continue
+        if keyword := _meant_keyword(comment):
+            rule = Rule.MISTYPED_RUN if keyword == "RUN" else Rule.MISSPELT_DIRECTIVE
+            written = re.split(r"(?<=[:;])|\s(?!\s*:)", comment.text)[0]
+            yield Finding(path, comment.line, rule, f"'{written}' is not read as a directive; write {keyword}:")
+
+
+def find_runs_after_end(path: str, text: str, outline: Outline) -> Iterator[Finding]:
+    end = outline.end
+    if end and outline.after_end and re.search(r"\wEND\.", line := text.split("\n")[end - 1]):
+        message = f"lit stops reading at the END. in '{line.split()[-1]}' on line {end}, so this never runs"
+        yield Finding(path, outline.after_end, Rule.MISTYPED_RUN, message)
+
+
+def find_runs_hidden_from_harness(path: str, comments: Sequence[Comment], seen: Collection[int]) -> Iterator[Finding]:
+    for comment in comments:
+        if comment.text.startswith("RUN:") and comment.line not in seen:
+            message = (
+                "DXC's harness does not see this line: it needs a space after RUN:, and only spaces, ; and / before"
+            )
+            yield Finding(path, comment.line, Rule.MISTYPED_RUN, message)
+
+
+def find_missing_tool(transcript: Transcript, outline: Outline) -> Iterator[Finding]:
+    """lit's shell, bash, `not` and `env` each have their own words for a command that they cannot find."""
+    if transcript.verdict is not Verdict.XFAIL or not transcript.lines:
+        return
+    last = transcript.lines[-1]
+    failed = (step for step in last.steps if step.exit_code == 127 or (step.exit_code and step.prefix))
+    messages = [os.fsdecode((step.stderr or step.stdout)[-_HEAD_BYTES:]) for step in failed]
+    messages += [transcript.error.cause] if transcript.error else []
+    if found := next(filter(None, map(_NOT_FOUND.search, messages)), None):
+        tool = next(filter(None, found.groups())).strip("'\"")
+        line = next((line for line, keyword, _ in outline.conditions if keyword == "XFAIL"), last.line)
+        message = f"the test fails as expected only because {tool} is not found, on line {last.line}"
+        yield Finding(transcript.path, line, Rule.XFAIL_MISSING_TOOL, message)
+
+
+def find_uncollected(path: str, suffixes: Collection[str]) -> Finding | None:
+    """`path` is a file in a folder of tests, which is not one of them."""
+    folder, name = os.path.split(path)
+    if name.endswith(_NEVER_TESTS) or name[0] == "." or "README" in name.upper() or "Inputs" in folder.split(os.sep):
+        return None
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_HEAD_BYTES).removeprefix(b"\xef\xbb\xbf")
+    except OSError:
+        return None
+    if name.endswith(".py") and (opening := _OPENING_COMMENTS.match(data)):
+        data = opening[0]  # Further down, a RUN line is a string in a Python test.
+    if not (line := first_commented_run_line(data)):
+        return None
+    message = f"it has RUN lines, but only {', '.join(sorted(suffixes))} files are collected here"
+    return Finding(path, line, Rule.UNCOLLECTED_FILE, message)
+
+
+def _meant_keyword(comment: Comment) -> str | None:
+    head, has_colon = comment.head.upper(), comment.rest.lstrip().startswith(":")
+    argument = comment.rest.lstrip(" \t:;")
+    if not argument or comment.rest[0] not in " \t:;" or not (has_colon or comment.head == head):
+        return None
+    is_command = bool(_COMMAND.search(argument))
+    if head == "RUN" and comment.alone and (is_command or not (is_prose(argument) or argument.startswith("line"))):
+        return "RUN"
+    if has_colon and is_command and comment.head == head and "X" not in head and is_one_slip_from(head, "RUN"):
+        return "RUN"
+    for keyword in ("REQUIRES", "XFAIL", "UNSUPPORTED"):
+        is_near = has_colon and comment.head == head and len(head) > 4 and is_one_slip_from(head, keyword)
+        if (head == keyword or is_near) and comment.alone and _CONDITION.fullmatch(argument):
+            return keyword
+    return None

@@ -1,0 +1,113 @@
+"""Reads what Clang's and DXC's `-verify`, and MLIR's `-verify-diagnostics`, say when they are not satisfied."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from pytest_dxil.features.update.document import decode
+from pytest_dxil.transcript import Step
+
+SEVERITIES = "error|warning|note|remark"
+
+_CLANG_OPTION = re.compile(r"[-/]verify(?:=(.+))?")
+_MLIR_OPTION = re.compile(r"--?verify-diagnostics(?:=.*)?")
+_CLANG_LIST = re.compile(
+    rf"error: .*'(?:[\w-]+-)?(?P<severity>{SEVERITIES})' \w+ (?P<which>expected but not seen|seen but not expected)"
+)
+_CLANG_ENTRY = re.compile(
+    r"  (?:\(frontend\)|(?:File (?P<file>.*?) )?Line (?P<line>\d+|\*))"
+    r"(?: \(directive at (?P<home>.*?):(?P<home_line>\d+)\))?(?: '[\w-]+')?: ?(?P<text>.*)"
+)
+_MLIR_ENTRY = re.compile(
+    r"(?:within split at (?P<split>.*?):(?P<start>\d+) offset )?(?P<file>.*?):(?P<line>\d+)(?::\d+)?: error: (?:"
+    rf"unexpected (?P<seen>{SEVERITIES}): (?P<message>.*)"
+    rf'|expected (?P<missing>{SEVERITIES}) "(?P<text>.*)" was not produced)'
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A diagnostic that came with no directive, or a directive whose diagnostic did not come."""
+
+    severity: str
+    text: str
+    file: str
+    """Of the diagnostic. Empty for any, or for none."""
+    line: int | None
+    home: str = ""
+    """The file of the directive. Empty if there is no directive."""
+    home_line: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    is_mlir: bool
+    prefixes: tuple[str, ...]
+    missing: list[Entry]
+    """A directive is here once for each diagnostic that it lacks."""
+    unexpected: list[Entry]
+    file: str = ""
+    """Whose directives these are, in a report for one file."""
+
+    def by_file(self) -> dict[str, Report]:
+        """A diagnostic in a header belongs to the file whose directive points there."""
+        parts: dict[str, Report] = defaultdict(lambda: replace(self, missing=[], unexpected=[]))
+        for entry in self.missing:
+            parts[entry.home].missing.append(entry)
+        for entry in self.unexpected:
+            owners = (each.home for each in self.missing if is_at(each, entry))
+            parts[next(owners, entry.file or self.file)].unexpected.append(entry)
+        return {path: replace(part, file=path) for path, part in parts.items()}
+
+
+def is_at(expected: Entry, seen: Entry) -> bool:
+    is_there = expected.file in ("", seen.file) and expected.line in (None, seen.line)
+    return is_there and expected.severity == seen.severity
+
+
+def read_report(step: Step, original_of: Callable[[str], str]) -> Report | None:
+    """Return None for a command that does not verify, or that failed for another reason."""
+    lines = decode(step.stderr + b"\n" + step.stdout).splitlines()
+    inputs = [step.stdin_path] if step.stdin_path else [each for each in step.named_files() if os.path.isfile(each)]
+
+    def path_of(name: str | None) -> str:
+        if name in ("<stdin>", "-", "", None):
+            return min(inputs, default="")
+        return "" if name == "*" else os.path.normpath(os.path.join(step.cwd, original_of(name or "")))
+
+    options = [found for word in step.argv if (found := _CLANG_OPTION.fullmatch(word))]
+    if is_mlir := any(map(_MLIR_OPTION.fullmatch, step.argv)):
+        entries = list(_mlir_entries(lines, path_of))
+    else:
+        entries = list(_clang_entries(lines, path_of)) if options else []
+    prefixes = tuple(prefix for found in options for prefix in (found[1] or "expected").split(",")) or ("expected",)
+    missing, unexpected = ([each for each in entries if bool(each.home) == wanted] for wanted in (True, False))
+    return Report(is_mlir, prefixes, missing, unexpected, path_of(None)) if entries else None
+
+
+def _clang_entries(lines: list[str], path_of: Callable[[str | None], str]) -> Iterator[Entry]:
+    heading = None
+    for line in lines:
+        heading = _CLANG_LIST.search(line) or heading
+        if heading and (found := _CLANG_ENTRY.fullmatch(line)):
+            number = int(found["line"]) or None if (found["line"] or "").isdigit() else None
+            has_a_place = found["line"] not in (None, "0")  # DXC's `@?` is for a diagnostic that has none.
+            entry = Entry(heading["severity"], found["text"], path_of(found["file"]) if has_a_place else "", number)
+            if heading["which"].startswith("expected"):
+                home = path_of(found["home"] or found["file"])
+                entry = replace(entry, home=home, home_line=int(found["home_line"] or number or 0))
+            yield entry
+
+
+def _mlir_entries(lines: list[str], path_of: Callable[[str | None], str]) -> Iterator[Entry]:
+    """MLIR tells only where a directive stands, so the line that it points at is left open."""
+    for found in filter(None, map(_MLIR_ENTRY.fullmatch, lines)):
+        path, line = path_of(found["split"] or found["file"]), int(found["line"]) + int(found["start"] or 1) - 1
+        if found["seen"]:
+            yield Entry(found["seen"], found["message"], path, line)
+        else:
+            yield Entry(found["missing"], found["text"], path, None, path, line)

@@ -1,0 +1,155 @@
+"""Pairs a block's old directives with its new checks, and hands the old variable names on to the new values."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from string import digits
+
+from pytest_dxil.checks import Check, Value
+from pytest_dxil.checks.render import render, wildcard
+from pytest_dxil.checks.writer import Identity, identity
+from pytest_dxil.features.update.pattern import Part, parts_of, squeeze
+from pytest_dxil.filecheck.records import Directive
+
+Votes = Counter[tuple[Identity, str]]
+
+MAX_GAP_PAIRS = 10_000
+"""Old times new lines, in a stretch where all have changed, that are compared one by one."""
+
+_VARIABLE = "\0"
+_EDGES = re.compile(r"^\{\{\^\}\}|\{\{[$ ]\}\}$")
+
+
+class OldLine:
+    def __init__(self, directive: Directive) -> None:
+        self.directive = directive
+        self.parts = parts_of(directive)
+        self.variables = [part for part in self.parts if part.name]
+        self.pattern = "".join(_VARIABLE if part.name else part.source for part in self.parts)
+        self.shape = squeeze(_EDGES.sub("", self.pattern))
+        self.edges = len(_EDGES.findall(self.pattern))
+
+
+class NewLine:
+    def __init__(self, check: Check) -> None:
+        self.check = check
+        self.values = [piece for piece in check.pieces if isinstance(piece, Value) and piece.name]
+        self.pattern = render(check.pieces, lambda value: _VARIABLE if value.name else wildcard(value))
+        self.shape = squeeze(_EDGES.sub("", self.pattern.strip())).strip(" ")
+        self.edges = len(_EDGES.findall(self.pattern.strip()))
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    old: OldLine | None
+    new: NewLine | None
+
+
+def align(old: Sequence[OldLine], new: Sequence[NewLine]) -> list[Pair]:
+    """Pair the lines that stand for the same instruction, whether or not it has changed."""
+    names = {identity(value): value.name for line in new for value in line.values}
+    by_shape = list(_align(old, new, [line.shape for line in old], [line.shape for line in new]))
+    if all(pair.old and pair.new for pair in by_shape):
+        return by_shape
+    # Among many lines of one shape, only the operands tell which were added or removed.
+    best = by_shape
+    for guess in (names, elect(count_votes(by_shape))):
+        old_keys = [(line.shape, *(part.name for part in line.variables)) for line in old]
+        new_keys = [(line.shape, *(guess.get(identity(value), "") for value in line.values)) for line in new]
+        best = max(best, list(_align(old, new, old_keys, new_keys)), key=_unchanged_lines)
+    return best
+
+
+def _unchanged_lines(pairs: Sequence[Pair]) -> int:
+    names = elect(count_votes(pairs))
+    return sum(
+        pair.old.shape == pair.new.shape
+        and [part.name for part in pair.old.variables] == [names.get(identity(value)) for value in pair.new.values]
+        for pair in pairs
+        if pair.old and pair.new
+    )
+
+
+def _align(
+    old: Sequence[OldLine], new: Sequence[NewLine], old_keys: Sequence[object], new_keys: Sequence[object]
+) -> Iterator[Pair]:
+    if old_keys == new_keys:
+        yield from map(Pair, old, new)
+        return
+    matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=len(old) * len(new) > 4_000_000)
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        pair_up = _pair_by_likeness if tag != "equal" else lambda before, after: map(Pair, before, after)
+        yield from pair_up(old[old_start:old_end], new[new_start:new_end])
+
+
+def _pair_by_likeness(old: Sequence[OldLine], new: Sequence[NewLine]) -> Iterator[Pair]:
+    """Keep the order and pair as many like lines as can be."""
+    if len(old) * len(new) > MAX_GAP_PAIRS:
+        yield from (Pair(line, None) for line in old)
+        yield from (Pair(None, line) for line in new)
+        return
+    new_words = [_words(line.shape) for line in new]
+    best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
+    for i in reversed(range(len(old))):
+        words = _words(old[i].shape)
+        for j in reversed(range(len(new))):
+            likeness = 0.01 + (len(words & new_words[j]) / (len(words | new_words[j]) or 1)) ** 2
+            best[i][j] = max(best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness)
+    i = j = 0
+    while i < len(old) or j < len(new):
+        takes_old = i < len(old) and (j == len(new) or best[i][j] == best[i + 1][j] or best[i][j] != best[i][j + 1])
+        takes_new = j < len(new) and (i == len(old) or best[i][j] != best[i + 1][j])
+        yield Pair(old[i] if takes_old else None, new[j] if takes_new else None)
+        i, j = i + takes_old, j + takes_new
+
+
+def _words(shape: str) -> set[str]:
+    return set(re.findall(r"\w+|^\0 =|^\0:", shape))
+
+
+def count_votes(pairs: Iterable[Pair]) -> Votes:
+    """Count how often each value stands where each old name stood."""
+    votes: Votes = Counter()
+    old_names: set[str] = set()
+    values = {}
+    for pair in pairs:
+        old_names.update(part.name for part in (pair.old.variables if pair.old else ()))
+        values.update({identity(value): value.name for value in (pair.new.values if pair.new else ())})
+        if pair.old and pair.new:
+            for part, value, weight in _counterparts(pair.old, pair.new):
+                votes[identity(value), part.name] += weight
+    stems = {(value_identity, name.rstrip(digits)) for value_identity, name in votes}
+    for value_identity, name in values.items():
+        if name in old_names:
+            # A name that a person gave the value says more than a number, which may have shifted.
+            is_numbered = name[-1].isdigit() and (value_identity, name.rstrip(digits)) in stems
+            votes[value_identity, name] += 1 if is_numbered or not re.search("[a-zA-Z]", value_identity[1]) else 5
+    return votes
+
+
+def _counterparts(old: OldLine, new: NewLine) -> Iterator[tuple[Part, Value, int]]:
+    if old.shape == new.shape:
+        yield from ((part, value, 4) for part, value in zip(old.variables, new.values, strict=False))
+        return
+    before, after = (re.findall(r"\w+|\S", line.shape) for line in (old, new))
+    for i, j, size in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
+        variables = old.variables[before[:i].count(_VARIABLE) :][: before[i : i + size].count(_VARIABLE)]
+        values = new.values[after[:j].count(_VARIABLE) :]
+        for part, value in zip(variables, values, strict=False):
+            if part.kind == "use" or part.regex[:1] not in "%!" or value.text[:1] == part.regex[:1]:
+                yield part, value, 2
+
+
+def elect(votes: Mapping[tuple[Identity, str], int]) -> dict[Identity, str]:
+    """Give each old name to at most one value."""
+    names: dict[Identity, str] = {}
+    taken = set()
+    for (value_identity, name), _ in sorted(votes.items(), key=lambda vote: -vote[1]):
+        if value_identity not in names and name not in taken:
+            names[value_identity] = name
+            taken.add(name)
+    return names

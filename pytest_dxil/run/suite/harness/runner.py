@@ -1,0 +1,169 @@
+"""Runs one HLSLFileCheck test and records it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+
+from pytest_dxil.dxc.com import ComError
+from pytest_dxil.dxc.harness import jobs
+from pytest_dxil.dxc.harness.stage import TEST_FILE, Reply, Request
+from pytest_dxil.dxc.library import Library
+from pytest_dxil.dxc.session import Session
+from pytest_dxil.errors import InputError, nearest_names
+from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.run.suite.harness import builtins
+from pytest_dxil.run.suite.harness.lines import (
+    MAX_LINE_BYTES,
+    SourceLine,
+    Stage,
+    read_run_lines,
+    refuse_hidden_run_lines,
+)
+from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
+
+_JOBS: dict[str, Callable[[Library, Request], Reply]] = {
+    "%dxc": jobs.compile_shader,
+    "%dxl": jobs.link,
+    "%dxr": jobs.rewrite,
+    "%dxv": jobs.validate,
+    "%opt": jobs.optimize,
+    "%d3dreflect": jobs.reflect,
+    "%listparts": jobs.list_parts,
+    "%dxilver": jobs.require_version,
+}
+_BUILTINS = {
+    "filecheck": builtins.check_output,
+    "%filecheck": builtins.check_output,
+    "xfail": builtins.expect_failure,
+    "tee": builtins.pass_on,
+    "fc": builtins.compare_files,
+}
+_READ_FAILURES = ("filecheck", "%filecheck", "xfail")
+
+
+def run_file(
+    path: str,
+    session: Session,
+    deadline: float | None = None,
+    *,
+    keep_going: bool = False,
+    overlay: Mapping[str, bytes] | None = None,
+) -> Transcript:
+    """Run a test's RUN lines up to the first that fails. A fault of the test is recorded, never raised.
+
+    For the updater, `keep_going` goes on after a mismatch, and FileCheck reads `overlay` in place of the disk.
+    """
+    test = builtins.Test(os.path.abspath(path), deadline, dict(overlay or {}))
+    run = _Run(test, session)
+    transcript = Transcript(path, Verdict.FAIL, run.lines)
+    try:
+        data = _read(path)
+        test.known_files.setdefault(test.path, data)
+        transcript.verdict, transcript.reason = run.all_lines(_run_lines(data, path), keep_going)
+    except InputError as error:
+        transcript.error = error if error.path else InputError(error.cause, path, run.line_number)
+    except TimeoutError as error:
+        transcript.verdict, transcript.reason = Verdict.TIMEOUT, str(error) or "the test ran out of time"
+    except LimitExceeded as error:
+        transcript.error = InputError(str(error), path, run.line_number)
+    except ChildCrashed as crash:
+        step = run.lines[-1].steps[-1]
+        step.exit_code = step.status = run.lines[-1].exit_code = crash.exit_code or 1
+        step.stderr = crash.stderr
+        transcript.reason = "DXC's library crashed"
+    return transcript
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+
+
+def _run_lines(data: bytes, path: str) -> list[SourceLine]:
+    lines = read_run_lines(data)
+    if not lines:
+        refuse_hidden_run_lines(data, path)
+    return lines
+
+
+class _Run:
+    def __init__(self, test: builtins.Test, session: Session) -> None:
+        self.lines: list[RunLine] = []
+        self.line_number = 0
+        self._test = test
+        self._path = test.path
+        self._session = session
+        self._cwd = os.getcwd()
+        self._files: dict[str, bytes] = {}
+
+    def all_lines(self, sources: list[SourceLine], keep_going: bool) -> tuple[Verdict, str]:
+        skipped = []
+        for source in sources:
+            self.line_number = source.line
+            lacking = self._line(source)
+            if self.lines[-1].exit_code and not (keep_going and self.lines[-1].steps[-1].check):
+                return Verdict.FAIL, _cut_note(source)
+            if lacking:
+                skipped.append(lacking)
+        if any(line.exit_code for line in self.lines):
+            return Verdict.FAIL, ""
+        if sources and len(skipped) == len(sources):
+            return Verdict.UNSUPPORTED, "; ".join(dict.fromkeys(skipped))
+        return Verdict.PASS, ""
+
+    def _line(self, source: SourceLine) -> str:
+        """Run a line. Return what the library lacks, if that ended the line before it checked anything."""
+        # It counts as failed until it ends, so that the record is right whatever interrupts it.
+        line = RunLine(source.line, source.text.strip().replace(TEST_FILE, self._path), exit_code=1)
+        self.lines.append(line)
+        lacking = ""
+        try:
+            for stage in source.stages():
+                if line.steps and line.steps[-1].exit_code and stage.name.lower() not in _READ_FAILURES:
+                    break
+                if lacking := self._stage(stage, line.steps):
+                    break
+        except InputError as error:
+            if source.cut and not error.path:
+                raise InputError(f"{error.cause} ({_cut_note(source)})") from None
+            raise
+        line.exit_code = line.steps[-1].exit_code
+        return "" if any(step.check for step in line.steps) else lacking
+
+    def _stage(self, stage: Stage, steps: list[Step]) -> str:
+        name = stage.name.lower()
+        if name not in _JOBS and name not in _BUILTINS:
+            hint = "".join(f": did you mean `{near}`?" for near in nearest_names(name, [*_JOBS, *_BUILTINS])[:1])
+            raise InputError(f"DXC's harness has no command `{stage.name}`{hint}")
+        before = steps[-1] if steps else None
+        argv = (stage.name.removeprefix("%"), *(w.replace(TEST_FILE, self._path) for w in stage.arguments.split()))
+        step = Step(argv=argv, cwd=self._cwd, route=Route.IN_PROCESS, piped=bool(before), status=1)
+        steps.append(step)
+        lacking = ""
+        try:
+            if name in _BUILTINS:
+                _BUILTINS[name](step, stage.arguments, before, self._test)
+            else:
+                lacking = self._call(_JOBS[name], step, stage.arguments, before)
+        except ComError as error:
+            raise InputError(f"{stage.name}: the library failed with {error}") from None
+        except InputError as error:
+            raise error if error.path else InputError(f"{stage.name}: {error.cause}") from None
+        step.status = step.exit_code
+        return lacking
+
+    def _call(self, job: Callable[[Library, Request], Reply], step: Step, arguments: str, before: Step | None) -> str:
+        request = Request(self._path, arguments, before.stdout if before else None, self._files)
+        reply = self._session.call(job, request, deadline=self._test.deadline, cwd=self._cwd)
+        step.exit_code, step.stdout, step.stderr = reply.exit_code, reply.stdout, reply.stderr
+        self._files.update(reply.files)
+        return reply.lacking
+
+
+def _cut_note(source: SourceLine) -> str:
+    return f"DXC's harness reads only the first {MAX_LINE_BYTES} bytes of this RUN line" if source.cut else ""

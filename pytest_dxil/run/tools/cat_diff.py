@@ -1,0 +1,52 @@
+"""lit's `cat` and `diff`, which are Python scripts, without an interpreter start for each use."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+
+import lit.builtin_commands
+
+from pytest_dxil.command import Command, Outcome
+from pytest_dxil.run.tools.declined import Declined
+
+NAMES = ("cat", "diff")
+_LARGEST_IN_PROCESS = 4 << 20  # A process reads more without the worker's holding all of it.
+
+
+def spawned_form(argv: Sequence[str]) -> list[str]:
+    folder = os.path.dirname(os.path.abspath(lit.builtin_commands.__file__))
+    return [sys.executable, os.path.join(folder, f"{argv[0]}.py"), *argv[1:]]
+
+
+def serve(command: Command, stdin: bytes) -> Outcome:
+    paths = [os.path.normpath(os.path.join(command.cwd, arg)) for arg in command.argv[1:]]
+    if not command._overlay and (len(stdin) > _LARGEST_IN_PROCESS or any(map(_needs_a_process, paths))):
+        raise Declined("it reads a large file or a special one")
+    stdout = io.BytesIO()
+    stderr = stdout if command.merge_stderr else io.BytesIO()
+    with contextlib.ExitStack() as cleanup:
+        argv = list(command.argv)
+        for index, path in enumerate(paths, 1):
+            if command._overlay and path in command._overlay:
+                argv[index] = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "candidate")
+                with open(argv[index], "wb") as candidate:
+                    candidate.write(command._overlay[path])
+        script = importlib.import_module(f"lit.builtin_commands.{argv[0]}")
+        try:
+            exit_code = script.run(argv, io.BytesIO(stdin), stdout, stderr, command.cwd)
+        except Exception:
+            raise Declined("the script's own traceback is part of its output") from None
+    return Outcome(exit_code, stdout.getvalue(), b"" if stderr is stdout else stderr.getvalue())
+
+
+def _needs_a_process(path: str) -> bool:
+    if path == os.devnull or os.path.isdir(path) or not os.path.exists(path):
+        return False
+    special = path.startswith(("/dev/std", "/dev/fd/", "/proc/")) or not os.path.isfile(path)
+    return special or os.path.getsize(path) > _LARGEST_IN_PROCESS

@@ -1,0 +1,196 @@
+"""Serves DXC's executables from its library, and decides which library that is for each suite and command."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pytest_dxil.command import Command, Outcome, Tool
+from pytest_dxil.dxc import executables
+from pytest_dxil.dxc.abilities import Abilities, ask
+from pytest_dxil.dxc.commands.run import Request, Unserved, serve
+from pytest_dxil.dxc.locate import DEMO, Choice, choose, refuse_demo_in_checkout
+from pytest_dxil.dxc.session import Session
+from pytest_dxil.dxc.spirv_text import NoDisassembler
+from pytest_dxil.errors import InputError
+from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
+from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.unbuilt import NeedsProgram, unbuilt_tools_of
+from pytest_dxil.system.programs import find_program
+from pytest_dxil.system.quoting import split_words
+
+_SEARCHED = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
+_PRELOADED = "DYLD_INSERT_LIBRARIES" if sys.platform == "darwin" else "LD_PRELOAD"
+_KILLED = (-9, -15)
+"""By a person, or for lack of memory: no reason to try again."""
+
+
+class _Plan(NamedTuple):
+    """How one executable's commands are served."""
+
+    session: Session
+    exact_only: bool
+    spirv_dis: str | None
+
+
+class DxcTools:
+    """`library` is the one that the user named, if any."""
+
+    def __init__(self, library: str | None) -> None:
+        self._named = library if library == DEMO else library and os.path.abspath(library)
+        self._sessions: dict[tuple[str, str], Session] = {}
+        self._of_suite: dict[tuple[str | None, ...], Session] = {}
+        self._plans: dict[tuple[str | None, ...], _Plan | str] = {}
+
+    def find(self, command: Command) -> Tool:
+        """Raises Declined where the executable must run."""
+        env = command.env
+        executable = None if unbuilt_tools_of(command.config) else command.executable  # One on PATH is another DXC.
+        if executable and (variable := _loads_more(env)):
+            raise Declined(f"{variable} makes it load another library")
+        if not executable and os.path.dirname(command.argv[0]) and not self._named:
+            raise Declined("it is not built, and no other compiler may pass in its place")
+        suite = (_declared_dxc(command.config), _environment(command.config).get("PATH"))
+        key = (command.name, executable, env.get("PATH"), env.get(_SEARCHED), *suite)
+        if key not in self._plans:
+            self._plans[key] = self._plan(command, executable)
+        plan = self._plans[key]
+        if isinstance(plan, str):
+            raise Declined(plan)
+        return functools.partial(_serve, plan)
+
+    def session(self, config: Any) -> Session:
+        """Return the session for a lit config, or for this process's PATH if it is None."""
+        env = _environment(config)
+        key = (_declared_dxc(config), env.get("PATH"), env.get(_SEARCHED))
+        if key not in self._of_suite:
+            self._of_suite[key] = self._session(choose(self._named, _suite_dxc(config, env), env), env)
+        return self._of_suite[key]
+
+    def session_of(self, library: str, reason: str = "named by the test") -> Session:
+        """Return the session of a library other than the run's: a path, or `demo`."""
+        return self._session(choose(library)._replace(reason=reason), os.environ)
+
+    def executable(self, config: Any) -> str | None:
+        """Return the suite's own `dxc`, which may not be built."""
+        return _suite_dxc(config, _environment(config))
+
+    def abilities(self) -> Abilities:
+        """Ask the library that the user named. Raises InputError if it cannot be used."""
+        return self.session(None).call(ask)
+
+    def describe(self, config: Any) -> str:
+        return f"DXC library: {self.session(config).choice}"
+
+    def close(self) -> None:
+        for session in self._sessions.values():
+            session.close()
+
+    def _plan(self, command: Command, executable: str | None) -> _Plan | str:
+        """Return the plan, or why the executable must run."""
+        env = command.env
+        spirv_dis = shutil.which("spirv-dis", path=env.get("PATH"))
+        if not executable:
+            choice = choose(self._named, _suite_dxc(command.config, env), env)
+            return _Plan(self._session(choice, env), False, spirv_dis)
+        if not executables.is_dxcs(executable, command.name):
+            return f"it is not DXC's own {command.name}"
+        choice = choose(self._named, executable, env, command.name)
+        if not choice.path:
+            return "its library was not found"
+        own = executables.library_of(executable, command.name, env)
+        if not (own and os.path.isfile(choice.path) and os.path.samefile(own, choice.path)):
+            return _Plan(self._session(choice, env), False, spirv_dis)
+        # The executable has its own copy of SPIRV-Tools, and only a spirv-dis of the same build is sure to agree.
+        beside = shutil.which("spirv-dis", path=os.path.dirname(os.path.realpath(executable)))
+        return _Plan(self._session(choice, env), True, beside)
+
+    def _session(self, choice: Choice, env: Mapping[str, str]) -> Session:
+        # It decides which validator the library finds. The folders of a build that does not exist need no new child.
+        search_path = os.pathsep.join(filter(os.path.isdir, env.get(_SEARCHED, "").split(os.pathsep)))
+        key = (choice.path or choice.reason, search_path)
+        if key not in self._sessions:
+            folders = os.pathsep.join(filter(None, [search_path, os.environ.get(_SEARCHED)]))
+            self._sessions[key] = Session(choice, {**os.environ, _SEARCHED: folders} if folders else None)
+        return self._sessions[key]
+
+
+def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome:
+    if plan.exact_only and (error := plan.session.check(command.deadline)):
+        raise Declined(error.cause)
+    if command.test_path:
+        refuse_demo_in_checkout(plan.session.choice, command.test_path)
+    is_unbuilt = bool(unbuilt_tools_of(command.config))
+    has_executable = command.executable is not None and not is_unbuilt
+    validator = bool(command.env.get("DXC_DXIL_DLL_PATH"))
+    request = Request(command.name, command.argv, stdin, plan.spirv_dis, has_executable, plan.exact_only, validator)
+    run = functools.partial(plan.session.call, serve, request, deadline=command.deadline, cwd=command.cwd)
+    try:
+        try:
+            exit_code, stdout, stderr = run()
+        except ChildCrashed as crash:
+            if crash.exit_code in _KILLED:
+                raise
+            if plan.exact_only:
+                raise Declined("the library crashed") from None
+            exit_code, stdout, stderr = run()  # In a new child, in case an earlier command did the damage.
+    except ChildCrashed as crash:
+        exit_code, stdout, stderr = crash.exit_code, b"", crash.stderr
+    except NoDisassembler:
+        if is_unbuilt:
+            raise NeedsProgram("needs spirv-dis, which is not on PATH") from None
+        raise
+    except Unserved as part:
+        if has_executable:
+            raise Declined(f"DXC's library cannot stand in for {part}") from None
+        if is_unbuilt:
+            raise NeedsProgram(f"needs a built {command.name}: the library cannot stand in for {part}") from None
+        raise InputError(
+            f"there is no {command.name} executable, and DXC's library cannot stand in for {part}"
+        ) from None
+    if max(len(stdout), len(stderr)) > MAX_OUTPUT_BYTES:
+        raise LimitExceeded(f"{command.name} printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
+    # The executables buffer standard output until they end.
+    return Outcome(exit_code, stderr + stdout) if command.merge_stderr else Outcome(exit_code, stdout, stderr)
+
+
+def _loads_more(env: Mapping[str, str]) -> str | None:
+    """Return the variable by which the executable would load a library that our child does not."""
+    if env.get(_PRELOADED) not in (None, os.environ.get(_PRELOADED)):
+        return _PRELOADED
+    return "DXC_DXIL_DLL_PATH" if env.get("DXC_DXIL_DLL_PATH") else None
+
+
+def _environment(config: Any) -> Mapping[str, str]:
+    return getattr(config, "environment", os.environ)
+
+
+def _suite_dxc(config: Any, env: Mapping[str, str]) -> str | None:
+    paths = (env.get("PATH", ""), _environment(config).get("PATH", ""))
+    return _declared_dxc(config) or shutil.which("dxc", path=os.pathsep.join(filter(None, paths)))
+
+
+def _declared_dxc(config: Any) -> str | None:
+    """Return the path that the config's `%dxc` stands for."""
+    for pattern, replacement in getattr(config, "substitutions", ()):
+        if "%dxc" in pattern and (path := _dxc_in(pattern, str(replacement))):
+            return find_program(path, {}, "") or path  # On Windows it may leave out `.exe`.
+    return None
+
+
+@functools.cache
+def _dxc_in(pattern: str, replacement: str) -> str | None:
+    if pattern.partition("%dxc")[2][:1] not in ("", " ", "\\", "(", ")"):  # Such as %dxc_flags.
+        return None
+    try:
+        words = split_words(replacement)
+    except ValueError:
+        return None
+    paths = [word for word in words if os.path.dirname(word) and "=" not in word]
+    named_dxc = [path for path in paths if os.path.basename(path).startswith("dxc") and not os.path.isdir(path)]
+    return next(iter(named_dxc or [path for path in paths if path == words[0]]), None)

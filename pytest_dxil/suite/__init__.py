@@ -1,5 +1,0 @@
-"""lit's configs, discovery, scripts and formats. Importing it raises InputError if there is no lit that we know."""
-
-from pytest_dxil.suite.patches.version import import_known_lit
-
-import_known_lit()
