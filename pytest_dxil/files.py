@@ -1,4 +1,4 @@
-"""Writing files so that nothing is lost and nothing is left: atomic replacement, and a run's temporary folder."""
+"""Replacing a file atomically, telling whether one has changed, and a run's temporary folder."""
 
 from __future__ import annotations
 
@@ -9,8 +9,14 @@ import stat
 import sys
 import tempfile
 import time
+import zlib
+from collections.abc import Iterable
 
 _PAUSES = (0.01, 0.04, 0.15, 0.4, 0.6, 0.8)
+_TICK_NS = 2 * 10**9
+"""The coarsest clock of a file system, which is FAT's."""
+
+Stamp = tuple[int, int, int, int]
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
@@ -45,6 +51,41 @@ def _replace(draft: str, target: str) -> None:
         except PermissionError:
             time.sleep(pause)
     return os.replace(draft, target)
+
+
+def stamp(path: str) -> Stamp | None:
+    """Return what changes when a file is written or replaced, or None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_ino, status.st_size
+
+
+class Snapshot:
+    """The state of some files, to tell later which of them were written."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.files = {path: found for path in paths if (found := stamp(path))}
+        # A second write within one tick of the file system's clock can leave the stamp as it was.
+        recent = time.time_ns() - _TICK_NS
+        self._sums = {path: _checksum(path) for path, found in self.files.items() if max(found[:2]) > recent}
+
+    def changed(self, paths: Iterable[str] = ()) -> set[str]:
+        """Return the files that were written or removed since, and those of `paths` that are new."""
+        restamped = {path for path in {*self.files, *paths} if stamp(path) != self.files.get(path)}
+        return restamped | {path for path in self._sums.keys() - restamped if _checksum(path) != self._sums[path]}
+
+
+def _checksum(path: str) -> int | None:
+    total = 0
+    try:
+        with open(path, "rb") as file:
+            while block := file.read(1 << 20):
+                total = zlib.crc32(block, total)
+    except OSError:
+        return None
+    return total
 
 
 class Scratch:

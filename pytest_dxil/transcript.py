@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import enum
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from pytest_dxil.system.exit_codes import KILLED_IN_A_SHELL, crash_report_in, ending_of, is_crash
+from pytest_dxil.system.programs import program_name
 
 if TYPE_CHECKING:
     from pytest_dxil.errors import InputError
     from pytest_dxil.filecheck.records import CheckRun
 
+CHECKERS = frozenset(["FileCheck", "filecheck", "cmp", "count", "diff", "fc", "grep", "test"])
+"""The programs whose exit code says whether another command's output is right."""
 _KEPT_BYTES = 256 << 10
 
 
@@ -70,6 +75,42 @@ class Step:
     """What the FileCheck port read, matched and missed."""
     compared: dict[str, bytes] | None = None
     """In a run for the updater, the files of a FileCheck or `diff`, which a later RUN line may overwrite."""
+    reads: frozenset[str] = frozenset()
+    """In a recorded run, the files that it names and left as they were, with those in a named folder under `%t`."""
+    writes: frozenset[str] = frozenset()
+    """In a recorded run, the files that it made, changed or removed, among those that it names and those under `%t`."""
+
+    @property
+    def name(self) -> str:
+        """The program's name. DXC's harness takes `FileCheck` in any case, so its `filecheck` is not the Python one."""
+        if self.check is not None and self.check.dialect == "dxc-harness":
+            return "FileCheck"
+        return program_name(self.argv[0]) if self.argv else ""
+
+    @property
+    def checks(self) -> bool:
+        return self.name in CHECKERS or self.is_filecheck
+
+    @property
+    def is_filecheck(self) -> bool:
+        """It is LLVM's FileCheck, also as `FileCheck-22`, or the `filecheck` package, or the port."""
+        return self.check is not None or self.name.lower().rstrip("-0123456789").endswith("filecheck")
+
+    @property
+    def crash(self) -> str | None:
+        """How it crashed, if its exit code or its output says so."""
+        if self.checks and self.exit_code >= 0:
+            return None
+        if is_crash(self.exit_code) or self.exit_code in KILLED_IN_A_SHELL:
+            return f"{self.name} {ending_of(self.exit_code)}"
+        if "--crash" in (*self.prefix, *(self.argv[1:2] if self.name == "not" else ())):
+            return "the command under `not --crash` crashed"
+        report = crash_report_in(self.stderr) or crash_report_in(self.stdout)
+        return report and f"{self.name} printed `{report}`"
+
+    def redirections(self) -> list[str]:
+        """Return the files that the shell opened for its output."""
+        return [path for path in (self.stdout_path, self.stderr_path) if path]
 
     def shorten(self) -> None:
         """Keep only the two ends of a large output, so that a test's memory does not grow with each command."""
@@ -120,6 +161,17 @@ class Transcript:
     @property
     def steps(self) -> list[Step]:
         return [step for line in self.lines for step in line.steps]
+
+    def sources_of(self, step: Step) -> Iterator[Step]:
+        """Yield the steps of a recorded run whose output reached `step` through pipes and files, the nearest first."""
+        steps = self.steps
+        last = next(index for index, each in enumerate(steps) if each is step)
+        wanted, is_piped = set(step.reads), step.piped
+        for earlier in reversed(steps[:last]):
+            if is_source := is_piped or not wanted.isdisjoint(earlier.writes):
+                yield earlier
+                wanted = wanted - earlier.writes | earlier.reads
+            is_piped = is_source and earlier.piped
 
     def expect_failure(self, condition: str) -> None:
         """Apply an XFAIL. As in lit, it excuses no timeout and no fault in the test itself."""

@@ -9,10 +9,13 @@ import ast
 import re
 import shutil
 import subprocess
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from suites import environment, write
+
+from pytest_dxil.features import FEATURES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,6 +62,7 @@ def test_links_lead_somewhere():
 
 def test_the_api_page_lists_every_setting():
     declared = re.findall(r'(?:add|ini)\(\s*"([\w-]+)"', (ROOT / "pytest_dxil/plugin/options.py").read_text())
+    declared += [option.name for name in FEATURES for option in import_module(f"pytest_dxil.features.{name}").OPTIONS]
     listed = re.findall(r"`([\w-]+)`", (ROOT / "docs/api.md").read_text())
     assert declared
     assert set(declared) <= set(listed)

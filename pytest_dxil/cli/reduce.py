@@ -23,6 +23,7 @@ from pytest_dxil.features.trace.shrinking.goal import Request
 from pytest_dxil.plugin.run.items import ScriptItem
 from pytest_dxil.reduce.search import line_count
 from pytest_dxil.report.text import to_text
+from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Transcript
 
 _LLVM_SUFFIXES = (".ll", ".bc", ".mir")
@@ -78,7 +79,7 @@ def _run_as_test(path: Path, seconds: float) -> Transcript:
     class Runner:
         def pytest_collection_finish(self, session: pytest.Session) -> None:
             transcripts.extend(
-                item.run(record_pipes=True) for item in session.items[:1] if isinstance(item, ScriptItem)
+                item.run(Variant(record=True)) for item in session.items[:1] if isinstance(item, ScriptItem)
             )
 
     said = io.StringIO()

@@ -12,11 +12,17 @@ from typing import Any
 
 import pytest
 
+from pytest_dxil import features
+
 FEATURES = pytest.StashKey[list[Any]]()
 """The `Feature`s of this run."""
 CONFIG_NAMES = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
+_OPTIONS: dict[str, list[features.Option]] = {
+    name: importlib.import_module(f"pytest_dxil.features.{name}").OPTIONS for name in features.FEATURES
+}
 PATH_FLAGS = frozenset(
     [
+        *(option.name for listed in _OPTIONS.values() for option in listed if option.is_path),
         "--lit-path",
         "--lit-site-config",
         "--lit-timings",
@@ -51,7 +57,6 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.regions": lambda config: config.getini("dxil_generated_files"),
     "features.coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
     "features.lint": lambda config: config.option.lit_lint,
-    "features.mutate": lambda config: config.option.lit_mutate,
     "features.bisect": lambda config: config.option.lit_bisect,
     "features.debug": lambda config: config.option.lit_debug or config.option.lit_debugger,
     "features.variables": lambda config: (
@@ -98,7 +103,6 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-accept", action="append", default=[], metavar="ID", help="as --lit-update, and write this judgement")
     add("--lit-regenerate", action="store_true", help="as --lit-update, and write generated checks afresh if they pass")
     add("--lit-lint", action="store_true", help="report tests that pass but check less than they seem to")
-    add("--lit-mutate", action="store_true", help="report CHECK lines that pass on damaged output, and a score")
     add("--lit-bisect", action="store_true", help="name the compiler's pass that is behind each failure")
     add("--lit-debug", action="store_true", help="run each failed command again under gdb or lldb")
     add("--lit-debugger", metavar="PROGRAM", help="as --lit-debug, with this gdb or lldb")
@@ -135,6 +139,9 @@ def declare(parser: pytest.Parser) -> None:
     ini("dxil_generated_files", "files or globs whose generated regions must be fresh", type="linelist")
     ini("dxil_formatter", "a command that formats a file after its regions are generated")
 
+    for option in (option for listed in _OPTIONS.values() for option in listed):
+        (add if option.is_flag else ini)(option.name, help=option.help, **option.arguments)
+
 
 def _seconds(text: str) -> float:
     try:
@@ -156,6 +163,13 @@ def load_features(config: pytest.Config) -> None:
     _load(config, _IS_ASKED_FOR)
 
 
+def features_asked_for(config: pytest.Config) -> list[str]:
+    def is_given(option: features.Option) -> bool:
+        return option.is_flag and config.getoption(option.key) not in (None, False, [])
+
+    return [name for name, listed in _OPTIONS.items() if any(map(is_given, listed))]
+
+
 def load_report_features(config: pytest.Config) -> None:
     _load(config, _IS_USEFUL)
 
@@ -163,9 +177,12 @@ def load_report_features(config: pytest.Config) -> None:
 def _load(config: pytest.Config, table: dict[str, Callable[[pytest.Config], object]]) -> None:
     for name, is_wanted in table.items():
         if is_wanted(config) and not config.pluginmanager.has_plugin(f"dxil-{name}"):
-            feature = importlib.import_module(f"pytest_dxil.plugin.{name}").FEATURE(config)
-            config.stash[FEATURES].append(feature)
-            config.pluginmanager.register(feature, f"dxil-{name}")
+            register(config, importlib.import_module(f"pytest_dxil.plugin.{name}").FEATURE(config), name)
+
+
+def register(config: pytest.Config, feature: Any, name: str) -> None:
+    config.stash[FEATURES].append(feature)
+    config.pluginmanager.register(feature, f"dxil-{name}")
 
 
 def ini_folder(config: pytest.Config) -> Path:
@@ -174,7 +191,7 @@ def ini_folder(config: pytest.Config) -> Path:
 
 def path_setting(config: pytest.Config, name: str) -> str | None:
     """Return the absolute path that the option, or else the ini key, of this name gives."""
-    if option := config.getoption(name):
+    if option := config.getoption(name, None):
         return os.path.join(config.invocation_params.dir, os.path.expanduser(option))
     if key := config.getini(name):
         return os.path.join(ini_folder(config), os.path.expanduser(key))

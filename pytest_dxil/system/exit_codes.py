@@ -2,15 +2,34 @@
 
 from __future__ import annotations
 
+import re
 import signal
 
 _BREAKPOINT = 0x80000003
 # The system's own errors begin with C, and those that a program raises, as DXC does for an assertion, with E.
 _EXCEPTIONS = range(0xC0000000, 0xF0000000)
+KILLED_IN_A_SHELL = (132, 134, 135, 136, 137, 139)
+_CRASH_REPORT = re.compile(
+    rb"(?:ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|Sanitizer:DEADLYSIGNAL|Sanitizer:? CHECK failed"
+    rb"|(?:\d|<unknown>): runtime error: |==\d+== (?:Invalid |Conditional jump |Use of uninit|Process terminating)"
+    rb"|' (?:\(\d+\) )?panicked at |\npanic: |\ngoroutine \d+ \[|Traceback \(most recent call last\)|Fatal Python error"
+    rb"|Assertion [`'\"].* failed|Assertion failed[:!]|UNREACHABLE executed|Stack dump:|PLEASE submit a bug report"
+    rb"|[Ii]nternal [Cc]ompiler [Ee]rror|terminate called |terminating (?:due to|with) uncaught|Segmentation fault"
+    rb"|\(core dumped\)|stack smashing detected|double free (?:or corruption|detected)|Exception in thread \""
+)
 
 
 def is_crash(exit_code: int) -> bool:
     return exit_code < 0 or exit_code == _BREAKPOINT or exit_code in _EXCEPTIONS
+
+
+def crash_report_in(output: bytes) -> str | None:
+    """Return the line with which a sanitizer, a panic or a failed assertion announces itself."""
+    output = b"\n" + output
+    if not (found := _CRASH_REPORT.search(output)):
+        return None
+    line = output[output.rfind(b"\n", 0, found.end()) + 1 :].partition(b"\n")[0]
+    return line.strip()[:200].decode(errors="replace")
 
 
 def ending_of(exit_code: int) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from pytest_dxil.features.update.document import decode
 from pytest_dxil.features.update.pattern import parts_of, spans
-from pytest_dxil.features.update.provenance import IsMade, has_failed, is_in_output_folder, name_of, source_among
+from pytest_dxil.features.update.provenance import IsMade, has_failed, is_in_output_folder, source_among
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.options import Options, read_options
@@ -61,14 +61,14 @@ class Checker:
         self.line = line
         self.step = step = history[-1]
         self.output = output
-        self.producer = name_of(history[-2]) if step.piped else ""
+        self.producer = history[-2].name if step.piped else ""
         self.producer_argv = history[-2].argv if step.piped else ()
         self.failed_source = source_among(history, has_failed, is_made)
         self._dialect: Dialect = step.check.dialect if step.check else "llvm"
         self.options = self._read_options()
         self.prefixes = self.options.prefixes
         self.knows_empty = self._dialect == "llvm"
-        is_lenient = self._dialect != "llvm" or name_of(step) == "filecheck"
+        is_lenient = self._dialect != "llvm" or step.name == "filecheck"
         self.allows_unused_prefixes = is_lenient or self.options.allow_unused_prefixes
         self.is_exact = self.options.strict_whitespace and self.options.match_full_lines
         self.mismatches = functools.lru_cache(maxsize=16)(self._mismatches)

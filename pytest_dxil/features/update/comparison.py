@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pytest_dxil.features.update import goldens
 from pytest_dxil.features.update.checker import Checker, read_arguments
 from pytest_dxil.features.update.draft import Place, place_of
-from pytest_dxil.features.update.provenance import IsMade, name_of
+from pytest_dxil.features.update.provenance import IsMade
 from pytest_dxil.features.update.python_checker import PythonChecker
 from pytest_dxil.transcript import Step, Transcript
 
@@ -29,7 +29,7 @@ class Comparison:
 
     @property
     def is_diff(self) -> bool:
-        return name_of(self.step) == "diff"
+        return self.step.name == "diff"
 
     def path_of(self, operand: str) -> str:
         return os.path.normpath(os.path.join(self.step.cwd, operand))
@@ -58,13 +58,13 @@ class Comparison:
         operands = read_arguments(self.step.argv[1:])[1]
         if self.is_diff or not operands:
             return None
-        checker = _FILECHECKS[name_of(self.step)](self.line, self.history, self.outputs(is_made)[0], is_made)
+        checker = _FILECHECKS[self.step.name](self.line, self.history, self.outputs(is_made)[0], is_made)
         path = self.step.check.check_file if self.step.check else operands[0]
         return checker, place_of(self.path_of(path), self.history)
 
 
 def is_comparison(step: Step) -> bool:
-    return name_of(step) in (*_FILECHECKS, "diff") and "not" not in step.prefix
+    return step.name in (*_FILECHECKS, "diff") and "not" not in step.prefix
 
 
 def comparisons_in(transcript: Transcript) -> Iterator[Comparison]:

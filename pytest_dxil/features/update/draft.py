@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.update.document import Document
 from pytest_dxil.features.update.edit import Doubt, Rename
-from pytest_dxil.features.update.provenance import name_of
 from pytest_dxil.transcript import Step
 
 _SEPARATOR = re.compile(rb"^(?://|.)--- ([^\r\n]*)\r?(?:\n|\Z)", re.MULTILINE)
@@ -40,7 +39,7 @@ def place_of(path: str, steps: Sequence[Step]) -> Place:
     """Return where the file that a command read came from."""
     for step in reversed(steps):
         operands = [os.path.normpath(os.path.join(step.cwd, arg)) for arg in step.argv[1:] if not arg.startswith("-")]
-        if name_of(step) == "split-file" and len(operands) == 2 and path.startswith(operands[1] + os.sep):
+        if step.name == "split-file" and len(operands) == 2 and path.startswith(operands[1] + os.sep):
             section = os.fsencode(os.path.relpath(path, operands[1]).replace(os.sep, "/"))
             if section in {match[1] for match in _SEPARATOR.finditer(read_if_present(operands[0]) or b"")}:
                 is_padded = any(arg.lstrip("-") == "leading-lines" for arg in step.argv)

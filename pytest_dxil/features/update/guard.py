@@ -18,6 +18,7 @@ from pytest_dxil.features.update.comparison import Comparison
 from pytest_dxil.features.update.document import Document, decode, encode
 from pytest_dxil.features.update.draft import Draft, read_if_present
 from pytest_dxil.features.update.edit import Doubt
+from pytest_dxil.system.exit_codes import crash_report_in
 
 _OPT_OUT = re.compile(rb"(?:\A.*|^\W*)NOTE: Do not autogenerate", re.MULTILINE)
 _LIT_DIRECTIVE = re.compile(rf"(?:{'|'.join(LIT_KEYWORDS)}):")
@@ -29,9 +30,9 @@ _DIAGNOSTIC = re.compile(
 
 def check_output(comparison: Comparison, is_made: provenance.IsMade) -> None:
     """For a FileCheck or `diff` whose expectations are about to follow its input."""
-    if source := provenance.source_among(comparison.history, provenance.crash_of, is_made):
+    if source := provenance.source_among(comparison.history, lambda step: step.crash, is_made):
         cause = provenance.describe_failure(source)
-    elif report := next(filter(None, map(provenance.crash_report_in, comparison.outputs(is_made))), None):
+    elif report := next(filter(None, map(crash_report_in, comparison.outputs(is_made))), None):
         cause = f"the output has `{report}`, and a crash or an error never becomes an expectation"
     elif not all(decode(output).strip(" \t\r\n\f\0\ufeff") for output in comparison.outputs(is_made)):
         cause = "the output is empty or blank, which is more often a fault than a result"
@@ -64,7 +65,7 @@ def check_draft(draft: Draft, is_users: Callable[[str], bool], folders: Sequence
         if any(encode(folder) in new and encode(folder) not in old for folder in folders):
             raise InputError("the new text has a path of this machine, so it would fail on any other", path)
         before, after = _lines(old), _lines(new)
-        if report := provenance.crash_report_in(encode("\n".join(after - before))):
+        if report := crash_report_in(encode("\n".join(after - before))):
             raise InputError(f"the new text has `{report}`, and a crash never becomes an expectation", path)
         if path not in draft.goldens:
             if _script(old) != _script(new) and path not in draft.by_config:

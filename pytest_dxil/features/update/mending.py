@@ -53,17 +53,17 @@ class Mending:
             return self._mend_comparisons(transcript, afresh)
         line, history = failed
         step = history[-1]
-        if step.exit_code and not provenance.crash_of(step):
+        if step.exit_code and not step.crash:
             if self._update_diagnostics(history, line.line):
                 return True
             # DXC's harness, and a shell without `pipefail`, check the errors of a command that needs no `not`.
             if is_comparison(line.steps[-1]) and line.steps[-1].exit_code > 0:
                 with contextlib.suppress(InputError):
                     return self._mend_comparisons(transcript, afresh=False)
-        if self._draft.changes and provenance.name_of(step) in ("grep", "cmp", "test"):
+        if self._draft.changes and step.name in ("grep", "cmp", "test"):
             cause = "it still fails with the edit"
         else:
-            cause = provenance.describe_failure(step) if step.exit_code else f"{provenance.name_of(step)} did not fail"
+            cause = provenance.describe_failure(step) if step.exit_code else f"{step.name} did not fail"
         raise InputError(cause, self._subject.path, line.line)
 
     def _mend_comparisons(self, transcript: Transcript, afresh: bool) -> bool:
@@ -83,7 +83,7 @@ class Mending:
         report = verify_reports.read_report(history[-1], self._original_of)
         if report is None:
             return False
-        if source := provenance.source_among(history, provenance.crash_of, self._is_made):
+        if source := provenance.source_among(history, lambda step: step.crash, self._is_made):
             raise InputError(provenance.describe_failure(source), self._subject.path, line)
         for path, part in report.by_file().items():
             place = place_of(path, history)
@@ -166,7 +166,7 @@ class Mending:
         return True
 
     def _golden_among(self, operands: Sequence[str], comparison: Comparison) -> tuple[int, Place]:
-        readers = (each for each in comparison.history if provenance.name_of(each) not in ("diff", "split-file"))
+        readers = (each for each in comparison.history if each.name not in ("diff", "split-file"))
         used = {self._subject.path}.union(*map(Step.named_files, readers))
         paths = list(map(comparison.path_of, operands))
         unused = {

@@ -153,7 +153,7 @@ class Proposal:
             raise self.first_run.error
         for line in self.first_run.lines:
             for step in line.steps if line.exit_code else ():
-                if provenance.crash_of(step):
+                if step.crash:
                     raise InputError(provenance.describe_failure(step), self._subject.path, line.line)
         for comparison in self._comparisons:
             if comparison.step.exit_code:

@@ -7,61 +7,22 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from pytest_dxil.system.exit_codes import ending_of, is_crash
-from pytest_dxil.system.programs import program_name
+from pytest_dxil.system.exit_codes import ending_of
 from pytest_dxil.transcript import Step
 
 IsMade = Callable[[str], bool]
 """Whether the test may have written the file at this path, as opposed to its being one of the user's."""
 
 _OUTPUT_OPTION = re.compile(r"--?(?:o|out|output|output-file|F[a-z]+)")
-_ANSWER_BY_EXIT_CODE = ("FileCheck", "filecheck", "diff", "grep", "cmp", "test")
-_KILLED_IN_A_SHELL = (132, 134, 135, 136, 137, 139)
-_CRASH_REPORT = re.compile(
-    rb"(?:ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|Sanitizer:DEADLYSIGNAL|Sanitizer:? CHECK failed"
-    rb"|(?:\d|<unknown>): runtime error: |==\d+== (?:Invalid |Conditional jump |Use of uninit|Process terminating)"
-    rb"|' (?:\(\d+\) )?panicked at |\npanic: |\ngoroutine \d+ \[|Traceback \(most recent call last\)|Fatal Python error"
-    rb"|Assertion [`'\"].* failed|Assertion failed[:!]|UNREACHABLE executed|Stack dump:|PLEASE submit a bug report"
-    rb"|[Ii]nternal [Cc]ompiler [Ee]rror|terminate called |terminating (?:due to|with) uncaught|Segmentation fault"
-    rb"|\(core dumped\)|stack smashing detected|double free (?:or corruption|detected)|Exception in thread \""
-)
-
-
-def name_of(step: Step) -> str:
-    """DXC's harness takes a command's name in any case, and its `filecheck` is not the Python one."""
-    is_in_harness = step.check is not None and step.check.dialect == "dxc-harness"
-    return "FileCheck" if is_in_harness else program_name(step.argv[0])
-
-
-def crash_report_in(output: bytes) -> str | None:
-    """Return the line with which a sanitizer, a panic or a failed assertion announces itself."""
-    output = b"\n" + output
-    if not (found := _CRASH_REPORT.search(output)):
-        return None
-    line = output[output.rfind(b"\n", 0, found.end()) + 1 :].partition(b"\n")[0]
-    return line.strip()[:200].decode(errors="replace")
-
-
-def crash_of(step: Step) -> str | None:
-    """Return how the command crashed, if it did."""
-    name = name_of(step)
-    if name in _ANSWER_BY_EXIT_CODE and step.exit_code >= 0:
-        return None
-    if is_crash(step.exit_code) or step.exit_code in _KILLED_IN_A_SHELL:
-        return f"{name} {ending_of(step.exit_code)}"
-    if "--crash" in (*step.prefix, *(step.argv[1:2] if name == "not" else ())):
-        return "the command under `not --crash` crashed"
-    report = crash_report_in(step.stderr) or crash_report_in(step.stdout)
-    return report and f"{name} printed `{report}`"
 
 
 def has_failed(step: Step) -> bool:
     """A `not` that ran as a program of its own hides the exit code."""
-    return name_of(step) == "not" or (bool(step.exit_code) and name_of(step) not in _ANSWER_BY_EXIT_CODE)
+    return step.name == "not" or (bool(step.exit_code) and not step.checks)
 
 
 def describe_failure(step: Step) -> str:
-    ending = crash_of(step) or f"{name_of(step)} {ending_of(step.exit_code)}"
+    ending = step.crash or f"{step.name} {ending_of(step.exit_code)}"
     return f"{ending}, and a crash or an error never becomes an expectation"
 
 
@@ -108,7 +69,7 @@ def _files_named_by(step: Step) -> set[str]:
 
 
 def _files_written_by(step: Step) -> set[str]:
-    name = name_of(step)
+    name = step.name
     words = [word for option, word in itertools.pairwise(step.argv) if _OUTPUT_OPTION.fullmatch(option)]
     words += [word.partition("=")[2] for word in step.argv if _OUTPUT_OPTION.fullmatch(word.partition("=")[0])]
     words += [path for path in (step.stdout_path, step.stderr_path) if path]

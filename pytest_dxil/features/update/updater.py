@@ -17,7 +17,7 @@ from pytest_dxil.features.update.judgement import Judgement
 from pytest_dxil.features.update.learning import Learner, Testimony
 from pytest_dxil.features.update.ledger import Ledger, written
 from pytest_dxil.features.update.proposal import Proposal, has_passed
-from pytest_dxil.features.update.provenance import is_in_output_folder, name_of
+from pytest_dxil.features.update.provenance import is_in_output_folder
 from pytest_dxil.features.update.scripts import script_for
 from pytest_dxil.features.update.sharing import Readers
 from pytest_dxil.features.update.subject import Subject
@@ -172,7 +172,7 @@ class Updater:
 
 def _may_have_generated_checks(subject: Subject, transcript: Transcript) -> bool:
     """Spares `--lit-regenerate` a second run of each hand-written test."""
-    checks = (step for step in transcript.steps if is_comparison(step) and name_of(step) != "diff")
+    checks = (step for step in transcript.steps if is_comparison(step) and step.name != "diff")
     paths = {subject.path, *(path for step in checks for path in step.named_files() if os.path.isfile(path))}
     texts = (read_if_present(path) or b"" for path in paths)
     return any(is_generated(text) or script_for(subject, text) for text in texts)

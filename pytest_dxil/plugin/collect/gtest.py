@@ -11,12 +11,13 @@ from typing import Any
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.run.items import Home, LitItem, Moved, Overlay
+from pytest_dxil.plugin.run.items import Home, LitItem
 from pytest_dxil.run.suite.gtest import cases as gtest
 from pytest_dxil.run.suite.gtest.batches import Batches
 from pytest_dxil.run.suite.gtest.blame import run_cases
 from pytest_dxil.run.suite.gtest.output import CaseResult, Results
 from pytest_dxil.run.suite.gtest.program import Manners, Program
+from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
 _SELECTED = pytest.StashKey[dict[str, list["CaseItem"]]]()
@@ -98,7 +99,7 @@ class CaseItem(LitItem):
         self.binary, self.case, self._error = parent, self.name, error
         self.stands_for_unlisted_tests = error is not None
 
-    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
+    def run(self, variant: Variant = NORMAL) -> Transcript:
         path = str(self.path)
         if self._error:
             return Transcript(path, Verdict.FAIL, error=self._error)

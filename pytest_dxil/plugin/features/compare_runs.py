@@ -27,6 +27,7 @@ from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.run.suite.leftovers import owned_by
 from pytest_dxil.run.tools.builtin import DXC_NAMES
 from pytest_dxil.run.tools.dxc import DxcTools
+from pytest_dxil.run.variant import Variant
 from pytest_dxil.system.programs import program_name
 from pytest_dxil.transcript import Route, Transcript, Verdict
 
@@ -117,7 +118,7 @@ class Rival:
     def _both(self, item: LitItem, ours: Transcript, most_seconds: float) -> tuple[Run, Run]:
         if isinstance(item, HarnessItem):
             deadline = time.monotonic() + (self._config.option.lit_timeout or most_seconds)
-            return Run(item.run_on(self._session(item), deadline, keep_going=True), {}), Run(ours, {})
+            return Run(item.run_on(self._session(item), deadline, Variant(keep_going=True)), {}), Run(ours, {})
         assert isinstance(item, ScriptItem)
         output, source = os.path.join(item.folder.exec_path, "Output"), item.folder.source_path
         may_write = ours.verdict is not Verdict.PASS or any("Output" in line.text for line in ours.lines)
@@ -129,7 +130,9 @@ class Rival:
         new = run_with_files(ours, (os.path.join(output, name) for name in entries))
         with set_aside(output, entries) as made:
             try:
-                theirs = item.run(adapt=functools.partial(self._adapt, item, ours, most_seconds))
+                theirs = item.run(
+                    Variant(tools=functools.partial(self._adapt, item, ours, most_seconds), keep_going=True)
+                )
             finally:
                 made += written()
             return run_with_files(theirs, (os.path.join(output, name) for name in made)), new
@@ -149,7 +152,6 @@ class Rival:
             tools=dataclasses.replace(options.tools, find_tool=find_tool, stand_ins=stand_ins, declined={}),
             env_changes={**options.env_changes, **self._other.environment(env)},
             rewrite=functools.partial(self._other.rewritten, own_folders=self._own_folders(item)),
-            keep_going=True,
             most_seconds=most_seconds,
         )
 
@@ -179,6 +181,6 @@ class Rival:
 
         if isinstance(item, ScriptItem) and any(step.piped and not step.check for step in ours.steps):
             with contextlib.suppress(OSError):
-                ours = item.run(record_pipes=True)
+                ours = item.run(Variant(record=True))
         sessions = (lambda: self._session(item), lambda: dxc_session(item))
         return where_they_part(theirs, ours, lines, sessions, _BISECT_SECONDS)

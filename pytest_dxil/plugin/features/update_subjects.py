@@ -13,6 +13,7 @@ from pytest_dxil.plugin.options import may_have_run_lines
 from pytest_dxil.plugin.run.items import Home, LitItem, ScriptItem
 from pytest_dxil.run.suite import updaters
 from pytest_dxil.run.suite.discovery import Folder
+from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Step, Transcript
 
 
@@ -53,7 +54,7 @@ class ItemSubject:
         return [line.text for line in outline.commands] if outline else []
 
     def run(self, *, keep_going: bool, overlay: Mapping[str, bytes], moved: Mapping[str, str]) -> Transcript:
-        return self._item.run(keep_going=keep_going, overlay=overlay, moved=moved)
+        return self._item.run(Variant(files=overlay, moved=moved, keep_going=keep_going, record=keep_going))
 
     def find_generator(self, name: str) -> CheckGenerator | None:
         generator: CheckGenerator | None = self._item.ihook.pytest_lit_check_generator(name=name)

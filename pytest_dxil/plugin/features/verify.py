@@ -11,6 +11,7 @@ from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem, ScriptItem
 from pytest_dxil.report.comparison import Observations, differing, observe, show_difference
 from pytest_dxil.run.suite.leftovers import owned_by
+from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
 _REPEATS = 3
@@ -19,7 +20,7 @@ _MOST_SHOWN = 2
 
 
 class Verify(Feature):
-    reads_output = True
+    records = True
 
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
@@ -28,12 +29,12 @@ class Verify(Feature):
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
         if not (isinstance(item, ScriptItem) and transcript.lines):
             return transcript
-        ours, real = _observe(item, transcript), _observe(item, item.run(spawn_all=True))
+        ours, real = _observe(item, transcript), _observe(item, item.run(Variant(spawn_all=True, record=True)))
         names = differing(ours, real)
         item.notes["verify"] = "varies" if names else "same"
         for _ in range(_REPEATS):
             if names:
-                varying = differing(real, _observe(item, item.run(spawn_all=True)))
+                varying = differing(real, _observe(item, item.run(Variant(spawn_all=True, record=True))))
                 names = [name for name in names if name not in varying]
         if not names:
             return transcript

@@ -15,6 +15,7 @@ from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.run.suite.discovery import Folder
+from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript
 
 PLAN = pytest.StashKey[Plan]()
@@ -51,7 +52,7 @@ class PlannedItem(ScriptItem):
 class PieceItem(PlannedItem):
     """Some cases of a GoogleTest binary."""
 
-    def run(self, **_: Any) -> Transcript:
+    def run(self, variant: Variant = NORMAL) -> Transcript:
         runtime, order = self.home.runtime, self.config.stash[PLAN].settings.order
         return run_piece(self.new_test(), runtime.runner, runtime.launcher, order)
 

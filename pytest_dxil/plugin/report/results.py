@@ -21,13 +21,14 @@ def fold(results: dict[str, Result], report: pytest.TestReport, root: Path) -> R
         phase = ours
     is_rerun = str(report.outcome) == "rerun"  # pytest-rerunfailures.
     decides = phase.verdict is not Verdict.PASS and not (is_rerun or before.verdict.is_failure)
+    notes = notes_of(report)
     result = results[report.nodeid] = dataclasses.replace(
         phase if decides else before,
         seconds=before.seconds + max(report.duration, 0),
         attempts=before.attempts + (ours.attempts - 1 if ours else 0) + is_rerun,
         text="\n".join(filter(None, (before.text, report.longreprtext if report.failed else ""))),
-        coverage=notes_of(report).get("coverage", before.coverage),
-        comparison=notes_of(report).get("compare", before.comparison),
+        coverage=notes.get("coverage", before.coverage),
+        comparison=notes.get("compare", before.comparison),
     )
     result.path = _from_root(root, result.path, report.nodeid.partition("::")[0])
     return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
+from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
 
@@ -17,7 +18,7 @@ def with_pipes(item: LitItem, transcript: Transcript) -> Transcript:
     cannot record that: its processes run side by side, as under lit."""
     if not isinstance(item, ScriptItem) or not any(step.piped for step in transcript.steps):
         return transcript
-    again = item.run(record_pipes=True)
+    again = item.run(Variant(record=True))
     if not has_failed_command(again):
         raise InputError(again.error.cause if again.error else "the test does not fail when it is run again")
     return again

@@ -5,6 +5,7 @@ A plain pass carries nothing, since there may be very many.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Generator
 from typing import Any
 
@@ -17,7 +18,8 @@ def cargo_of(item: pytest.Item) -> dict[str, Any]:
     """Return the attributes for the report of the item's call. They are JSON values."""
     result, notes = getattr(item, "result", None), getattr(item, "notes", None)
     cargo = {"lit_result": result.to_json()} if isinstance(result, Result) else {}
-    return {**cargo, "lit_notes": notes} if notes else cargo
+    # As text, since xdist cannot send the stray bytes of a file's name.
+    return {**cargo, "lit_notes": json.dumps(notes)} if notes else cargo
 
 
 def result_of(report: pytest.TestReport) -> Result | None:
@@ -26,7 +28,7 @@ def result_of(report: pytest.TestReport) -> Result | None:
 
 def notes_of(report: pytest.TestReport) -> dict[str, Any]:
     """Return what features put in the `notes` of the item behind a report of its call."""
-    return getattr(report, "lit_notes", {})
+    return json.loads(report.lit_notes) if hasattr(report, "lit_notes") else {}
 
 
 class Carrier:

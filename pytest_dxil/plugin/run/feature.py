@@ -24,6 +24,8 @@ class Feature:
 
     reads_output = False
     """It needs all that each command printed. Otherwise only the last pipeline's large outputs are kept whole."""
+    records = False
+    """It needs the first run to be recorded, as by `Variant.record`."""
     reads_log = False
     """It needs the `log` of a failed test's result."""
 

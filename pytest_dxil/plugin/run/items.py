@@ -6,7 +6,6 @@ import copy
 import functools
 import os
 import time
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,18 +19,15 @@ from pytest_dxil.plugin.run.runtime import Runtime
 from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.text import printable
+from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
     from pytest_dxil.dxc.session import Session
     from pytest_dxil.run.suite.discovery import Folder
     from pytest_dxil.run.suite.run_lines import Outline
-    from pytest_dxil.run.suite.runner import RunOptions
 
 _MARK = pytest.mark.lit.mark
-
-Overlay = Mapping[str, bytes] | None
-Moved = Mapping[str, str] | None
 
 
 class TestFailed(Exception):
@@ -93,8 +89,8 @@ class LitItem(pytest.Item):
         self.keywords[_MARK.name] = _MARK
         self.notes: dict[str, Any] = {}
 
-    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
-        """Run the test once more, with no word to pytest. The arguments are those of `RunOptions`."""
+    def run(self, variant: Variant = NORMAL) -> Transcript:
+        """Run the test once more, with no word to pytest."""
         raise NotImplementedError
 
     @property
@@ -157,7 +153,9 @@ class LitItem(pytest.Item):
         if self.is_unsupported:
             return Transcript(str(self.path), Verdict.UNSUPPORTED, reason="LIT_UNSUPPORTED names it")
         try:
-            return self.run()
+            return self.run(
+                Variant(record=True) if any(each.records for each in self.config.stash[FEATURES]) else NORMAL
+            )
         except OSError as error:  # Such as a temporary folder that is full.
             cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
             return Transcript(str(self.path), Verdict.UNRESOLVED, error=InputError(cause, self.path))
@@ -209,32 +207,20 @@ class ScriptItem(LitItem):
     listed: Any = None
     """The `lit.Test.Test` that a custom format listed."""
 
-    def run(
-        self,
-        *,
-        keep_going: bool = False,
-        overlay: Overlay = None,
-        moved: Moved = None,
-        spawn_all: bool = False,
-        record_pipes: bool = False,
-        adapt: Callable[[RunOptions], RunOptions] | None = None,
-    ) -> Transcript:
+    def run(self, variant: Variant = NORMAL) -> Transcript:
         from pytest_dxil.run.suite.runner import RunOptions
 
         runtime = self.home.runtime
         options = RunOptions(
-            tools=runtime.toolbox(self.ihook, spawn_all),
+            tools=runtime.toolbox(self.ihook, variant.spawn_all),
             env_changes=self.environment_changes(),
-            overlay=overlay,
-            moved=moved,
-            keep_going=keep_going,
-            record_pipes=record_pipes or keep_going or self.config.option.lit_verify,
-            keeps_output=record_pipes or any(feature.reads_output for feature in self.config.stash[FEATURES]),
+            variant=variant,
+            keeps_output=any(feature.reads_output for feature in self.config.stash[FEATURES]),
             expect_failure=self.expect_failure,
         )
         test = self.new_test()
         test.unsupported_not |= self.is_unsupported is False
-        return runtime.runner.run(self.folder, test, adapt(options) if adapt else options)
+        return runtime.runner.run(self.folder, test, variant.tools(options) if variant.tools else options)
 
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it does not parse, or its format has no scripts."""
@@ -262,18 +248,16 @@ class ScriptItem(LitItem):
 class HarnessItem(LitItem):
     """A test in the dialect of DXC's HLSLFileCheck harness."""
 
-    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
+    def run(self, variant: Variant = NORMAL) -> Transcript:
         seconds = self.config.option.lit_timeout
         session = self.home.runtime.dxc.session(self.home.dxc_config)
-        return self.run_on(session, time.monotonic() + seconds if seconds else None, keep_going, overlay, moved)
+        return self.run_on(session, time.monotonic() + seconds if seconds else None, variant)
 
-    def run_on(
-        self, session: Session, deadline: float | None, keep_going: bool, overlay: Overlay = None, moved: Moved = None
-    ) -> Transcript:
+    def run_on(self, session: Session, deadline: float | None, variant: Variant) -> Transcript:
         from pytest_dxil.run.suite.harness.runner import run_file
 
-        path = (moved or {}).get(str(self.path), str(self.path))
-        transcript = run_file(path, session, deadline, keep_going=keep_going, overlay=overlay)
+        path = variant.moved.get(str(self.path), str(self.path))
+        transcript = run_file(path, session, deadline, keep_going=variant.keep_going, overlay=variant.files)
         if self.expect_failure:
             transcript.expect_failure("*")
         return transcript
@@ -296,5 +280,5 @@ class BrokenItem(LitItem):
     def argument(self) -> str:
         return str(self.home.argument)
 
-    def run(self, *, keep_going: bool = False, overlay: Overlay = None, moved: Moved = None) -> Transcript:
+    def run(self, variant: Variant = NORMAL) -> Transcript:
         return Transcript(str(self.path), Verdict.UNRESOLVED, error=self._error)

@@ -13,6 +13,7 @@ from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 from pytest_dxil.process.launcher import Process
 from pytest_dxil.process.pump import Flow, Pump
 from pytest_dxil.run.shell.stage import Job, ScriptAborted, Stage, Stream, Target
+from pytest_dxil.run.shell.written import Written
 from pytest_dxil.run.tools import cat_diff
 from pytest_dxil.run.tools.declined import Declined
 from pytest_dxil.run.tools.not_ import negate
@@ -46,6 +47,7 @@ class PipelineRun:
         self._held: list[Flow] = []
         self._fed: list[tuple[Flow, Stage, Step]] = []
         self._last: tuple[Stage, Step] | None = None
+        self._written: Written | None = None
 
     def run(self, stages: list[Stage]) -> None:
         try:
@@ -60,12 +62,13 @@ class PipelineRun:
         if self._running and (load := getattr(stage.tool, "load", None)):
             load()
         # FileCheck reads all its input before it acts, so it cannot tell that it starts late.
-        is_kept = self._job.record_pipes or (self._job.keeps_output and stage.command.name.lower() == "filecheck")
+        is_kept = self._job.record or (self._job.keeps_output and stage.command.name.lower() == "filecheck")
         # What our `not` says about a crash must follow the command's output down the pipe.
         if stage.tool or is_kept or (self._running and self._running[-1].stage.negations):
             self._settle()
         step = stage.new_step(piped=self._last is not None)
         self._steps.append(step)
+        self._written = Written(step, self._job.temporary) if self._job.record else None
         if not (stage.tool and self._serve(stage, step)):
             self._start(stage, step)
         if self._last and not self._job.keeps_output:
@@ -201,6 +204,8 @@ class PipelineRun:
             exit_code, message = negate(exit_code, expects_crash)
             self._write(stage.streams.stderr, message, step)
         step.status = stage.status(exit_code)
+        if self._written:
+            self._written.note()
 
     def _write(self, target: Target, data: bytes, step: Step) -> None:
         if not data:

@@ -17,10 +17,10 @@ from pytest_dxil.run.shell.lit_rules import LitRules
 from pytest_dxil.run.shell.pipeline import PipelineRun
 from pytest_dxil.run.shell.stage import Job, ScriptAborted, Stage
 from pytest_dxil.run.shell.syntax import Chain, ScriptLine, Words, parse_as_lit
+from pytest_dxil.run.shell.written import Written
 from pytest_dxil.run.tools.unbuilt import NeedsProgram, with_bare_names
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
-_CHECKERS = ("FileCheck", "filecheck", "diff")
 _COMPARER = re.compile(r"\b(?:diff|cmp|(?:md5|sha\d+|ck)sum)\b")
 Rules = LitRules | BashRules
 
@@ -121,6 +121,8 @@ def _run_pipeline(job: Job, rules: Rules, pipeline: list[Words], steps: list[Ste
                 prepared = rules.prepare(words, len(pipeline) == 1, files)
             if isinstance(prepared, Step):
                 steps.append(prepared)
+                if job.record:
+                    Written(prepared, job.temporary).note()
                 return prepared.status
             stages.append(prepared)
         PipelineRun(job, steps, rules.drains_pipes).run(stages)
@@ -138,7 +140,7 @@ def _keep_compared_files(steps: list[Step]) -> None:
 
 
 def _is_checker(step: Step) -> bool:
-    return step.argv[0].removesuffix(".exe").endswith(_CHECKERS)
+    return step.is_filecheck or step.name == "diff"
 
 
 def _is_mismatch(steps: list[Step]) -> bool:

@@ -37,12 +37,14 @@ class Job:
     path: str
     config: Any
     tools: Toolbox
+    temporary: str = ""
+    """The test's `%t`."""
     deadline: float | None = None
     overlay: Mapping[str, bytes] | None = None
     keep_going: bool = False
     """A mismatch that FileCheck or `diff` finds does not end the script."""
-    record_pipes: bool = False
-    """Stages run one after another, so that the transcript holds all that passed between them."""
+    record: bool = False
+    """Stages run one after another, so that each step has all its output, and the files that it read and wrote."""
     keeps_output: bool = False
     """Otherwise a command's large output is shortened once the next has read it."""
     compares_files: bool = False

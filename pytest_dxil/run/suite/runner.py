@@ -24,6 +24,7 @@ from pytest_dxil.run.suite.leftovers import Leftovers
 from pytest_dxil.run.suite.moved import read_from, with_moved_paths
 from pytest_dxil.run.suite.substitution import Expander, Rule, rules_of
 from pytest_dxil.run.tools.toolbox import Toolbox
+from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
 
@@ -32,15 +33,11 @@ class RunOptions:
     tools: Toolbox
     env_changes: Mapping[str, str | None] = field(default_factory=dict)
     """What fixtures did to the environment. None is a removal."""
-    overlay: Mapping[str, bytes] | None = None
-    moved: Mapping[str, str] | None = None
-    """The commands read a copy in place of each of these files."""
+    variant: Variant = NORMAL
     rewrite: Callable[[str], str] | None = None
     """Changes each command, after its substitutions."""
     most_seconds: float = 0
     """The time limit, if the test has none."""
-    keep_going: bool = False
-    record_pipes: bool = False
     keeps_output: bool = False
     expect_failure: bool | None = None
     """Overrides the test's XFAIL lines."""
@@ -106,7 +103,7 @@ class Runner:
 
     def _run_script(self, folder: Folder, test: Any, path: str, options: RunOptions) -> Transcript:
         config, test_format = folder.config, folder.config.test_format
-        moved = options.moved or {}
+        moved = options.variant.moved
         written = read_from(test, moved[path]) if path in moved else test
         directives = read_directives(written, list(test_format.preamble_commands))
         test.allowed_retries = written.allowed_retries
@@ -128,7 +125,7 @@ class Runner:
         uses_output = any("Output" in line.text for line in lines)
         with self._leftovers.removed(output, source, name, uses_output):
             for attempt in range(max(test.allowed_retries, 0) + 1):
-                transcript = self._attempt(test, lines, cwd, env, self._new_job(path, config, options))
+                transcript = self._attempt(test, lines, cwd, env, self._new_job(path, output, config, options))
                 transcript.attempts = attempt + 1
                 if transcript.verdict is not Verdict.FAIL:
                     break
@@ -138,17 +135,18 @@ class Runner:
             transcript.reason = f"the limit is {seconds:g} s"
         return transcript
 
-    def _new_job(self, path: str, config: Any, options: RunOptions) -> Job:
+    def _new_job(self, path: str, output: str, config: Any, options: RunOptions) -> Job:
         seconds = self.timeout_of(config) or options.most_seconds
         return Job(
             path=path,
             config=config,
             tools=options.tools,
+            temporary=os.path.join(output, os.path.basename(path) + ".tmp"),
             deadline=time.monotonic() + seconds if seconds else None,
-            overlay=options.overlay,
-            keep_going=options.keep_going,
-            record_pipes=options.record_pipes,
-            keeps_output=options.keeps_output or options.keep_going,
+            overlay=options.variant.files,
+            keep_going=options.variant.keep_going,
+            record=options.variant.record,
+            keeps_output=options.keeps_output or options.variant.record,
         )
 
     def _attempt(self, test: Any, lines: list[ScriptLine], cwd: str, env: Mapping[str, str], job: Job) -> Transcript:

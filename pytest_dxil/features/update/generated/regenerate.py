@@ -18,7 +18,6 @@ from pytest_dxil.features.update.generated.keeper import Keeper
 from pytest_dxil.features.update.generated.naming import NewLine, OldLine, Pair, Votes, align, count_votes, elect
 from pytest_dxil.features.update.generated.plan import Entry, Run, assign_prefixes, by_name, extent, place
 from pytest_dxil.features.update.pattern import sample
-from pytest_dxil.features.update.provenance import name_of as name_of_step
 from pytest_dxil.features.update.safety import refuse_excluded_text, without_folders
 from pytest_dxil.filecheck.records import Directive
 
@@ -251,7 +250,7 @@ def _adapt(section: Section, checker: Checker, folders: Sequence[str]) -> Sectio
     """Fit a section to the FileCheck that will read it, and to other machines."""
     checks = []
     follows_gap = False
-    is_python = name_of_step(checker.step) == "filecheck"
+    is_python = checker.step.name == "filecheck"
     for check in section.checks:
         if check.kind == "EMPTY" and not checker.knows_empty:
             follows_gap = True

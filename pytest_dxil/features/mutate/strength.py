@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from pytest_dxil.checks.ir import type_names
 from pytest_dxil.checks.mutants import Kind, Mutant, mutants_of
@@ -58,17 +58,6 @@ class Strength:
     def add(self, survivor: Survivor) -> None:
         place = survivor.path, survivor.line
         self.survivors[place] = min(survivor, self.survivors.get(place, survivor))
-
-    def to_json(self) -> list[Any]:
-        return [dict(self.tried), dict(self.missed), list(map(list, self.survivors.values())), self.cut_short]
-
-    def add_json(self, other: Sequence[Any]) -> None:
-        tried, missed, survivors, cut_short = other
-        self.tried.update(tried)
-        self.missed.update(missed)
-        self.cut_short += cut_short
-        for row in survivors:
-            self.add(Survivor(*row))
 
 
 def measure(test: str, steps: Sequence[Step]) -> Strength:

@@ -1,0 +1,26 @@
+"""How a run of a test differs from its normal run. Every feature that runs a test again asks for it this way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Variant:
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Contents to read in place of the files at these absolute paths."""
+    moved: Mapping[str, str] = field(default_factory=dict)
+    """The commands read a copy in place of each of these files."""
+    tools: Callable[[Any], Any] | None = None
+    """Turns the commands to another compiler."""
+    spawn_all: bool = False
+    """No shortcut is taken."""
+    record: bool = False
+    """Commands run one after another, so that each step has all its output, and the files that it read and wrote."""
+    keep_going: bool = False
+    """A mismatch that a checker finds does not end the script."""
+
+
+NORMAL = Variant()
