@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_dxil.features.trace.diff import Diff
-from pytest_dxil.features.trace.listing import Reader
+from pytest_dxil.checks.ir_diff import Diff
+from pytest_dxil.checks.ir_lines import Reader
 
 OLD = """\
 %pair = type { i32, i32 }

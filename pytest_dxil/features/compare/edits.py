@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from pytest_dxil.features.trace.diff import Diff
-from pytest_dxil.features.trace.listing import Listing
+from pytest_dxil.checks.ir_diff import Diff
+from pytest_dxil.checks.ir_lines import Listing
 
 _SHOWN_LINES = 4
 """Of each side."""

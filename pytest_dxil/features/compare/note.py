@@ -12,14 +12,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from pytest_dxil.checks.ir_diff import Diff, Row
+from pytest_dxil.checks.ir_lines import Listing
 from pytest_dxil.dxil.counts import count_instructions, count_operations
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.compare.edits import Edit, edits_of
 from pytest_dxil.features.compare.noise import Noise
 from pytest_dxil.features.compare.outputs import Run, differing
 from pytest_dxil.features.compare.texts import diff_of, is_ir
-from pytest_dxil.features.trace.diff import Diff, Row
-from pytest_dxil.features.trace.listing import Listing
 from pytest_dxil.transcript import Verdict
 
 FORMAT = 1

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
-from pytest_dxil.features.trace.diff import Diff
-from pytest_dxil.features.trace.listing import Listing, Reader
+from pytest_dxil.checks.ir_diff import Diff
+from pytest_dxil.checks.ir_lines import Listing, Reader
 
 MOST_LINES = 20_000
 """Of a longer output, this many are compared, from its first difference on."""

@@ -8,13 +8,13 @@ import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
+from pytest_dxil.checks.ir_diff import Diff
+from pytest_dxil.checks.ir_lines import Listing, Reader
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.extract.pipeline import Invocation, flags_of
 from pytest_dxil.extract.shader import Shader
-from pytest_dxil.features.trace.diff import Diff
 from pytest_dxil.features.trace.ending import Ending, Kind, of_passes
-from pytest_dxil.features.trace.listing import Listing, Reader
 
 FRONT_END = "the front end"
 _SHOW = "-print-module:next"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
+from pytest_dxil.checks.ir_lines import Listing, Reader
 from pytest_dxil.extract.compilers import CompilerFailed, text_of
 from pytest_dxil.extract.pipeline import Invocation
 from pytest_dxil.features.trace import jobs
 from pytest_dxil.features.trace.ending import Ending, Kind
 from pytest_dxil.features.trace.history import History, Replay, Stage
-from pytest_dxil.features.trace.listing import Listing, Reader
 
 _NOTE = re.compile(r"^note: at '(.*)' in block '.*' of function '(.*)'|^  (\S.*)", re.MULTILINE)
 _ATTACHMENTS = re.compile(r"(?s)(?:, ![\w.]+ !\x01| #\x01|\n).*")

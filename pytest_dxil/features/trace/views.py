@@ -8,10 +8,10 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import read_shader
 from pytest_dxil.extract.pipeline import Invocation
 from pytest_dxil.extract.shader import Shader
+from pytest_dxil.features.page.page import Entry, page
 from pytest_dxil.features.trace.blame import Blame
 from pytest_dxil.features.trace.ending import Kind
 from pytest_dxil.features.trace.history import FRONT_END, History, label_of
-from pytest_dxil.features.trace.page import Entry, page
 from pytest_dxil.system.quoting import to_paste
 
 _SHOWN_LINES = 8

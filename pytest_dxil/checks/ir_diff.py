@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_dxil.features.trace.listing import Listing
+from pytest_dxil.checks.ir_lines import Listing
 
 CONTEXT_LINES = 3
 _LINES_MATCHED_EXACTLY = 600

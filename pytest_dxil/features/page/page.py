@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil.checks.ir_diff import CONTEXT_LINES, Diff
 from pytest_dxil.dxil.rendering import render
-from pytest_dxil.features.trace.diff import CONTEXT_LINES, Diff
 
 
 class Entry(NamedTuple):
