@@ -17,9 +17,9 @@ import pytest
 from pytest_dxil.cli import dxc_commands
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
+from pytest_dxil.features.reduce import llvm, paused, shader
+from pytest_dxil.features.reduce.goal import Request
 from pytest_dxil.features.trace import finding
-from pytest_dxil.features.trace.shrinking import llvm, paused, shader
-from pytest_dxil.features.trace.shrinking.goal import Request
 from pytest_dxil.plugin.run.items import ScriptItem
 from pytest_dxil.reduce.search import line_count
 from pytest_dxil.report.text import to_text

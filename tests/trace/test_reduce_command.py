@@ -14,7 +14,7 @@ from suites import CONFIG, environment, write
 
 from pytest_dxil.cli import extract, reduce
 from pytest_dxil.cli import trace as trace_command
-from pytest_dxil.features.trace.shrinking import shader as shrinking_shader
+from pytest_dxil.features.reduce import shader as shrinking_shader
 from pytest_dxil.reduce.search import Search, line_cuts
 
 SAMPLING = failing.long_shader(2)

@@ -19,11 +19,11 @@ from pytest_dxil.extract.options import (
     run_line_library_options,
 )
 from pytest_dxil.extract.shader import Shader
+from pytest_dxil.features.reduce.goal import Request, quoted, run_line
 from pytest_dxil.features.trace import jobs
 from pytest_dxil.features.trace.blame import Blame, find_blame, repeats
 from pytest_dxil.features.trace.ending import Ending, Kind, of_compile
 from pytest_dxil.features.trace.history import Replay
-from pytest_dxil.features.trace.shrinking.goal import Request, quoted, run_line
 from pytest_dxil.reduce import hlsl
 from pytest_dxil.reduce.search import Search
 

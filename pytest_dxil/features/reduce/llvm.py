@@ -14,11 +14,11 @@ from typing import NamedTuple
 from pytest_dxil.command import Command
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.compilers import text_of
+from pytest_dxil.features.reduce import llvm_reduce
+from pytest_dxil.features.reduce.goal import Request, quoted, run_line
 from pytest_dxil.features.trace.bisecting.commands import input_of
 from pytest_dxil.features.trace.ending import Kind
 from pytest_dxil.features.trace.rerun import Executable, Rerun, without_output
-from pytest_dxil.features.trace.shrinking import llvm_reduce
-from pytest_dxil.features.trace.shrinking.goal import Request, quoted, run_line
 from pytest_dxil.process.capture import capture
 from pytest_dxil.report.crash import running_pass
 from pytest_dxil.system.programs import find_program, program_name

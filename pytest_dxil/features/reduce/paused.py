@@ -13,8 +13,8 @@ from pytest_dxil.extract.jobs import parse_error
 from pytest_dxil.extract.options import read_shader
 from pytest_dxil.extract.record import defused
 from pytest_dxil.extract.reduced import mender
+from pytest_dxil.features.reduce.goal import Request, quoted, run_line
 from pytest_dxil.features.trace.ending import Kind, of_passes
-from pytest_dxil.features.trace.shrinking.goal import Request, quoted, run_line
 from pytest_dxil.reduce import module
 from pytest_dxil.reduce.search import Search
 from pytest_dxil.run.suite.run_lines import written_commands
