@@ -20,7 +20,7 @@ Stamp = tuple[int, int, int, int]
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Replace `path` with `data`. Its mode stays, and so does a symbolic link to it.
+    """Replace `path` with `data`. Its mode and owner stay, and so do links to it.
 
     A device or a pipe, such as /dev/null, is written to instead: replacing it would destroy it.
     """
@@ -34,13 +34,30 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     try:
         with open(draft, "xb") as file:
             file.write(data)
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
-        _replace(draft, target)
+        if _can_stand_for(draft, target):
+            _replace(draft, target)
+        else:
+            with open(target, "r+b") as file:
+                file.truncate(file.write(data))
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.chmod(draft, stat.S_IWRITE)  # Windows removes no read-only file.
             os.unlink(draft)
+
+
+def _can_stand_for(draft: str, target: str) -> bool:
+    """Give the draft the target's owner and mode. False if only a write in place keeps those, or a hard link."""
+    try:
+        status = os.stat(target)
+    except FileNotFoundError:
+        return True
+    if sys.platform != "win32":
+        try:
+            os.chown(draft, status.st_uid, status.st_gid)
+        except OSError:
+            return not os.access(target, os.W_OK)
+    os.chmod(draft, stat.S_IMODE(status.st_mode))
+    return status.st_nlink < 2
 
 
 def _replace(draft: str, target: str) -> None:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_dxil import user_files
 from pytest_dxil.cli import dxc_commands
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
@@ -84,14 +85,14 @@ def _extract(arguments: _Arguments, compiler: Compiler) -> None:
     output = Path(arguments.output or arguments.refresh or "")
     stored = _stored_test(Path(arguments.refresh)) if arguments.refresh else None
     request, folder = _recorded(arguments, stored) if stored else (arguments, Path())
-    old = record.read_replaceable(output, force=arguments.force)
+    old = user_files.read_replaceable(output, record.COMMAND, force=arguments.force)
     pause = request.pause(compiler, folder)
     if output.exists() and output.samefile(pause.shader.path):
         raise InputError("this is the shader itself, so it is not overwritten", output)
     test = pause.test(output.parent, request.checks, embed_source=request.embed_source)
     if stored and stored.optimizer == record.HARNESS_OPTIMIZER:
         test = test._replace(optimizer=stored.optimizer)
-    record.save(output, record.saved_like(old, test.to_bytes()))
+    user_files.replace(output, user_files.saved_like(old, test.to_bytes()), seen=old)
     if pause.inexact:
         print(f"dxil-extract: warning: {pause.shader.path}: {pause.inexact}", file=sys.stderr)
     checks = f"{len(test.directives)} CHECK lines, which fail without the pass" if test.directives else "no CHECK lines"
@@ -101,7 +102,7 @@ def _extract(arguments: _Arguments, compiler: Compiler) -> None:
 def _stored_test(path: Path) -> record.TestFile:
     if not path.exists():
         raise InputError("there is no such test", path)
-    return record.TestFile.parse(record.read_if_there(path), path)
+    return record.TestFile.parse(user_files.read(path) or b"", path)
 
 
 def _recorded(arguments: _Arguments, stored: record.TestFile) -> tuple[Request, Path]:

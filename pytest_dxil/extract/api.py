@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+from pytest_dxil import user_files
 from pytest_dxil.checks.telling import Checks
 from pytest_dxil.dxc import compiling
 from pytest_dxil.dxc.diagnostics import Diagnostic
@@ -93,9 +94,13 @@ class Paused:
         if checks not in get_args(Checks):
             raise InputError(f"`checks` is one of {', '.join(get_args(Checks))}, not '{checks}'")
         path = Path(path)
-        old = record.read_replaceable(path, force=force)
+        old = user_files.read_replaceable(path, record.COMMAND, force=force)
         pause = self._pause.reduced(checks) if reduce else self._pause
-        record.save(path, record.saved_like(old, pause.test(path.parent, checks, embed_source=embed_source).to_bytes()))
+        user_files.replace(
+            path,
+            user_files.saved_like(old, pause.test(path.parent, checks, embed_source=embed_source).to_bytes()),
+            seen=old,
+        )
         self._warn_if_inexact()
         return path
 

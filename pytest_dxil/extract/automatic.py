@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil import user_files
 from pytest_dxil.checks.telling import telling_checks, tells
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
@@ -81,7 +82,7 @@ def replacement(path: Path, old: bytes, new: bytes) -> bytes:
         if is_same_input and lost:
             cause = f"the IR is as it was, but an update would drop `{lost[0]}`. If that is meant, run"
             raise InputError(f"{cause} {to_paste(['dxil-extract', '--refresh', str(path)])}", path)
-    return record.saved_like(old, new)
+    return user_files.saved_like(old, new)
 
 
 def rechecked(compiler: Compiler, path: Path, data: bytes) -> bytes:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import hashlib
 import os
 import re
 import shlex
@@ -11,15 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil import user_files
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
 
-FORMAT = 1
+COMMAND = "dxil-extract"
 _RUN = "; RUN: {} %s {} | FileCheck %s"
 HARNESS_OPTIMIZER = "%opt"
 """DXC's HLSLFileCheck harness has no `%dxopt`."""
 _MADE_BY = "; Made by: dxil-extract "
-_STAMP = re.compile(r"^; dxil-extract format (\d{1,9}), digest (\w*)\.", re.MULTILINE)
 _NOTE = "; Note: "
 _SOURCE = "; |"
 _OWN_DIRECTIVE = re.compile(r"\s*//\s*(?:RUN|EXTRACT|REQUIRES|XFAIL|UNSUPPORTED|CHECK[-\w]*):")
@@ -50,22 +48,22 @@ class TestFile(NamedTuple):
             _RUN.format(self.optimizer, " ".join(self.flags)),
             "",
             _MADE_BY + command,
-            f"; dxil-extract format {FORMAT}, digest . `dxil-extract --refresh FILE` extracts it again.",
+            f"{user_files.empty_seal(COMMAND)} `dxil-extract --refresh FILE` extracts it again.",
             *[_NOTE + self.note] * bool(self.note),
         ]
         checks = "\n".join(f"; {directive}" for directive in self.directives)
         parts = ["\n".join(header), _as_comment(self.source), checks, self.ir]
         text = "\n\n".join(filter(None, parts))
-        return _stamped(text, _digest(text)).encode(errors="surrogateescape")
+        return user_files.sealed(text).encode(errors="surrogateescape")
 
     @classmethod
     def parse(cls, data: bytes, path: str | os.PathLike[str]) -> TestFile:
-        text = _text_of(data)
-        _refuse_newer(text, path)
+        text = user_files.text_of(data)
+        user_files.refuse_newer(data, path)
         head, start, ir = text.partition("\ntarget ")
         lines = head.split("\n")
         made_by = [(number, line) for number, line in enumerate(lines, 1) if line.startswith(_MADE_BY)]
-        if not made_by or not _STAMP.search(text):
+        if not made_by or not user_files.SEAL.search(text):
             raise InputError("this test does not record that dxil-extract made it", path)
         try:
             arguments = shlex.split(made_by[0][1].removeprefix(_MADE_BY))
@@ -107,10 +105,7 @@ def defused(ir: str) -> str:
 
 
 def is_unedited(data: bytes) -> bool:
-    """Tell whether this is an extracted test as it was written, apart from what editors and git do to blanks."""
-    text = _text_of(data)
-    stamp = _STAMP.search(text)
-    return bool(stamp and stamp[2] == _digest(text))
+    return user_files.is_unedited(data, COMMAND)
 
 
 def is_same_test(old: bytes, new: bytes) -> bool:
@@ -120,39 +115,13 @@ def is_same_test(old: bytes, new: bytes) -> bool:
 
 def release_of(data: bytes) -> str:
     """Return the version of the DXC that made a test, without the count of commits that ends it."""
-    build = _COMPILER_BUILD.search(_text_of(data))
+    build = _COMPILER_BUILD.search(user_files.text_of(data))
     version = re.search(r"\d+\.\d+(?:\.\d+)?", build[0] if build else "")
     return version[0] if version else ""
 
 
 def is_same_ir(old: str, new: str) -> bool:
     return _COMPILER_BUILD.sub("", old) == _COMPILER_BUILD.sub("", new)
-
-
-def read_replaceable(path: Path, *, force: bool) -> bytes:
-    """Return what is at `path` now, unless replacing it would lose someone's work."""
-    old = read_if_there(path)
-    if not force and old.strip():
-        _refuse_newer(_text_of(old), path)
-        if not is_unedited(old):
-            fault = "was edited by hand" if _STAMP.search(_text_of(old)) else "was not made by dxil-extract"
-            raise InputError(f"this file {fault}, so it is not overwritten: delete it, or force the extraction", path)
-    return old
-
-
-def read_if_there(path: Path) -> bytes:
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError("this is not a regular file", path)
-        return path.read_bytes() if path.exists() else b""
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from None
-
-
-def saved_like(old: bytes, new: bytes) -> bytes:
-    """Give `new` the line endings and the BOM of the file that it replaces."""
-    bom = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8)
-    return bom + (new.replace(b"\n", b"\r\n") if b"\r\n" in old else new)
 
 
 def save(path: Path, data: bytes) -> None:
@@ -162,28 +131,5 @@ def save(path: Path, data: bytes) -> None:
         raise InputError(f"cannot be written: {error.strerror}", path) from None
 
 
-def _refuse_newer(text: str, path: str | os.PathLike[str]) -> None:
-    if (stamp := _STAMP.search(text)) and int(stamp[1]) > FORMAT:
-        line = text.count("\n", 0, stamp.start()) + 1
-        raise InputError(
-            f"this test has format {stamp[1]}, and we know up to {FORMAT}: upgrade pytest-dxil", path, line
-        )
-
-
-def _text_of(data: bytes) -> str:
-    lines = data.decode("utf-8-sig", errors="surrogateescape").rstrip().split("\n")
-    return "".join(line.rstrip() + "\n" for line in lines)
-
-
-def _stamped(text: str, digest: str) -> str:
-    stamp = _STAMP.search(text)
-    return text[: stamp.start(2)] + digest + text[stamp.end(2) :] if stamp else text
-
-
-def _digest(text: str) -> str:
-    words = _stamped(text, "").encode(errors="surrogateescape").split(b"\n")
-    return hashlib.sha256(b"\n".join(b" ".join(line.split()) for line in words)).hexdigest()[:16]
-
-
 def _comparable(data: bytes) -> str:
-    return _digest(_COMPILER_BUILD.sub("", _text_of(data)))
+    return user_files.digest(_COMPILER_BUILD.sub("", user_files.text_of(data)))

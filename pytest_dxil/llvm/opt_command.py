@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from pytest_dxil import user_files
 from pytest_dxil.command import Command, Outcome
 from pytest_dxil.files import write_atomically
 from pytest_dxil.llvm.capi import decode, encode
@@ -15,7 +16,7 @@ from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.job import Job, Result
 from pytest_dxil.llvm.locate import LIBRARY_VARIABLE, find_library
 from pytest_dxil.llvm.opt_options import USAGE, Options, parse_options
-from pytest_dxil.llvm.pass_test import check_replaceable
+from pytest_dxil.llvm.pass_test import read_replaceable
 from pytest_dxil.llvm.passes import Analysis, Pass
 from pytest_dxil.llvm.pause import INEXACT, Paused
 from pytest_dxil.llvm.registry import Registry, load_passes
@@ -93,8 +94,9 @@ def _pause(command: Command, options: Options, job: Job, runner: Runner) -> Resu
         return decode(runner.run(job.on_text(ir, passes), command.deadline).or_raise())
 
     destination = os.path.join(command.cwd, options.value("o", "-"))
-    if "f" not in options.switches:
-        check_replaceable(destination)
+    if "f" not in options.switches and os.path.isfile(destination):
+        read_replaceable(destination, force=False)
+        user_files.check_writable(destination)
     paused = Paused(run_passes, job.passes, place[1], int(place[2] or 1), loads)
     test = paused._test(os.path.dirname(destination))
     return Result(test, b"" if paused.resumes_exactly else encode(f"dxil-opt: warning: {INEXACT}\n"))

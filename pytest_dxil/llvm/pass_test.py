@@ -6,10 +6,11 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
+from pytest_dxil import user_files
 from pytest_dxil.checks.render import LIT_KEYWORDS
 from pytest_dxil.checks.telling import thorough_checks
+from pytest_dxil.errors import InputError
 from pytest_dxil.llvm.errors import LlvmError
 
 FORMAT_VERSION = 1
@@ -29,18 +30,18 @@ def render_test(before: str, after: str, tested: str, ran: str, remaining: str, 
     notes = [
         f"; Paused by dxil-opt (test format {FORMAT_VERSION}) after: {ran or 'no pass'}",
         f"; To resume: {tool} -passes={_quote(remaining)} < %s",
+        user_files.empty_seal("dxil-opt"),
     ]
-    return "\n".join([*runs, *notes, "", *(f"; {directive}" for directive in directives), "", before])
+    text = "\n".join([*runs, *notes, "", *(f"; {directive}" for directive in directives), "", before])
+    return user_files.sealed(text.rstrip() + "\n")
 
 
-def check_replaceable(path: str | os.PathLike[str]) -> None:
-    """Refuse to write over a file that is not a paused test of ours, such as the input."""
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        return
-    version = re.search(rb"^; Paused by dxil-opt \(test format (\d+)\)", Path(path).read_bytes(), re.MULTILINE)
-    if not version or int(version[1]) > FORMAT_VERSION:
-        what = f"has test format {int(version[1])}, from a newer pytest-dxil" if version else "is not a paused test"
-        raise LlvmError(f"this file {what}: -f or force=True replaces it", path)
+def read_replaceable(path: str | os.PathLike[str], *, force: bool) -> bytes:
+    """Refuse to write over a file that is not a paused test as we wrote it, such as the input."""
+    try:
+        return user_files.read_replaceable(path, "dxil-opt", force=force)
+    except InputError as error:
+        raise LlvmError(error.cause, error.path, error.line) from None
 
 
 def _unused_prefix(prefix: str, text: str) -> str:

@@ -9,11 +9,11 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from pytest_dxil import user_files
 from pytest_dxil.checks.ir import without_comment
-from pytest_dxil.files import write_atomically
 from pytest_dxil.llvm.capi import encode
 from pytest_dxil.llvm.errors import LlvmError
-from pytest_dxil.llvm.pass_test import check_replaceable, render_test
+from pytest_dxil.llvm.pass_test import read_replaceable, render_test
 from pytest_dxil.llvm.pipeline_text import split, unparse
 
 INEXACT = "resuming gives other IR than a straight run: the pipeline's state, or its order over functions, is lost"
@@ -53,11 +53,10 @@ class Paused:
         return list(map(without_comment, straight)) == list(map(without_comment, resumed))
 
     def write_test(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
-        """Write a RUN-line test of the pass, which fails without it. Only `force` replaces another kind of file."""
-        if not force:
-            check_replaceable(path)
+        """Write a RUN-line test of the pass, which fails without it. Only `force` erases a person's work."""
+        old = read_replaceable(path, force=force)
         test, exact = self._test(os.path.dirname(os.path.abspath(path))), self.resumes_exactly
-        write_atomically(path, test)
+        user_files.replace(path, test, seen=old)
         if not exact:
             warnings.warn(INEXACT, stacklevel=2)
         return Path(path)

@@ -112,9 +112,9 @@ def test_format_1_is_still_written_run_and_replaced(opt, tmp_path):
     test = tmp_path / "t.ll"
     test.write_text(FORMAT_1)
     assert passes_under_lit(test)
-    outcome = opt(
-        "-passes=mem2reg,instcombine,globaldce", "-pause-before=instcombine,1", tmp_path / "in.ll", "-o", "t.ll"
-    )
+    words = ["-passes=mem2reg,instcombine,globaldce", "-pause-before=instcombine,1", tmp_path / "in.ll", "-o", "t.ll"]
+    assert opt(*words, "-f").exit_code == 0
+    outcome = opt(*words)
     assert (outcome.exit_code, outcome.stderr) == (0, b"")
     assert test.read_text().split("\n")[1:3] == FORMAT_1.split("\n")[1:3]
     assert "; CHECK-NEXT: [[Z:%[^ ,)]+]] = shl i32 [[X]], 1{{$}}\n" in test.read_text()
@@ -131,7 +131,11 @@ def test_the_test_finds_loaded_passes_from_its_own_folder(opt, tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "message"),
-    [(IR, "is not a paused test"), (FORMAT_1.replace("format 1", "format 2"), "format 2, from a newer")],
+    [
+        (IR, "not made by dxil-opt"),
+        ("; dxil-opt format 1, digest 0123456789abcdef.\n; CHECK-NOT: mine\n", "edited by hand"),
+        ("; dxil-opt format 2, digest .\n", "format 2"),
+    ],
 )
 def test_other_files_are_replaced_only_by_force(llvm, opt, tmp_path, old, message):
     test = tmp_path / "t.ll"

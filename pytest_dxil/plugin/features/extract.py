@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from pytest_dxil import user_files
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import automatic, record
 from pytest_dxil.extract.api import InexactResume
@@ -51,14 +52,14 @@ class ExtractItem(pytest.Item):
         self.result, self.notes = None, {}
         self._skip_with_the_shader()
         path = self._directive.test_path
-        old = record.read_if_there(path)
+        old = user_files.read(path) or b""
         new = _extracted(self, self._directive, old)
         if record.is_same_test(old, new):
             return
         if is_updating(self.config):
             from pytest_dxil.plugin.run.changes import apply_change
 
-            stored = record.read_replaceable(path, force=False)
+            stored = user_files.read_replaceable(path, record.COMMAND, force=False)
             if apply_change(self, path, stored, automatic.replacement(path, stored, new)):
                 if note := record.TestFile.parse(new, path).note:
                     self.warn(InexactResume(f"{path.name}: {note}"))
