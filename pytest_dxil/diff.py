@@ -23,6 +23,8 @@ class Change(NamedTuple):
 
 def pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
     """Return the indices of the items that stay, in order."""
+    if old == new:
+        return [(index, index) for index in range(len(old))]
     numbers: dict[Hashable, int] = {}
     left, right = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
     found: list[tuple[int, int]] = []

@@ -31,6 +31,8 @@ class AsmFunction:
     """Those after it, in the same form."""
     preceding: str
     """The text since the label of the function before."""
+    lines: range
+    """Those of the label and the body."""
 
 
 def functions(output: str) -> list[AsmFunction]:
@@ -45,7 +47,8 @@ def functions(output: str) -> list[AsmFunction]:
         if label:
             end = next((index for index in range(at + 1, stop) if _END.match(lines[index])), stop)
             tables = _tables(lines[start:at]), _tables(lines[end:stop])
-            found.append(AsmFunction(name, label, comment, lines[at + 1 : end], *tables, "\n".join(lines[previous:at])))
+            preceding = "\n".join(lines[previous:at])
+            found.append(AsmFunction(name, label, comment, lines[at + 1 : end], *tables, preceding, range(at, end)))
             previous = at
     return found
 

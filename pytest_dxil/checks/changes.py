@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import difflib
 import enum
 from collections.abc import Callable
 from dataclasses import replace
 
+from pytest_dxil import diff
 from pytest_dxil.checks import Value
 from pytest_dxil.checks.ir import symbol_of
 from pytest_dxil.checks.listing import Line, Listing, is_in_table
 from pytest_dxil.checks.module import Module
 from pytest_dxil.checks.render import Pieces
-
-_EXACT_DIFF_LINES = 1500
-"""Past it, the commonest lines are left out of the search for matches, which would take quadratic time."""
 
 
 class Depth(enum.Enum):
@@ -58,19 +55,13 @@ class Changes:
     def _compare(self, old: list[int], new: list[int]) -> None:
         old_keys = [_key(self._before.lines[index]) for index in old]
         new_keys = [_key(self.after.lines[index]) for index in new]
-        if old_keys == new_keys:
-            self._aligned.update(zip(old, new, strict=True))
-            return
-        matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=len(new) > _EXACT_DIFF_LINES)
-        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-            if tag == "equal":
-                self._aligned.update(zip(old[old_start:old_end], new[new_start:new_end], strict=True))
-                continue
-            self.changed.update(new[new_start:new_end])
-            place = new[new_start] if new_start < len(new) else len(self.after.lines)
-            for line in (self._before.lines[index] for index in old[old_start:old_end]):
+        self._aligned.update((old[i], new[j]) for i, j in diff.pairs(old_keys, new_keys))
+        for went, came in diff.changes(old_keys, new_keys):
+            self.changed.update(new[index] for index in came)
+            place = new[came.start] if came.start < len(new) else len(self.after.lines)
+            for line in (self._before.lines[old[index]] for index in went):
                 self.gone.add(line.shape)
-                if line.function not in self.after.bodies if line.is_header else tag == "delete":
+                if line.function not in self.after.bodies if line.is_header else not came:
                     self.deleted.append((place, line))
 
     def _compare_operands(self, old: Line, index: int) -> None:

@@ -1,18 +1,17 @@
-"""Compares two prints of LLVM IR, in which a value that only got another number or name is the same value."""
+"""Compares two outputs of a compiler, in which a value that only got another number or name is the same value."""
 
 from __future__ import annotations
 
-import difflib
 import functools
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_dxil.checks.ir_lines import Listing
+from pytest_dxil.checks.forms import Forms
+from pytest_dxil.checks.read import Language, Output, language_of, read
+from pytest_dxil.diff import pairs
 
 CONTEXT_LINES = 3
-_LINES_MATCHED_EXACTLY = 600
-"""In a longer stretch the commonest lines start no match, since that takes quadratic time."""
 
 
 class Row(NamedTuple):
@@ -23,13 +22,18 @@ class Row(NamedTuple):
     changed: bool
 
 
+def diff(old: str, new: str) -> Diff:
+    """Return how two texts differ. The result is false if they are equal but for numbering."""
+    languages = {language_of(old), language_of(new)} - {Language.TEXT}
+    language = languages.pop() if len(languages) == 1 else Language.TEXT
+    return Diff(read(old, language), read(new, language))
+
+
 class Diff:
-    def __init__(self, old: Listing, new: Listing) -> None:
+    def __init__(self, old: Output, new: Output, rows: list[Row] | None = None) -> None:
+        """`rows` are those of an earlier diff of the same two."""
         self.old, self.new = old, new
-        pairs = list(_aligned(old, new))
-        partners = dict(pairs)
-        same = [(left, right) for left, right in pairs if _has_same_operands(old, new, left, right, partners)]
-        self.rows = list(_rows(same, old, new))
+        self.rows = list(_rows(old.forms, new.forms)) if rows is None else rows
 
     @functools.cached_property
     def removed(self) -> list[int]:
@@ -52,7 +56,7 @@ class Diff:
 
     def _hunk(self, rows: list[Row]) -> Iterator[str]:
         first = next(row for row in rows if row.changed)
-        function = self.new.functions[first.new or 0] if first.old is None else self.old.functions[first.old]
+        function = self.new.owners[first.new or 0] if first.old is None else self.old.owners[first.old]
         yield f"@@ {function}".rstrip()
         for changed, group in itertools.groupby(rows, key=lambda row: row.changed):
             run = list(group)
@@ -61,39 +65,31 @@ class Diff:
             yield from (" +"[changed] + self.new.lines[row.new] for row in run if row.new is not None)
 
 
-def _aligned(old: Listing, new: Listing) -> Iterator[tuple[int, int]]:
+def _aligned(old: Forms, new: Forms, left: range, right: range, tier: int = 0) -> Iterator[tuple[int, int]]:
     """Pair the lines that tell most about themselves first, and then those between by less and less."""
-
-    def pairs(left: range, right: range, tier: int) -> Iterator[tuple[int, int]]:
-        if not left or not right or tier == len(old.keys):
-            return
-        done_left, done_right = left.start, right.start
-        one, other = old.keys[tier][left.start : left.stop], new.keys[tier][right.start : right.stop]
-        for start_left, start_right, size in _matching_blocks(one, other):
-            start_left, start_right = start_left + left.start, start_right + right.start
-            yield from pairs(range(done_left, start_left), range(done_right, start_right), tier + 1)
-            done_left, done_right = start_left + size, start_right + size
-            yield from zip(range(start_left, done_left), range(start_right, done_right), strict=True)
-
-    return pairs(range(len(old.lines)), range(len(new.lines)), 0)
+    if not left or not right or tier == len(old.keys):
+        return
+    done_left, done_right = left.start, right.start
+    for i, j in pairs(old.keys[tier][left.start : left.stop], new.keys[tier][right.start : right.stop]):
+        if left[i] > done_left and right[j] > done_right:
+            yield from _aligned(old, new, range(done_left, left[i]), range(done_right, right[j]), tier + 1)
+        yield left[i], right[j]
+        done_left, done_right = left[i] + 1, right[j] + 1
+    yield from _aligned(old, new, range(done_left, left.stop), range(done_right, right.stop), tier + 1)
 
 
-def _matching_blocks(one: Sequence[Hashable], other: Sequence[Hashable]) -> Sequence[tuple[int, int, int]]:
-    if one == other:
-        return [(0, 0, len(one))]
-    return difflib.SequenceMatcher(None, one, other, autojunk=len(other) > _LINES_MATCHED_EXACTLY).get_matching_blocks()
-
-
-def _has_same_operands(old: Listing, new: Listing, left: int, right: int, partners: dict[int, int]) -> bool:
+def _has_same_operands(old: Forms, new: Forms, left: int, right: int, partners: dict[int, int]) -> bool:
     return old.shapes[left] == new.shapes[right] and all(
         (partners.get(was[0]), was[1]) == now for was, now in zip(old.operands[left], new.operands[right], strict=True)
     )
 
 
-def _rows(same: list[tuple[int, int]], old: Listing, new: Listing) -> Iterator[Row]:
+def _rows(old: Forms, new: Forms) -> Iterator[Row]:
+    partners = dict(_aligned(old, new, range(len(old.shapes)), range(len(new.shapes))))
+    same = [pair for pair in partners.items() if _has_same_operands(old, new, *pair, partners)]
     moved = old.unordered & new.unordered
     done_left = done_right = 0
-    for left, right in [*same, (len(old.lines), len(new.lines))]:
+    for left, right in [*same, (len(old.shapes), len(new.shapes))]:
         lefts, rights = range(done_left, left), range(done_right, right)
         gone = [index for index in lefts if old.shapes[index] not in moved]
         come = [index for index in rights if new.shapes[index] not in moved]
@@ -102,6 +98,6 @@ def _rows(same: list[tuple[int, int]], old: Listing, new: Listing) -> Iterator[R
             went = [index for index in lefts if old.shapes[index] in moved]
             came = [index for index in rights if new.shapes[index] in moved]
             yield from (Row(*pair, changed=False) for pair in itertools.zip_longest(went, came))
-        if left < len(old.lines):
+        if left < len(old.shapes):
             yield Row(left, right, changed=False)
         done_left, done_right = left + 1, right + 1

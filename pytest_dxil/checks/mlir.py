@@ -17,7 +17,7 @@ SPLIT_MARKER = r"^\s*// -----"
 
 _NAME = r"[-\w$.]+"
 _STRING = r'"(?:\\.|[^"\\])*"'
-_FUNCTION = re.compile(
+FUNCTION = re.compile(
     rf"\s*(?:(?:\w+\.)*func|\w+\.(?:module|named_sequence|kernel|graph|class)(?=[^@]*@{_NAME}\())\s[\w\s<>]*"
     rf"(?P<name>@(?:{_NAME}|{_STRING}))\(?"
     rf'|\s*"(?:\w+\.)*func"\(\) <\{{[^%]*?(?P<generic>sym_name = {_STRING})'
@@ -62,7 +62,7 @@ def stretches(output: str) -> list[Stretch]:
             found[-1].lines.append([raw.rstrip()] if raw.strip() else [])
             comments.append(False)
             continue
-        if start := _FUNCTION.match(line):
+        if start := FUNCTION.match(line):
             label = start[0][start.start("generic") if start["generic"] and "#" in start[0] else 0 :].strip()
             found.append(Stretch(found[-1].part, start["name"] or start["generic"], label))
             scopes.start_function()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pytest_dxil.checks.ir_diff import Diff
-from pytest_dxil.checks.ir_lines import Listing
+from pytest_dxil.checks.read import Output
 
 _SHOWN_LINES = 4
 """Of each side."""
@@ -32,7 +32,7 @@ def edits_of(diff: Diff, where: str) -> list[Edit]:
     edits: dict[str, Edit] = {}
     for name, old, new in _hunks(diff):
         if name not in edits:
-            function = diff.old.functions[old[0]] if old else diff.new.functions[new[0]]
+            function = diff.old.owners[old[0]] if old else diff.new.owners[new[0]]
             edits[name] = Edit(name, ", in ".join(filter(None, [where, function])), _shown(diff, old, new))
     return list(edits.values())
 
@@ -66,16 +66,16 @@ def _twins(diff: Diff, old: list[int], new: list[int]) -> dict[int, int]:
     """Pair the lines that are the same, but for their values."""
     waiting = defaultdict(list)
     for at in reversed(new):
-        waiting[diff.new.functions[at], diff.new.shapes[at]].append(at)
-    return {at: twins.pop() for at in old if (twins := waiting.get((diff.old.functions[at], diff.old.shapes[at])))}
+        waiting[diff.new.owners[at], diff.new.forms.shapes[at]].append(at)
+    return {at: twins.pop() for at in old if (twins := waiting.get((diff.old.owners[at], diff.old.forms.shapes[at])))}
 
 
-def _uses(listing: Listing, line: int, definitions: set[int]) -> bool:
-    return any(origin in definitions for origin, _ in listing.operands[line])
+def _uses(listing: Output, line: int, definitions: set[int]) -> bool:
+    return any(origin in definitions for origin, _ in listing.forms.operands[line])
 
 
-def _shapes(listing: Listing, lines: list[int]) -> str:
-    return "\n".join(listing.shapes[at] for at in lines)
+def _shapes(listing: Output, lines: list[int]) -> str:
+    return "\n".join(listing.forms.shapes[at] for at in lines)
 
 
 def _name(old: str, new: str) -> str:

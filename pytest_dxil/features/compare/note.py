@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from pytest_dxil.checks.ir_diff import Diff, Row
-from pytest_dxil.checks.ir_lines import Listing
+from pytest_dxil.checks.read import Language, Output
 from pytest_dxil.dxil.counts import count_instructions, count_operations
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.compare.edits import Edit, edits_of
@@ -77,16 +77,14 @@ class Note:
     def diffs(self) -> list[tuple[str, Diff]]:
         try:
             text = zlib.decompressobj().decompress(base64.b64decode(self.views), _MOST_VIEW_BYTES) or b"[]"
-            return [(str(where), _Stored(old, new, rows)) for where, old, new, rows in json.loads(text)]
+            return [(str(where), _stored(old, new, rows)) for where, old, new, rows in json.loads(text)]
         except (TypeError, ValueError, zlib.error):
             raise InputError("the diffs of a comparison are damaged") from None
 
 
-class _Stored(Diff):
-    def __init__(self, old: list[str], new: list[str], rows: list[list[Any]]) -> None:
-        self.old, self.new = Listing.__new__(Listing), Listing.__new__(Listing)
-        self.old.lines, self.new.lines = list(map(str, old)), list(map(str, new))
-        self.rows = [Row(*row) for row in rows]
+def _stored(old: list[str], new: list[str], rows: list[list[Any]]) -> Diff:
+    sides = (Output(list(map(str, lines)), Language.TEXT) for lines in (old, new))
+    return Diff(next(sides), next(sides), [Row(*row) for row in rows])
 
 
 @contextlib.contextmanager

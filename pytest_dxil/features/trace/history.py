@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 from pytest_dxil.checks.ir_diff import Diff
-from pytest_dxil.checks.ir_lines import Listing, Reader
+from pytest_dxil.checks.read import Language, Output, read
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.extract.pipeline import Invocation, flags_of
@@ -99,15 +99,14 @@ class History:
                 )
         self.invocations = invocations[:count]
         self._prints = prints
-        self._reader = Reader()
 
     @property
-    def start(self) -> Listing:
-        return self._reader.read(self._prints[0])
+    def start(self) -> Output:
+        return read(self._prints[0])
 
     @property
-    def end(self) -> Listing:
-        return self._reader.read(self._prints[-1])
+    def end(self) -> Output:
+        return read(self._prints[-1])
 
     def texts(self) -> Iterator[tuple[str, str]]:
         """Yield who made each different print, and the print."""
@@ -116,7 +115,9 @@ class History:
 
     def stages(self, among: Container[Invocation] | None = None) -> Iterator[Stage]:
         for invocation, before, after in self._steps():
-            if (among is None or invocation in among) and (diff := Diff(*map(self._reader.read, (before, after)))):
+            if (among is None or invocation in among) and (
+                diff := Diff(read(before, Language.LLVM), read(after, Language.LLVM))
+            ):
                 yield Stage(invocation, diff)
 
     def _steps(self) -> Iterator[tuple[Invocation, str, str]]:

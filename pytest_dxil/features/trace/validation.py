@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pytest_dxil.checks.ir_lines import Listing, Reader
+from pytest_dxil.checks.read import Language, Output, read
 from pytest_dxil.extract.compilers import CompilerFailed, text_of
 from pytest_dxil.extract.pipeline import Invocation
 from pytest_dxil.features.trace import jobs
@@ -46,9 +46,11 @@ def _complains_after(replay: Replay, invocation: Invocation, ending: Ending) -> 
 def _writer_of(instruction: str, stages: list[Stage]) -> Invocation | None:
     """Return the last pass that wrote a line like `instruction` where there was none."""
     # After the module, whose types it names.
-    wanted = _ATTACHMENTS.sub("", Reader().read("\n".join([*stages[-1].diff.new.lines, instruction])).shapes[-1])
+    wanted = _ATTACHMENTS.sub(
+        "", read("\n".join([*stages[-1].diff.new.lines, instruction]), Language.LLVM).forms.shapes[-1]
+    )
 
-    def has_it(listing: Listing) -> bool:
-        return any(_ATTACHMENTS.sub("", shape) == wanted for shape in listing.shapes)
+    def has_it(listing: Output) -> bool:
+        return any(_ATTACHMENTS.sub("", shape) == wanted for shape in listing.forms.shapes)
 
     return next((each.invocation for each in stages[::-1] if has_it(each.diff.new) and not has_it(each.diff.old)), None)

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_dxil.checks.ir_diff import Diff
-from pytest_dxil.checks.ir_lines import Reader
+from pytest_dxil.checks.read import read
 
 OLD = """\
 %pair = type { i32, i32 }
@@ -39,16 +39,15 @@ CASES = {
 
 @pytest.mark.parametrize(("edits", "expected"), CASES.values(), ids=CASES)
 def test_what_counts_as_a_change(edits, expected):
-    new, reader = OLD, Reader()
+    new = OLD
     for old_text, new_text in edits:
         new = new.replace(old_text, new_text)
-    diff = Diff(reader.read(OLD), reader.read(new))
+    diff = Diff(read(OLD), read(new))
     assert [line[0] + line[1:].strip() for line in diff.unified() if line[0] in "+-"] == expected
     assert sorted(row.old for row in diff.rows if row.old is not None) == list(range(len(diff.old.lines)))
     assert sorted(row.new for row in diff.rows if row.new is not None) == list(range(len(diff.new.lines)))
 
 
 def test_an_instruction_changes_with_the_content_of_its_metadata():
-    reader = Reader()
-    diff = Diff(reader.read(OLD), reader.read(OLD.replace("i32 9", "i32 8")))
+    diff = Diff(read(OLD), read(OLD.replace("i32 9", "i32 8")))
     assert "mul" in diff.new.lines[diff.added[0]]
