@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 
-from pytest_dxil.dxc import elf
+from pytest_dxil.system import elf
 from pytest_dxil.system.programs import LIBRARY_PATH_VARIABLE
 
 LIBRARY_NAME = {"win32": "dxcompiler.dll", "darwin": "libdxcompiler.dylib"}.get(sys.platform, "libdxcompiler.so")

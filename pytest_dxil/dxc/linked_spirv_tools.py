@@ -10,9 +10,9 @@ import functools
 from collections.abc import Mapping
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 
-from pytest_dxil.dxc import elf
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
+from pytest_dxil.system import elf
 
 # The values of -fspv-target-env, as spv_target_env.
 TARGETS = {

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pytest_dxil.dxc import elf, tree
+from pytest_dxil.dxc import tree
 from pytest_dxil.dxc.executables import LIBRARY_NAME, library_of
 from pytest_dxil.errors import InputError
+from pytest_dxil.system import elf
 
 
 class _Demo(NamedTuple):

@@ -11,9 +11,9 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_dxil.dxc import elf
 from pytest_dxil.features.watch import kinds
 from pytest_dxil.features.watch.messages import Inputs
+from pytest_dxil.system import elf
 from pytest_dxil.system.programs import LIBRARY_PATH_VARIABLE, find_program
 from pytest_dxil.transcript import Step
 

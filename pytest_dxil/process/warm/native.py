@@ -25,6 +25,7 @@ from pytest_dxil.process.warm.images import Images, Part, large_parts
 from pytest_dxil.process.warm.server import Refused, await_answer, seconds_to_load
 from pytest_dxil.process.warm.stamps import Stamps
 from pytest_dxil.process.warm.streams import stand_in, was_written
+from pytest_dxil.system import elf
 
 SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_shim.abi3.so")
 _HARMLESS_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_BIND_NOW")
@@ -128,21 +129,19 @@ def _check_loading(command: Command) -> None:
     """Refuse where the loader would ignore the shim, and so run the tool, or would act for each process."""
     assert command.executable
     with open(command.executable, "rb") as file:
-        head = file.read(4096)
-        mode = os.fstat(file.fileno()).st_mode
-    if not head.startswith(b"\x7fELF"):
-        raise Refused("it is neither a native executable nor a script for this environment's Python")
+        if file.read(4) != elf.MAGIC[:4]:
+            raise Refused("it is neither a native executable nor a script for this environment's Python")
     if not os.path.exists(SHIM):
         raise Refused("pytest-dxil was installed without its C shim, which needs a C compiler and glibc 2.34")
-    if mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(command.executable):
+    if os.stat(command.executable).st_mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(command.executable):
         raise Refused("it is setuid, setgid or has capabilities")
-    shim = Path(SHIM).read_bytes()
-    if shim_edition().encode() not in shim:  # It would misread our requests, and run the tool with wrong arguments.
-        raise Refused("the C shim was built from other sources: install pytest-dxil again")
-    if _machine(shim[:20]) != _machine(head):
-        raise Refused("it is built for another machine")
-    if b"/ld-linux" not in _interpreter(command.executable, head):
-        raise Refused("it is linked statically, or not with glibc")
+    with elf.mapped(SHIM) as shim, elf.mapped(command.executable) as program:
+        if shim.find(shim_edition().encode()) < 0:  # It would misread our requests, and run the tool wrongly.
+            raise Refused("the C shim was built from other sources: install pytest-dxil again")
+        if elf.machine(shim) != elf.machine(program):
+            raise Refused("it is built for another machine")
+        if "/ld-linux" not in elf.loader(program):
+            raise Refused("it is linked statically, or not with glibc")
     for name in command.env:
         if name.startswith(("LD_", "PYTEST_DXIL_STOP_AFTER")) and name not in _HARMLESS_LOADER_VARIABLES:
             raise Refused(f"{name} is set, and acts when a process is loaded")
@@ -161,21 +160,3 @@ def _has_capabilities(path: str) -> bool:
         return bool(os.getxattr(path, "security.capability"))
     except OSError:
         return False
-
-
-def _machine(head: bytes) -> bytes:
-    return head[4:6] + head[18:20]
-
-
-def _interpreter(path: str, head: bytes) -> bytes:
-    """The PT_INTERP of a 64-bit ELF file, or nothing."""
-    try:
-        table, entry_size, count = struct.unpack_from("=32xQ14xHH", head)
-        with open(path, "rb") as file:
-            for index in range(count):
-                kind, offset, size = struct.unpack("=I4xQ16xQ", os.pread(file.fileno(), 40, table + index * entry_size))
-                if kind == 3:
-                    return os.pread(file.fileno(), min(size, 4096), offset)
-    except (struct.error, OverflowError):
-        pass
-    return b""
