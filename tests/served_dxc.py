@@ -9,7 +9,7 @@ from references import program
 
 from pytest_dxil.command import Command
 from pytest_dxil.dxc.locate import choose
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 from pytest_dxil.system.quoting import split_words
 
 PIXEL_SHADER = "float4 main() : SV_Target { return 1; }\n"

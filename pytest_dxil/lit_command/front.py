@@ -18,7 +18,7 @@ from pytest_dxil.lit_command.run import Progress
 from pytest_dxil.report.annotation import annotation
 from pytest_dxil.report.junit import xml_text
 from pytest_dxil.report.tally import all_skipped_warning
-from pytest_dxil.run.suite.patches.command import take_over
+from pytest_dxil.run.suite.patches import take_over
 
 _REFUSED = {
     "valgrindArgs": ("--vg-arg", "commands that are served in process cannot run under Valgrind"),

@@ -21,10 +21,9 @@ from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.run.suite.gtest.blame import run_cases
-from pytest_dxil.run.suite.gtest.cases import list_cases, lit_name_of, program_of
 from pytest_dxil.run.suite.gtest.output import DamagedReport, read_report
-from pytest_dxil.run.suite.gtest.program import Manners
-from pytest_dxil.run.suite.patches.googletest import take_over_googletest
+from pytest_dxil.run.suite.gtest.program import Manners, list_cases, lit_name_of, program_of
+from pytest_dxil.run.suite.patches import take_over_googletest
 from pytest_dxil.run.suite.variables import Choices
 from pytest_dxil.transcript import Transcript, Verdict
 

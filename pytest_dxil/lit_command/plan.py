@@ -14,8 +14,8 @@ from typing import Any
 import lit.discovery
 import lit.LitConfig
 
+from pytest_dxil.run.suite import older_lits
 from pytest_dxil.run.suite.discovery import Folder, Suites
-from pytest_dxil.run.suite.patches import older_lits
 from pytest_dxil.run.suite.settings import Settings, fault_of
 
 _STOCK_SETTINGS = lit.LitConfig.LitConfig

@@ -56,7 +56,7 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    from pytest_dxil.plugin.xdist.workers import Controller
+    from pytest_dxil.plugin.workers import Controller
 
     Controller.of(node.config).attach(node)
 

@@ -50,7 +50,7 @@ class Protocol:
         runtime = runtime_of(self._config)
         runtime.environment = dict(os.environ)
         if runtime.is_worker:
-            from pytest_dxil.plugin.xdist.workers import Worker
+            from pytest_dxil.plugin.workers import Worker
 
             self._worker = Worker.connect(self._config, self._summary.header())
         self._resume_collector()

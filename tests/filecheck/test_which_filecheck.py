@@ -13,7 +13,7 @@ from suites import run_pytest, with_llvm_tools, write
 from pytest_dxil.command import Command
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.run.tools import filecheck
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 
 LAUNCHER = """
 #include <string.h>

@@ -10,9 +10,8 @@ from pytest_dxil.process import pump
 from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.run.suite.gtest import blame
 from pytest_dxil.run.suite.gtest.batches import Batches
-from pytest_dxil.run.suite.gtest.cases import list_cases
 from pytest_dxil.run.suite.gtest.output import CaseResult, read_listing
-from pytest_dxil.run.suite.gtest.program import Program
+from pytest_dxil.run.suite.gtest.program import Program, list_cases
 from pytest_dxil.transcript import Verdict
 
 ROUGH = ["Rough.First", "Rough.FailsEarly", "Rough.Culprit", "Rough.Last"]

@@ -5,7 +5,7 @@ import random
 import pytest
 from suites import BASH_CONFIG, lit_verdicts, run_pytest, with_llvm_tools, write
 
-from pytest_dxil.run.shell.plain_bash import parse_plain_bash
+from pytest_dxil.run.shell.syntax import parse_plain_bash
 
 CRASH = "sh -c 'kill -SEGV $$'"
 PLAIN = {

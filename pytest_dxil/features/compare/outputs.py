@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pytest_dxil.features.compare.other import CHECKERS
 from pytest_dxil.limits import MAX_OUTPUT_BYTES
-from pytest_dxil.run.suite.leftovers import remove
+from pytest_dxil.run.suite.percent_t import remove
 from pytest_dxil.system.programs import program_name
 from pytest_dxil.transcript import RunLine, Transcript, Verdict
 

@@ -7,8 +7,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin.collect import without_config
-from pytest_dxil.plugin.collect.directories import SuiteDirectory
-from pytest_dxil.plugin.collect.harness import HarnessDirectory
+from pytest_dxil.plugin.collect.directories import HarnessDirectory, SuiteDirectory
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.run.suite.discovery import Folder
 

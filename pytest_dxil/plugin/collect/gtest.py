@@ -12,7 +12,7 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.run.items import Home, LitItem
-from pytest_dxil.run.suite.gtest import cases as gtest
+from pytest_dxil.run.suite.gtest import program as gtest
 from pytest_dxil.run.suite.gtest.batches import Batches
 from pytest_dxil.run.suite.gtest.blame import run_cases
 from pytest_dxil.run.suite.gtest.output import CaseResult, Results

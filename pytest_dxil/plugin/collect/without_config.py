@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from pytest_dxil.plugin import options
-from pytest_dxil.plugin.collect.base import TestDirectory
+from pytest_dxil.plugin.collect.directories import TestDirectory
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of

@@ -24,7 +24,7 @@ from pytest_dxil.plugin.options import path_setting
 from pytest_dxil.plugin.run.again import dxc_session
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.run.suite.leftovers import owned_by
+from pytest_dxil.run.suite.percent_t import owned_by
 from pytest_dxil.run.tools.builtin import DXC_NAMES
 from pytest_dxil.run.tools.dxc import DxcTools
 from pytest_dxil.run.variant import Variant

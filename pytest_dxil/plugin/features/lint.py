@@ -13,12 +13,11 @@ from pytest_dxil.features.lint import linter
 from pytest_dxil.features.lint.findings import Finding, IniSilences
 from pytest_dxil.filecheck.records import Dialect
 from pytest_dxil.plugin import options
-from pytest_dxil.plugin.collect.directories import SuiteDirectory
-from pytest_dxil.plugin.collect.harness import HarnessDirectory
+from pytest_dxil.plugin.collect.directories import HarnessDirectory, SuiteDirectory
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
 from pytest_dxil.report.text import shown_path, to_text
-from pytest_dxil.run.suite.patches.loading import loaded_configs
+from pytest_dxil.run.suite.patches import loaded_configs
 from pytest_dxil.transcript import Transcript, Verdict
 
 

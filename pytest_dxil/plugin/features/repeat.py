@@ -12,7 +12,7 @@ import pytest
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.run.suite.groups import take_place
+from pytest_dxil.run.suite.locks import take_place
 
 _ORIGINAL = pytest.StashKey[str]()
 _ALREADY_COPIED = types.SimpleNamespace(_pytest_duplicated=True)

@@ -10,7 +10,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import LitItem, ScriptItem
 from pytest_dxil.report.comparison import Observations, differing, observe, show_difference
-from pytest_dxil.run.suite.leftovers import owned_by
+from pytest_dxil.run.suite.percent_t import owned_by
 from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Transcript, Verdict
 

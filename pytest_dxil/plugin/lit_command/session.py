@@ -47,7 +47,7 @@ class _Output:
 
         config.stash[PLAN] = self._plan
         if config.getoption("numprocesses", None):
-            from pytest_dxil.plugin.xdist.workers import GIVEN_ORDER
+            from pytest_dxil.plugin.workers import GIVEN_ORDER
 
             self._packed = self._plan.pack()
             tests = enumerate(self._plan.tests)

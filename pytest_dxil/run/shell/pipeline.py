@@ -15,7 +15,7 @@ from pytest_dxil.process.pump import Flow, Pump
 from pytest_dxil.run.shell.stage import Job, ScriptAborted, Stage, Stream, Target
 from pytest_dxil.run.shell.written import Written
 from pytest_dxil.run.tools import cat_diff
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 from pytest_dxil.run.tools.not_ import negate
 from pytest_dxil.transcript import Step
 

@@ -5,40 +5,32 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
-from pytest_dxil.run.shell.bash_hints import bash_hint
-from pytest_dxil.run.shell.bash_rules import BashRules
-from pytest_dxil.run.shell.lit_rules import LitRules
 from pytest_dxil.run.shell.pipeline import PipelineRun
 from pytest_dxil.run.shell.stage import Job, ScriptAborted, Stage
-from pytest_dxil.run.shell.syntax import Chain, ScriptLine, Words, parse_as_lit
+from pytest_dxil.run.shell.syntax import Chain, ScriptLine, Words
 from pytest_dxil.run.shell.written import Written
 from pytest_dxil.run.tools.unbuilt import NeedsProgram, with_bare_names
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
 _COMPARER = re.compile(r"\b(?:diff|cmp|(?:md5|sha\d+|ck)sum)\b")
-Rules = LitRules | BashRules
-
 _NUL = "the RUN line holds a NUL byte, which no command can be given"
 
 
-def run_in_lit_shell(job: Job, lines: Sequence[ScriptLine], cwd: str, env: Mapping[str, str]) -> Transcript:
-    try:
-        chains = [parse_as_lit(line, job.path, sys.platform == "win32") for line in lines]
-    except InputError as error:
-        transcript = Transcript(job.path, Verdict.UNRESOLVED, error=error)
-        failed = [line.text for line in lines if line.number == error.line]
-    else:
-        transcript = run_chains(job, LitRules(job, cwd, env), lines, chains)
-        failed = [line.text for line in transcript.lines if line.exit_code or transcript.error][-1:]
-    if failed and transcript.verdict.is_failure:
-        transcript.reason = transcript.reason or bash_hint(failed[0])
-    return transcript
+class Rules(Protocol):
+    """What the words of a stage mean in one shell: lit's or bash."""
+
+    drains_pipes: bool
+    """Whether output that nobody reads is read to its end, where bash would send SIGPIPE."""
+
+    def start_line(self, text: str) -> None: ...
+
+    def prepare(self, words: Words, alone: bool, files: contextlib.ExitStack) -> Stage | Step: ...
 
 
 def run_chains(job: Job, rules: Rules, lines: Sequence[ScriptLine], chains: Sequence[Chain]) -> Transcript:

@@ -1,15 +1,16 @@
-"""One stage of a pipeline that is ready to start, and what it is made from."""
+"""Makes one stage of a pipeline ready to start, and finds what serves its command."""
 
 from __future__ import annotations
 
 import contextlib
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
 from pytest_dxil.command import Command, Tool
 from pytest_dxil.process.time_limit import time_limit
+from pytest_dxil.run.tools import not_, utilities
 from pytest_dxil.run.tools.toolbox import Toolbox
 from pytest_dxil.transcript import Route, Step
 
@@ -96,3 +97,44 @@ def _path_of(target: Target | None) -> str | None:
         return None
     # On Windows lit opens a file by the long form of its path, which would equal no other path of the test.
     return str(target.name).replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")
+
+
+def new_stage(
+    job: Job, argv: Sequence[str], executable: str | None, env: Mapping[str, str], cwd: str, streams: Redirections
+) -> Stage:
+    """Return the stage for a program. If it has neither a tool nor an executable, the command was not found."""
+    command = Command(
+        argv=tuple(argv),
+        env=env,
+        cwd=cwd,
+        executable=executable,
+        test_path=job.path,
+        config=job.config,
+        merge_stderr=streams.stdout is streams.stderr,
+        deadline=job.deadline,
+        _overlay=job.overlay,
+        _stderr_is_read=streams.stderr is not Stream.LOG,
+        _may_be_compared=job.compares_files,
+    )
+    stage = Stage(command=command, streams=streams)
+    while inner := _look_through(job, stage):
+        stage.prefix += stage.command.argv[: -len(inner.argv)]
+        stage.command = inner
+    stage.tool = job.tools.find(stage.command)
+    if stage.tool is None and stage.negations and stage.command.executable is None:
+        stage.negations.pop()
+        stage.tool = not_.not_found
+    return stage
+
+
+def _look_through(job: Job, stage: Stage) -> Command | None:
+    """Return the command that a `not` or an `env` would start, if the shell may start it in their place."""
+    command = stage.command
+    if command.name not in ("not", "env") or not job.tools.may_look_through(command):
+        return None
+    if command.name == "not":
+        expects_crash, inner = not_.inner(command)
+        stage.negations += [expects_crash] if inner else []
+        return inner
+    inner = utilities.started_by_env(command)
+    return inner if inner and (inner.executable or job.tools.find(inner)) else None  # The real one tells the fault.

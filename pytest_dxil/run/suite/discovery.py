@@ -19,13 +19,12 @@ import lit.TestingConfig
 import lit.TestRunner
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.run.suite import older_lits, patches
 from pytest_dxil.run.suite.dxc_tree.plain_checkout import NamedLibrary, advice, load_suite, unconfigured_suite_at
-from pytest_dxil.run.suite.patches import loading, older_lits
-from pytest_dxil.run.suite.settings import Settings, fault_of
-from pytest_dxil.run.suite.site_config_hint import with_site_config_hint
+from pytest_dxil.run.suite.settings import Settings, fault_of, with_site_config_hint
 
 older_lits.install()
-loading.pass_over_namesakes()
+patches.pass_over_namesakes()
 _NEVER_SEARCHED = ("Output", ".svn", ".git")
 _STOCK_RUNNER = {name: value for name, value in vars(lit.TestRunner).items() if callable(value)}
 _STOCK_EXECUTE = lit.formats.ShTest.execute
@@ -114,7 +113,7 @@ class Suites:
         self._local_configs: dict[Any, Any] = {}
         self._llvm_configs: dict[Any, Any] = {}
         self._broken: dict[Any, InputError] = {}
-        loading.skip_test_times()
+        patches.skip_test_times()
 
     def config_in(self, folder: str | Path) -> str | None:
         path: str | None = lit.discovery.dirContainsTestSuite(str(folder), self.settings)

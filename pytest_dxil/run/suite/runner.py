@@ -14,15 +14,17 @@ from lit import TestRunner
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import Scratch
-from pytest_dxil.run.shell.script import run_in_lit_shell
+from pytest_dxil.run.shell.lit_shell import run_in_lit_shell
 from pytest_dxil.run.shell.stage import Job
 from pytest_dxil.run.shell.syntax import ScriptLine
-from pytest_dxil.run.suite.directives import Unsupported, read_directives
 from pytest_dxil.run.suite.discovery import Folder, Suites
 from pytest_dxil.run.suite.formats import run_format
-from pytest_dxil.run.suite.leftovers import Leftovers
+from pytest_dxil.run.suite.locks import take_place
 from pytest_dxil.run.suite.moved import read_from, with_moved_paths
+from pytest_dxil.run.suite.percent_t import Leftovers
+from pytest_dxil.run.suite.run_lines import Unsupported, read_directives
 from pytest_dxil.run.suite.substitution import Expander, Rule, rules_of
+from pytest_dxil.run.suite.xfail_and_retries import apply_xfail, with_retries
 from pytest_dxil.run.tools.toolbox import Toolbox
 from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript, Verdict
@@ -75,7 +77,7 @@ class Runner:
                     transcript = self._run_script(folder, test, path, options)
                 else:
                     transcript = self._run_format(folder, test, path)
-            _apply_xfail(test, transcript)
+            apply_xfail(test, transcript)
         except Unsupported as unsupported:
             return Transcript(path, Verdict.UNSUPPORTED, reason=str(unsupported))
         except InputError as error:
@@ -91,8 +93,6 @@ class Runner:
         group = group(test) if callable(group) else group
         if group is None or not (places := self._suites.settings.parallelism_groups.get(group)):
             return contextlib.nullcontext()
-        from pytest_dxil.run.suite.groups import take_place
-
         return take_place(self._locks, str(group), places)
 
     def expand(self, test: Any, directives: list[Any]) -> list[ScriptLine]:
@@ -124,13 +124,10 @@ class Runner:
         env = {variable: value for variable, value in env.items() if value is not None}
         uses_output = any("Output" in line.text for line in lines)
         with self._leftovers.removed(output, source, name, uses_output):
-            for attempt in range(max(test.allowed_retries, 0) + 1):
-                transcript = self._attempt(test, lines, cwd, env, self._new_job(path, output, config, options))
-                transcript.attempts = attempt + 1
-                if transcript.verdict is not Verdict.FAIL:
-                    break
-        if transcript.attempts > 1 and transcript.verdict is Verdict.PASS:
-            transcript.verdict = Verdict.FLAKYPASS
+            transcript = with_retries(
+                lambda: self._attempt(test, lines, cwd, env, self._new_job(path, output, config, options)),
+                test.allowed_retries,
+            )
         if transcript.verdict is Verdict.TIMEOUT and (seconds := self.timeout_of(config)):
             transcript.reason = f"the limit is {seconds:g} s"
         return transcript
@@ -186,12 +183,3 @@ class Runner:
             os.makedirs(output, exist_ok=True)
         with self._leftovers.removed(output, *os.path.split(path)):
             return run_format(test, self._suites.settings, self.timeout_of(test.config))
-
-
-def _apply_xfail(test: Any, transcript: Transcript) -> None:
-    try:
-        expected = test.xfails and test.isExpectedToFail()
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    if expected:
-        transcript.expect_failure(", ".join(test.xfails))

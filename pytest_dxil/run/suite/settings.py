@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import TracebackType
 from typing import Any
 
+import lit.discovery
 import lit.LitConfig
 
 import pytest_dxil
@@ -16,6 +19,11 @@ from pytest_dxil.errors import InputError
 
 _LIT_FOLDER = os.path.dirname(lit.__file__) + os.sep
 _OUR_FOLDER = os.path.join(pytest_dxil.__path__[0], "")
+_LACKS_A_SETTING = re.compile(r"AttributeError: '(?:NoneType|TestingConfig)' object|No site specific")
+_HINT = (
+    "This config seems to need the lit.site.cfg.py that a build writes for it. Run the same folder of the build tree,\n"
+    "or add --lit-site-config BUILD/.../lit.site.cfg.py (the ini key lit_site_configs keeps that)."
+)
 
 
 class Settings(lit.LitConfig.LitConfig):  # type: ignore[misc]
@@ -80,3 +88,14 @@ def _at_caller(message: str, frames: Sequence[traceback.FrameSummary]) -> InputE
     outside = [frame for frame in frames if not frame.filename.startswith((_LIT_FOLDER, _OUR_FOLDER))]
     frame = next(reversed(in_config or outside), None)
     return InputError(message, frame.filename, frame.lineno) if frame else InputError(message)
+
+
+def with_site_config_hint(error: InputError, argument: str, settings: Any) -> InputError:
+    """Add advice if the config was loaded without the site config that a build writes for it."""
+    folders = (Path(argument), *Path(argument).parents)
+    found = next(filter(None, (lit.discovery.dirContainsTestSuite(str(each), settings) for each in folders)), None)
+    if not found or ".site." in Path(found).name:
+        return error
+    if _LACKS_A_SETTING.match(error.cause) or any(Path(found).parent.glob("lit.site.cfg*.in")):
+        return InputError(f"{error.cause}\n{_HINT}", error.path, error.line)
+    return error

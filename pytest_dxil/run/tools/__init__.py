@@ -1,1 +1,1 @@
-"""Serves a command in process, with one module for each command."""
+"""Serves a command in process, where that gives exactly what its executable would."""

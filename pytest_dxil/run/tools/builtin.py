@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pytest_dxil.command import Command, Tool
-from pytest_dxil.run.tools import count, echo, not_, split_file, true_false, unbuilt
-from pytest_dxil.run.tools.declined import Declined
-from pytest_dxil.run.tools.identity import require_llvm_utility, require_system_program
+from pytest_dxil.run.tools import not_, unbuilt, utilities
+from pytest_dxil.run.tools.identity import Declined, require_llvm_utility, require_system_program
 
 if TYPE_CHECKING:
     from pytest_dxil.run.tools.dxc import DxcTools
@@ -17,11 +16,15 @@ if TYPE_CHECKING:
 
 DXC_NAMES = ("dxc", "dxopt", "dxv", "dxa", "dxl", "dxr")
 _LLVM_UTILITIES: dict[str, tuple[Tool, tuple[bytes, ...]]] = {
-    "count": (count.serve, count.MARKS),
+    "count": (utilities.count, utilities.COUNT_MARKS),
     "not": (not_.serve, not_.MARKS),
-    "split-file": (split_file.serve, split_file.MARKS),
+    "split-file": (utilities.split_file, utilities.SPLIT_FILE_MARKS),
 }
-_SYSTEM_PROGRAMS: dict[str, Tool] = {"echo": echo.serve, "false": true_false.serve, "true": true_false.serve}
+_SYSTEM_PROGRAMS: dict[str, Tool] = {
+    "echo": utilities.echo,
+    "false": utilities.true_or_false,
+    "true": utilities.true_or_false,
+}
 
 
 class BuiltinTools:

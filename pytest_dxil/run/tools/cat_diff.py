@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import lit.builtin_commands
 
 from pytest_dxil.command import Command, Outcome
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 
 NAMES = ("cat", "diff")
 _LARGEST_IN_PROCESS = 4 << 20  # A process reads more without the worker's holding all of it.

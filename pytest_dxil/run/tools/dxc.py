@@ -19,7 +19,7 @@ from pytest_dxil.dxc.spirv_text import NoDisassembler
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 from pytest_dxil.process.isolation import ChildCrashed
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 from pytest_dxil.run.tools.unbuilt import NeedsProgram, unbuilt_tools_of
 from pytest_dxil.system.programs import find_program
 from pytest_dxil.system.quoting import split_words

@@ -13,7 +13,7 @@ from pytest_dxil.llvm.passes import Analysis, Pass
 from pytest_dxil.llvm.registry import PASSES_VARIABLE, Registry, to_variable
 from pytest_dxil.llvm.runner import Runner
 from pytest_dxil.process.scripts import is_installed
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 
 
 class LlvmTools:

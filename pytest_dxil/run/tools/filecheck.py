@@ -11,8 +11,8 @@ from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.versions import OnlyTheExecutable, require_not_later
 from pytest_dxil.limits import LimitExceeded
-from pytest_dxil.run.tools.declined import Declined
 from pytest_dxil.run.tools.filecheck_identity import Identity, identify
+from pytest_dxil.run.tools.identity import Declined
 
 if TYPE_CHECKING:
     from pytest_dxil.filecheck.records import CheckRun

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from pytest_dxil import filecheck
 from pytest_dxil.command import Command
 from pytest_dxil.filecheck.versions import FOLLOWED, NEWEST, OLDEST
-from pytest_dxil.run.tools.declined import Declined
-from pytest_dxil.run.tools.identity import holds
+from pytest_dxil.run.tools.identity import Declined, holds
 
 # From FileCheck's `main`, so they are in the executable even where the rest is in a shared library.
 _MARKS = (b"FileCheck error: '", b" to use from check file", b"File to check (defaults to stdin)")

@@ -7,7 +7,10 @@ import mmap
 import os
 
 from pytest_dxil.command import Command
-from pytest_dxil.run.tools.declined import Declined
+
+
+class Declined(Exception):
+    """Leaves a command to its executable, before any side effect. The argument says why, and `-v` shows it."""
 
 
 def require_llvm_utility(command: Command, *marks: bytes) -> None:

@@ -15,7 +15,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.run.tools import not_, unbuilt
 from pytest_dxil.run.tools.builtin import DXC_NAMES, BuiltinTools
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 
 _READS_INPUT = ("FileCheck", "count")
 _BOOT = "import json, sys; s = json.loads(sys.argv[1]); sys.path[:] = s['path']; import {0}; {0}.serve(s, sys.argv[2:])"

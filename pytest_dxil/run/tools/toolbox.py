@@ -10,8 +10,7 @@ from pytest_dxil.command import Command, Tool
 from pytest_dxil.process.launcher import Launcher, Process
 from pytest_dxil.run.tools import not_
 from pytest_dxil.run.tools.builtin import DXC_NAMES
-from pytest_dxil.run.tools.declined import Declined
-from pytest_dxil.run.tools.identity import require_llvm_utility, require_system_program
+from pytest_dxil.run.tools.identity import Declined, require_llvm_utility, require_system_program
 from pytest_dxil.run.tools.unbuilt import MAY_BE_ANOTHER, unbuilt_tools_of
 from pytest_dxil.transcript import Route
 

@@ -1,14 +1,15 @@
-"""What a stage means in lit's internal shell. Its built-ins and redirections are lit's own code."""
+"""Runs a script as lit's internal shell does. The built-ins and redirections are lit's own code."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import os
+import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
 import lit.builtin_commands
@@ -16,13 +17,13 @@ import lit.util
 from lit import InprocBuiltins, ShCommands, ShellEnvironment, TestRunner
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.run.shell.programs import new_stage
-from pytest_dxil.run.shell.stage import Job, Redirections, ScriptAborted, Stage, Stream, Target
-from pytest_dxil.run.shell.syntax import Words
+from pytest_dxil.run.shell.script import run_chains
+from pytest_dxil.run.shell.stage import Job, Redirections, ScriptAborted, Stage, Stream, Target, new_stage
+from pytest_dxil.run.shell.syntax import ScriptLine, Words, parse_as_lit
 from pytest_dxil.run.tools import cat_diff
 from pytest_dxil.run.tools.not_ import negate_as_lit
 from pytest_dxil.system.programs import passing_over_namesakes
-from pytest_dxil.transcript import Route, Step
+from pytest_dxil.transcript import Route, Step, Transcript, Verdict
 
 _SCRIPTS = os.path.dirname(os.path.abspath(lit.builtin_commands.__file__))
 _BUILT_INS: dict[str, Callable[[Any, Any], Any]] = {
@@ -33,6 +34,32 @@ _BUILT_INS: dict[str, Callable[[Any, Any], Any]] = {
         for name in ("cd", "echo", "export", "mkdir", "popd", "pushd", "rm", "ulimit", "umask")
     },
 }
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
+_AS_COMMAND = r"(?:^|[|;&])\s*"
+_ADVICE = {
+    r"(\|&)": "write 2>&1 |",
+    r"(\$\(|`)": "send the output to a file, and read that with %{readfile:FILE}",
+    r"([<>]\()": "send the output to a file",
+    r"(<<<?)": "use echo and a pipe",
+    r"(\$[A-Z_]{2,}\b|\$\{\w+\})": "use a substitution, such as one that DEFINE: makes",
+    rf"{_AS_COMMAND}([A-Za-z_]\w*=)": "put env before it",
+    rf"{_AS_COMMAND}(\(|\{{(?=\s))": "give each command a RUN line of its own",
+    rf"{_AS_COMMAND}(for|while|if|case|source|unset|set)\s": "move this into a script",
+}
+
+
+def run_in_lit_shell(job: Job, lines: Sequence[ScriptLine], cwd: str, env: Mapping[str, str]) -> Transcript:
+    try:
+        chains = [parse_as_lit(line, job.path, sys.platform == "win32") for line in lines]
+    except InputError as error:
+        transcript = Transcript(job.path, Verdict.UNRESOLVED, error=error)
+        failed = [line.text for line in lines if line.number == error.line]
+    else:
+        transcript = run_chains(job, LitRules(job, cwd, env), lines, chains)
+        failed = [line.text for line in transcript.lines if line.exit_code or transcript.error][-1:]
+    if failed and transcript.verdict.is_failure:
+        transcript.reason = transcript.reason or _bash_hint(failed[0])
+    return transcript
 
 
 class LitRules:
@@ -170,3 +197,12 @@ def _redirect(words: Words, state: Any, files: contextlib.ExitStack) -> Redirect
         raise ScriptAborted("standard error cannot be redirected to standard input")
     errors: Target = {subprocess.PIPE: Stream.LOG, subprocess.STDOUT: Stream.PIPE}.get(stderr, stderr)
     return Redirections(stdin, Stream.PIPE if stdout == subprocess.PIPE else stdout, errors)
+
+
+def _bash_hint(text: str) -> str:
+    """Return a sentence on the first syntax of bash in a line, which lit's shell takes for plain words."""
+    unquoted = _QUOTED.sub("''", text)
+    for pattern, advice in _ADVICE.items():
+        if found := re.search(pattern, unquoted):
+            return f"{found[1]!r} is bash's syntax, and this suite runs in lit's shell, which lacks it: {advice}"
+    return ""

@@ -1,4 +1,4 @@
-"""LLVM's `split-file`."""
+"""The plain uses of the system's `echo`, `true`, `false` and `env`, and LLVM's `count` and `split-file`."""
 
 from __future__ import annotations
 
@@ -8,9 +8,46 @@ import shutil
 from dataclasses import dataclass
 
 from pytest_dxil.command import Command, Outcome, failure
-from pytest_dxil.run.tools.declined import Declined
+from pytest_dxil.run.tools.identity import Declined
 
-MARKS = (b"no part separator was found", b"part name cannot have leading or trailing space")
+COUNT_MARKS = (b"usage: %s <expected line count>", b"invalid count argument")
+SPLIT_FILE_MARKS = (b"no part separator was found", b"part name cannot have leading or trailing space")
+
+
+def echo(command: Command, stdin: bytes) -> Outcome:
+    words = command.argv[1:]
+    if (words and words[0].startswith("-")) or any("\\" in word for word in words):
+        raise Declined("systems differ on options and escapes")
+    return Outcome(0, os.fsencode(" ".join(words) + "\n"))
+
+
+def true_or_false(command: Command, stdin: bytes) -> Outcome:
+    if len(command.argv) > 1:
+        raise Declined("systems differ on its arguments")
+    return Outcome(int(command.name == "false"))
+
+
+def started_by_env(command: Command) -> Command | None:
+    """Return the command to start, or None for a use that only the real `env` knows."""
+    argv, env = command.argv[1:], dict(command.env)
+    while argv[:1] == ("-u",) and len(argv) > 1:
+        env.pop(argv[1], None)
+        argv = argv[2:]
+    while argv and argv[0].find("=") > 0 and not argv[0].startswith("-"):
+        name, _, value = argv[0].partition("=")
+        env[name], argv = value, argv[1:]
+    return command._starting(argv, env) if argv and not argv[0].startswith(("-", "=")) else None
+
+
+def count(command: Command, stdin: bytes) -> Outcome:
+    program = command.argv[0]
+    if len(command.argv) != 2:
+        return failure(2, f"usage: {program} <expected line count>")
+    number = re.match(r"\s*[-+]?\d+", command.argv[1], re.ASCII)  # With no digit at all it expects 0 lines.
+    if number and number[0] != command.argv[1]:
+        return failure(2, f"{program}: invalid count argument '{command.argv[1]}'")
+    expected, lines = int(number[0]) % (1 << 64) if number else 0, stdin.count(b"\n")
+    return Outcome(0) if lines == expected else failure(1, f"Expected {expected} lines, got {lines}.")
 
 
 @dataclass(slots=True)
@@ -19,7 +56,7 @@ class _Part:
     lines: list[bytes]
 
 
-def serve(command: Command, stdin: bytes) -> Outcome:
+def split_file(command: Command, stdin: bytes) -> Outcome:
     options = [arg.lstrip("-") for arg in command.argv[1:] if arg.startswith("-") and arg != "-"]
     operands = [arg for arg in command.argv[1:] if not arg.startswith("-") or arg == "-"]
     if not set(options) <= {"leading-lines", "no-leading-lines"} or len(operands) != 2 or not all(operands):

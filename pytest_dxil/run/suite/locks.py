@@ -1,12 +1,11 @@
-"""Tells whether another run is in the middle of the same test, and so is using its temporary files.
-
-Each test has a few bytes of one lock file, and each run of it holds one of them. The system frees those of a dead run.
-"""
+"""Locks between processes: between two runs of one test, and for `lit_config.parallelism_groups`."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import hashlib
+import itertools
 import os
 import sys
 import time
@@ -31,8 +30,11 @@ else:
 
 
 @contextlib.contextmanager
-def occupy(output: str, name: str, if_alone: Callable[[], None]) -> Iterator[None]:
-    """Call `if_alone` unless another run has the test `name` of this `Output` folder. None can begin meanwhile."""
+def lock_test(output: str, name: str, if_alone: Callable[[], None]) -> Iterator[None]:
+    """Call `if_alone` unless another run has the test `name` of this `Output` folder. None can begin meanwhile.
+
+    Each test has a few bytes of one lock file, and each run holds one of them. The system frees those of a dead run.
+    """
     first = zlib.crc32(os.fsencode(name)) % (1 << 27) * _MOST_RUNS
     with contextlib.ExitStack() as stack:
         try:
@@ -57,3 +59,20 @@ def _take(descriptor: int, offset: int) -> bool:
             raise
         return False
     return True
+
+
+@contextlib.contextmanager
+def take_place(folder: str, group: str, places: int) -> Iterator[None]:
+    """Hold one of the `places` of a group, each of which is a lock file in a folder that all workers see."""
+    import filelock  # Slow to import.
+
+    stem = os.path.join(folder, "group-" + hashlib.sha256(group.encode()).hexdigest()[:16])
+    for turn in itertools.count():
+        lock = filelock.FileLock(f"{stem}-{turn % places}.lock")
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(timeout=0 if turn < places else 0.02, poll_interval=0.01)
+            break
+    try:
+        yield
+    finally:
+        lock.release()

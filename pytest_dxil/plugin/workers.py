@@ -24,13 +24,14 @@ from pytest_dxil.plugin.private.xdist import (
     ControllerLink,
     WorkerLink,
     deal_no_crashed_test_again,
+    exit_code_of,
     finish_a_dead_workers_copy,
 )
 from pytest_dxil.plugin.report.summary import Summary, stored_durations
 from pytest_dxil.plugin.run.cargo import cargo_of
 from pytest_dxil.plugin.run.listeners import Listeners
 from pytest_dxil.plugin.run.runtime import runtime_of
-from pytest_dxil.plugin.xdist.accounts import Accounts
+from pytest_dxil.system.exit_codes import ending_of
 
 if TYPE_CHECKING:
     from pytest_dxil.plugin.run.items import LitItem
@@ -191,7 +192,7 @@ class Controller:
             options.load_report_features(self._config)
             gc.freeze()  # pytest ends with two full collections, while no worker has anything to do.
             if header and (terminal := self._config.pluginmanager.get_plugin("terminalreporter")):
-                terminal.write_line("\r" * bool(terminal.isatty) + "\n".join(header))
+                terminal.write_line(("\r" if terminal.isatty else "") + "\n".join(header))
 
     def _replay(self, node: Any, link: ControllerLink, passes: bytes) -> None:
         self._received[node] += len(passes)
@@ -200,3 +201,61 @@ class Controller:
             self._listeners.start(report.nodeid, report.location)
             self._listeners.finish(report)
             link.complete(record[0], report.duration)
+
+
+class Accounts:
+    """Fails the run unless each collected test was reported exactly once."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.has_our_tests = False
+        self._collected: Sequence[str] = ()
+        self._copies = 1
+        """How often each test is to run."""
+        self._reported: Counter[str] = Counter()
+        self._last: dict[Any, tuple[str, object]] = {}
+        self._deaths = 0
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodeready(self, node: Any) -> None:
+        self._copies = node.workerinput["workercount"] if self._config.getoption("dist") == "each" else 1
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._collected = self._collected or ids
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # A worker's reports of one item come in a row: its phases, its subtests, and the repeats that a plugin makes.
+        worker, name = getattr(report, "node", None), report.nodeid
+        last = self._last.get(worker, ("", None))
+        this = name, getattr(report, "item_index", last[1])
+        if str(report.outcome) == "rerun" and report.when not in ("setup", "call"):  # It is dealt again, after a crash.
+            self._reported[name] -= this == last
+        elif this != last:
+            self._last[worker] = this
+            self._reported[name] += 1
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
+        self._deaths += 1
+        if self.has_our_tests and (exit_code := exit_code_of(getattr(report, "node", None))) is not None:
+            report.longrepr = f"{report.longrepr}: it {ending_of(exit_code)}"
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        """A run that is stopped on purpose raises, and so is not held to account."""
+        done = yield
+        never = "it was collected and never run"
+        if self._deaths:
+            never += f": {self._deaths} workers died before its turn"
+        for name, count in Counter(self._collected if self.has_our_tests else ()).items():
+            if (reported := self._reported[name]) != (due := count * self._copies):
+                cause = f"it was reported {_times(reported)}, and not {_times(due)}" if reported else never
+                path = name.partition("::")[0]
+                report = pytest.TestReport(name, (path, None, path), {}, "failed", cause, "setup")
+                self._config.hook.pytest_runtest_logreport(report=report)
+        return done
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"

@@ -1,4 +1,4 @@
-"""Removes what an earlier run left under a test's `%t`, so that it cannot make the test pass."""
+"""The temporary files of a test, `%t`. What an earlier run left there is removed, or it could make the test pass."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import stat
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 
-from pytest_dxil.run.suite.tenancy import occupy
+from pytest_dxil.run.suite.locks import lock_test
 
 
 class Leftovers:
@@ -23,7 +23,7 @@ class Leftovers:
         """Put this around the test. While another run is in the same test, its files are left alone, as under lit."""
         if not is_used:
             return nullcontext()
-        return occupy(output, name, if_alone=lambda: self._remove(output, source, name))
+        return lock_test(output, name, if_alone=lambda: self._remove(output, source, name))
 
     def _remove(self, output: str, source: str, name: str) -> None:
         if (output, name) in self._started:

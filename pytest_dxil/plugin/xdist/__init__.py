@@ -1,1 +1,0 @@
-"""Deals tests to the workers of xdist, and brings their results back."""

@@ -1,0 +1,126 @@
+"""Our changes to lit: to how it loads a suite, and for `dxil-lit` to its `main` and its GoogleTest format."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import lit.formats
+import lit.LitConfig
+import lit.llvm.config
+import lit.Test
+import lit.TestingConfig
+import lit.util
+
+from pytest_dxil.system.programs import passing_over_namesakes
+
+_CORES_WHEN_SHARDED = 16
+Tests = list[Any]
+
+
+def pass_over_namesakes() -> None:
+    """A config that looks for `FileCheck` must not find the `filecheck` that was installed with us."""
+    search = lit.util.which
+
+    @functools.wraps(search)
+    def which(command: str, paths: str | None = None) -> str | None:
+        return passing_over_namesakes(search, command, os.environ.get("PATH", "") if paths is None else paths)
+
+    lit.util.which = which
+
+
+def skip_test_times() -> None:
+    """pytest keeps its own times, and lit's file for a large suite takes long to read."""
+    lit.Test.read_test_times = lambda *args: {}
+
+
+@functools.cache
+def loaded_configs() -> list[str]:
+    """Return a list of `lit.llvm`'s own config, which grows by each file that lit loads from the first call on."""
+    paths: list[str] = [lit.llvm.config.__file__]
+    load = lit.TestingConfig.TestingConfig.load_from_path
+
+    @functools.wraps(load)
+    def recording(config: Any, path: str, lit_config: Any) -> None:
+        paths.append(path)
+        load(config, path, lit_config)
+
+    lit.TestingConfig.TestingConfig.load_from_path = recording
+    return paths
+
+
+def take_over(options: argparse.Namespace, settings: Callable[..., Any], execute: Callable[[Any], None]) -> None:
+    """Make `main` use these options and this kind of `lit_config`, and hand its `lit.run.Run` to `execute`."""
+    import lit.main  # With all of lit's reports, which only `dxil-lit` needs.
+
+    stock_settings = lit.LitConfig.LitConfig
+
+    def settings_once(**arguments: Any) -> Any:
+        lit.LitConfig.LitConfig = stock_settings  # A config may make one of its own.
+        return settings(**arguments)
+
+    lit.cl_arguments.parse_args = lambda: options
+    lit.LitConfig.LitConfig = settings_once
+    lit.run.Run._execute = lambda run, deadline: execute(run)
+    if options.shard:
+        _make_shards_exact(options)
+
+
+def _make_shards_exact(options: argparse.Namespace) -> None:
+    """lit deals tests after sorting and filtering them by the last run, and cuts GoogleTest binaries by core count."""
+    import lit.main
+
+    deal, list_binaries = lit.main.filter_by_shard, lit.formats.GoogleTest.getTestsInDirectory
+    only_failed, options.filterFailed = options.filterFailed, False
+
+    def deal_by_name(tests: list[Any], *arguments: Any) -> list[Any]:
+        share = set(deal(sorted(tests, key=lambda test: test.getFullName()), *arguments))
+        return [test for test in tests if test in share and (test.previous_failure or not only_failed)]
+
+    @functools.wraps(list_binaries)
+    def list_as_on_any_machine(*arguments: Any) -> list[Any]:
+        count_cores, lit.util.usable_core_count = lit.util.usable_core_count, lambda: _CORES_WHEN_SHARDED
+        try:
+            return list(list_binaries(*arguments))
+        finally:
+            lit.util.usable_core_count = count_cores
+
+    lit.main.filter_by_shard = deal_by_name
+    lit.formats.GoogleTest.getTestsInDirectory = list_as_on_any_machine
+
+
+def take_over_googletest(
+    is_ours: Callable[[Any], bool],
+    count: Callable[[str, Any, Any], int | None],
+    fill: Callable[[Tests], Iterable[Any]],
+    unfold: Callable[[Tests], Tests],
+) -> None:
+    """lit cuts each binary into pieces by its number of cases, and after the run puts the cases in their place.
+
+    `count` gets a binary's path, `lit_config` and `config`. `fill` gets the pieces of a folder and returns those to
+    keep. `unfold` replaces the pieces that it knows in a list of tests. `is_ours` chooses the configs for this.
+    """
+    kind = lit.formats.GoogleTest
+    stock_count, stock_list, stock_unfold = (
+        kind.get_num_tests,
+        kind.getTestsInDirectory,
+        kind.post_process_shard_results,
+    )
+
+    def counting(self: Any, path: str, settings: Any, config: Any) -> Any:
+        return count(path, settings, config) if is_ours(config) else stock_count(self, path, settings, config)
+
+    @functools.wraps(stock_list)
+    def listing(*arguments: Any) -> Iterator[Any]:
+        return iter(fill(list(stock_list(*arguments))))
+
+    def unfolding(selected: Tests, discovered: Tests) -> Any:
+        unfolded, before = unfold(selected), set(selected)
+        cases = [test for test in unfolded if test not in before]
+        return stock_unfold(unfolded, discovered + cases)
+
+    kind.get_num_tests, kind.getTestsInDirectory = counting, listing
+    kind.post_process_shard_results = staticmethod(unfolding)

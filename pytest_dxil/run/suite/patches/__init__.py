@@ -1,1 +1,0 @@
-"""Every change that we make to the `lit` package."""
