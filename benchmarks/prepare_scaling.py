@@ -10,10 +10,9 @@ import time
 
 from pytest_dxil.llvm import capi
 from pytest_dxil.llvm.locate import find_library
-from pytest_dxil.llvm.passes import BUILT_IN
+from pytest_dxil.llvm.passes import BUILT_IN, Registry
 from pytest_dxil.llvm.pipeline import Pipeline
 from pytest_dxil.llvm.reading import read
-from pytest_dxil.llvm.registry import Registry
 
 SIZES = (10_000, 30_000, 100_000)
 

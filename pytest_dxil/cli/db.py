@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_dxil.dxil import generators, load, lookup
+from pytest_dxil.dxil import load, rendering
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
 
@@ -35,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="dxil-db", description="The DXIL database and what is generated from it.")
     commands = parser.add_subparsers(required=True, metavar="{gen,show,update}")
 
-    kinds = "\n".join(f"  {name:13}{kind.summary}" for name, kind in generators.KINDS.items())
+    kinds = "\n".join(f"  {name:13}{kind.summary}" for name, kind in rendering.KINDS.items())
     gen = commands.add_parser(
         "gen", help="generate a file", epilog=f"kinds:\n{kinds}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -61,12 +61,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _gen(args: argparse.Namespace) -> int:
-    kind = generators.find_kind(args.kind)
+    kind = rendering.find_kind(args.kind)
     if args.html and not args.kind.startswith("docs-"):
         raise InputError(f"--html is for docs-spec, and {args.kind} is C++")
-    text = generators.generate(kind, load(args.dxc_source))
+    text = rendering.generate(kind, load(args.dxc_source))
     if args.kind == "docs-spec" and (args.html or (args.output or "").lower().endswith((".html", ".htm"))):
-        text = generators.rst_to_html(text)
+        text = rendering.rst_to_html(text)
     if args.output in (None, "-"):
         _print(text)
     else:
@@ -75,7 +75,7 @@ def _gen(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> int:
-    _print(lookup.show(load(args.dxc_source), args.name))
+    _print(rendering.show(load(args.dxc_source), args.name))
     return 0
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from pytest_dxil.filecheck.process import run_on_process_streams
+from pytest_dxil.filecheck.driver import run_on_process_streams
 
 
 def main() -> int:

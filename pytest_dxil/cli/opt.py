@@ -9,10 +9,8 @@ import sys
 
 from pytest_dxil.command import Command, Outcome
 from pytest_dxil.errors import InputError
-from pytest_dxil.llvm.opt_command import run_opt
-from pytest_dxil.llvm.opt_options import parse_options
-from pytest_dxil.llvm.passes import BUILT_IN
-from pytest_dxil.llvm.registry import PASSES_VARIABLE, inherit_passes
+from pytest_dxil.llvm.opt_command import parse_options, run_opt
+from pytest_dxil.llvm.passes import BUILT_IN, PASSES_VARIABLE, inherit_passes
 from pytest_dxil.llvm.runner import Runner
 
 

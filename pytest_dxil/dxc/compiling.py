@@ -6,7 +6,7 @@ import codecs
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_dxil.dxc import containers, linked_spirv_tools
+from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.commands import dxc, dxc_options
 from pytest_dxil.dxc.commands.dxc_outputs import Outputs
@@ -92,7 +92,7 @@ def _compile(run: Run, options: Options, source: Blob) -> Product:
         return product._replace(text=result.text)
     binary = blob.data
     if options.has("spirv"):
-        return product._replace(binary=binary, text=linked_spirv_tools.plain_text(run.library, binary, options))
+        return product._replace(binary=binary, text=spirv_text.plain_text(run.library, binary, options))
     has_code = not options.profile.startswith("rootsig") and not options.has("metal")
     text = run.library.disassemble(blob) if has_code else b""
     return product._replace(binary=binary, text=text, unstripped=_unstripped(binary, result))

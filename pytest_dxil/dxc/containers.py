@@ -1,4 +1,4 @@
-"""DXIL containers: reading their parts, and editing them through the library."""
+"""DXIL containers and PDBs: reading their parts and sources, and editing them through the library."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pytest_dxil.dxc import interfaces
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library, Source
-from pytest_dxil.dxc.results import Result
+from pytest_dxil.dxc.results import Blob, Result
 
 MAGIC = b"DXBC"
 PROGRAM, DEBUG_INFO, PRIVATE_DATA, ROOT_SIGNATURE = b"DXIL", b"ILDB", b"PRIV", b"RTS0"
@@ -85,3 +85,38 @@ class ContainerBuilder:
     def build(self) -> Result:
         """With a new root signature, this also checks it against the shader."""
         return self._builder.get(Result, 6)
+
+
+class Pdb:
+    """IDxcPdbUtils."""
+
+    def __init__(self, library: Library, content: Source) -> None:
+        self._utils = library.create(*interfaces.PDB_UTILS)
+        self._utils.call(3, library.blob(content))
+
+    def sources(self) -> dict[str, Blob]:
+        return {name: self._utils.get(Blob, 5, index) for index, name in enumerate(self._strings(4, 6))}
+
+    @property
+    def flags(self) -> list[str]:
+        return self._strings(7, 8)
+
+    @property
+    def defines(self) -> list[str]:
+        return self._strings(13, 14)
+
+    @property
+    def profile(self) -> str:
+        return self._utils.get_string(15, counted=True)
+
+    @property
+    def entry(self) -> str:
+        return self._utils.get_string(16, counted=True)
+
+    @property
+    def main_file(self) -> str:
+        return self._utils.get_string(17, counted=True)
+
+    def _strings(self, count_slot: int, item_slot: int) -> list[str]:
+        count = self._utils.get_number(count_slot)
+        return [self._utils.get_string(item_slot, index, counted=True) for index in range(count)]

@@ -6,21 +6,23 @@ import ctypes
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from ctypes import byref, c_uint32, c_void_p
+from ctypes import POINTER, byref, c_uint32, c_void_p
 from typing import Any, NamedTuple
 
 from pytest_dxil.dxc import interfaces
 from pytest_dxil.dxc.com import (
+    E_FAIL,
+    E_NOINTERFACE,
     Borrowed,
     ComError,
     ComObject,
     MissingClass,
     ends_in_fault,
     guid,
+    method_type,
     take_string,
     wide_strings,
 )
-from pytest_dxil.dxc.includes import IncludeHandler
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Result
 
 Source = bytes | Blob
@@ -29,6 +31,11 @@ Includes = Mapping[str, bytes] | Callable[[str], Blob | None] | None
 
 # The timers of -ftime-report and the profiler of -ftime-trace stay on, and would report earlier compiles.
 _LEAKING_OPTIONS = "-ftime-"
+
+_Query = method_type(c_uint32, c_void_p, c_void_p, POINTER(c_void_p))
+_Count = method_type(c_uint32, c_void_p)
+_Load = method_type(c_uint32, c_void_p, ctypes.c_wchar_p, POINTER(c_void_p))
+_ADD_REF = 1
 
 
 class Pass(NamedTuple):
@@ -130,10 +137,18 @@ class Library:
         common = self._compile_arguments(arguments, defines, includes)
         return self._compiler.get(Result, 4, self.blob(source), name, *common)
 
-    def try_arguments(self, arguments: Sequence[str]) -> Result:
-        """Compile no source through IDxcCompiler3, which adds nothing to the arguments."""
-        no_source = (ctypes.c_size_t * 3)()
-        return self._compiler_3.get(Result, 3, no_source, *wide_strings(arguments), None, guid(interfaces.RESULT))
+    def check_options(self, words: Sequence[str]) -> Result:
+        """Return the errors and warnings that the executable's own code has for these options, without compiling.
+
+        It adds two options that fail the last of the checks. IDxcCompiler3 adds none of its own.
+        """
+        no_source, arguments = (ctypes.c_size_t * 3)(), wide_strings([*words, "-Zss", "-Zsb"])
+        return self._compiler_3.get(Result, 3, no_source, *arguments, None, guid(interfaces.RESULT))
+
+    def has_option(self, option: str) -> bool:
+        """Tell whether this release knows the option, and was built with what it needs."""
+        errors = self.check_options([option]).errors
+        return b"Unknown argument" not in errors and b"not available" not in errors
 
     def disassemble(self, program: Source) -> bytes:
         """Return the text of a container or of bitcode."""
@@ -247,3 +262,26 @@ def _stamp(path: str) -> tuple[int, int]:
 def _describe_pass(entry: ComObject) -> Pass:
     options = {entry.get_string(6, index): entry.get_string(7, index) for index in range(entry.get_number(5))}
     return Pass(entry.get_string(3), entry.get_string(4), options)
+
+
+class IncludeHandler:
+    """Python keeps it alive, so it does not count references. `load` returns None for a file that is not there."""
+
+    def __init__(self, load: Callable[[str], Blob | None], shift: int) -> None:
+        def query(this: int, interface: int, found: ctypes._Pointer[c_void_p]) -> int:
+            known = ctypes.string_at(interface, 16) in (guid(interfaces.UNKNOWN), guid(interfaces.INCLUDE_HANDLER))
+            found[0] = this if known else None
+            return 0 if known else E_NOINTERFACE
+
+        def load_source(this: int, name: str, found: ctypes._Pointer[c_void_p]) -> int:
+            blob = load(name)
+            if blob is None:
+                found[0] = None
+                return E_FAIL
+            blob.invoke(_ADD_REF)
+            found[0] = blob._as_parameter_
+            return 0
+
+        self._methods = [_Query(query), *[_Count(lambda this: 1)] * (2 + shift), _Load(load_source)]
+        self._table = (c_void_p * len(self._methods))(*(ctypes.cast(method, c_void_p) for method in self._methods))
+        self._as_parameter_ = ctypes.pointer(c_void_p(ctypes.addressof(self._table)))

@@ -13,22 +13,22 @@ import sys
 from collections.abc import Iterator
 from ctypes import c_char_p, c_void_p
 
-from pytest_dxil.dxc import option_table
+from pytest_dxil.dxc import options
 from pytest_dxil.dxc.library import Library
-from pytest_dxil.dxc.option_table import Spec
+from pytest_dxil.dxc.options import Spec
 
 GROUP, FLAG, JOINED, SEPARATE, COMMA_JOINED, MULTIPLE, JOINED_OR_SEPARATE = 0, 3, 4, 5, 7, 8, 9
 HIDDEN, DRIVER, CORE, REWRITE = 1, 1 << 13, 1 << 15, 1 << 17
 
 _KINDS = {
-    FLAG: option_table.FLAG,
-    JOINED: option_table.JOINED,
-    SEPARATE: option_table.SEPARATE,
-    COMMA_JOINED: option_table.COMMA_JOINED,
-    MULTIPLE: option_table.MULTIPLE,
-    JOINED_OR_SEPARATE: option_table.JOINED_OR_SEPARATE,
+    FLAG: options.FLAG,
+    JOINED: options.JOINED,
+    SEPARATE: options.SEPARATE,
+    COMMA_JOINED: options.COMMA_JOINED,
+    MULTIPLE: options.MULTIPLE,
+    JOINED_OR_SEPARATE: options.JOINED_OR_SEPARATE,
 }
-_READERS = {DRIVER: option_table.DRIVER, CORE: option_table.CORE, REWRITE: option_table.REWRITE}
+_READERS = {DRIVER: options.DRIVER, CORE: options.CORE, REWRITE: options.REWRITE}
 _LANDMARK = b"Qstrip_rootsignature\0"
 """The name of an option that every release has."""
 

@@ -23,6 +23,6 @@ def named_checkout(dxc_source: str | os.PathLike[str] | None) -> str | None:
 def _load(tree: str | None) -> Database:
     if tree is None:
         return shipped.read()
-    from pytest_dxil.dxil import checkout, hctdb_reader
+    from pytest_dxil.dxil import checkout
 
-    return checkout.run_apart(hctdb_reader.read, tree, blame=checkout.entry_module(tree))
+    return checkout.run_apart(checkout.read, tree, blame=checkout.entry_module(tree))

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from pytest_dxil.dxil import checkout, tag_runner, tags
+from pytest_dxil.dxil import checkout, tags
 from pytest_dxil.dxil.loading import named_checkout
 from pytest_dxil.errors import InputError
 from pytest_dxil.system.quoting import split_words
@@ -45,7 +45,7 @@ def refresh(path: str, dxc_source: str | None, formatter: Formatter) -> Refreshe
     tree = named_checkout(dxc_source) or checkout.enclosing(path)
     if tree:
         checkout.entry_module(tree)
-    new = checkout.run_apart(tag_runner.expand, text, file_tags, path, tree, blame=path)
+    new = checkout.run_apart(tags.expand, text, file_tags, path, tree, blame=path)
     try:
         data = new.encode(errors="surrogateescape")
     except UnicodeEncodeError as error:

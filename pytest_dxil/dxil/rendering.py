@@ -1,4 +1,4 @@
-"""The template environment, with the filters that keep a description text in C++, reStructuredText and HTML."""
+"""Renders the database through templates, for `dxil-db gen` and `dxil-db show`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,108 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
-from pytest_dxil.dxil.model import Database, Operand, Operation, Version
+from pytest_dxil.dxil.model import FLAGS, STAGES, Database, Intrinsic, Operand, Operation, Version, unknown
+from pytest_dxil.errors import InputError, nearest_names
 
 _TEMPLATES = Path(__file__).with_name("templates")
+
+
+class Kind(NamedTuple):
+    template: str
+    summary: str
+
+
+KINDS = {
+    "docs-ref": Kind("reference.html", "a searchable HTML reference"),
+    "docs-spec": Kind("specification.rst", "reStructuredText tables; HTML with --html"),
+    "inst-header": Kind("instructions.h", "C++ wrappers for instructions and operations"),
+    "enums": Kind("enums.h", "C++ enumerations"),
+    "oloads": Kind("overloads.h", "C++ table of operation properties and function signatures"),
+    "valfns": Kind("predicates.h", "C++ range predicates, and shader model and stage checks"),
+    "passes": Kind("passes.h", "C++ table of passes and their options"),
+    "valrules": Kind("rules.h", "C++ table of validation rules"),
+    "intrinsics": Kind("intrinsics.h", "C++ table of HLSL intrinsics"),
+    "sigpoints": Kind("signature_points.h", "C++ tables of signature points and semantics"),
+}
+
+
+def find_kind(name: str) -> Kind:
+    if name not in KINDS:
+        raise unknown("kind", name, list(KINDS))
+    return KINDS[name]
+
+
+def generate(kind: Kind, database: Database) -> str:
+
+    uses = {(each.semantic, each.point): each for each in database.interpretations}
+    # A later DXC may have stages that we do not know.
+    stages = list(dict.fromkeys([*STAGES, *(stage for each in database.operations for stage in each.stages)]))
+    return render(kind.template, db=database, flags=FLAGS, stages=stages, uses=uses)
+
+
+def rst_to_html(text: str) -> str:
+    from docutils.core import publish_string
+    from docutils.writers import get_writer_class
+
+    settings = {"raw_enabled": False, "file_insertion_enabled": False, "_disable_config": True}
+    page: bytes = publish_string(text, writer=get_writer_class("html5")(), settings_overrides=settings)
+    return page.decode()
+
+
+def show(database: Database, key: str) -> str:
+
+    name = key.lower().removeprefix("-")
+    found = {
+        "operations": _operations(database, key),
+        "passes": [each for each in database.passes if name in (each.name.lower(), each.cpp_class.lower())],
+        "rules": [each for each in database.rules if name in (each.name.lower(), each.identifier.lower())],
+        "intrinsics": _by_opcode(each for each in database.intrinsics if name in _spellings(each)),
+    }
+    if not any(found.values()):
+        raise _unknown(database, key)
+    texts = (render(f"show/{kind}.txt", db=database, found=each) for kind, each in found.items() if each)
+    return "\n".join(texts)
+
+
+def _operations(database: Database, key: str) -> list[Operation]:
+    """Return the operation with this opcode or name, or else each one of this class."""
+    try:
+        return [database.operation(int(key, 16 if key.lower().startswith("0x") else 10))]
+    except ValueError:
+        name = key.removeprefix("@").removeprefix("dx.op.").partition(".")[0]
+        named, of_class = database.find(name), list(database.of_class(name))
+        return [named] if named and (name == key or not of_class) else of_class
+
+
+def _spellings(intrinsic: Intrinsic) -> list[str]:
+    owner = intrinsic.namespace.removesuffix("Methods")
+    spellings = (intrinsic.name, intrinsic.identifier, f"{owner}.{intrinsic.name}", f"{owner}::{intrinsic.name}")
+    return [each.lower() for each in spellings]
+
+
+def _by_opcode(intrinsics: Iterable[Intrinsic]) -> list[list[Intrinsic]]:
+    groups: dict[int, list[Intrinsic]] = {}
+    for each in intrinsics:
+        groups.setdefault(each.opcode, []).append(each)
+    return list(groups.values())
+
+
+def _unknown(database: Database, key: str) -> InputError:
+    operations = [each.name for each in database.operations]
+    others = [each.name for each in database.passes] + [each.name for each in database.rules]
+    others += [each.name for each in database.intrinsics]
+
+    def resembles(names: list[str]) -> bool:
+        return bool(nearest_names(key, names, cutoff=0.7)) or any(key.lower() in name.lower() for name in names)
+
+    if not resembles(others):
+        return unknown("operation", key, operations)
+    other = unknown("pass, rule or intrinsic", key, others)
+    return InputError(f"{unknown('operation', key, operations)}\n{other}") if resembles(operations) else other
 
 
 def render(template: str, *, folder: Path = _TEMPLATES, **values: Any) -> str:

@@ -14,13 +14,13 @@ from typing import get_args
 from pytest_dxil import user_files
 from pytest_dxil.checks.telling import Checks
 from pytest_dxil.dxc import compiling
-from pytest_dxil.dxc.diagnostics import Diagnostic
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.dxc.options import Options
-from pytest_dxil.dxc.reflection.model import (
+from pytest_dxil.dxc.records import (
     Binding,
     DescriptorRange,
+    Diagnostic,
     Layout,
     Member,
     Reflection,

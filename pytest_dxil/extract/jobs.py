@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pytest_dxil.dxc import linked_spirv_tools
+from pytest_dxil.dxc import spirv_text
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
@@ -26,7 +26,7 @@ def compile_shader(
     if options.has(*_TEXT_OUTPUTS):
         return True, b"", result.text, result.errors
     if options.has("spirv"):
-        return True, result.data, linked_spirv_tools.plain_text(library, result.data, options), result.errors
+        return True, result.data, spirv_text.plain_text(library, result.data, options), result.errors
     text = b"" if options.profile.startswith("rootsig") else library.disassemble(result.data)
     return True, result.data, text, result.errors
 

@@ -1,27 +1,27 @@
-"""One run of FileCheck, from its arguments to its exit code and output. It prints nothing and keeps no state."""
+"""One run of FileCheck, from its arguments to its exit code and output. It keeps no state."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from typing import TextIO
 
 from pytest_dxil.filecheck import versions
 from pytest_dxil.filecheck.bounds import Budget
-from pytest_dxil.filecheck.checkfile import CheckFileReader, validate_prefixes
-from pytest_dxil.filecheck.defines import define_all, define_old, validate_defines
+from pytest_dxil.filecheck.checkfile import CheckFileReader, define_all, define_old, validate_defines, validate_prefixes
 from pytest_dxil.filecheck.dxc_dialect import DxcMatcher, DxcReporter
-from pytest_dxil.filecheck.files import Files
-from pytest_dxil.filecheck.log import Log
 from pytest_dxil.filecheck.matcher import Matcher
 from pytest_dxil.filecheck.options import Options, UnknownOption, parse
 from pytest_dxil.filecheck.pattern import Pattern, Span
 from pytest_dxil.filecheck.records import CheckMatch, CheckRun, Dialect
 from pytest_dxil.filecheck.regex.shape import Haystack
-from pytest_dxil.filecheck.reporter import Reporter
-from pytest_dxil.filecheck.source import Fault, Refusal, Source, canonicalize
+from pytest_dxil.filecheck.reporter import Log, Reporter
+from pytest_dxil.filecheck.source import Fault, Files, Refusal, Source, canonicalize
 from pytest_dxil.filecheck.variables import Variables
+from pytest_dxil.limits import LimitExceeded
 
 _DUMP_HEADING = b"\nInput file: %b\nCheck file: %b\n\n-dump-input=help explains the following input dump.\n\n"
 
@@ -78,7 +78,7 @@ def _run(options: Options, files: Files, command: Sequence[str], budget: Budget)
         if options.refusal:
             raise options.refusal
         if options.question or options.dump_input == "help":
-            from pytest_dxil.filecheck.answers import answer
+            from pytest_dxil.filecheck.dump import answer
 
             result.stdout, result.understood = answer(options, command[0]), False
         else:
@@ -155,3 +155,33 @@ def _list_matches(matches: list[tuple[Pattern, Span]], source: Source) -> list[C
         for pattern, (start, end) in matches
         if pattern.kind != "EOF"
     ]
+
+
+def run_on_process_streams(argv: Sequence[str], program: str = "FileCheck") -> int:
+    color = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb"
+    try:
+        check = run(argv, _read_stdin, env=os.environ, program=program, color=color)
+    except LimitExceeded as error:
+        _write(sys.stderr, os.fsencode(f"{program}: error: {error}\n"))
+        return 2
+    _write(sys.stdout, check.stdout)
+    _write(sys.stderr, check.stderr)
+    return check.exit_code
+
+
+def _read_stdin() -> bytes:
+    if hasattr(sys.stdin, "buffer"):
+        return sys.stdin.buffer.read()
+    return sys.stdin.read().encode(errors="surrogateescape") if sys.stdin else b""
+
+
+def _write(stream: TextIO, text: bytes) -> None:
+    """A caller may have replaced the stream by one that takes only text."""
+    if not text:
+        return
+    stream.flush()
+    if hasattr(stream, "buffer"):
+        stream.buffer.write(text)
+    else:
+        stream.write(text.decode(errors="replace"))
+    stream.flush()

@@ -11,9 +11,19 @@ import re
 from typing import NamedTuple
 
 from pytest_dxil.filecheck.bounds import MAX_NESTING
-from pytest_dxil.filecheck.numbers import FUNCTIONS, Expression, Format, Use, Variable, read_integer
 from pytest_dxil.filecheck.source import Fault
-from pytest_dxil.filecheck.variables import LINE, NAME, Variables, read_name
+from pytest_dxil.filecheck.variables import (
+    FUNCTIONS,
+    LINE,
+    NAME,
+    Expression,
+    Format,
+    Use,
+    Variable,
+    Variables,
+    read_integer,
+    read_name,
+)
 from pytest_dxil.limits import LimitExceeded
 
 _NUMBER = re.compile(rb"(-?)(?:0[xX]([0-9a-fA-F]*)|0[bB]([01]*)|0(?:o|(?=[0-9]))([0-7]*)|([0-9]+))")

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pytest_dxil.filecheck.files import Files
-from pytest_dxil.filecheck.source import Refusal
+from pytest_dxil.filecheck.source import Files, Refusal
 from pytest_dxil.filecheck.versions import FOLLOWED
-from pytest_dxil.filecheck.words import expand_response_files, split_words
+from pytest_dxil.limits import LimitExceeded
 
 Dialect = Literal["llvm", "dxc", "dxc-harness"]
 CHECK_PREFIXES = [b"CHECK"]
@@ -56,6 +56,10 @@ _NAMES["dxc-harness"] = _OLD_NAMES
 _TRUTH = dict.fromkeys(("", "true", "TRUE", "True", "1"), True) | dict.fromkeys(("false", "FALSE", "False", "0"), False)
 _UNSIGNED = re.compile("0[xX][0-9a-fA-F]{1,8}|0[bB][01]{1,32}|(?P<octal>0o?[0-7]{1,11})|0|[1-9][0-9]{0,9}")
 _NAMED_PREFIXES = re.compile(r"""check-prefix(?:es)?(?:=|\s+)["']?([^\s"'|;&]+)""")
+
+_QUOTED = r"""\\(.)|"((?:\\.|[^"])*)"?|'((?:\\.|[^'])*)'?"""
+_WORD = re.compile(rf"(?:{_QUOTED}|[^ \t\r\n])+", re.DOTALL)
+_MAX_RESPONSE_NESTING = 20
 
 
 @dataclass(slots=True)
@@ -232,3 +236,29 @@ def _unknown(word: str, program: str, known: set[str]) -> list[str]:
         f"Unknown command line argument '{word}'.  Try: '{program} --help'",
         f"Did you mean '{_dashed(nearest)}{equals * bool(value)}{value}'?",
     ]
+
+
+def split_words(text: str) -> list[str]:
+    """Split FILECHECK_OPTS or a response file. Unlike in a shell, a backslash escapes within single quotes too."""
+
+    def unquote(quoted: re.Match[str]) -> str:
+        return quoted[1] or re.sub(r"(?s)\\(.)", r"\1", quoted[2] or quoted[3] or "")
+
+    return [word for found in _WORD.finditer(text) if (word := re.sub(_QUOTED, unquote, found[0], flags=re.DOTALL))]
+
+
+def expand_response_files(argv: Sequence[str], read: Callable[[str], bytes], depth: int = 0) -> Iterator[str]:
+    for word in argv:
+        if not word.startswith("@"):
+            yield word
+            continue
+        if depth > _MAX_RESPONSE_NESTING:
+            raise LimitExceeded(f"{word[1:]}: response files name each other more than {_MAX_RESPONSE_NESTING} deep")
+        try:
+            text = read(word[1:]).removeprefix(codecs.BOM_UTF8)
+        except OSError:
+            yield word
+            continue
+        is_wide = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
+        words = split_words(text.decode("utf-16", "replace") if is_wide else os.fsdecode(text))
+        yield from expand_response_files(words, read, depth + 1)

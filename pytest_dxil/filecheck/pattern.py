@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from pytest_dxil.filecheck.numbers import Expression, Format, Use, Variable, evaluate, undefined
 from pytest_dxil.filecheck.regex.shape import Found, Haystack, Shape
 from pytest_dxil.filecheck.regex.syntax import escape
 from pytest_dxil.filecheck.source import Fault, Source
-from pytest_dxil.filecheck.variables import Variables
+from pytest_dxil.filecheck.variables import Expression, Format, Use, Variable, Variables, evaluate, undefined
 
 Span = tuple[int, int]
 GAP = b"\n"

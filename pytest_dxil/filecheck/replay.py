@@ -13,18 +13,15 @@ from typing import NamedTuple, cast
 
 from pytest_dxil.filecheck import versions
 from pytest_dxil.filecheck.bounds import Budget
-from pytest_dxil.filecheck.checkfile import CheckFileReader
-from pytest_dxil.filecheck.defines import define_all, define_old
+from pytest_dxil.filecheck.checkfile import CheckFileReader, define_all, define_old
 from pytest_dxil.filecheck.dxc_dialect import DxcMatcher
-from pytest_dxil.filecheck.log import Log
 from pytest_dxil.filecheck.matcher import Matcher
-from pytest_dxil.filecheck.numbers import Variable
 from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.pattern import Pattern, Span
 from pytest_dxil.filecheck.regex.shape import Haystack
-from pytest_dxil.filecheck.reporter import Reporter
+from pytest_dxil.filecheck.reporter import Log, Reporter
 from pytest_dxil.filecheck.source import Fault, Refusal, Source, canonicalize
-from pytest_dxil.filecheck.variables import Variables
+from pytest_dxil.filecheck.variables import Variable, Variables
 
 _Captures = list[tuple[bytes | Variable, bytes]]
 

@@ -1,4 +1,4 @@
-"""Words the results of matching as LLVM does, and keeps them for the input dump."""
+"""Words errors and the results of matching as LLVM does, and keeps them as data and for the input dump."""
 
 from __future__ import annotations
 
@@ -7,20 +7,59 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_dxil.filecheck.fuzzy import intended_match
-from pytest_dxil.filecheck.log import Log, to_text
 from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.pattern import Pattern, Span
 from pytest_dxil.filecheck.records import CheckFailure
 from pytest_dxil.filecheck.regex.syntax import escape
-from pytest_dxil.filecheck.source import Fault, Source
+from pytest_dxil.filecheck.source import Fault, Severity, Source
 from pytest_dxil.filecheck.variables import Variables
 from pytest_dxil.filecheck.versions import PLAIN_VALUES_IN_NOTES
+from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 
 Result = Literal["found", "forbidden", "misplaced", "discarded", "absent", "missing", "invalid", "fuzzy"]
 
 _UNPRINTABLE = re.compile(rb'[^ -~]|"')
 _ESCAPED = re.compile(rb'[^ -~]|["\\]')
 _ESCAPES = {b"\\": b"\\\\", b"\t": b"\\t", b"\n": b"\\n", b'"': b'\\"'}
+
+
+def to_text(message: bytes) -> str:
+    return message.decode(errors="replace")
+
+
+class Log:
+    __slots__ = ("check_source", "color", "failures", "output")
+
+    def __init__(self) -> None:
+        self.color = False
+        self.output = bytearray()
+        self.failures: list[CheckFailure] = []
+        self.check_source: Source | None = None
+
+    def write(self, text: bytes) -> None:
+        self.output += text
+        if len(self.output) > MAX_OUTPUT_BYTES:
+            raise LimitExceeded(f"FileCheck's diagnostics are longer than {MAX_OUTPUT_BYTES >> 20} MiB")
+
+    def show(self, source: Source, severity: Severity, message: bytes, start: int, end: int = 0) -> None:
+        self.write(source.render(start, end, severity, message, self.color))
+
+    def check_line(self, source: Source, offset: int) -> int:
+        """Return the line in the check file, or 0 for a place on the command line."""
+        return source.line_of(offset) if source is self.check_source else 0
+
+    def show_fault(self, source: Source, fault: Fault) -> None:
+        for each in (fault, *fault.further):
+            self.write(source.render(each.start, 0, "error", each.message, self.color) + fault.ending)
+
+    def fault(self, source: Source, fault: Fault) -> None:
+        self.show_fault(source, fault)
+        self.failures.append(CheckFailure(self.check_line(source, fault.start), "", to_text(fault.message)))
+
+    def refusal(self, text: bytes) -> None:
+        self.write(text)
+        first, *others = to_text(text).removeprefix("error: ").splitlines()
+        self.failures.append(CheckFailure(0, "", first, notes=tuple(others)))
 
 
 @dataclass(slots=True)

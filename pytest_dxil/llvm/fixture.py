@@ -13,8 +13,8 @@ from pytest_dxil.llvm import capi
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.job import Job
 from pytest_dxil.llvm.module import Module
+from pytest_dxil.llvm.passes import Registry
 from pytest_dxil.llvm.pause import Paused
-from pytest_dxil.llvm.registry import Registry
 from pytest_dxil.llvm.runner import Runner
 from pytest_dxil.llvm.unit import Unit
 

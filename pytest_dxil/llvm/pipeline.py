@@ -13,9 +13,9 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.llvm.capi import Ref, decode, encode
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.module import Module
+from pytest_dxil.llvm.passes import Registry
 from pytest_dxil.llvm.pipeline_text import Element, leaves, parse, unparse
-from pytest_dxil.llvm.registry import Registry
-from pytest_dxil.llvm.targets import target_machine
+from pytest_dxil.llvm.reading import target_machine
 from pytest_dxil.llvm.unit import Unit
 
 

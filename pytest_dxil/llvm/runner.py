@@ -6,10 +6,9 @@ import collections
 import dataclasses
 import re
 
-from pytest_dxil.llvm import child
 from pytest_dxil.llvm.errors import did_you_mean
-from pytest_dxil.llvm.importing import import_path
-from pytest_dxil.llvm.job import Job, Result
+from pytest_dxil.llvm.job import Job, Result, pass_listing, run_job, version
+from pytest_dxil.llvm.passes import import_path
 from pytest_dxil.process.isolation import Child, ChildCrashed
 from pytest_dxil.system.exit_codes import shown_code
 
@@ -22,7 +21,7 @@ class Runner:
 
     def run(self, job: Job, deadline: float | None = None) -> Result:
         try:
-            result = self._children[job.library].call(child.run_job, job, import_path(), deadline=deadline)
+            result = self._children[job.library].call(run_job, job, import_path(), deadline=deadline)
         except ChildCrashed as crash:
             how = f"signal {-crash.exit_code}" if crash.exit_code < 0 else f"exit code {shown_code(crash.exit_code)}"
             return Result(
@@ -35,10 +34,10 @@ class Runner:
         return result
 
     def version(self, library: str) -> str:
-        return self._children[library].call(child.version, library)
+        return self._children[library].call(version, library)
 
     def pass_listing(self, library: str) -> str:
-        return self._children[library].call(child.pass_listing, library)
+        return self._children[library].call(pass_listing, library)
 
     def close(self) -> None:
         for process in self._children.values():

@@ -8,9 +8,21 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias, overload
 
 from pytest_dxil.llvm import edits
-from pytest_dxil.llvm.attributes import Attributes
-from pytest_dxil.llvm.capi import FUNCTION_INDEX, RETURN_INDEX, Api, Ref, decode, encode, filled, ref_array, sized_text
-from pytest_dxil.llvm.enums import CALLS, VECTOR_TYPES, ValueKind
+from pytest_dxil.llvm.capi import (
+    CALLS,
+    FUNCTION_INDEX,
+    RETURN_INDEX,
+    VECTOR_TYPES,
+    Api,
+    Ref,
+    ValueKind,
+    decode,
+    encode,
+    filled,
+    ref_array,
+    sized_text,
+)
+from pytest_dxil.llvm.edits import Attributes
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.unit import Unit
 

@@ -76,6 +76,6 @@ def _explain_operations(
 ) -> list[str]:
     if not any(b"dx.op" in line for line in [check_line or b"", *shown]):
         return []
-    from pytest_dxil.dxil.explain import explain
+    from pytest_dxil.dxil.calls import explain
 
     return explain(check_line, shown, nearest, dxc_source)

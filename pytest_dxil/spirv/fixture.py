@@ -10,9 +10,7 @@ from typing import TypeAlias
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
-from pytest_dxil.spirv.errors import SpirvError
-from pytest_dxil.spirv.grammar import core_grammar
-from pytest_dxil.spirv.locate import INSTALL_TOOLS, find_tool
+from pytest_dxil.spirv.grammar import INSTALL_TOOLS, SpirvError, core_grammar, find_tool
 from pytest_dxil.spirv.writer import MAGIC, Builder, Instruction
 from pytest_dxil.system.exit_codes import is_crash
 

@@ -1,17 +1,56 @@
-"""The names and operands of SPIR-V, from the Khronos grammar."""
+"""Finds SPIRV-Tools and the Khronos grammar, and reads the names and operands of SPIR-V from that."""
 
 from __future__ import annotations
 
 import functools
 import json
+import os
+import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_dxil.errors import InputError, nearest_names
-from pytest_dxil.spirv.errors import SpirvError
-from pytest_dxil.spirv.locate import CORE_GRAMMAR, find_grammar_folder
+
+INSTALL_TOOLS = "install SPIRV-Tools 2023.1 or later (spirv-tools on Debian, Ubuntu, conda-forge and Homebrew)"
+CORE_GRAMMAR = "spirv.core.grammar.json"
+_TOOLS = ("spirv-as", "spirv-dis", "spirv-val")
+_PREFIXES = (sys.prefix, "/usr", "/usr/local", "/opt/homebrew")
+
+
+class SpirvError(InputError):
+    """The writer or SPIRV-Tools refused an instruction or a module."""
+
+
+def is_available() -> bool:
+    """Say whether SPIRV-Tools and the grammar are both installed."""
+    try:
+        return all([*map(find_tool, _TOOLS), find_grammar_folder()])
+    except InputError:
+        return False
+
+
+def find_tool(name: str) -> str:
+    path = shutil.which(name) or shutil.which(name, path=os.path.dirname(sys.executable))
+    if not path:
+        raise InputError(f"{name} is not on PATH: {INSTALL_TOOLS}")
+    return path
+
+
+def find_grammar_folder() -> Path:
+    """The headers that came with the tools go first, so that both know the same names."""
+    tool = shutil.which("spirv-dis")
+    prefixes = [tool and Path(tool).resolve().parent.parent, os.environ.get("VULKAN_SDK"), *_PREFIXES]
+    for prefix in filter(None, prefixes):
+        folder = Path(str(prefix), "include", "spirv", "unified1")
+        if (folder / CORE_GRAMMAR).is_file():
+            return folder
+    raise InputError(
+        f"found no include/spirv/unified1/{CORE_GRAMMAR}: install the Khronos headers "
+        "(spirv-headers on Debian, Ubuntu, conda-forge and Homebrew), or set VULKAN_SDK"
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_dxil.dxc.harness import jobs
-from pytest_dxil.dxc.harness.stage import Request
+from pytest_dxil.dxc import harness
+from pytest_dxil.dxc.harness import Request
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.printers.rdat import print_rdat
 from pytest_dxil.dxc.printers.reflection import print_reflection
-from pytest_dxil.dxc.printers.root_signature import print_root_signature
+from pytest_dxil.dxc.reflection.root_signature import print_root_signature
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 
@@ -30,7 +30,7 @@ def session():
 def container(session, shader, options):
     # The executable's default, which made the samples, is to strip reflection from the DXIL part.
     request = Request(str(SAMPLES / shader), f"{options} -Qstrip_reflect_from_dxil -Fo out %s", None, {})
-    return dict(session.call(jobs.compile_shader, request).files)["out"]
+    return dict(session.call(harness.compile_shader, request).files)["out"]
 
 
 def part(session, kind, shader, options):

@@ -8,8 +8,7 @@ import pytest
 from pytest_dxil.dxc import own_options
 from pytest_dxil.dxc.commands import dxc_options
 from pytest_dxil.dxc.commands.run import Request, Run, Unserved
-from pytest_dxil.dxc.option_table import CORE, DRIVER, FLAG, SEPARATE, SPECS, Spec
-from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.options import CORE, DRIVER, FLAG, SEPARATE, SPECS, Options, Spec
 from pytest_dxil.dxc.printers.psv import print_psv
 from pytest_dxil.errors import InputError
 
@@ -36,7 +35,7 @@ def later(monkeypatch):
     """A run on a library that has two options more than any release."""
     more = {"-fresh": Spec("fresh", SEPARATE, CORE, 1), "-loud": Spec("loud", FLAG, DRIVER, 1)}
     monkeypatch.setattr(own_options, "specs", lambda library: SPECS | more)
-    library = SimpleNamespace(try_arguments=lambda words: SimpleNamespace(errors=b"Cannot specify both"))
+    library = SimpleNamespace(has_option=lambda option: True)
     return Run(library, Request("dxc", ("dxc",), external_validator=True))
 
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from pytest_dxil.dxil.explain import explain, opcode_fault
+from pytest_dxil.dxil.calls import explain, opcode_fault
 
 SIN = b"  %2 = call float @dx.op.unary.f32(i32 13, float %1)"
 COS = b"  %3 = call float @dx.op.unary.f32(i32 12, float %1)"
@@ -38,8 +38,8 @@ def test_a_checkout_gives_descriptions_and_a_bad_one_hides_no_failure(tree, tmp_
 
 def test_the_data_loads_only_for_a_call():
     code = (
-        "from pytest_dxil.dxil import explain, shipped; shipped.read = None;"
-        "assert explain.explain(b'a', [b'dx.op'], b'b') == []; assert explain.opcode_fault(b'dx.op.unary') is None"
+        "from pytest_dxil.dxil import calls, shipped; shipped.read = None;"
+        "assert calls.explain(b'a', [b'dx.op'], b'b') == []; assert calls.opcode_fault(b'dx.op.unary') is None"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

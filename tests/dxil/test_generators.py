@@ -9,7 +9,7 @@ import pytest
 from references import llvm_tool, program
 from tiny_dxc import AWKWARD
 
-from pytest_dxil.dxil import generators, load
+from pytest_dxil.dxil import load, rendering
 from pytest_dxil.dxil.model import FLAGS, STAGES
 
 TABLES = ["enums", "oloads", "valfns", "passes", "valrules", "intrinsics", "sigpoints"]
@@ -22,7 +22,7 @@ def db(request, tree):
 
 
 def generate(kind, db):
-    return generators.generate(generators.find_kind(kind), db)
+    return rendering.generate(rendering.find_kind(kind), db)
 
 
 def run_cpp(folder, db, kinds, main, flags=("-std=c++11",), libraries=(), arguments=()):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.spirv import Builder, Instruction, SpirvError, is_available, locate
+from pytest_dxil.spirv import Builder, Instruction, SpirvError, grammar, is_available
 
 TEXT = """\
 OpCapability Shader
@@ -107,12 +107,12 @@ def test_missing_or_unusable_tools_and_headers_say_what_to_install(spirv, tmp_pa
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("VULKAN_SDK", raising=False)
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
-    monkeypatch.setattr(locate, "_PREFIXES", ())
+    monkeypatch.setattr(grammar, "_PREFIXES", ())
     assert not is_available()
     with pytest.raises(InputError, match="spirv-as is not on PATH: install SPIRV-Tools"):
         spirv.assemble(TEXT)
     with pytest.raises(InputError, match="spirv-headers on Debian"):
-        locate.find_grammar_folder()
+        grammar.find_grammar_folder()
     (tmp_path / "spirv-as").write_text("#!/bin/sh\necho 'error: Unrecognized option' >&2; exit 1")
     (tmp_path / "spirv-as").chmod(0o755)
     with pytest.raises(InputError, match=r"install SPIRV-Tools 2023\.1 or later"):

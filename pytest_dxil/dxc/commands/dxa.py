@@ -9,7 +9,7 @@ from pytest_dxil.dxc import containers
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.llvm_flags import Flag, Syntax, read_flags
 from pytest_dxil.dxc.commands.run import Run
-from pytest_dxil.dxc.pdb import Pdb
+from pytest_dxil.dxc.containers import Pdb
 from pytest_dxil.errors import InputError
 
 _MODULE_PARTS = {"module": "DXIL", "dbgmodule": "ILDB"}
@@ -103,7 +103,7 @@ def _extract_file(run: Run, path: str, flags: _Flags) -> int:
 
 
 def _dump_root_signature(run: Run, path: str, flags: _Flags) -> int:
-    from pytest_dxil.dxc.printers.root_signature import print_root_signature
+    from pytest_dxil.dxc.reflection.root_signature import print_root_signature
 
     run.approximate(_PRINTERS)
     part = _find_part(run, path, containers.ROOT_SIGNATURE)

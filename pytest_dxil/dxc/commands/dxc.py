@@ -8,8 +8,8 @@ from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands import about, dxc_options
 from pytest_dxil.dxc.commands.dxc_outputs import Outputs
 from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.containers import Pdb
 from pytest_dxil.dxc.options import Options
-from pytest_dxil.dxc.pdb import Pdb
 from pytest_dxil.dxc.results import Blob, Result
 
 _SHORTEST_SOURCE = 4

@@ -5,21 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from pytest_dxil.dxc import option_table, own_options
+from pytest_dxil.dxc import own_options
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
+from pytest_dxil.dxc.commands.about import names_its_validator
 from pytest_dxil.dxc.commands.run import Exit, Run, Unserved
-from pytest_dxil.dxc.commands.version import names_its_validator
-from pytest_dxil.dxc.library import Library
-from pytest_dxil.dxc.option_table import CORE, DRIVER
-from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.options import CORE, DRIVER, NAMES, Options
 from pytest_dxil.dxc.results import UTF8, WIDE
 
 NO_INPUT = "Required input file argument is missing. use -help to get more information."
 
-# The library checks options with the executable's own code, and these two fail the last of its checks. So a compile
-# with them stops there, at almost no cost, and reports any earlier error or warning in that release's own words.
-_LAST_CHECK = ("-Zss", "-Zsb")
 _LAST_ERROR = "Cannot specify both /Zss and /Zsb"
+"""How `Library.check_options` ends when it found no fault."""
 _NEWEST_KNOWN = (1, 10)
 _COMPILATION_FLAGS = ("all-resources-bound", "all_resources_bound", "Gfa", "Gfp", "fcgl", "Zi", "Zpc", "Zpr")
 _COMPILATION_VALUES = ("E", "T", "force-rootsig-ver", "force_rootsig_ver")
@@ -38,7 +34,7 @@ def read(run: Run, words: Sequence[str], readers: int = CORE | DRIVER) -> Option
     options = Options(words, readers, specs)
     for option in options.items:
         # The library acts on a new option of its own. What the executable would do with one, we cannot know.
-        if option.name and not option.core_words and option.name not in option_table.NAMES:
+        if option.name and not option.core_words and option.name not in NAMES:
             raise Unserved(f"the option -{option.name}")
     return options
 
@@ -69,7 +65,7 @@ def check(run: Run, options: Options) -> tuple[str, str]:
     if options.value("Fh"):  # The library does not take it, and would warn of it as of -Fo.
         words += ["-Fo", options.value("Fh")]
     try:
-        result = run.library.try_arguments([*words, *_LAST_CHECK])
+        result = run.library.check_options(words)
     except ComError:  # Such as a number that is none.
         run.approximate("a message about its options")
         run.print("Argument processing failed - unknown error.\n")
@@ -98,21 +94,12 @@ def preprocess_paths(run: Run, options: Options) -> tuple[str, str]:
     names = [option.name for option in options.items]
     flag = "P" if options.has("P") else "Po"
     after = len(names) - names[::-1].index(flag)
-    if len(inputs) > 1 and names[after : after + 1] == [""] and (flag == "Po" or not _has_option_po(run)):
+    if len(inputs) > 1 and names[after : after + 1] == [""] and (flag == "Po" or not run.library.has_option("-Po")):
         output, earlier = options.items[after].values[0], names[:after].count("")
         is_last = earlier == len(inputs) - 1
         return inputs[earlier - 1] if is_last else source, output
     has_suffix = "." in os.path.basename(source)
     return source, (source.rpartition(".")[0] if has_suffix else source) + ".i"
-
-
-def option_errors(library: Library, *words: str) -> bytes:
-    """Return what the library has against these options. It ends in a complaint of no meaning if it has nothing."""
-    return library.try_arguments([*words, *_LAST_CHECK]).errors
-
-
-def _has_option_po(run: Run) -> bool:
-    return b"Unknown argument" not in option_errors(run.library, "-Po")
 
 
 def _driver_error(options: Options) -> str:

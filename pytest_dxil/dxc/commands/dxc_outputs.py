@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from pytest_dxil.dxc import containers, linked_spirv_tools, spirv_text
+from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.com import E_FAIL, E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.dxc_options import text_code_page
 from pytest_dxil.dxc.commands.run import Run
@@ -34,8 +34,8 @@ class Outputs:
         self._spirv_target = options.value("fspv-target-env=", "vulkan1.0")
         self._linked_disassembler = None
         if options.has("spirv") and self._disassembles and not self.is_text:
-            if self._spirv_target in linked_spirv_tools.TARGETS:
-                self._linked_disassembler = linked_spirv_tools.find(run.library)
+            if self._spirv_target in spirv_text.TARGETS:
+                self._linked_disassembler = spirv_text.find(run.library)
             if not (self._linked_disassembler or run.request.spirv_dis):
                 run.approximate("SPIR-V text, for which we have no SPIRV-Tools of the same build")
 

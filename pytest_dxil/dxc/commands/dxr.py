@@ -5,7 +5,7 @@ from __future__ import annotations
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands import about, dxc_options
 from pytest_dxil.dxc.commands.run import Run
-from pytest_dxil.dxc.option_table import DRIVER, REWRITE
+from pytest_dxil.dxc.options import DRIVER, REWRITE
 
 
 def main(run: Run) -> int:

@@ -16,7 +16,7 @@ from pytest_dxil.dxc.printers.rdat_fields import (
     enumerator,
     flags,
 )
-from pytest_dxil.dxc.reflection import rdat_names as names
+from pytest_dxil.dxc.reflection import enums
 from pytest_dxil.dxc.reflection.enums import hexadecimal
 
 U8, U16, U32 = Number(1), Number(2), Number(4)
@@ -36,34 +36,34 @@ RESOURCES = Table(
     "ResourceTable",
     Record(
         "RuntimeDataResourceInfo",
-        Class=enumerator(names.RESOURCE_CLASS),
-        Kind=enumerator(names.RESOURCE_KIND),
+        Class=enumerator(enums.RESOURCE_CLASS),
+        Kind=enumerator(enums.RESOURCE_KIND),
         ID=U32,
         Space=U32,
         LowerBound=U32,
         UpperBound=U32,
         Name=STRING,
-        Flags=flags(names.RESOURCE_FLAGS),
+        Flags=flags(enums.RESOURCE_FLAGS),
     ),
 )
 
 NODE_IDS = _table("NodeID", Name=STRING, Index=U32)
 NODE_ATTRIBUTES = _table(
     "NodeShaderFuncAttrib",
-    AttribKind=enumerator(names.NODE_FUNCTION_ATTRIBUTE),
+    AttribKind=enumerator(enums.NODE_FUNCTION_ATTRIBUTE),
     value=Union(
         0,
-        names.NODE_FUNCTION_ATTRIBUTE,
+        enums.NODE_FUNCTION_ATTRIBUTE,
         **_cases(ID=NODE_IDS, ShareInputOf=NODE_IDS, NumThreads=NUMBERS, DispatchGrid=NUMBERS, MaxDispatchGrid=NUMBERS),
         **_cases(MaxRecursionDepth=U32, LocalRootArgumentsTableIndex=U32),
     ),
 )
 PORT_ATTRIBUTES = _table(
     "NodeShaderIOAttrib",
-    AttribKind=enumerator(names.NODE_RECORD_ATTRIBUTE),
+    AttribKind=enumerator(enums.NODE_RECORD_ATTRIBUTE),
     value=Union(
         0,
-        names.NODE_RECORD_ATTRIBUTE,
+        enums.NODE_RECORD_ATTRIBUTE,
         **_cases(OutputID=NODE_IDS, OutputArraySize=U32, AllowSparseNodes=U32),
         **_cases(MaxRecords=U32, MaxRecordsSharedWith=U32, RecordSizeInBytes=U32, RecordAlignmentInBytes=U32),
         **_cases(RecordDispatchGrid=Record("RecordDispatchGrid", ByteOffset=U16, ComponentNumAndType=U16)),
@@ -72,7 +72,7 @@ PORT_ATTRIBUTES = _table(
 PORTS = _table("IONode", IOFlagsAndKind=U32, Attribs=References(PORT_ATTRIBUTES))
 NODES = _table(
     "NodeShaderInfo",
-    LaunchType=enumerator(names.NODE_LAUNCH),
+    LaunchType=enumerator(enums.NODE_LAUNCH),
     GroupSharedBytesUsed=U32,
     Attribs=References(NODE_ATTRIBUTES),
     Outputs=References(PORTS),
@@ -83,9 +83,9 @@ ELEMENTS = _table(
     "SignatureElement",
     SemanticName=STRING,
     SemanticIndices=NUMBERS,
-    SemanticKind=enumerator(names.SEMANTIC, 1),
-    ComponentType=enumerator(names.COMPONENT, 1),
-    InterpolationMode=enumerator(names.INTERPOLATION, 1),
+    SemanticKind=enumerator(enums.SEMANTIC, 1),
+    ComponentType=enumerator(enums.COMPONENT, 1),
+    InterpolationMode=enumerator(enums.INTERPOLATION, 1),
     StartRow=U8,
     ColsAndStream=U8,
     UsageAndDynIndexMasks=U8,
@@ -150,12 +150,12 @@ _FUNCTION = Record(
     UnmangledName=STRING,
     Resources=References(RESOURCES),
     FunctionDependencies=STRINGS,
-    ShaderKind=enumerator(names.SHADER_KIND),
+    ShaderKind=enumerator(enums.SHADER_KIND),
     PayloadSizeInBytes=U32,
     AttributeSizeInBytes=U32,
-    FeatureInfo1=flags(names.LOW_FEATURES),
-    FeatureInfo2=flags(names.HIGH_FEATURES),
-    ShaderStageFlag=flags(names.STAGE_FLAGS),
+    FeatureInfo1=flags(enums.LOW_FEATURES),
+    FeatureInfo2=flags(enums.HIGH_FEATURES),
+    ShaderStageFlag=flags(enums.STAGE_FLAGS),
     MinShaderTarget=Number(4, hexadecimal),
 )
 _SHADER_KIND_OFFSET = 16
@@ -167,10 +167,10 @@ FUNCTIONS = Table(
         **_FUNCTION.fields,
         MinimumExpectedWaveLaneCount=U8,
         MaximumExpectedWaveLaneCount=U8,
-        ShaderFlags=flags(names.SHADER_FLAGS, 2),
+        ShaderFlags=flags(enums.SHADER_FLAGS, 2),
         stage=Union(
             _SHADER_KIND_OFFSET,
-            names.SHADER_KIND,
+            enums.SHADER_KIND,
             Invalid=("RawShaderRef", U32),
             Node=("Node", NODES),
             Vertex=("VS", VERTEX),
@@ -208,12 +208,12 @@ SUBOBJECTS = Table(
     "SubobjectTable",
     Record(
         "RuntimeDataSubobjectInfo",
-        Kind=enumerator(names.SUBOBJECT_KIND),
+        Kind=enumerator(enums.SUBOBJECT_KIND),
         Name=STRING,
         value=Union(
             0,
-            names.SUBOBJECT_KIND,
-            StateObjectConfig=_subobject("StateObjectConfig", Flags=flags(names.STATE_OBJECT_FLAGS)),
+            enums.SUBOBJECT_KIND,
+            StateObjectConfig=_subobject("StateObjectConfig", Flags=flags(enums.STATE_OBJECT_FLAGS)),
             GlobalRootSignature=_subobject("RootSignature", Data=BYTES),
             LocalRootSignature=_subobject("RootSignature", Data=BYTES),
             SubobjectToExportsAssociation=_subobject(
@@ -224,10 +224,10 @@ SUBOBJECTS = Table(
             ),
             RaytracingPipelineConfig=_subobject("RaytracingPipelineConfig", MaxTraceRecursionDepth=U32),
             RaytracingPipelineConfig1=_subobject(
-                "RaytracingPipelineConfig1", MaxTraceRecursionDepth=U32, Flags=flags(names.PIPELINE_FLAGS)
+                "RaytracingPipelineConfig1", MaxTraceRecursionDepth=U32, Flags=flags(enums.PIPELINE_FLAGS)
             ),
             HitGroup=_subobject(
-                "HitGroup", Type=enumerator(names.HIT_GROUP), AnyHit=STRING, ClosestHit=STRING, Intersection=STRING
+                "HitGroup", Type=enumerator(enums.HIT_GROUP), AnyHit=STRING, ClosestHit=STRING, Intersection=STRING
             ),
         ),
     ),

@@ -1,4 +1,4 @@
-"""Reads a serialized root signature: a container's RTS0 part. Names are HLSL's, without their common prefixes."""
+"""Reads a serialized root signature, which is a container's RTS0 part, and prints it as `dxa -dumprs` does."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_dxil.dxc.records import DescriptorRange, RootParameter, RootSignature, StaticSampler
 from pytest_dxil.dxc.reflection.enums import bits, enumerator, flag_names, numbered
-from pytest_dxil.dxc.reflection.model import DescriptorRange, RootParameter, RootSignature, StaticSampler
 from pytest_dxil.errors import InputError
 
 FLAGS = bits(
@@ -42,6 +42,8 @@ _FILTERS = {
 _ADDRESS_MODES = numbered("WRAP MIRROR CLAMP BORDER MIRROR_ONCE", start=1)
 _COMPARISONS = numbered("NEVER LESS EQUAL LESS_EQUAL GREATER NOT_EQUAL GREATER_EQUAL ALWAYS", start=1)
 _BORDER_COLORS = numbered("TRANSPARENT_BLACK OPAQUE_BLACK OPAQUE_WHITE OPAQUE_BLACK_UINT OPAQUE_WHITE_UINT")
+
+_OPENINGS = {"SRV": "SRV(t", "UAV": "UAV(u", "CBV": "CBV(b", "Sampler": "Sampler(s"}
 
 
 def read_root_signature(part: bytes) -> RootSignature:
@@ -109,3 +111,41 @@ def _sampler(row: tuple[Any, ...]) -> StaticSampler:
         max_lod=max_lod,
         visibility=enumerator(VISIBILITY, stage),
     )
+
+
+def print_root_signature(part: bytes) -> bytes:
+    """Return the text of `dxa -dumprs`. Raise InputError if the part is malformed."""
+    return "".join(f"{clause}," for clause in _clauses(read_root_signature(part))).encode()
+
+
+def _clauses(signature: RootSignature) -> Iterator[str]:
+    if signature.flags:
+        yield f"RootFlags({'|'.join(_flag(name) for name in signature.flags if name in FLAGS.values())})"
+    for parameter in signature.parameters:
+        yield f"{_parameter_text(parameter)}{_visibility(parameter.visibility)})"
+    for sampler in signature.static_samplers:
+        yield f"StaticSampler(s{sampler.register}, space={sampler.space}{_visibility(sampler.visibility)})"
+
+
+def _flag(name: str) -> str:
+    """DXC prints three of them as HLSL spells them, and the others as its C++ does."""
+    return name if name.endswith(("_LAYOUT", "_INDEXED")) else name.title().replace("_", "")
+
+
+def _visibility(name: str) -> str:
+    return f",visibility=SHADER_VISIBILITY_{name}" if name != "ALL" and name in VISIBILITY.values() else ""
+
+
+def _parameter_text(parameter: RootParameter) -> str:
+    if parameter.kind == "DescriptorTable":
+        return "DescriptorTable(" + "".join(
+            f"{_OPENINGS.get(each.kind, '')}{_binding(each.register, each.space, each.count)}),"
+            for each in parameter.ranges
+        )
+    opening = _OPENINGS.get(parameter.kind, f"RootConstants(num32BitConstants={parameter.constants}b")
+    return opening + _binding(parameter.register, parameter.space)
+
+
+def _binding(register: int | None, space: int | None, count: int | None = 1) -> str:
+    count = NO_BOUND if count is None else count
+    return f"{register}{f', space={space}' if space else ''}{f', numDescriptors ={count}' if count > 1 else ''}"

@@ -1,20 +1,18 @@
-"""Turns Direct3D's descriptions into the records of `model`. It runs in the child."""
+"""Turns Direct3D's descriptions of a shader into the records of the `dxc` fixture. It runs in the child."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pytest_dxil.dxc import containers
 from pytest_dxil.dxc.library import Library
-from pytest_dxil.dxc.records import ByName
-from pytest_dxil.dxc.reflection import d3d, layouts, rdat_names, reader
+from pytest_dxil.dxc.records import Binding, ByName, Layout, Member, Reflection, SignatureElement
+from pytest_dxil.dxc.reflection import d3d, enums
+from pytest_dxil.dxc.reflection.d3d import Description
 from pytest_dxil.dxc.reflection.enums import flag_names, numbered
-from pytest_dxil.dxc.reflection.layouts import name_of
-from pytest_dxil.dxc.reflection.model import Binding, Reflection, SignatureElement
-from pytest_dxil.dxc.reflection.reader import Description
 from pytest_dxil.dxc.reflection.root_signature import read_root_signature
 
 _NONE = 0xFFFFFFFF
@@ -33,26 +31,30 @@ _SHAPES = numbered(
 _COMPONENT_TYPES = numbered("unknown uint int float uint16_t int16_t float16_t uint64_t int64_t double")
 _MIN_PRECISION_TYPES = {1: "min16float", 2: "min10float", 4: "min16int", 5: "min16uint"}
 # Direct3D has this bit for another feature than the container has.
-_FEATURES = {**rdat_names.LOW_FEATURES, 2: "EarlyDepthStencil", 1 << 32: "ExtendedCommandInfo"}
+_FEATURES = {**enums.LOW_FEATURES, 2: "EarlyDepthStencil", 1 << 32: "ExtendedCommandInfo"}
 _REQUIRED_FEATURES = (1 << 40) - 1
 """The higher bits are notes for the linker."""
 _MANGLED = re.compile(r"\x01\?(\w+)@((?:\w+@)*)@.*")
+
+_ROW_BYTES = 16
+_SCALAR_BYTES = {"INT16": 2, "UINT16": 2, "FLOAT16": 2, "DOUBLE": 8, "INT64": 8, "UINT64": 8}
+"""Any other takes 4, those of minimum precision too."""
 
 
 def reflect(library: Library, container: bytes) -> Reflection:
     parts = containers.split(container) or []
     found = Reflection()
     for index, (code, content) in enumerate(parts):
-        if code == containers.PROGRAM and reader.is_library(content):
-            found = _library(reader.read_library(library, container, index))
+        if code == containers.PROGRAM and d3d.is_library(content):
+            found = _library(d3d.read_library(library, container, index))
         elif code == containers.PROGRAM:
-            found = _shader(reader.read_shader(library, container, index))
+            found = _shader(d3d.read_shader(library, container, index))
     signature = dict(parts).get(containers.ROOT_SIGNATURE)
     return replace(found, root_signature=read_root_signature(signature) if signature else None)
 
 
 def _shader(desc: Description) -> Reflection:
-    inputs, outputs, patch_constants = (tuple(map(_element, desc.signatures[name])) for name in reader.SIGNATURES)
+    inputs, outputs, patch_constants = (tuple(map(_element, desc.signatures[name])) for name in d3d.SIGNATURES)
     size = desc.thread_group if any(desc.thread_group) else None
     return replace(
         _uses([desc]), inputs=inputs, outputs=outputs, patch_constants=patch_constants, thread_group_size=size
@@ -82,13 +84,13 @@ def _uses(functions: list[Description]) -> Reflection:
     for function in functions:
         features |= function.RequiredFeatureFlags & _REQUIRED_FEATURES
     return Reflection(
-        stage=rdat_names.SHADER_KIND.get(functions[0].Version >> 16, "unknown").lower() if functions else None,
+        stage=enums.SHADER_KIND.get(functions[0].Version >> 16, "unknown").lower() if functions else None,
         bindings=ByName.of((name_of(each.Name), _binding(each)) for each in bindings),
         cbuffers=ByName.of(
-            (name_of(each.Name), layouts.of_constant_buffer(each)) for each in buffers if each.Type != _STRUCTURED
+            (name_of(each.Name), of_constant_buffer(each)) for each in buffers if each.Type != _STRUCTURED
         ),
         structured_buffers=ByName.of(
-            (name_of(each.Name).partition("[")[0], layouts.of_structured_buffer(each))
+            (name_of(each.Name).partition("[")[0], of_structured_buffer(each))
             for each in buffers
             if each.Type == _STRUCTURED
         ),
@@ -125,3 +127,72 @@ def _element(desc: Description) -> SignatureElement:
         components=components,
         stream=desc.Stream,
     )
+
+
+def of_constant_buffer(buffer: Description) -> Layout:
+    """The members of `ConstantBuffer<S> name` are those of S, as they are in HLSL."""
+    members = ByName.of(
+        (name_of(each.Name), replace(_member(each.type, in_rows=True), offset=each.StartOffset))
+        for each in buffer.variables
+        if _class(each.type) != "OBJECT"
+    )
+    whole = members.get(name_of(buffer.Name))
+    return Layout(size=buffer.Size, members=whole.members if whole and whole.members and len(members) == 1 else members)
+
+
+def of_structured_buffer(buffer: Description) -> Layout:
+    """An element that is no struct is the one member `$Element`."""
+    (variable,) = buffer.variables
+    element = replace(_member(variable.type, in_rows=False), elements=0, size=buffer.Size)
+    return Layout(size=buffer.Size, members=element.members or ByName({name_of(variable.Name): element}))
+
+
+def name_of(text: bytes | None) -> str:
+    return (text or b"").decode(errors="replace")
+
+
+def _member(desc: Description, *, in_rows: bool) -> Member:
+    """`in_rows` is for a constant buffer, where each element of an array and each vector of a matrix starts a row."""
+    members = ByName.of(_members(desc, in_rows)) if _class(desc) == "STRUCT" else ByName[Member]()
+    if _class(desc) == "STRUCT":
+        size = max((each.offset + each.size for each in members.values()), default=0)
+        size = size if in_rows else _padded(size, _alignment(desc))
+    else:
+        count, length = (desc.Columns, desc.Rows) if _class(desc) == "MATRIX_COLUMNS" else (desc.Rows, desc.Columns)
+        size = _repeated(length * _alignment(desc), count, in_rows)
+    return Member(
+        type=re.sub(r"^dword(?=[0-9x]*$)", "uint", name_of(desc.Name)),  # FXC's name for it, which DXC keeps.
+        offset=desc.Offset,
+        size=_repeated(size, desc.Elements or 1, in_rows),
+        elements=desc.Elements,
+        row_major=_class(desc) == "MATRIX_ROWS",
+        members=members,
+    )
+
+
+def _members(struct: Description, in_rows: bool) -> Iterator[tuple[str, Member]]:
+    for name, desc in zip(struct.member_names, struct.members, strict=True):
+        member = _member(desc, in_rows=in_rows)
+        if _class(desc) == "STRUCT" or not desc.members:
+            yield name_of(name), member
+            continue
+        for field_name, field in zip(desc.member_names, desc.members, strict=True):
+            yield name_of(field_name), replace(member, bits=(field.Offset, field.Columns))
+
+
+def _alignment(desc: Description) -> int:
+    if _class(desc) == "STRUCT":
+        return max(map(_alignment, desc.members), default=1)
+    return _SCALAR_BYTES.get(d3d.VARIABLE_TYPE.get(desc.Type, "").removeprefix("D3D_SVT_"), 4)
+
+
+def _repeated(size: int, count: int, in_rows: bool) -> int:
+    return (_padded(size, _ROW_BYTES) if in_rows else size) * (count - 1) + size
+
+
+def _padded(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def _class(desc: Description) -> str:
+    return d3d.VARIABLE_CLASS.get(desc.Class, "").removeprefix("D3D_SVC_")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pytest_dxil.dxil.calls import CALLEE, Call, distinct_calls
-from pytest_dxil.dxil.explain import opcode_fault
+from pytest_dxil.dxil.calls import CALLEE, Call, distinct_calls, opcode_fault
 from pytest_dxil.features.lint.findings import Finding, Rule
 from pytest_dxil.filecheck.records import Directive
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 from pytest_dxil.features.lint.check_runs import passed_checks
 from pytest_dxil.features.lint.findings import Finding, Rule
-from pytest_dxil.filecheck.blocks import split
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import Directive
+from pytest_dxil.filecheck.templates import split
 from pytest_dxil.transcript import Step
 
 _ONLY_WILDCARDS = re.compile(rb"(?:\{\{(?:\.\*|\(\.\*\))\}\}|\[\[\$?\w+:\.\*\]\])+")

@@ -10,13 +10,10 @@ import re
 from collections.abc import Sequence
 
 from pytest_dxil.filecheck.bounds import STEPS_PER_INPUT_BYTE, Budget
-from pytest_dxil.filecheck.regex.automaton import Automaton
-from pytest_dxil.filecheck.regex.backtrack import longest_match
-from pytest_dxil.filecheck.regex.brackets import RegexError
-from pytest_dxil.filecheck.regex.quirks import may_stray
-from pytest_dxil.filecheck.regex.syntax import escape, parse_around_slots
+from pytest_dxil.filecheck.regex.automaton import Automaton, may_stray
+from pytest_dxil.filecheck.regex.syntax import RegexError, escape, parse_around_slots
 from pytest_dxil.filecheck.regex.tree import Anchor, BackReference, Items, Mark, Run, Slot, members_of, walk
-from pytest_dxil.filecheck.regex.window import Window
+from pytest_dxil.filecheck.regex.window import Window, longest_match
 
 Found = tuple[Sequence[tuple[int, int]], int]
 """The spans of the whole match and of each outer group, and the offset in the input from which they count."""

@@ -18,7 +18,7 @@ import lit.ShCommands
 import lit.TestRunner
 import lit.util
 
-from pytest_dxil.run.suite.dxc_tree.taef import TaefTest
+from pytest_dxil.run.suite.dxc_tree.old_lit import TaefTest
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from lit import TestRunner
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.run.shell.syntax import ScriptLine
-from pytest_dxil.run.suite.dxc_tree.old_directives import is_for_old_lit, parse_script
+from pytest_dxil.run.suite.dxc_tree.old_lit import is_for_old_lit, parse_script
 
 _KEYWORDS = rb"(?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE):"
 _BRANCH_MARKS = re.compile(r"%if\b.*?%\{(?=\s|-)|%else\s*%\{|%\}|%if\b")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.dxc import executables
-from pytest_dxil.dxc.abilities import Abilities, ask
+from pytest_dxil.dxc.commands.about import Abilities, abilities
 from pytest_dxil.dxc.commands.run import Request, Unserved, serve
 from pytest_dxil.dxc.locate import DEMO, Choice, choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import Session
@@ -82,7 +82,7 @@ class DxcTools:
 
     def abilities(self) -> Abilities:
         """Ask the library that the user named. Raises InputError if it cannot be used."""
-        return self.session(None).call(ask)
+        return self.session(None).call(abilities)
 
     def describe(self, config: Any) -> str:
         return f"DXC library: {self.session(config).choice}"

@@ -9,8 +9,7 @@ from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.llvm.fixture import Llvm
 from pytest_dxil.llvm.locate import LIBRARY_VARIABLE, find_library
 from pytest_dxil.llvm.opt_command import run_opt
-from pytest_dxil.llvm.passes import Analysis, Pass
-from pytest_dxil.llvm.registry import PASSES_VARIABLE, Registry, to_variable
+from pytest_dxil.llvm.passes import PASSES_VARIABLE, Analysis, Pass, Registry, to_variable
 from pytest_dxil.llvm.runner import Runner
 from pytest_dxil.process.scripts import is_installed
 from pytest_dxil.run.tools.identity import Declined

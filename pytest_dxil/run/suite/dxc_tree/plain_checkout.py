@@ -18,7 +18,7 @@ from pytest_dxil.dxc import tree
 from pytest_dxil.errors import InputError
 
 if TYPE_CHECKING:
-    from pytest_dxil.dxc.abilities import Abilities
+    from pytest_dxil.dxc.commands.about import Abilities
 
 
 class NoCompilerNamed(InputError):

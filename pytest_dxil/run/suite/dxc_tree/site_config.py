@@ -20,9 +20,9 @@ from typing import Any
 from unittest import mock
 
 from pytest_dxil.dxc import tree
-from pytest_dxil.dxc.abilities import Abilities
+from pytest_dxil.dxc.commands.about import Abilities
 from pytest_dxil.errors import InputError
-from pytest_dxil.run.suite.dxc_tree.old_directives import DXC_TRIPLE
+from pytest_dxil.run.suite.dxc_tree.old_lit import DXC_TRIPLE
 from pytest_dxil.run.tools.builtin import DXC_NAMES
 
 _VARIABLE = re.compile(r"@(\w+)@")

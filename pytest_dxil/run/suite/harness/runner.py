@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
+from pytest_dxil.dxc import harness
 from pytest_dxil.dxc.com import ComError
-from pytest_dxil.dxc.harness import jobs
-from pytest_dxil.dxc.harness.stage import TEST_FILE, Reply, Request
+from pytest_dxil.dxc.harness import TEST_FILE, Reply, Request
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError, nearest_names
+from pytest_dxil.filecheck import driver
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.isolation import ChildCrashed
-from pytest_dxil.run.suite.harness import builtins
 from pytest_dxil.run.suite.harness.lines import (
     MAX_LINE_BYTES,
     SourceLine,
@@ -23,22 +26,91 @@ from pytest_dxil.run.suite.harness.lines import (
 )
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
+_FROM_STDERR = "-input-file=stderr"
+
 _JOBS: dict[str, Callable[[Library, Request], Reply]] = {
-    "%dxc": jobs.compile_shader,
-    "%dxl": jobs.link,
-    "%dxr": jobs.rewrite,
-    "%dxv": jobs.validate,
-    "%opt": jobs.optimize,
-    "%d3dreflect": jobs.reflect,
-    "%listparts": jobs.list_parts,
-    "%dxilver": jobs.require_version,
+    "%dxc": harness.compile_shader,
+    "%dxl": harness.link,
+    "%dxr": harness.rewrite,
+    "%dxv": harness.validate,
+    "%opt": harness.optimize,
+    "%d3dreflect": harness.reflect,
+    "%listparts": harness.list_parts,
+    "%dxilver": harness.require_version,
 }
+
+
+class Test(NamedTuple):
+    path: str
+    deadline: float | None
+    known_files: dict[str, bytes]
+    """What FileCheck reads in place of the disk."""
+
+
+def check_output(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+    """FileCheck reads the errors of a stage that failed, and the output of one that did not."""
+    before = _required(before)
+    words = arguments.split()
+    if TEST_FILE not in words:
+        raise InputError(f"it needs {TEST_FILE} among its arguments")
+    argv = [test.path, *(option for word in words if word != TEST_FILE for option in _filecheck_options(word))]
+    text = before.stderr if before.exit_code or _FROM_STDERR in words else before.stdout
+    run = driver.run(argv, text, cwd=step.cwd, dialect="dxc-harness", deadline=test.deadline, files=test.known_files)
+    step.check, run.input = run, text
+    step.exit_code, step.stdout, step.stderr = run.exit_code, run.stdout, run.stderr
+
+
+def expect_failure(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+    if not _required(before).exit_code:
+        step.exit_code, step.stderr = 1, b"XFail expected a failure from previous command"
+
+
+def pass_on(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+    before = _required(before)
+    step.stdout, step.stderr = before.stdout, before.stderr
+
+
+def compare_files(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+    names = arguments.split(" ", 1)
+    if before or len(names) != 2:
+        raise InputError("it takes two files, and must be the first command")
+    stem = os.path.splitext(test.path)[0]
+    first, second = (Path(re.sub("%[tb]", lambda _: stem, name.strip())) for name in names)
+    try:
+        if first.read_bytes() != second.read_bytes():
+            step.exit_code, step.stderr = 1, os.fsencode(f"{first} and {second} differ")
+    except OSError as error:
+        step.exit_code, step.stderr = 1, os.fsencode(f"{error.filename}: {error.strerror}")
+
+
+def _required(before: Step | None) -> Step:
+    if before is None:
+        raise InputError("it must follow another command")
+    return before
+
+
+def _filecheck_options(word: str) -> list[str]:
+    option, equals, value = word.partition("=")
+    if word == _FROM_STDERR:
+        return ["-allow-empty"]
+    if equals and option == "-check-prefix":
+        return [word]
+    if equals and option == "-check-prefixes":
+        return [f"-check-prefix={prefix}" for prefix in value.split(",") if prefix]
+    if word.startswith("-D") and len(definition := [part for part in word[2:].split("=") if part]) == 2:
+        return ["-D" + "=".join(definition)]
+    raise InputError(
+        f"in DXC's harness it takes {TEST_FILE}, -check-prefix=, -check-prefixes=, -DNAME=VALUE and {_FROM_STDERR},"
+        f" but not `{word}`"
+    )
+
+
 _BUILTINS = {
-    "filecheck": builtins.check_output,
-    "%filecheck": builtins.check_output,
-    "xfail": builtins.expect_failure,
-    "tee": builtins.pass_on,
-    "fc": builtins.compare_files,
+    "filecheck": check_output,
+    "%filecheck": check_output,
+    "xfail": expect_failure,
+    "tee": pass_on,
+    "fc": compare_files,
 }
 _READ_FAILURES = ("filecheck", "%filecheck", "xfail")
 
@@ -55,7 +127,7 @@ def run_file(
 
     For the updater, `keep_going` goes on after a mismatch, and FileCheck reads `overlay` in place of the disk.
     """
-    test = builtins.Test(os.path.abspath(path), deadline, dict(overlay or {}))
+    test = Test(os.path.abspath(path), deadline, dict(overlay or {}))
     run = _Run(test, session)
     transcript = Transcript(path, Verdict.FAIL, run.lines)
     try:
@@ -92,7 +164,7 @@ def _run_lines(data: bytes, path: str) -> list[SourceLine]:
 
 
 class _Run:
-    def __init__(self, test: builtins.Test, session: Session) -> None:
+    def __init__(self, test: Test, session: Session) -> None:
         self.lines: list[RunLine] = []
         self.line_number = 0
         self._test = test

@@ -1,4 +1,4 @@
-"""The directives of the lit that DXC carries, which is LLVM 3.7's.
+"""What the lit that DXC carries, LLVM 3.7's, has of its own: its directives, and the format for Windows' TAEF.
 
 A condition is a list of words between commas, not an expression, so any text may follow `UNSUPPORTED:`: a test may
 use it as a prefix of FileCheck. `DEFINE:`, `REDEFINE:` and `ALLOW_RETRIES:` mean nothing.
@@ -7,9 +7,12 @@ use it as a prefix of FileCheck. `DEFINE:`, `REDEFINE:` and `ALLOW_RETRIES:` mea
 from __future__ import annotations
 
 import functools
+import importlib.util
 import os
+from collections.abc import Iterator
 from typing import Any
 
+import lit.formats
 import lit.Test
 from lit import TestRunner
 
@@ -17,6 +20,8 @@ from pytest_dxil.dxc import tree
 
 DXC_TRIPLE = "dxil-ms-dx"
 _CONDITIONS = ("REQUIRES:", "UNSUPPORTED:", "XFAIL:")
+
+_FORMAT_FILE = os.path.join("utils", "lit", "lit", "formats", "taef.py")
 
 
 @functools.cache
@@ -61,3 +66,39 @@ def _read(path: str) -> tuple[list[Any], dict[str, list[str]]]:
         elif not text.strip():
             break
     return commands, words
+
+
+class TaefTest(lit.formats.TestFormat):  # type: ignore[misc]
+    """Where DXC's own format is not found, the suite is one skipped test, so that it does not vanish unseen."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self._args, self._options = args, options
+
+    def getTestsInDirectory(self, suite: Any, parts: tuple[str, ...], lit_config: Any, config: Any) -> Iterator[Any]:
+        if parts:
+            return
+        if own := self._own_format(config):
+            yield from own.getTestsInDirectory(suite, parts, lit_config, config)
+        else:
+            yield lit.Test.Test(suite, ("taef",), config)
+
+    def execute(self, test: Any, lit_config: Any) -> Any:
+        if own := self._own_format(test.config):
+            return own.execute(test, lit_config)
+        return lit.Test.Result(lit.Test.UNSUPPORTED, f"TAEF tests need {_FORMAT_FILE} under the config's llvm_src_root")
+
+    def _own_format(self, config: Any) -> Any:
+        """It is new each time, since one lists its tests only once."""
+        root = getattr(config, "llvm_src_root", None)
+        format_class = root and _load(os.path.join(root, _FORMAT_FILE))
+        return format_class(*self._args, **self._options) if format_class else None
+
+
+@functools.cache
+def _load(path: str) -> Any:
+    spec = importlib.util.spec_from_file_location("lit.formats.taef", path)  # It imports its neighbours.
+    if not (spec and spec.loader and os.path.isfile(path)):
+        return None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.TaefTest

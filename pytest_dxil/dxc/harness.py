@@ -1,27 +1,52 @@
-"""The stages that call the library, each as DXC's harness calls it. They run in the child.
+"""The stages of DXC's HLSLFileCheck harness that call the library, each as DXC calls it. They run in the child.
 
 A Reply that failed can be read by FileCheck or XFail. InputError and ComError fail the test whatever follows.
 """
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
-from pytest_dxil.dxc.harness import versions
-from pytest_dxil.dxc.harness.stage import TEST_FILE, Reply, Request
 from pytest_dxil.dxc.library import Includes, Library
-from pytest_dxil.dxc.option_table import CORE, DRIVER, REWRITE
-from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.options import CORE, DRIVER, REWRITE, Options
 from pytest_dxil.dxc.results import UTF8, Blob, Output, Result
 from pytest_dxil.errors import InputError
+
+TEST_FILE = "%s"
 
 _AST_OPTIONS = ("ast-dump", "ast-dump-implicit")
 _TEXT_OPTIONS = (*_AST_OPTIONS, "M", "MD", "MF", "verify")
 _NAMED_OUTPUTS = {"Fd": Output.PDB, "Fsh": Output.SHADER_HASH, "Fre": Output.REFLECTION, "Frs": Output.ROOT_SIGNATURE}
 _EDIT_IN_PLACE = 1
+
+Version = tuple[int, int]
+
+_PROFILE = re.compile(r"([^_]*)_([0-9]+)_([0-9]+|x)")
+_VERSION = re.compile(r"([0-9]+)\.([0-9]+)")
+
+
+class Request(NamedTuple):
+    path: str
+    """The test file, absolute."""
+    arguments: str
+    piped: bytes | None
+    """The output of the stage before, or None for the first."""
+    files: Mapping[str, bytes]
+    """The test's folder in memory: what its earlier stages wrote with -Fo and the like."""
+
+
+class Reply(NamedTuple):
+    exit_code: int = 0
+    stdout: bytes = b""
+    stderr: bytes = b""
+    files: tuple[tuple[str, bytes], ...] = ()
+    lacking: str = ""
+    """What the stage needs and the library does not have. The RUN line ends there, and does not fail."""
 
 
 class _Line(Options):
@@ -36,12 +61,12 @@ class _Line(Options):
 def require_version(library: Library, request: Request) -> Reply:
     if not re.fullmatch(r"[0-9]\.[0-9]", request.arguments):
         raise InputError(f"it needs a version such as 1.6, not `{request.arguments}`")
-    return Reply(lacking=versions.lacking(library, (int(request.arguments[0]), int(request.arguments[2]))))
+    return Reply(lacking=lacking(library, (int(request.arguments[0]), int(request.arguments[2]))))
 
 
 def compile_shader(library: Library, request: Request) -> Reply:
     options = _Line(request, CORE | DRIVER | REWRITE)
-    if refusal := _refusal(library, request, options, versions.lacking_to_compile):
+    if refusal := _refusal(library, request, options, lacking_to_compile):
         return refusal
     arguments = ["-fcgl"] * options.has("fcgl") + _library_arguments(options)
     source, includes = library.read(request.path), _includes(library, request)
@@ -51,7 +76,7 @@ def compile_shader(library: Library, request: Request) -> Reply:
 
 def link(library: Library, request: Request) -> Reply:
     options = _Line(request, CORE)
-    if refusal := _refusal(library, request, options, versions.lacking_to_link):
+    if refusal := _refusal(library, request, options, lacking_to_link):
         return refusal
     inputs = []
     for name in filter(None, options.input.split(";")):
@@ -151,7 +176,7 @@ def _missing_value(options: Options) -> Reply:
 
 
 def _refusal(
-    library: Library, request: Request, options: _Line, lacking: Callable[[Library, Options], str]
+    library: Library, request: Request, options: _Line, what_lacks: Callable[[Library, Options], str]
 ) -> Reply | None:
     """Return the reply of a stage that must not start. Wrong options come before versions."""
     if options.missing:
@@ -159,7 +184,7 @@ def _refusal(
     if options.has("Vn") and not options.has("Fh"):
         return Reply(1, stderr=b"Cannot specify a header variable name when not writing a header.")
     try:
-        reason = lacking(library, options)
+        reason = what_lacks(library, options)
     except InputError:
         if fault := _option_fault(library, request, options):
             return fault
@@ -196,3 +221,42 @@ def _reply(library: Library, result: Result, options: Options, *, is_text: bool)
     if not result.ok:
         return _failure(result, files)
     return Reply(0, result.text if is_text else library.disassemble(result.blob or b""), result.errors, files)
+
+
+@functools.cache
+def _versions(library: Library) -> tuple[Version, Version]:
+    return library.version(), library.validator_version()
+
+
+def lacking(library: Library, needed: Version, *, of_validator: bool = True) -> str:
+    """Return why the library cannot serve a DXIL version, or nothing if it can."""
+    compiler, validator = _versions(library)
+    part, version = ("validator", validator) if of_validator and compiler >= needed else ("compiler", compiler)
+    return "needs DXIL {}.{}, but the {} is {}.{}".format(*needed, part, *version) if version < needed else ""
+
+
+def needed_by_profile(options: Options) -> Version | None:
+    """Return None for a profile that any version serves. Raise InputError if there is none that parses."""
+    found = _PROFILE.fullmatch(options.profile)
+    if not found:
+        raise InputError(f"`{options.profile}` is not a profile" if options.profile else "there is no -T PROFILE")
+    stage, major, minor = found.groups()
+    return None if stage == "rootsig" or minor == "x" else (max(int(major), 6) - 5, int(minor))
+
+
+def lacking_to_link(library: Library, options: Options) -> str:
+    needed = needed_by_profile(options)
+    return lacking(library, needed, of_validator=not options.has("Vd")) if needed else ""
+
+
+def lacking_to_compile(library: Library, options: Options) -> str:
+    needed = needed_by_profile(options)
+    if needed is None:
+        return ""
+    internal = options.value("select-validator") == "internal"
+    asked = _VERSION.fullmatch(options.value("validator-version"))
+    unvalidated_profile = options.profile.startswith("lib_") and needed < (1, 3)
+    reason = lacking(library, needed, of_validator=not (internal or asked or unvalidated_profile))
+    if reason or not asked or internal or options.has("Vd"):
+        return reason
+    return lacking(library, (int(asked[1]), int(asked[2])))

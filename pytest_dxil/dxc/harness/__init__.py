@@ -1,1 +1,0 @@
-"""The stages of DXC's HLSLFileCheck harness that call the library. `suite/harness/` reads and runs its tests."""
