@@ -1,11 +1,18 @@
-"""Builds the shim that warms native tools. Without it, as without a C compiler, they are spawned."""
+"""Builds the shim that warms native tools, and copies lit into the package.
 
+Without the shim, as without a C compiler, native tools are spawned.
+"""
+
+import shutil
 import sys
 import sysconfig
 from glob import glob
+from importlib.metadata import distribution
+from pathlib import Path
 from runpy import run_path
 
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 
 SHIM = Extension(
     "pytest_dxil.process.warm._shim",
@@ -18,7 +25,23 @@ SHIM = Extension(
     py_limited_api=True,  # It is preloaded, never imported, so one build serves every Python.
 )
 
+
+class BuildWithLit(build_py):
+    def run(self):
+        super().run()
+        lit = distribution("lit")
+        if not lit.version.startswith("23."):
+            sys.exit(f"the build needs lit 23, and has lit {lit.version}: leave out --no-build-isolation")
+        private = Path("." if self.editable_mode else self.build_lib, "pytest_dxil/run/private-lit")
+        shutil.rmtree(private, ignore_errors=True)
+        shutil.copytree(lit.locate_file("lit"), private / "lit", ignore=shutil.ignore_patterns("__pycache__"))
+        for name in lit.files:
+            if name.name == "LICENSE.TXT":
+                shutil.copy(name.locate(), private)
+
+
 setup(
+    cmdclass={"build_py": BuildWithLit},
     ext_modules=[SHIM] if sys.platform == "linux" else [],
     # A free-threaded Python has no stable ABI, and setuptools stops if it is asked for one.
     options={} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"bdist_wheel": {"py_limited_api": "cp310"}},

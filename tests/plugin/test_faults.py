@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import textwrap
 
 import pytest
@@ -210,20 +209,3 @@ def test_a_private_name_that_is_gone_stops_the_run_with_the_version(tmp_path):
     assert run.exit_code == pytest.ExitCode.USAGE_ERROR
     assert f"cannot set up the fixtures of a RUN-line test with pytest {pytest.__version__}" in run.output
     assert "Traceback" not in run.output
-
-
-def test_another_lit_on_the_path_gives_way_to_ours(tmp_path):
-    older = {"older/lit/__init__.py": "__versioninfo__ = (18, 1, 8); __version__ = '18.1.8'"}
-    root = write(tmp_path, {**older, "suite/lit.cfg.py": CONFIG, "suite/a.test": "RUN: true", "suite/b.test": "RUN: :"})
-    launcher = (
-        "import sys; sys.path.insert(0, 'older'); import lit; from pytest_dxil.cli.lit import main; {} main({{}})"
-    )
-
-    def launch(before):
-        command = [sys.executable, "-c", launcher.format(before), "-j2", "suite"]
-        return subprocess.run(command, cwd=root, env=environment(), capture_output=True, text=True)
-
-    assert "Passed: 2" in launch("").stdout
-    alone = launch("sys.path[:] = [each for each in sys.path if 'site-packages' not in each];")
-    assert (alone.returncode, alone.stderr.count("\n")) == (2, 1)
-    assert "needs lit 23.1 or a later 23, and found lit 18.1.8" in alone.stderr

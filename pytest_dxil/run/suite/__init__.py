@@ -1,5 +1,5 @@
-"""lit's configs, discovery, scripts and formats. Importing it raises InputError if there is no lit that we know."""
+"""lit's configs, discovery, scripts and formats."""
 
-from pytest_dxil.run.suite.lit_version import import_known_lit
+from pytest_dxil.run import import_private_lit
 
-import_known_lit()
+import_private_lit()

@@ -22,7 +22,7 @@ Tests = list[Any]
 
 
 def pass_over_namesakes() -> None:
-    """A config that looks for `FileCheck` must not find the `filecheck` that was installed with us."""
+    """A config that looks for `FileCheck` must not find PyPI's `filecheck`, where file names ignore case."""
     search = lit.util.which
 
     @functools.wraps(search)
