@@ -14,10 +14,10 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.extract.pause import Pause
 from pytest_dxil.extract.scan import printed_changes, scan
 from pytest_dxil.extract.shader import Shader

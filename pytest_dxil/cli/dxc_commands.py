@@ -11,10 +11,10 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.dxc.locate import choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.extract.options import run_line_options
 
 _SECONDS = 20.0

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pytest_dxil import user_files
 from pytest_dxil.cli import dxc_commands
+from pytest_dxil.compilers.dxc_drivers import Driver, Executables
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
-from pytest_dxil.extract.compilers import Compiler, Executables
 from pytest_dxil.extract.request import Request, RequestParser, stored_request
 from pytest_dxil.extract.scan import scan
 from pytest_dxil.extract.shader import Shader
@@ -75,13 +75,13 @@ def _parse(argv: Sequence[str]) -> _Arguments:
     return arguments
 
 
-def _compiler(arguments: _Arguments) -> contextlib.AbstractContextManager[Compiler]:
+def _compiler(arguments: _Arguments) -> contextlib.AbstractContextManager[Driver]:
     if arguments.tool_path:
         return contextlib.nullcontext(Executables(arguments.tool_path))
     return dxc_commands.opened(arguments, arguments.refresh or arguments.shader)
 
 
-def _extract(arguments: _Arguments, compiler: Compiler) -> None:
+def _extract(arguments: _Arguments, compiler: Driver) -> None:
     output = Path(arguments.output or arguments.refresh or "")
     stored = _stored_test(Path(arguments.refresh)) if arguments.refresh else None
     request, folder = _recorded(arguments, stored) if stored else (arguments, Path())

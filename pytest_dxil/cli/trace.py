@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_dxil.cli import dxc_commands
+from pytest_dxil.compilers.dxc_drivers import InProcess
+from pytest_dxil.compilers.dxc_pipeline import Invocation
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
-from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.extract.options import encoding_hint
-from pytest_dxil.extract.pipeline import Invocation
 from pytest_dxil.extract.shader import Shader
 from pytest_dxil.features.trace import finding, views
 from pytest_dxil.features.trace.blame import Blame, find_blame

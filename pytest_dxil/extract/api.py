@@ -13,7 +13,9 @@ from typing import get_args
 
 from pytest_dxil import user_files
 from pytest_dxil.checks.telling import Checks
-from pytest_dxil.dxc import compiling
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, InProcess, text_of
+from pytest_dxil.compilers.dxc_pipeline import flags_of
+from pytest_dxil.dxc import compiling, jobs
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.dxc.options import Options
@@ -31,12 +33,10 @@ from pytest_dxil.dxc.records import (
 )
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError, nearest_names
-from pytest_dxil.extract import jobs, record
+from pytest_dxil.extract import record
 from pytest_dxil.extract.compiled import Compiled
-from pytest_dxil.extract.compilers import CompilerFailed, InProcess, text_of
 from pytest_dxil.extract.options import check_spelling, read_shader
 from pytest_dxil.extract.pause import Pause
-from pytest_dxil.extract.pipeline import flags_of
 from pytest_dxil.extract.shader import Shader
 
 __all__ = [

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from pytest_dxil import user_files
 from pytest_dxil.checks.telling import telling_checks, tells
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver, argument_for
+from pytest_dxil.compilers.dxc_pipeline import PAUSE
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
-from pytest_dxil.extract.compilers import Compiler, CompilerFailed, argument_for
 from pytest_dxil.extract.options import read_shader
-from pytest_dxil.extract.pipeline import PAUSE
 from pytest_dxil.extract.record import TestFile
 from pytest_dxil.extract.request import Request, stored_request
 from pytest_dxil.system.quoting import to_paste
@@ -33,7 +33,7 @@ class Directive(NamedTuple):
     def test_path(self) -> Path:
         return self.shader.with_suffix(f".{self.name}.ll")
 
-    def extract(self, compiler: Compiler, stored: bytes = b"", *, for_harness: bool) -> bytes:
+    def extract(self, compiler: Driver, stored: bytes = b"", *, for_harness: bool) -> bytes:
         """The `stored` test keeps its CHECK lines while they do their job, though we would write others today."""
         if isinstance(self.request, InputError):
             raise self.request
@@ -85,7 +85,7 @@ def replacement(path: Path, old: bytes, new: bytes) -> bytes:
     return user_files.saved_like(old, new)
 
 
-def rechecked(compiler: Compiler, path: Path, data: bytes) -> bytes:
+def rechecked(compiler: Driver, path: Path, data: bytes) -> bytes:
     """Return a stored test with the same IR and RUN line, and CHECK lines for what its pass does now."""
     test = TestFile.parse(data, path)
     checks = stored_request(test.arguments, path).checks

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
+from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, InProcess, text_of
 from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.compiling import Product
 from pytest_dxil.dxc.records import Diagnostic, Reflection, call_text, read_diagnostics
 from pytest_dxil.dxc.reflection import typed
 from pytest_dxil.dxil.counts import Operations, count_instructions, count_operations
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import CompilerCrashed, CompilerFailed, InProcess, text_of
 
 
 class Compiled:

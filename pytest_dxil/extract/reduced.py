@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pytest_dxil.extract.compilers import CompilerFailed
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed
 from pytest_dxil.reduce import module
 from pytest_dxil.reduce.kinds import kinds_of, oddities
 from pytest_dxil.reduce.search import Search

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NoReturn, get_args
 
 from pytest_dxil.checks.telling import Checks
+from pytest_dxil.compilers.dxc_drivers import Driver
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import Compiler
 from pytest_dxil.extract.pause import Pause
 from pytest_dxil.extract.shader import Shader
 
@@ -26,11 +26,11 @@ class Request(argparse.Namespace):
     shader: str
     options: list[str]
 
-    def open(self, compiler: Compiler, folder: Path) -> Shader:
+    def open(self, compiler: Driver, folder: Path) -> Shader:
         """Relative paths start at `folder`."""
         return Shader(compiler, folder / self.shader, self.options, debug_info=self.debug_info, relative_to=folder)
 
-    def pause(self, compiler: Compiler, folder: Path) -> Pause:
+    def pause(self, compiler: Driver, folder: Path) -> Pause:
         shader = self.open(compiler, folder)
         pause = Pause(shader, shader.find(self.pass_name, self.invocation, self.prepass))
         return pause.reduced(self.checks) if self.reduce else pause

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed
+from pytest_dxil.compilers.dxc_pipeline import NO_PAUSE, Invocation, flags_of
 from pytest_dxil.extract.canonical import canonical_lines
-from pytest_dxil.extract.compilers import CompilerFailed
-from pytest_dxil.extract.pipeline import NO_PAUSE, Invocation, flags_of
 from pytest_dxil.extract.shader import Shader
 
 

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_dxil.checks.module import Module
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver
+from pytest_dxil.compilers.dxc_pipeline import Invocation, Pipeline, flags_of, flags_to_pause
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import repairs
-from pytest_dxil.extract.compilers import Compiler, CompilerFailed
 from pytest_dxil.extract.options import (
     DEBUG_OPTIONS,
     encoding_hint,
@@ -21,7 +22,6 @@ from pytest_dxil.extract.options import (
     shaping_options,
     with_paths,
 )
-from pytest_dxil.extract.pipeline import Invocation, Pipeline, flags_of, flags_to_pause
 
 # From a container the optimizer also puts back what is kept outside the module: the root signature and subobjects.
 RELOAD = ("-hlsl-dxilload", "-hlsl-dxilemit", "-S")
@@ -30,7 +30,7 @@ RELOAD = ("-hlsl-dxilload", "-hlsl-dxilemit", "-S")
 class Shader:
     def __init__(
         self,
-        compiler: Compiler,
+        compiler: Driver,
         path: str | os.PathLike[str],
         options: Sequence[str] = (),
         *,

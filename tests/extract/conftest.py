@@ -7,9 +7,9 @@ from references import llvm_tool
 
 from pytest_dxil.cli import dxc_commands
 from pytest_dxil.cli import extract as command
+from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.session import Session
-from pytest_dxil.extract.compilers import InProcess
 
 
 @pytest.fixture(scope="session")

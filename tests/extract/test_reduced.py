@@ -9,8 +9,8 @@ import pytest
 from references import llvm_tool
 from suites import write
 
+from pytest_dxil.compilers.dxc_drivers import CompilerCrashed
 from pytest_dxil.extract import record
-from pytest_dxil.extract.compilers import CompilerCrashed
 from pytest_dxil.reduce import function
 from pytest_dxil.reduce.kinds import Kind, kinds_of
 

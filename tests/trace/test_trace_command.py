@@ -8,7 +8,7 @@ import pytest
 
 from pytest_dxil.cli import extract
 from pytest_dxil.cli import trace as trace_command
-from pytest_dxil.extract.compilers import CompilerCrashed, CompilerFailed, CompilerHung, InProcess
+from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, CompilerHung, InProcess
 
 
 def listed(output):

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_dxil.command import Command
+from pytest_dxil.compilers.dxc_drivers import text_of
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import text_of
 from pytest_dxil.features.reduce import llvm_reduce
 from pytest_dxil.features.reduce.goal import Request, quoted, run_line
 from pytest_dxil.features.trace.bisecting.commands import input_of

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pytest_dxil.command import Command
+from pytest_dxil.compilers.dxc_drivers import text_of
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import text_of
 from pytest_dxil.process.spawner import Spawner
 
 # `llvm-reduce` starts a program for each smaller module. This one imports little, and asks us over the loopback.

@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, InProcess
+from pytest_dxil.dxc.jobs import parse_error
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import CompilerFailed, CompilerHung, InProcess
-from pytest_dxil.extract.jobs import parse_error
 from pytest_dxil.extract.options import read_shader
 from pytest_dxil.extract.record import defused
 from pytest_dxil.extract.reduced import mender

@@ -6,9 +6,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, InProcess, argument_for, text_of
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import CompilerFailed, CompilerHung, InProcess, argument_for, text_of
 from pytest_dxil.extract.options import (
     ONLY_FRONT_END,
     check_spelling,

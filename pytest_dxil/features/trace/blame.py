@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from pytest_dxil.checks.ir import functions
-from pytest_dxil.extract.pipeline import Invocation
+from pytest_dxil.compilers.dxc_pipeline import Invocation
 from pytest_dxil.features.trace.ending import Ending, Kind, of_compile
 from pytest_dxil.features.trace.history import Replay, label_of
 from pytest_dxil.features.trace.validation import first_invalid

@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_dxil.dxc import spirv_text
-from pytest_dxil.extract.compilers import (
+from pytest_dxil.compilers.dxc_drivers import (
     CompilerCrashed,
     CompilerFailed,
     CompilerHung,
@@ -17,6 +16,7 @@ from pytest_dxil.extract.compilers import (
     argument_for,
     text_of,
 )
+from pytest_dxil.dxc import spirv_text
 from pytest_dxil.features.trace import jobs
 from pytest_dxil.report.crash import DXC_INTERNAL_ERROR
 

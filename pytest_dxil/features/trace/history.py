@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 from pytest_dxil.checks.ir_diff import Diff
 from pytest_dxil.checks.read import Language, Output, read
+from pytest_dxil.compilers.dxc_drivers import InProcess
+from pytest_dxil.compilers.dxc_pipeline import Invocation, flags_of
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import InProcess
-from pytest_dxil.extract.pipeline import Invocation, flags_of
 from pytest_dxil.extract.shader import Shader
 from pytest_dxil.features.trace.ending import Ending, Kind, of_passes
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pytest_dxil.dxc.jobs import compile_shader
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
-from pytest_dxil.extract.jobs import compile_shader
 from pytest_dxil.process.isolated_child import take_stderr
 
 

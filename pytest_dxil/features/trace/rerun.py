@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_dxil.command import Command
+from pytest_dxil.compilers.dxc_drivers import text_of
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import text_of
 from pytest_dxil.features.trace.ending import Kind
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.capture import CaptureTimeout, capture

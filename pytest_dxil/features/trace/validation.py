@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from pytest_dxil.checks.read import Language, Output, read
-from pytest_dxil.extract.compilers import CompilerFailed, text_of
-from pytest_dxil.extract.pipeline import Invocation
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, text_of
+from pytest_dxil.compilers.dxc_pipeline import Invocation
 from pytest_dxil.features.trace import jobs
 from pytest_dxil.features.trace.ending import Ending, Kind
 from pytest_dxil.features.trace.history import History, Replay, Stage

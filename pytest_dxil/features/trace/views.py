@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from pytest_dxil.compilers.dxc_pipeline import Invocation
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import read_shader
-from pytest_dxil.extract.pipeline import Invocation
 from pytest_dxil.extract.shader import Shader
 from pytest_dxil.features.page.page import Entry, page
 from pytest_dxil.features.trace.blame import Blame

@@ -12,10 +12,10 @@ from typing import Any
 import pytest
 
 from pytest_dxil import user_files
+from pytest_dxil.compilers.dxc_drivers import Driver, Executables, InProcess
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import automatic, record
 from pytest_dxil.extract.api import InexactResume
-from pytest_dxil.extract.compilers import Compiler, Executables, InProcess
 from pytest_dxil.extract.request import stored_request
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.collect.folders import lit_folder_of
@@ -127,7 +127,7 @@ def _extracted(item: pytest.Item, directive: automatic.Directive, stored: bytes)
     return directive.extract(_compiler(item), kept, for_harness=lit_folder_of(item) is None)
 
 
-def _compiler(item: pytest.Item) -> Compiler:
+def _compiler(item: pytest.Item) -> Driver:
     runtime, folder = runtime_of(item.config), lit_folder_of(item)
     seconds = runtime.runner.timeout_of(folder.config) if folder else item.config.option.lit_timeout
     deadline = time.monotonic() + seconds if seconds else None

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_dxil.command import Command
+from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.features.trace.bisecting.dxc import Dxc
 from pytest_dxil.features.trace.bisecting.llvm import Clang, Llc, Opt
 from pytest_dxil.features.trace.bisecting.mlir import MlirOpt

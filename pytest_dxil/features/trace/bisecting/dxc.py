@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.compilers import InProcess
 from pytest_dxil.extract.options import ONLY_FRONT_END, library_options
 from pytest_dxil.extract.shader import Shader
 from pytest_dxil.features.trace.bisecting.changes import Change, Recorder

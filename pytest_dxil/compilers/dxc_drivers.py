@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from pytest_dxil.command import Command
+from pytest_dxil.dxc import jobs
 from pytest_dxil.dxc.com import ComError, ends_in_fault
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract import jobs
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS, LimitExceeded
 from pytest_dxil.process.capture import capture
 from pytest_dxil.process.isolation import ChildCrashed
@@ -37,7 +37,7 @@ class CompilerHung(InputError):
     """No CompilerFailed, since a timeout may say nothing about the input and must end the whole extraction."""
 
 
-class Compiler(Protocol):
+class Driver(Protocol):
     """A shader is compiled from its own folder, so that no path of this machine reaches the IR."""
 
     def print(self, shader: Path, options: Sequence[str]) -> str:
@@ -49,7 +49,7 @@ class Compiler(Protocol):
     def optimize(self, module: bytes, flags: Sequence[str]) -> str:
         """Return what `dxopt` prints."""
 
-    def reading(self, source: bytes) -> Compiler:
+    def reading(self, source: bytes) -> Driver:
         """Return a compiler that takes `source` for the content of the shader that it is given."""
 
 
