@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil.checks.paused import defused
 from pytest_dxil.checks.telling import Checks, telling_checks
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed
 from pytest_dxil.compilers.dxc_pipeline import PAUSE, RESUME, Invocation, analyses_for, flags_to_resume
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.canonical import canonical_lines
 from pytest_dxil.extract.options import portable_path, read_shader, with_paths
-from pytest_dxil.extract.record import TestFile, defused
+from pytest_dxil.extract.record import TestFile
 from pytest_dxil.extract.reduced import showing_each_change
 from pytest_dxil.extract.scan import scan
 from pytest_dxil.extract.shader import RELOAD, Shader

@@ -10,21 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_dxil import user_files
+from pytest_dxil.checks.paused import SOURCE_MARK, paused_test
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
 
 COMMAND = "dxil-extract"
-_RUN = "; RUN: {} %s {} | FileCheck %s"
 HARNESS_OPTIMIZER = "%opt"
 """DXC's HLSLFileCheck harness has no `%dxopt`."""
 _MADE_BY = "; Made by: dxil-extract "
 _NOTE = "; Note: "
-_SOURCE = "; |"
-_OWN_DIRECTIVE = re.compile(r"\s*//\s*(?:RUN|EXTRACT|REQUIRES|XFAIL|UNSUPPORTED|CHECK[-\w]*):")
-# A colon after a word that lit or FileCheck may know, and the dot of lit's `END.`.
-_DIRECTIVE = re.compile(
-    r"((?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE|CHECK|COM)(?:[-_{][-\w{}]*)?(?=:)|END(?=\.))(.)"
-)
 _COMPILER_BUILD = re.compile(r'"(?:dxc|dxcoob|clang version)[ (][^"]*"')
 
 
@@ -41,20 +35,14 @@ class TestFile(NamedTuple):
     """The shader, to be shown as a comment."""
 
     def to_bytes(self) -> bytes:
-        command = _DIRECTIVE.sub(r"\1''\2", shlex.join(self.arguments))
-        if re.search(r"[\r\n]", command):
-            raise InputError("a file name or an option that holds a line break cannot be recorded in a test")
         header = [
-            _RUN.format(self.optimizer, " ".join(self.flags)),
             "",
-            _MADE_BY + command,
+            _MADE_BY + shlex.join(self.arguments),
             f"{user_files.empty_seal(COMMAND)} `dxil-extract --refresh FILE` extracts it again.",
-            *[_NOTE + self.note] * bool(self.note),
+            *([_NOTE + self.note] if self.note else []),
         ]
-        checks = "\n".join(f"; {directive}" for directive in self.directives)
-        parts = ["\n".join(header), _as_comment(self.source), checks, self.ir]
-        text = "\n\n".join(filter(None, parts))
-        return user_files.sealed(text).encode(errors="surrogateescape")
+        run = f"{self.optimizer} %s {' '.join(self.flags)}"
+        return paused_test(run, header, self.directives, self.ir, self.source)
 
     @classmethod
     def parse(cls, data: bytes, path: str | os.PathLike[str]) -> TestFile:
@@ -78,30 +66,8 @@ class TestFile(NamedTuple):
             directives=[line[2:] for line in lines if line.startswith("; CHECK")],
             ir=start[1:] + ir,
             optimizer=lines[0].partition("%s")[0].removeprefix("; RUN:").strip(),
-            source="\n".join(line[len(_SOURCE) + 1 :] for line in lines if line.startswith(_SOURCE)),
+            source="\n".join(line[len(SOURCE_MARK) + 1 :] for line in lines if line.startswith(SOURCE_MARK)),
         )
-
-
-def _as_comment(source: str) -> str:
-    """The shader's own directives go, and a blank disarms any other text that lit or FileCheck would obey."""
-    lines = (line for line in source.splitlines() if not _OWN_DIRECTIVE.match(line))
-    text = _DIRECTIVE.sub(r"\1 \2", re.sub(r"\n\s*\n", "\n\n", "\n".join(lines)).strip("\n").replace("\0", ""))
-    return "\n".join(f"{_SOURCE} {line}".rstrip() for line in text.splitlines())
-
-
-def defused(ir: str) -> str:
-    """Return the same module, with nothing in its names and strings that lit or FileCheck would obey."""
-
-    def in_string(found: re.Match[str]) -> str:
-        return _DIRECTIVE.sub(lambda word: f"{word[1]}\\{ord(word[2]):02X}", found[0])
-
-    def quoted(found: re.Match[str]) -> str:
-        name = found["value"] or found["label"]
-        is_hazard = name and _DIRECTIVE.search(name + ":" * bool(found["label"]))
-        return f'"{name}"' if is_hazard else found[0]
-
-    ir = re.sub(r'"[^"\n]*"|(?<=[%@])(?P<value>[-\w$.]+)|^(?P<label>[-\w$.]+)(?=:)', quoted, ir, flags=re.MULTILINE)
-    return re.sub(r'"[^"\n]*"', in_string, ir)
 
 
 def is_unedited(data: bytes) -> bool:

@@ -16,9 +16,8 @@ from pytest_dxil.llvm.capi import decode, encode
 from pytest_dxil.llvm.errors import LlvmError, did_you_mean
 from pytest_dxil.llvm.job import Job, Result
 from pytest_dxil.llvm.locate import LIBRARY_VARIABLE, find_library
-from pytest_dxil.llvm.pass_test import read_replaceable
 from pytest_dxil.llvm.passes import Analysis, Pass, Registry, load_passes
-from pytest_dxil.llvm.pause import INEXACT, Paused
+from pytest_dxil.llvm.pause import INEXACT, Paused, read_replaceable
 from pytest_dxil.llvm.runner import Runner
 
 USAGE = """\

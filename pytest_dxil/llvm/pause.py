@@ -11,11 +11,13 @@ from pathlib import Path
 
 from pytest_dxil import user_files
 from pytest_dxil.checks.ir import without_comment
-from pytest_dxil.llvm.capi import encode
+from pytest_dxil.checks.paused import defused, paused_test, run_word
+from pytest_dxil.checks.telling import thorough_checks
+from pytest_dxil.errors import InputError
 from pytest_dxil.llvm.errors import LlvmError
-from pytest_dxil.llvm.pass_test import read_replaceable, render_test
 from pytest_dxil.llvm.pipeline_text import split, unparse
 
+_COMMAND = "dxil-opt"
 INEXACT = "resuming gives other IR than a straight run: the pipeline's state, or its order over functions, is lost"
 
 RunPasses = Callable[[str | None, str], str]
@@ -62,11 +64,33 @@ class Paused:
         return Path(path)
 
     def _test(self, folder: str) -> bytes:
-        after = self.run_pass()
-        if after == _without_paths(self._run(self.ir, "")):
+        """It checks each function or line that the pass makes, and that what the pass deletes is gone."""
+        before, after = _without_paths(self._run(self.ir, "")), self.run_pass()
+        if after == before:
             raise LlvmError(f"'{self._pass}' changes nothing here, so a test of it could not fail")
-        loads = [os.path.relpath(load, folder) if load.endswith(".py") else load for load in self._loads]
-        return encode(render_test(self.ir, after, self._pass, self._before, self._remaining, loads))
+        directives = thorough_checks(before, after, "CHECK")
+        if directives is None:
+            raise LlvmError(f"no CHECK lines were found that tell whether '{self._pass}' ran")
+        tool = " ".join([_COMMAND, *(_load_flag(load, folder) for load in self._loads), "-S"])
+        header = [
+            f"; Paused by {_COMMAND} (test format {user_files.FORMAT}) after: {self._before or 'no pass'}",
+            f"; To resume: {tool} -passes={run_word(self._remaining)} < %s",
+            user_files.empty_seal(_COMMAND),
+        ]
+        return paused_test(f"{tool} -passes={run_word(self._pass)} < %s", header, directives, defused(self.ir))
+
+
+def read_replaceable(path: str | os.PathLike[str], *, force: bool) -> bytes:
+    """Refuse to write over a file that is not a paused test as we wrote it, such as the input."""
+    try:
+        return user_files.read_replaceable(path, _COMMAND, force=force)
+    except InputError as error:
+        raise LlvmError(error.cause, error.path, error.line) from None
+
+
+def _load_flag(load: str, folder: str) -> str:
+    where = f"%S/{run_word(os.path.relpath(load, folder))}" if load.endswith(".py") else run_word(load)
+    return f"-load-passes={where}"
 
 
 def _without_paths(ir: str) -> str:

@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_dxil.checks.paused import defused
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, InProcess
 from pytest_dxil.dxc.jobs import parse_error
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import read_shader
-from pytest_dxil.extract.record import defused
 from pytest_dxil.extract.reduced import mender
 from pytest_dxil.features.reduce.goal import Request, quoted, run_line
 from pytest_dxil.features.trace.ending import Kind, of_passes
