@@ -8,8 +8,11 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
+from pytest_dxil import features
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.feature import Settings, Summary, load
 from pytest_dxil.features.shard import stored
 from pytest_dxil.features.shard.merge import faults_of
 from pytest_dxil.report.junit import to_junit
@@ -37,7 +40,8 @@ def _parser() -> argparse.ArgumentParser:
     add("results", nargs="+", metavar="RESULTS", help="a file of pytest --lit-results, or a folder of such *.json")
     add("--junitxml", "--junit-xml", metavar="FILE", help="write one JUnit report")
     add("--lit-timings", metavar="FILE", help="write the timings that balance the next run's shards")
-    add("--dxil-coverage-html", metavar="FILE", help="write the shards' --dxil-coverage as one page")
+    for option in features.flags_of("dxil-merge"):
+        add(option.name, help=option.help, **option.arguments)
     add("--lit-compare-html", metavar="FILE", help="write the shards' --lit-compare as one page")
     add("--dxc-source", metavar="DIR", help="measure coverage against this DXC checkout (default: HLSL_SRC_DIR)")
     add("-v", "--verbose", action="store_true", help="do not cut long lists")
@@ -51,7 +55,10 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
     faults = faults_of(files)
     failed = [test for test in tests if test.verdict.is_failure]
     lines = [line for test in failed for line in (f"FAILED {one_line(test.name)}", test.text.rstrip("\n"), "")]
-    lines += _coverage(files, args) + _comparison(files, args) + tally(tests, args.verbose)
+    summaries = [summary for name in features.FEATURES if (summary := _summary_of(name, files, args))]
+    for summary in summaries:
+        lines += [f"{summary.title}:", *(f"  {line}".rstrip() for line in summary.lines)]
+    lines += _comparison(files, args) + tally(tests, args.verbose)
     for _, results in files:
         seconds = sum(test.seconds for test in results.tests)
         lines.append(f"shard {results.shard}: {_counts(results.tests)} in {seconds:.2f}s")
@@ -64,7 +71,8 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
         # A whole run drops the times of tests that are gone.
         earlier = stored.read_timings(args.lit_timings)
         stored.write_timings(args.lit_timings, earlier if faults else {}, tests)
-    return [*lines, f"{_counts(tests)}{'; the run is not complete' * bool(faults)}"], not (failed or faults)
+    passed = not (failed or faults or any(summary.fails for summary in summaries))
+    return [*lines, f"{_counts(tests)}{'; the run is not complete' * bool(faults)}"], passed
 
 
 def _files_at(path: str) -> list[str]:
@@ -81,35 +89,49 @@ def _counts(tests: Sequence[Result]) -> str:
     return ", ".join(words) or "no tests"
 
 
-def _coverage(files: Sequence[tuple[str, stored.ShardResults]], args: argparse.Namespace) -> list[str]:
-    notes = {test.name: test.coverage for _, results in files for test in results.tests if test.coverage}
-    if not notes:
-        if args.dxil_coverage_html:
-            raise InputError("the results hold no coverage: run the shards with --dxil-coverage")
-        return []
-    from pytest_dxil.features.coverage import summarize
+def _summary_of(
+    name: str, files: Sequence[tuple[str, stored.ShardResults]], args: argparse.Namespace
+) -> Summary | None:
+    """Return what a feature says of the notes that the shards stored."""
+    key, flags = features.stored_as(name), features.options_of(name)
+    found = [(path, test) for path, results in files for test in results.tests if key in test.notes]
+    if not (key and found):
+        if any(getattr(args, flag.key, None) for flag in flags):
+            raise InputError(f"the results hold no {key}: run the shards with {flags[0].name}")
+        return None
 
-    summary = summarize(notes.values(), args.dxc_source)
-    if args.dxil_coverage_html:
-        stored.write_report(args.dxil_coverage_html, summary.html().encode(errors="replace"))
-    return ["DXIL coverage:", *(f"  {line}" for line in summary.lines(args.verbose))]
+    def get(option: str) -> Any:
+        return getattr(args, option, None)
+
+    feature, notes = load(name)(Settings(get, get, args.verbose, "dxil-merge")), {}
+    for path, test in found:
+        try:
+            notes[test.name] = feature.from_json(test.notes[key])
+        except InputError as error:
+            raise InputError(f"the {key} note of {one_line(test.name)}: {error}", path) from None
+    if summary := feature.summarize(notes):
+        for path, text in summary.pages.items():
+            stored.write_report(path, text.encode(errors="replace"))
+    return summary
 
 
 def _comparison(files: Sequence[tuple[str, stored.ShardResults]], args: argparse.Namespace) -> list[str]:
-    if not any(test.comparison for _, results in files for test in results.tests):
+    if not any("comparison" in test.notes for _, results in files for test in results.tests):
         if args.lit_compare_html:
             raise InputError("the results hold no comparison: run the shards with --lit-compare")
         return []
     from pytest_dxil.features.compare.note import Note
-    from pytest_dxil.features.compare.summary import Summary
+    from pytest_dxil.features.compare.summary import Summary as Compared
 
     notes = {}
     for path, results in files:
         try:
-            notes.update({test.name: Note.from_json(test.comparison) for test in results.tests if test.comparison})
+            notes.update(
+                {t.name: Note.from_json(t.notes["comparison"]) for t in results.tests if "comparison" in t.notes}
+            )
         except InputError as error:
             raise InputError(error.cause, path) from None
-    summary = Summary(notes)
+    summary = Compared(notes)
     if args.lit_compare_html:
         stored.write_report(args.lit_compare_html, summary.html().encode(errors="replace"))
     return [f"{summary.title}:", *(f"  {line}".rstrip() for line in summary.lines(args.verbose))]

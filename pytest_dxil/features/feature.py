@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import dataclasses
+import importlib
+import typing
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
+import msgspec
+
+from pytest_dxil.errors import InputError
 from pytest_dxil.run.variant import NORMAL, Variant
 
 if TYPE_CHECKING:
@@ -14,23 +21,58 @@ if TYPE_CHECKING:
     from pytest_dxil.transcript import Transcript
 
 Note = TypeVar("Note")
+Kind = Literal["script", "harness", "other"]
+"""RUN lines under lit's rules, a test of DXC's HLSLFileCheck harness, or another format such as GoogleTest."""
+
+
+class Terminal(Protocol):
+    def section(self, title: str, **colours: bool) -> None: ...
+
+    def line(self, text: str = "", **colours: bool) -> None:
+        """The colours are such as `red=True` and `bold=True`."""
+
+    def ask(self, question: str) -> str:
+        """Return the line that the user types, or "" at the end of the input."""
+
+    def taken(self) -> AbstractContextManager[None]:
+        """Hand the real standard streams to this process and its children, also during a test."""
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """The options of the command that runs a feature."""
+    """What a feature has of the command that runs it."""
 
     get: Callable[[str], Any]
     """Returns a flag or an ini key by its name with underscores, such as `lit_lint`."""
     path: Callable[[str], str | None]
     """The same, as an absolute path."""
     verbose: bool
+    command: Literal["pytest", "dxil-lit", "dxil-merge"] = "pytest"
+    root: str = "."
+    """The folder that ini keys are relative to."""
+    has_workers: bool = False
+    """The tests run in other processes than the one that has the terminal."""
+    terminal: Terminal | None = None
+    """None in a worker."""
+    tests: Callable[[], Sequence[Test]] = list
+    """Returns all the collected tests, also those that do not run. It is for `select`, `before` and `observe`."""
+    shared_folder: Callable[[], str] = str
+    """Returns a scratch folder that this run's processes on one machine share."""
+    cache_folder: Callable[[], str | None] = lambda: None
+    """Returns a folder in pytest's cache, which outlives the run. `dxil-lit` has none."""
 
 
 class Test(Protocol):
     @property
     def name(self) -> str:
-        """As the user knows it."""
+        """As the user knows it: pytest's node id, or lit's name under `dxil-lit`."""
+
+    @property
+    def lit_name(self) -> str:
+        """lit's `suite :: path`, which is the same under both commands."""
+
+    @property
+    def kind(self) -> Kind: ...
 
     @property
     def path(self) -> str: ...
@@ -57,6 +99,22 @@ class Test(Protocol):
 
 
 @dataclass(slots=True)
+class Selection:
+    """The tests that a feature keeps from running. They are never reported as passed."""
+
+    left_out: list[str]
+    """By name."""
+    word: str = "deselected"
+    """What the last lines of the run count them as."""
+    may_be_all: bool = False
+    """A run that is left with no test exits with 0."""
+    leaves_others_out: bool = False
+    """Python tests, which a feature does not see, do not run either."""
+    facts: Any = None
+    """Lists, dicts, strings, bytes and numbers that `observe` or `summarize` needs, such as why each test runs."""
+
+
+@dataclass(slots=True)
 class Summary:
     """What a feature says at the end of a run."""
 
@@ -79,12 +137,28 @@ class Feature(Generic[Note]):
     """It needs all that each command printed. Otherwise only the last pipeline's large outputs are kept whole."""
     records = False
     """It needs a test's first run to be recorded, as by `Variant.record`."""
+    note_format = 1
+    """Of a note that is stored. A note of a later format is refused."""
+    selection: Selection | None = None
+    """What `select` returned. It is set in every process."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 
     def check(self) -> None:
         """Raise InputError if the run would be in vain. Called once, so it may take a while."""
+
+    def select(self, tests: Sequence[Test]) -> Selection | None:
+        """Choose among the tests that filters and shards have left. Called once on each machine, before any runs."""
+        return None
+
+    def inspect(self, test: Test) -> Note | None:
+        """Return what there is to say of a test that is only listed, as by `--collect-only`."""
+        return None
+
+    def inspect_file(self, path: str, suffixes: Sequence[str]) -> Note | None:
+        """The same for a file that is no test, as it has none of these suffixes. Called for each, so be quick."""
+        return None
 
     def before(self, test: Test) -> None:
         """Called just before the test's first run."""
@@ -97,5 +171,34 @@ class Feature(Generic[Note]):
         """Return what to say of the whole run, given each test's note by the test's name."""
         return None
 
+    def finish(self, notes: Mapping[str, Note]) -> Collection[str]:
+        """Use the terminal below the summary, unless the run was interrupted. Return the failed tests that pass now.
+
+        If those are all of them, the run exits with 0.
+        """
+        return ()
+
     def close(self) -> None:
         """Release what `observe` has started."""
+
+    @classmethod
+    def to_json(cls, note: Note) -> Any:
+        value = msgspec.to_builtins(note, str_keys=True)
+        return {"format": cls.note_format, **value} if dataclasses.is_dataclass(note) else value
+
+    @classmethod
+    def from_json(cls, value: Any) -> Note:
+        kind = typing.get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+        number = value.get("format") if dataclasses.is_dataclass(kind) and isinstance(value, dict) else None
+        if isinstance(number, int) and number > cls.note_format:
+            raise InputError(f"it has format {number}, and this pytest-dxil reads {cls.note_format}: upgrade it")
+        try:
+            note: Note = msgspec.convert(value, kind, str_keys=True)
+        except msgspec.ValidationError as error:
+            raise InputError(f"it is damaged: {error}") from None
+        return note
+
+
+def load(name: str) -> type[Feature[Any]]:
+    kind: type[Feature[Any]] = importlib.import_module(f"pytest_dxil.features.{name}.feature").FEATURE
+    return kind

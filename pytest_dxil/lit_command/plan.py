@@ -8,12 +8,15 @@ import io
 import os
 import pickle
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import lit.discovery
 import lit.LitConfig
 
+from pytest_dxil import features
+from pytest_dxil.report.text import printable
 from pytest_dxil.run.suite import older_lits
 from pytest_dxil.run.suite.discovery import Folder, Suites
 from pytest_dxil.run.suite.settings import Settings, fault_of
@@ -54,28 +57,38 @@ class LoadedSuites(Suites):
 
 @dataclass(frozen=True)
 class Plan:
-    tests: list[Any]
+    tests: dict[str, Any]
+    """By lit's names, which are numbered where two tests share one."""
     settings: CommandSettings
     paths: list[str]
     workers: int
     logs_passes: bool
+    flags: list[str]
+    """Those of features, as pytest takes them."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The tests that a feature keeps from running, each with the word that counts it."""
 
     @classmethod
     def of(cls, tests: list[Any], settings: CommandSettings, options: argparse.Namespace, workers: int) -> Plan:
         for config in {test.config for test in tests}:
             older_lits.stringify_substitutions(config)
         logs_passes = bool(options.test_output == "all" or options.output or options.resultdb_output)
-        return cls(tests, settings, options.test_paths, workers, logs_passes)
+        named: dict[str, Any] = {}
+        for number, test in enumerate(tests):
+            name = printable(test.getFullName())
+            named[f"{name} (test {number})" if name in named else name] = test
+        return cls(named, settings, options.test_paths, workers, logs_passes, list(_flags_in(options)))
 
     def pack(self) -> bytes:
         """lit pickles each test with its config too, so configs allow it."""
         settings = self.settings
-        folders = [Folder(None, (), config) for config in {test.config for test in self.tests}]
+        folders = [Folder(None, (), config) for config in {test.config for test in self.tests.values()}]
         is_stock = all(folder.runs_scripts or folder.is_googletest for folder in folders)
         is_stock &= not settings.update_tests  # Its updaters exist only where the configs were loaded.
         learnt = (settings.parallelism_groups, settings.bashPath)
         tests = pickle.dumps(self.tests)
-        return pickle.dumps((tests, is_stock, settings.arguments, learnt, self.paths, self.workers, self.logs_passes))
+        rest = (self.workers, self.logs_passes, self.flags, self.left_out)
+        return pickle.dumps((tests, is_stock, settings.arguments, learnt, self.paths, *rest))
 
     @classmethod
     def unpack(cls, data: bytes) -> Plan:
@@ -91,3 +104,13 @@ class Plan:
             tests = pickle.loads(pickled)
         settings.parallelism_groups, settings.bashPath = learnt
         return cls(tests, settings, paths, *rest)
+
+
+def _flags_in(options: argparse.Namespace) -> Iterator[str]:
+    if options.update_tests:
+        yield "--lit-update"
+    for flag in features.flags_of("dxil-lit"):
+        given = getattr(options, flag.key)
+        for value in given if isinstance(given, list) else [given]:
+            if value not in (None, False):
+                yield flag.name if value is True else f"{flag.name}={value}"

@@ -22,7 +22,6 @@ class ForLit(TypedDict, total=False):
     most_attempts: int
     requires: list[str]
     excluded: bool
-    updates: list[str]
     is_fixed: bool
     of_format: str
     """A custom format's own `lit.Test.Result`, pickled."""

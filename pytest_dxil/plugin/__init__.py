@@ -41,7 +41,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "dxil_ops(*names_or_opcodes, where=None): the operations that dxil_op takes")
     options.load_features(config)
     for name in options.features_asked_for(config):
-        from pytest_dxil.plugin.run.carried import Carried
+        from pytest_dxil.plugin.carried import Carried
 
         options.register(config, Carried(config, name), f"features.{name}")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import math
 import os
@@ -16,10 +17,12 @@ from pytest_dxil import features
 
 FEATURES = pytest.StashKey[list[Any]]()
 """The `Feature`s of this run."""
+PLANNED = pytest.StashKey[Callable[[], Any]]()
+"""Set by `dxil-lit`, which has its tests before pytest starts: returns an item for each."""
+LIT_COMMAND = "pytest_dxil.plugin.lit_command.items"
+"""The plugin that `dxil-lit` alone loads."""
 CONFIG_NAMES = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
-_OPTIONS: dict[str, list[features.Option]] = {
-    name: importlib.import_module(f"pytest_dxil.features.{name}").OPTIONS for name in features.FEATURES
-}
+_OPTIONS = {name: features.options_of(name) for name in features.FEATURES}
 PATH_FLAGS = frozenset(
     [
         *(option.name for listed in _OPTIONS.values() for option in listed if option.is_path),
@@ -33,7 +36,6 @@ PATH_FLAGS = frozenset(
         "--dxc-library",
         "--dxc-source",
         "--dxil-libllvm",
-        "--dxil-coverage-html",
     ]
 )
 
@@ -55,14 +57,10 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
     "features.extract": lambda config: config.getini("dxc_extract_paths"),
     "features.regions": lambda config: config.getini("dxil_generated_files"),
-    "features.coverage": lambda config: config.option.dxil_coverage or config.option.dxil_coverage_html,
     "features.lint": lambda config: config.option.lit_lint,
     "features.bisect": lambda config: config.option.lit_bisect,
     "features.debug": lambda config: config.option.lit_debug or config.option.lit_debugger,
-    "features.variables": lambda config: (
-        "lit_variables" in getattr(config, "workerinput", ())
-        or any(name.startswith(("LIT_FILTER", "LIT_XFAIL", "LIT_UNSUPPORTED", "LIT_OPTS")) for name in os.environ)
-    ),
+    "features.variables": lambda config: _obeys_variables(config),
     "features.shard": lambda config: (
         config.option.lit_shard is not None
         or config.option.lit_timings
@@ -115,8 +113,6 @@ def declare(parser: pytest.Parser) -> None:
     add("--dxc-library", metavar="FILE", help="the dxcompiler library to load, or `demo` for the demo's")
     add("--dxc-source", metavar="DIR", help="a DXC checkout to read the DXIL database from")
     add("--dxil-libllvm", metavar="FILE", help="the libLLVM to load")
-    add("--dxil-coverage", action="store_true", help="report the DXIL operations and passes that the tests reached")
-    add("--dxil-coverage-html", metavar="FILE", help="write that report as a page too")
 
     ini = parser.addini
     ini("lit_site_configs", "as --lit-site-config", type="paths")
@@ -158,6 +154,13 @@ def is_updating(config: pytest.Config) -> bool:
     return any(getattr(config.option, name) for name in names)
 
 
+def _obeys_variables(config: pytest.Config) -> bool:
+    """Under `dxil-lit`, lit itself does."""
+    is_set = any(name.startswith(("LIT_FILTER", "LIT_XFAIL", "LIT_UNSUPPORTED", "LIT_OPTS")) for name in os.environ)
+    is_wanted = is_set or "lit_variables" in getattr(config, "workerinput", ())
+    return is_wanted and not config.pluginmanager.has_plugin(LIT_COMMAND)
+
+
 def load_features(config: pytest.Config) -> None:
     config.stash[FEATURES] = []
     _load(config, _IS_ASKED_FOR)
@@ -171,7 +174,8 @@ def features_asked_for(config: pytest.Config) -> list[str]:
 
 
 def load_report_features(config: pytest.Config) -> None:
-    _load(config, _IS_USEFUL)
+    if not config.pluginmanager.has_plugin(LIT_COMMAND):
+        _load(config, _IS_USEFUL)
 
 
 def _load(config: pytest.Config, table: dict[str, Callable[[pytest.Config], object]]) -> None:
@@ -193,8 +197,9 @@ def path_setting(config: pytest.Config, name: str) -> str | None:
     """Return the absolute path that the option, or else the ini key, of this name gives."""
     if option := config.getoption(name, None):
         return os.path.join(config.invocation_params.dir, os.path.expanduser(option))
-    if key := config.getini(name):
-        return os.path.join(ini_folder(config), os.path.expanduser(key))
+    with contextlib.suppress(ValueError):  # There is no such key.
+        if key := config.getini(name):
+            return os.path.join(ini_folder(config), os.path.expanduser(key))
     return None
 
 

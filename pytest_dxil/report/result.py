@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from pytest_dxil.errors import InputError
@@ -25,8 +25,8 @@ class Result:
     """The failure, as the terminal showed it."""
     log: str = ""
     """A failed test's commands and their output."""
-    coverage: Any = None
-    comparison: Any = None
+    notes: dict[str, Any] = field(default_factory=dict)
+    """The notes that features store, each under its key."""
 
     @property
     def outcome(self) -> str:
@@ -40,20 +40,21 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         """The form in which it leaves a worker, and that of a results file."""
         given = {key: value for key, default in _DEFAULTS.items() if (value := getattr(self, key)) != default}
-        return {**given, "verdict": self.verdict.value}
+        return {**self.notes, **given, "verdict": self.verdict.value}
 
     @classmethod
     def from_json(cls, value: Any) -> Result:
         match value:
             case {"name": str(), "verdict": str(verdict)} if verdict in Verdict.__members__:
                 given = {key: value[key] for key in _DEFAULTS if key in value}
-                plain = given.keys() - {"name", "verdict", "seconds", "coverage", "comparison"}
+                plain = given.keys() - {"name", "verdict", "seconds"}
                 if is_time(given.get("seconds", 0)) and all(type(given[key]) is type(_DEFAULTS[key]) for key in plain):
-                    return cls(**{**given, "verdict": Verdict(verdict)})
+                    notes = {key: note for key, note in value.items() if key not in given}
+                    return cls(**{**given, "verdict": Verdict(verdict)}, notes=notes)
         raise InputError(f"this is not the result of a test: {value!r:.100}")
 
 
-_DEFAULTS = {each.name: each.default for each in fields(Result)}
+_DEFAULTS = {each.name: each.default for each in fields(Result) if each.name != "notes"}
 
 
 def is_time(value: Any) -> bool:

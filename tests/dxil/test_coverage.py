@@ -1,9 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from pytest_dxil.dxil import load
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.coverage import notes, summarize
+from pytest_dxil.features.coverage.feature import Coverage
+from pytest_dxil.features.coverage.totals import Totals
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
@@ -18,7 +21,11 @@ def step(*argv, cwd=".", **more):
 
 def note(*steps, test="t"):
     transcript = Transcript("t", Verdict.PASS, [RunLine(1, "", list(steps))])
-    return json.loads(json.dumps(notes.take(test, transcript)))
+    return json.loads(json.dumps(Coverage.to_json(Coverage(None).observe(SimpleNamespace(name=test), transcript))))
+
+
+def summarize(values, source=None):
+    return Totals(load(source), [Coverage.from_json(value) for value in values])
 
 
 def report(*values, source=None):
@@ -110,7 +117,7 @@ def test_long_lists_are_cut():
     "change", [{"format": 0}, {"calls": [[1, 2, 3]]}, {"calls": [7]}, {"passes": [None]}, {"test": None}], ids=str
 )
 def test_a_malformed_note_is_refused(change):
-    with pytest.raises(InputError, match="not a coverage note"):
+    with pytest.raises(InputError, match="it is damaged"):
         summarize([json.loads(VERSION_1) | change])
 
 

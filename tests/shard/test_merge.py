@@ -91,7 +91,7 @@ def test_a_run_of_skips_alone_warns(merge):
 def test_coverage_is_joined(merge, tmp_path):
     def covering(name, opcode):
         note = {"format": 1, "test": name, "calls": [[opcode, "unary", "f32"]], "passes": [], "messages": []}
-        return dataclasses.replace(passed(name), coverage=note)
+        return dataclasses.replace(passed(name), notes={"coverage": note})
 
     shards = [shard("1/2", [covering("a", 12), "c"]), shard("2/2", [covering("b", 13)])]
     code, output = merge(shards, "-v", "--dxil-coverage-html=coverage.html")

@@ -47,11 +47,11 @@ class Compare(Feature):
         self._start = time.monotonic()
 
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
-        item.notes["compare"] = self._rival.compare(item, transcript, time.monotonic() - self._start).to_json()
+        item.notes["comparison"] = self._rival.compare(item, transcript, time.monotonic() - self._start).to_json()
         return transcript
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._reports_here and (note := notes_of(report).get("compare")):
+        if self._reports_here and (note := notes_of(report).get("comparison")):
             self._notes[report.nodeid] = note
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

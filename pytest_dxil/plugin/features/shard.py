@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
@@ -14,11 +14,11 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.features.shard import stored
 from pytest_dxil.features.shard.partition import Shard
 from pytest_dxil.plugin import private
+from pytest_dxil.plugin.options import FEATURES
 from pytest_dxil.plugin.report.results import fold
 from pytest_dxil.plugin.run.feature import Feature
-
-if TYPE_CHECKING:
-    from pytest_dxil.report.result import Result
+from pytest_dxil.report.result import Result
+from pytest_dxil.transcript import Verdict
 
 
 class Sharding(Feature):
@@ -108,6 +108,8 @@ class Sharding(Feature):
 
     def _write_results(self, path: str, exit_code: int) -> None:
         shard, tests = self._shard or Shard(1, 1), list(self._results.values())
+        for feature in self.config.stash[FEATURES]:
+            tests += [Result(name, Verdict.SKIPPED, reason=word) for name, word in feature.left_out().items()]
         stored.write_results(path, stored.ShardResults(shard, int(exit_code), self._collected, tests))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

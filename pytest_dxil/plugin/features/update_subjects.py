@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_dxil.checks import CheckGenerator
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.options import may_have_run_lines
+from pytest_dxil.plugin.options import LIT_COMMAND, may_have_run_lines
 from pytest_dxil.plugin.run.items import Home, LitItem, ScriptItem
 from pytest_dxil.run.suite import updaters
 from pytest_dxil.run.suite.discovery import Folder
@@ -22,7 +22,7 @@ class ItemSubject:
         """`lit_name` is for `dxil-lit`, whose items have no name or path of their own, and no rootdir."""
         self._item = item
         self._script = item if isinstance(item, ScriptItem) else None
-        self._is_planned = lit_name is not None
+        self._is_planned = item.config.pluginmanager.has_plugin(LIT_COMMAND)
         self.name = lit_name or item.nodeid
 
     @functools.cached_property

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+import functools
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from pytest_dxil.lit_command.gtest import run_piece
 from pytest_dxil.lit_command.plan import LoadedSuites, Plan
 from pytest_dxil.lit_command.results import sum_up
+from pytest_dxil.plugin.options import FEATURES, PLANNED
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
@@ -24,27 +26,32 @@ INHERITED: list[Plan] = []
 
 
 class PlannedItem(ScriptItem):
-    """Its node id is its index in the plan."""
+    """Its node id is its name in the plan."""
 
     def new_test(self) -> Any:
         self._last_test = super().new_test()
         return self._last_test
 
     @property
+    def lit_name(self) -> str:
+        return self.nodeid
+
+    @property
     def runs_users_python(self) -> bool:
         return False  # It may, but lit captures nothing either.
 
     def runtest(self) -> None:
-        if update := _update_feature(self.config):
-            update.before_run(self)
+        self.notes, features = {}, self.config.stash[FEATURES]
+        for feature in features:
+            feature.before_run(self)
         first = transcript = self.run_or_explain()
         test = vars(self).pop("_last_test", self.listed)
-        transcript = update.after_run(self, first) if update else first
+        for feature in features:
+            transcript = feature.after_run(self, transcript)
         self.result, extra = sum_up(test, transcript, self.config.stash[PLAN].logs_passes)
-        if update and self.notes:
-            extra["updates"] = update.lines_for({test.getFullName(): self.notes})
-            extra["is_fixed"] = transcript is not first
-        self.notes = dict(extra)
+        if first.verdict.is_failure and not transcript.verdict.is_failure:
+            extra["is_fixed"] = True
+        self.notes["for_lit"] = extra
         if transcript.verdict.is_failure:
             pytest.fail(pytrace=False)  # Passes wait for their batch, and a failure must be seen at once.
 
@@ -55,10 +62,6 @@ class PieceItem(PlannedItem):
     def run(self, variant: Variant = NORMAL) -> Transcript:
         runtime, order = self.home.runtime, self.config.stash[PLAN].settings.order
         return run_piece(self.new_test(), runtime.runner, runtime.launcher, order)
-
-
-def _update_feature(config: pytest.Config) -> Any:
-    return config.pluginmanager.get_plugin("dxil-features.update")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -72,30 +75,40 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    config = session.config
+    # A copy, since lit does not count the errors and warnings that a format gives in a worker.
+    runtime_of(config).suites = LoadedSuites(copy.copy(config.stash[PLAN].settings))
+    config.stash[PLANNED] = functools.cache(lambda: list(_items(session, ())))
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection(session: pytest.Session) -> bool | None:
     config = session.config
     if config.pluginmanager.has_plugin("dsession"):
         return None
     config.hook.pytest_collectstart(collector=session)
     Protocol.start(config)
-    session.items = list(_items(session, config.stash[PLAN]))
+    for feature in config.stash[FEATURES] if hasattr(config, "workerinput") else ():
+        feature.select(list)  # The controller has chosen, and the feature is told how.
+    session.items = list(_items(session, config.stash[PLAN].left_out))
     session.testscollected = len(session.items)
+    for item in session.items:
+        config.hook.pytest_itemcollected(item=item)
     config.hook.pytest_collection_finish(session=session)
     return True
 
 
-def _items(session: pytest.Session, plan: Plan) -> Iterator[PlannedItem]:
+def _items(session: pytest.Session, left_out: Collection[str]) -> Iterator[PlannedItem]:
     runtime, root = runtime_of(session.config), session.config.rootpath
-    # A copy, since lit does not count the errors and warnings that a format gives in a worker.
-    runtime.suites = LoadedSuites(copy.copy(plan.settings))
     homes: dict[Any, Home] = {}
-    for index, test in enumerate(plan.tests):
+    for name, test in session.config.stash[PLAN].tests.items():
+        if name in left_out:
+            continue
         if test.config not in homes:
             homes[test.config] = Home(runtime, root, root, Folder(test.suite, (), test.config))
         kind = PieceItem if hasattr(test, "gtest_piece") else PlannedItem
-        item = kind.from_parent(session, name=str(index), nodeid=str(index), path=root, home=homes[test.config])
+        item = kind.from_parent(session, name="test", nodeid=name, path=root, home=homes[test.config])
         item.listed = test
         item.expect_failure = False if test.xfail_not else None
-        if update := _update_feature(session.config):
-            update.add(item, test.getFullName())
         yield item

@@ -5,9 +5,10 @@ from __future__ import annotations
 import gc
 import importlib
 import os
+import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, cast
 
 import pytest
@@ -15,6 +16,7 @@ import pytest
 from pytest_dxil.lit_command.plan import Plan
 from pytest_dxil.lit_command.results import ForLit
 from pytest_dxil.lit_command.run import Progress
+from pytest_dxil.plugin.options import FEATURES, LIT_COMMAND, PLANNED
 from pytest_dxil.plugin.run.cargo import notes_of, result_of
 from pytest_dxil.process.tree import child_pids, kill_trees
 
@@ -26,14 +28,14 @@ _NEEDED_BY_WORKERS = ("pytest_dxil.run.suite.runner", "pytest_dxil.run.tools.fil
 def execute(plan: Plan, progress: Progress) -> None:
     args = ["-c", os.devnull, "--rootdir=.", "--noconftest", "--disable-plugin-autoload", "--assert=plain"]
     args += [f"-pno:{name}" for name in _UNUSED_PLUGINS]
-    args += ["-ppytest_dxil.plugin", "-ppytest_dxil.plugin.lit_command.items"]
-    args += ["--lit-update"] if plan.settings.update_tests else []
+    args += ["-ppytest_dxil.plugin", f"-p{LIT_COMMAND}", *plan.flags]
     # Only a test in another process can be ended at any moment.
     if plan.workers > 1 or progress.max_seconds:
         args += ["-pxdist.plugin", f"-n{plan.workers}"]
     for name in _HIDDEN_VARIABLES:
         os.environ.pop(name, None)
-    pytest.main(args, plugins=[_Output(plan, progress)])
+    if pytest.main(args, plugins=[_Output(plan, progress)]) == pytest.ExitCode.USAGE_ERROR and not progress.has_begun:
+        sys.exit(2)
 
 
 class _Output:
@@ -46,12 +48,38 @@ class _Output:
         from pytest_dxil.plugin.lit_command.items import PLAN
 
         config.stash[PLAN] = self._plan
+        config.option.verbose = int(self._progress.is_verbose)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """The features have made their checks, and no worker has started yet."""
+        config, plan = session.config, self._plan
+        for feature in config.stash[FEATURES]:
+            feature.select(lambda: [item for item in config.stash[PLANNED]() if item.nodeid not in plan.left_out])
+            plan.left_out.update(feature.left_out())
+        self._progress.begin(plan)
         if config.getoption("numprocesses", None):
             from pytest_dxil.plugin.workers import GIVEN_ORDER
 
-            self._packed = self._plan.pack()
-            tests = enumerate(self._plan.tests)
-            config.stash[GIVEN_ORDER] = {str(index): test.previous_elapsed for index, test in tests}
+            del config.option.tx[max(len(self._progress.tests), 1) :]
+            self._packed = plan.pack()
+            config.stash[GIVEN_ORDER] = {name: test.previous_elapsed for name, test in self._progress.tests.items()}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        """Print the features' summaries, where pytest's terminal would."""
+        yield
+        if self._plan.flags:
+            from pytest_dxil.plugin.carried import Terminal
+
+            self._progress.clear(interrupted=False)
+            for feature in session.config.stash[FEATURES]:
+                if hasattr(feature, "pytest_terminal_summary"):
+                    feature.pytest_terminal_summary(Terminal(session.config))
+
+    def pytest_unconfigure(self, config: pytest.Config) -> None:
+        for feature in config.stash.get(FEATURES, ()):
+            self._progress.mark_fixed(feature.mended)
+            self._progress.exit_code |= feature.fails
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[object]) -> None:
@@ -79,11 +107,11 @@ class _Output:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and self._progress.stop:
             return
-        index, extra = int(report.nodeid), cast(ForLit, notes_of(report))
+        name, extra = report.nodeid, cast(ForLit, notes_of(report).get("for_lit"))
         if extra:
-            self._progress.add(index, result_of(report), extra, report.start or time.time(), report.duration)
+            self._progress.add(name, result_of(report), extra, report.start or time.time(), report.duration)
         elif report.failed:
-            self._progress.add_unresolved(index, report.longreprtext.replace(f"running '{index}'", "running this test"))
+            self._progress.add_unresolved(name, report.longreprtext.replace(f"running {name!r}", "running this test"))
         if report.failed:
             self._exit_if_stopped()
 

@@ -6,7 +6,8 @@ Where a name is gone, its user takes a plain, slower path, or else stops the run
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import types
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -169,6 +170,21 @@ def add_to_progress(config: pytest.Config, text: Callable[[], str], width: int) 
         percentage = terminal._get_progress_information_message
         terminal._screen_width -= width
         terminal._get_progress_information_message = lambda: text() + percentage()
+
+
+def count_as(config: pytest.Config, word: str, tests: Sequence[str]) -> None:
+    """Count these tests under a word of their own in the last line of a run."""
+    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+        with _needed_to("count the tests that were left out"):
+            terminal._add_stats(word, [types.SimpleNamespace(nodeid=name) for name in tests])
+
+
+def terminal_writer() -> Any:
+    """Return what `Config.get_terminal_writer` does, for a session that has no terminal plugin."""
+    with _needed_to("write to the terminal"):
+        from _pytest._io import TerminalWriter
+
+        return TerminalWriter()
 
 
 def forget_node_ids(config: pytest.Config, items: Iterable[pytest.Item]) -> None:

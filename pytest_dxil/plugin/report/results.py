@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from pytest_dxil import features
 from pytest_dxil.plugin.run.cargo import notes_of, result_of
 from pytest_dxil.report.result import Result, path_within
 from pytest_dxil.transcript import Verdict
+
+_STORED = {"comparison", *map(features.stored_as, features.FEATURES)}
 
 
 def fold(results: dict[str, Result], report: pytest.TestReport, root: Path) -> Result:
@@ -27,8 +30,7 @@ def fold(results: dict[str, Result], report: pytest.TestReport, root: Path) -> R
         seconds=before.seconds + max(report.duration, 0),
         attempts=before.attempts + (ours.attempts - 1 if ours else 0) + is_rerun,
         text="\n".join(filter(None, (before.text, report.longreprtext if report.failed else ""))),
-        coverage=notes.get("coverage", before.coverage),
-        comparison=notes.get("compare", before.comparison),
+        notes=before.notes | {key: note for key, note in notes.items() if key in _STORED},
     )
     result.path = _from_root(root, result.path, report.nodeid.partition("::")[0])
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,10 +29,21 @@ class Feature:
     """It needs the first run to be recorded, as by `Variant.record`."""
     reads_log = False
     """It needs the `log` of a failed test's result."""
+    fails = False
+    """Set at the end of a run that must not exit with 0."""
+    mended: Collection[str] = ()
+    """Set at the end of a run: the tests that failed, and pass now."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         Carrier.start(config)
+
+    def select(self, items: Callable[[], Sequence[pytest.Item]]) -> None:
+        """Choose among these tests. `left_out` then has the answer."""
+
+    def left_out(self) -> dict[str, str]:
+        """Return the tests that it keeps from running, each with the word that counts it."""
+        return {}
 
     def before_run(self, item: LitItem) -> None:
         """Called in the process that is about to run the test."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import textwrap
 from collections import defaultdict
@@ -11,11 +10,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_dxil.dxil import Database, Operation, load
-from pytest_dxil.dxil.calls import overloads_of
-from pytest_dxil.features.coverage.notes import Note, parse
+from pytest_dxil.dxil import Database, Operation
+from pytest_dxil.dxil.calls import Call, overloads_of
 
 _NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Reached:
+    """What one test reached. It is stored in results files."""
+
+    test: str
+    calls: list[Call]
+    passes: list[str]
+    messages: list[str]
 
 
 @dataclass
@@ -27,10 +35,10 @@ class Target:
     tests: set[str] = field(default_factory=set)
 
 
-class Summary:
+class Totals:
     """The coverage of one run, or of several shards."""
 
-    def __init__(self, database: Database, notes: list[Note]) -> None:
+    def __init__(self, database: Database, notes: list[Reached]) -> None:
         self._database = database
         self._tests = len(notes)
         operations = [each for each in database.operations if not each.reserved]
@@ -84,7 +92,7 @@ class Summary:
         }
         return {title: targets for title, targets in groups.items() if targets}
 
-    def _count_calls(self, notes: list[Note]) -> None:
+    def _count_calls(self, notes: list[Reached]) -> None:
         for call, tests in _tests_by(notes, lambda note: note.calls).items():
             operation = self._database.find(call.opcode)
             chosen = None
@@ -96,7 +104,7 @@ class Summary:
             if chosen is None:
                 self._strangers.add(f"dx.op.{call.op_class}.{call.suffix}".rstrip(".") + f"({call.opcode})")
 
-    def _count_messages(self, notes: list[Note]) -> None:
+    def _count_messages(self, notes: list[Reached]) -> None:
         shapes = [(re.split(r"%\d", rule.detail), rule) for rule in self._rules]
         for message, tests in _tests_by(notes, lambda note: note.messages).items():
             fits = [(sum(map(len, pieces)), rule) for pieces, rule in shapes if _has_shape(message, pieces)]
@@ -107,11 +115,6 @@ class Summary:
                     rule.tests |= tests
 
 
-def summarize(notes: Iterable[Any], dxc_source: str | os.PathLike[str] | None = None) -> Summary:
-    """Merge the `coverage` notes of any number of tests, from any workers and shards."""
-    return Summary(load(dxc_source), list(map(parse, notes)))
-
-
 def _overload_targets(operation: Operation) -> Iterator[tuple[tuple[int, str], Target]]:
     for index, names in enumerate(operation.overload_sets):
         for name in names:
@@ -119,7 +122,7 @@ def _overload_targets(operation: Operation) -> Iterator[tuple[tuple[int, str], T
             yield (index, name), Target(f"{operation.name}.{label}", label)
 
 
-def _tests_by(notes: list[Note], keys: Callable[[Note], Iterable[Any]]) -> dict[Any, set[str]]:
+def _tests_by(notes: list[Reached], keys: Callable[[Reached], Iterable[Any]]) -> dict[Any, set[str]]:
     tests = defaultdict(set)
     for note in notes:
         for key in keys(note):
