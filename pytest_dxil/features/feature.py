@@ -189,8 +189,10 @@ class Feature(Generic[Note]):
     @classmethod
     def from_json(cls, value: Any) -> Note:
         kind = typing.get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
-        number = value.get("format") if dataclasses.is_dataclass(kind) and isinstance(value, dict) else None
-        if isinstance(number, int) and number > cls.note_format:
+        number = value.get("format") if dataclasses.is_dataclass(kind) and isinstance(value, dict) else 1
+        if type(number) is not int or number < 1:
+            raise InputError(f"it is damaged: its format is {number!r:.40}")
+        if number > cls.note_format:
             raise InputError(f"it has format {number}, and this pytest-dxil reads {cls.note_format}: upgrade it")
         try:
             note: Note = msgspec.convert(value, kind, str_keys=True)

@@ -144,6 +144,7 @@ class Carried(Feature):
             self.feature = feature.load(name)(self._settings())
         config.add_cleanup(self.feature.close)
         self.reads_output, self.records = self.feature.reads_output, self.feature.records
+        self.adds_items = self._defines("inspect_file")
         self._in_worker, self._only_lists = hasattr(config, "workerinput"), config.getoption("collectonly")
         self._reports_here = not self._in_worker and (not self._only_lists or self._defines("inspect"))
         self._notes: dict[str, Any] = {}
@@ -188,8 +189,6 @@ class Carried(Feature):
             self._collected.append(item)
 
     def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
-        if not self._defines("inspect_file"):
-            return []
         suffixes = _suffixes_in(parent.parent, path)
         if not suffixes or path.endswith(tuple(suffixes)):
             return []
@@ -208,7 +207,7 @@ class Carried(Feature):
         """Ask the feature once for all of a machine's workers, which must agree on the tests."""
         if not self._defines("select"):
             return
-        from pytest_dxil.run.suite.groups import take_place
+        from pytest_dxil.run.suite.locks import take_place
 
         path = self._selection_path
         with take_place(os.path.dirname(path), path, 1):
@@ -322,8 +321,7 @@ class Carried(Feature):
 
 def _suffixes_in(directory: Any, path: str) -> list[str]:
     """Return the suffixes of tests beside this file, or none where something else decides whether it is a test."""
-    from pytest_dxil.plugin.collect.directories import SuiteDirectory
-    from pytest_dxil.plugin.collect.harness import HarnessDirectory
+    from pytest_dxil.plugin.collect.directories import HarnessDirectory, SuiteDirectory
 
     if isinstance(directory, HarnessDirectory):
         return [".hlsl", ".ll"] if not path.lower().endswith((".hlsl", ".ll")) else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import pytest
@@ -79,7 +79,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     # A copy, since lit does not count the errors and warnings that a format gives in a worker.
     runtime_of(config).suites = LoadedSuites(copy.copy(config.stash[PLAN].settings))
-    config.stash[PLANNED] = functools.cache(lambda: list(_items(session, ())))
+    planned: Callable[[], Any] = functools.cache(lambda: list(_items(session, ())))
+    config.stash[PLANNED] = planned
 
 
 @pytest.hookimpl(tryfirst=True)

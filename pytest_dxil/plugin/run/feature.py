@@ -36,6 +36,7 @@ class Feature:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
+        self.adds_items = type(self).extra_items is not Feature.extra_items
         Carrier.start(config)
 
     def select(self, items: Callable[[], Sequence[pytest.Item]]) -> None:
@@ -70,7 +71,7 @@ class _ExtraItems(pytest.File):
 
 
 def extra_nodes(parent: pytest.Collector, path: str) -> list[pytest.Collector]:
-    features = [each for each in parent.config.stash[FEATURES] if type(each).extra_items is not Feature.extra_items]
+    features = [each for each in parent.config.stash[FEATURES] if each.adds_items]
     if not features:
         return []
     file = _ExtraItems.from_parent(parent, path=Path(path))
