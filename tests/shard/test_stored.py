@@ -31,7 +31,16 @@ def test_results_of_format_1_are_read_and_written(path):
     path.write_text(RESULTS_1)
     results = stored.read_results(str(path))
     failure = Result(
-        "a.ll", Verdict.FAIL, 0.5, 2, "no match", "a.ll", 3, "a.ll:3: no match in {{x}}", "echo b", {"format": 1}
+        "a.ll",
+        Verdict.FAIL,
+        0.5,
+        2,
+        "no match",
+        "a.ll",
+        3,
+        "a.ll:3: no match in {{x}}",
+        "echo b",
+        {"coverage": {"format": 1}},
     )
     assert (results.shard, results.exit_code, results.tests[1]) == (Shard(1, 2), 1, failure)
     stored.write_results(str(path), results)
