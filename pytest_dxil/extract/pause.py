@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import copy
-import difflib
 import functools
 import itertools
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +14,10 @@ from pytest_dxil.checks.telling import Checks, telling_checks
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed
 from pytest_dxil.compilers.dxc_pipeline import PAUSE, RESUME, Invocation, analyses_for, flags_to_resume
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.canonical import canonical_lines
 from pytest_dxil.extract.options import portable_path, read_shader, with_paths
 from pytest_dxil.extract.record import TestFile
 from pytest_dxil.extract.reduced import showing_each_change
-from pytest_dxil.extract.scan import scan
+from pytest_dxil.extract.scan import is_same, program_diff, scan
 from pytest_dxil.extract.shader import RELOAD, Shader
 
 # They keep their analyses even where this shader does not need them, since an edited test may.
@@ -58,7 +55,7 @@ class Pause:
         if full == bare or self.invocation.name in _ALIAS_USERS:
             return full
         try:
-            return bare if _is_same(self._run(bare), self._run(full)) else full
+            return bare if is_same(self._run(bare), self._run(full)) else full
         except CompilerFailed:
             return full
 
@@ -82,7 +79,7 @@ class Pause:
 
     @functools.cached_property
     def changes_ir(self) -> bool:
-        return not _is_same(self.without_pass, self.with_pass)
+        return not is_same(self.without_pass, self.with_pass)
 
     @functools.cached_property
     def resumed(self) -> str:
@@ -94,18 +91,19 @@ class Pause:
     @functools.cached_property
     def inexact(self) -> Inexact | None:
         try:
-            straight = canonical_lines(self.shader.straight, keep_names=False)
+            straight = self.shader.straight
         except CompilerFailed as failure:
             return Inexact("the pause is not verified, because a straight compile fails", failure.cause)
         try:
-            resumed = self._as_final(self.resumed)
+            difference = program_diff(straight, self.shader.optimize(self.resumed, RELOAD))
         except CompilerFailed as failure:
             return Inexact("resuming the remaining passes fails", failure.cause)
-        if resumed == straight:
+        if not difference:
             return None
         lost = "the pause loses" if self._is_exact_unpaused(straight) else "dxc -fcgl loses"
         cause = f"resuming does not give the DXIL of a straight compile, because of what {lost}"
-        return Inexact(cause, _first_differences(straight, resumed))
+        changed = (line[:200] for line in difference.unified() if not line.startswith(" "))
+        return Inexact(cause, "\n".join(["--- straight", "+++ resumed", *itertools.islice(changed, _SHOWN_DIFF_LINES)]))
 
     def reduced(self, checks: Checks) -> Pause:
         """Return the same pause in a smaller module. Its flags, and its word on a resume, stay those of the whole."""
@@ -169,12 +167,9 @@ class Pause:
     def _run(self, flags: Sequence[str]) -> str:
         return self.shader.optimize(self.ir, tuple(flags))
 
-    def _as_final(self, dxil: str) -> list[str]:
-        return canonical_lines(self.shader.optimize(dxil, RELOAD), keep_names=False)
-
-    def _is_exact_unpaused(self, straight: list[str]) -> bool:
+    def _is_exact_unpaused(self, straight: str) -> bool:
         try:
-            return self._as_final(self.shader.unpaused) == straight
+            return not program_diff(straight, self.shader.optimize(self.shader.unpaused, RELOAD))
         except CompilerFailed:
             return False
 
@@ -191,15 +186,3 @@ class Pause:
             if "!dx.precise" in self.shader.high_level or "-precise-output" in self.shader.options:
                 cause += "\nUntil hlsl-dxil-precise has run, DXC marks `precise` values in a way that it cannot save."
         return CompilerFailed(cause, self.shader.path)
-
-
-def _is_same(one: str, other: str) -> bool:
-    return one == other or canonical_lines(one, keep_names=True) == canonical_lines(other, keep_names=True)
-
-
-def _first_differences(straight: list[str], resumed: list[str]) -> str:
-    """One more value renumbers all that follow it, so numbers are shown only if nothing else differs."""
-    masked = [[re.sub(r"([%!])\d+\.?", r"\1_", line) for line in lines] for lines in (straight, resumed)]
-    old, new = (straight, resumed) if masked[0] == masked[1] else masked
-    diff = difflib.unified_diff(old, new, "straight", "resumed", n=0, lineterm="")
-    return "\n".join(line[:200] for line in itertools.islice(diff, _SHOWN_DIFF_LINES))

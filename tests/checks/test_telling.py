@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from references import llvm_tool
 
 from pytest_dxil.checks.telling import telling_checks
-from pytest_dxil.extract.canonical import canonical_lines
+from pytest_dxil.extract.scan import program_diff
 
 MODULE = """\
 %pair = type { i32, i32 }
@@ -138,10 +138,10 @@ def test_the_comparison_of_dxil_ignores(edits):
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)
-    assert canonical_lines(text, keep_names=False) == canonical_lines(MODULE, keep_names=False)
+    assert not program_diff(text, MODULE)
 
 
 @pytest.mark.parametrize("name", [name for name in CHANGES if name != "value-renamed"])
 def test_the_comparison_of_dxil_sees(name):
     old, new, _ = CHANGES[name]
-    assert canonical_lines(MODULE.replace(old, new), keep_names=False) != canonical_lines(MODULE, keep_names=False)
+    assert program_diff(MODULE.replace(old, new), MODULE)
