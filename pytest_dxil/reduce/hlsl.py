@@ -1,4 +1,4 @@
-"""The cuts of a shader, from its syntax tree. The compiler judges each, so a wrong parse costs only time."""
+"""The cuts of HLSL, C and C++, from a syntax tree. The compiler judges each, so a wrong parse costs only time."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from pytest_dxil.reduce.search import Cut, Search, Splice, line_cuts
 _BLOCKS = frozenset(
     {"translation_unit", "compound_statement", "field_declaration_list", "declaration_list", "case_statement", "ERROR"}
 )
-_OPTIONAL = frozenset(
-    {"else_clause", "hlsl_attribute", "semantics", "qualifiers", "type_qualifier", "storage_class_specifier", "comment"}
-)
+_OPTIONAL = frozenset({"else_clause", "qualifiers", "type_qualifier", "storage_class_specifier", "comment"})
 _LISTS = frozenset({"argument_list", "parameter_list", "initializer_list", "enumerator_list"})
 _WRAPPERS = frozenset({"argument_list", "subscript_argument_list", "else_clause", "case_statement"})
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _CAPSULE_NAME = b"tree_sitter.Language"  # The capsule keeps a pointer to it.
+_ANNOTATIONS = frozenset({"hlsl_attribute", "attribute_declaration", "semantics", "bitfield_clause"})
+"""Such as `: register(u3)`, which looks like a call. Each stays or goes whole."""
 _NO_OPERANDS = ("field_identifier", "type_descriptor")
 _LINE_MARKER = re.compile(r"^#line .*", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^[ \t]*//[ \t]*[A-Z][-\w]*:.*\n?", re.MULTILINE)
@@ -70,7 +70,7 @@ def _nodes(source: str) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += node.named_children
+        pending += [] if node.type in _ANNOTATIONS else node.named_children
 
 
 def _without(first: Node, last: Node | None = None) -> Cut:
@@ -119,12 +119,14 @@ def _unwrapped(source: str) -> list[Cut]:
 
 
 def _parts(source: str) -> list[Cut]:
-    """Attributes, qualifiers, initial values, items of lists, and a parameter with its arguments."""
+    """Attributes, qualifiers, items of lists, and a parameter with its arguments."""
     nodes = list(_nodes(source))
     calls = [node for node in nodes if node.type == "call_expression"]
     cuts: list[Cut] = []
     for node in nodes:
-        if node.type in _OPTIONAL:
+        if node.type == "semantics" and node.prev_sibling and node.prev_sibling.text == b":":
+            cuts.append(_without(node.prev_sibling, node))
+        elif node.type in _OPTIONAL or node.type in _ANNOTATIONS:
             cuts.append(_without(node))
         elif node.type == "parameter_list" and node.parent:
             name = node.parent.children[0].text
@@ -153,7 +155,7 @@ def _expressions(source: str) -> list[Cut]:
         parent = node.parent.type if node.parent else ""
         is_operand = node.type == "identifier" and parent.endswith(("_expression", "argument_list", "return_statement"))
         if node.type.endswith("_expression") or node.type == "initializer_list" or is_operand:
-            if parent not in ("expression_statement", "hlsl_attribute", "semantics"):
+            if parent != "expression_statement":
                 cuts.append(_replaced(node, "1"))
             operands = [child for child in _inner(node) if child != node.child_by_field_name("function")]
             cuts += [_replaced(node, _text(each, source)) for each in operands if each.type not in _NO_OPERANDS]

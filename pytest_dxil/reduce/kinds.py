@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pytest_dxil.checks.ir import symbol_of
 from pytest_dxil.checks.module import Module
-from pytest_dxil.reduce.function import LOCAL, VALUE
+from pytest_dxil.reduce.module import LOCAL, VALUE
 
 _RESULT = re.compile(rf"({LOCAL}) = ")
 _LABEL = re.compile(r'(?:\S+|".*"):$|; <label>:')

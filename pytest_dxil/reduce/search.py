@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from typing import NamedTuple
+
+_LINE = re.compile(r"^.*\S.*\n?", re.MULTILINE)
+_BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"|//.*|([({\[])|([)}\]])')
 
 
 class Splice(NamedTuple):
@@ -20,6 +25,39 @@ Cutter = Callable[[str], Sequence[Cut]]
 """Lists cuts from the end of the text to its start, so that a use goes before its definition."""
 
 
+class Workers(NamedTuple):
+    """Threads that try several texts at once. The result of a search does not depend on their number."""
+
+    executor: Executor
+    number: int
+
+
+class _Stride(NamedTuple):
+    """Which of a cutter's cuts are tried together next."""
+
+    first: int = 0
+    length: int = 1
+    is_closing_in: bool = False
+
+    def after(self, was_taken: bool) -> _Stride:
+        """After each success twice as many cuts are tried together, so a long dead stretch takes few trials.
+
+        After a refusal the number halves, whatever the answers, down to the one cut that is to blame.
+        """
+        if self.length == 1:
+            return _Stride(self.first, 2) if was_taken else _Stride(self.first + 1)
+        if was_taken and not self.is_closing_in:
+            return _Stride(self.first, self.length * 2)
+        return _Stride(self.first, self.length // 2, is_closing_in=True)
+
+
+class _Trial(NamedTuple):
+    text: str
+    mended: str | None = None
+    """None if it was not worth asking about."""
+    holds: bool = False
+
+
 class Search:
     def __init__(
         self,
@@ -27,14 +65,15 @@ class Search:
         holds: Callable[[str], bool],
         *,
         mend: Callable[[str], str | None] = lambda text: text,
-        on_trial: Callable[[Search, bool], None] = lambda search, is_better: None,
+        on_trial: Callable[[str | None], None] = lambda better: None,
+        workers: Workers | None = None,
     ) -> None:
         """`holds` is true of `text`. `mend` makes a text well-formed again after cuts, or returns None."""
         self.best = text
-        self.trials = 0
-        self._holds = holds
+        self.holds = holds
         self._mend = mend
         self._on_trial = on_trial
+        self._workers = workers
         self._refused: set[bytes] = set()
 
     def run(self, cutters: Sequence[Cutter]) -> None:
@@ -48,38 +87,49 @@ class Search:
 
     def offer(self, text: str, *, may_grow: bool = False) -> bool:
         """Take `text` as the best, if it is smaller and the predicate holds."""
-        digest = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-        if digest in self._refused:
-            return False
-        mended = self._mend(text)
-        if mended is not None and (may_grow or _size(mended) < _size(self.best)):
-            self.trials += 1
-            is_taken = self._holds(mended)
-            self.best = mended if is_taken else self.best
-            self._on_trial(self, is_taken)
-            if is_taken:
-                return True
-        self._refused.add(digest)
-        return False
+        return self._take(self._try(text, None if may_grow else _size(self.best)))
+
+    def record(self, text: str, holds: bool) -> None:
+        """Take note of a trial that another reducer has made."""
+        is_better = holds and _size(text) < _size(self.best)
+        self.best = text if is_better else self.best
+        self._on_trial(text if is_better else None)
+
+    def _try(self, text: str, limit: tuple[int, ...] | None) -> _Trial:
+        mended = None if _digest(text) in self._refused else self._mend(text)
+        if mended is None or (limit and _size(mended) >= limit):
+            return _Trial(text)
+        return _Trial(text, mended, self.holds(mended))
+
+    def _take(self, trial: _Trial) -> bool:
+        if trial.mended is not None:
+            self.best = trial.mended if trial.holds else self.best
+            self._on_trial(self.best if trial.holds else None)
+        if not trial.holds:
+            self._refused.add(_digest(trial.text))
+        return trial.holds
 
     def _sweep(self, cutter: Cutter) -> bool:
-        """After each success twice as many cuts are tried together, so a long dead stretch takes few trials.
-
-        After a refusal the number halves, whatever the answers, down to the one cut that is to blame.
-        """
-        start, cuts = self.best, cutter(self.best)
-        refused, together, is_closing_in = 0, 1, False
-        while refused < len(cuts):
-            if self.offer(_applied(self.best, cuts[refused : refused + together])):
-                cuts = cutter(self.best)
-            elif together == 1:
-                refused, is_closing_in = refused + 1, False
-                continue
-            else:
-                is_closing_in = True
-            is_closing_in &= together > 1
-            together = together // 2 if is_closing_in else together * 2
+        start, stride = self.best, _Stride()
+        while taken := next((each for each, trial in self._trials(cutter, stride) if self._take(trial)), None):
+            stride = taken.after(was_taken=True)
         return self.best != start
+
+    def _trials(self, cutter: Cutter, stride: _Stride) -> Iterator[tuple[_Stride, _Trial]]:
+        """Yield what is tried for as long as all is refused. Most is, so the workers run ahead on that guess."""
+        best, cuts, limit = self.best, cutter(self.best), _size(self.best)
+        ahead: deque[tuple[_Stride, Future[_Trial]]] = deque()
+        while stride.first < len(cuts):
+            text = _applied(best, cuts[stride.first : stride.first + stride.length])
+            if self._workers:
+                ahead.append((stride, self._workers.executor.submit(self._try, text, limit)))
+                if len(ahead) == self._workers.number:
+                    oldest, future = ahead.popleft()
+                    yield oldest, future.result()
+            else:
+                yield stride, self._try(text, limit)
+            stride = stride.after(was_taken=False)
+        yield from ((each, future.result()) for each, future in ahead)
 
 
 def line_count(text: str) -> int:
@@ -87,12 +137,29 @@ def line_count(text: str) -> int:
 
 
 def line_cuts(text: str) -> list[Cut]:
-    cuts: list[Cut] = []
-    start = 0
-    for line in text.splitlines(keepends=True):
-        cuts += [(Splice(start, start + len(line)),)] * bool(line.strip())
-        start += len(line)
-    return cuts[::-1]
+    return [(Splice(*line.span()),) for line in reversed([*_LINE.finditer(text)])]
+
+
+def statements(text: str) -> list[Splice]:
+    """Return the deletion of each line, with the lines up to where its brackets close. An outer one comes first."""
+    found, depth = [], 0
+    open_lines: list[tuple[int, int]] = []
+    for line in _LINE.finditer(text):
+        if line[0].lstrip()[0] not in ")]}":
+            open_lines.append((line.start(), depth))
+        depth += sum(bool(opening) - bool(closing) for opening, closing in _BRACKET.findall(line[0]))
+        while open_lines and depth <= open_lines[-1][1]:
+            found.append(Splice(open_lines.pop()[0], line.end()))
+    return found[::-1]
+
+
+def statement_cuts(text: str) -> list[Cut]:
+    """They fit any language whose statements have lines of their own."""
+    return [(each,) for each in statements(text)]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
 
 
 def _size(text: str) -> tuple[int, int, int]:

@@ -11,7 +11,7 @@ from suites import write
 
 from pytest_dxil.compilers.dxc_drivers import CompilerCrashed
 from pytest_dxil.extract import record
-from pytest_dxil.reduce import function
+from pytest_dxil.reduce import module
 from pytest_dxil.reduce.kinds import Kind, kinds_of
 
 SPARE = "RWBuffer<float> spare;\nstruct Unused { float field; };\nConstantBuffer<Unused> unused;\n"
@@ -79,14 +79,14 @@ def body(*lines):
 
 def test_a_cut_branch_takes_its_blocks_and_their_entries_in_phis():
     rest = ["left:", "  br label %end", "end:", "  %r = phi i32 [ %a, %left ], [ 7, %0 ]", "  ret i32 %r"]
-    mended = function.mended(body(function.branch_to("%end").rstrip("\n"), *rest))
+    mended = module.mended(body(module.branch_to("%end").rstrip("\n"), *rest))
     assert mended == body("  br label %end", "end:", "  %r = phi i32 [ 7, %0 ]", "  ret i32 %r")
 
 
 def test_cuts_leave_no_null_pointer_and_no_endless_loop():
-    note = function.replacement_note("%q", function.ZERO).rstrip("\n")
-    assert function.mended(body(note, "  %r = load i32, i32* %q", "  ret i32 %r")) is None
-    assert function.mended(body("  br label %loop", "loop:", function.branch_to("%loop").rstrip("\n"))) is None
+    note = module.replacement_note("%q", module.ZERO).rstrip("\n")
+    assert module.mended(body(note, "  %r = load i32, i32* %q", "  ret i32 %r")) is None
+    assert module.mended(body("  br label %loop", "loop:", module.branch_to("%loop").rstrip("\n"))) is None
 
 
 def test_a_move_is_a_kind_of_change():

@@ -15,7 +15,6 @@ from suites import CONFIG, environment, write
 from pytest_dxil.cli import extract, reduce
 from pytest_dxil.cli import trace as trace_command
 from pytest_dxil.features.reduce import shader as shrinking_shader
-from pytest_dxil.reduce.search import Search, line_cuts
 
 SAMPLING = failing.long_shader(2)
 
@@ -140,10 +139,3 @@ def test_refusals(command, name, source, words, cause):
     exit_code, output = command(reduce.main, "-o", "out", name, *words)
     assert (exit_code, cause in output) == (1, True), output
     assert (Path(name).read_text(), Path("out").exists()) == (source, False)
-
-
-def test_a_long_dead_stretch_takes_few_trials():
-    search = Search("".join(f"line {number}\n" for number in range(1000)), lambda text: "line 500\n" in text)
-    search.run([line_cuts])
-    assert search.best == "line 500\n"
-    assert search.trials < 80

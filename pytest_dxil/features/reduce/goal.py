@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import shlex
 from collections.abc import Callable, Iterable
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.reduce.search import Search
 
 
 class Watcher(Protocol):
@@ -41,10 +41,11 @@ class Request:
             raise InputError(f"nothing in {what} matches --keep '{self.keep.pattern}'", self.source)
         return f"{failure}, with words that match" if failure else "the output matches"
 
-    def reporter(self, start: str, file_of: Callable[[str], str]) -> Callable[[Search, bool], None]:
+    def reporter(self, start: str, file_of: Callable[[str], str]) -> Callable[[str | None], None]:
         """Return a listener for a search that begins at `start`, which is the first best."""
         self.watcher.tried(0, file_of(start))
-        return lambda search, is_better: self.watcher.tried(search.trials, file_of(search.best) if is_better else None)
+        trials = itertools.count(1)
+        return lambda better: self.watcher.tried(next(trials), better and file_of(better))
 
 
 def run_line(comment: str, words: Iterable[str]) -> str:
