@@ -56,6 +56,8 @@ class Outcome:
     stdout: bytes = b""
     stderr: bytes = b""
     check: CheckRun | None = field(default=None, repr=False, compare=False, kw_only=True)
+    note: str = field(default="", compare=False, kw_only=True)
+    """What the report of a failure should add, and the test must not read."""
 
 
 def failure(exit_code: int, message: str) -> Outcome:

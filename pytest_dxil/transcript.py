@@ -73,6 +73,8 @@ class Step:
     merge_stderr: bool = False
     check: CheckRun | None = None
     """What the FileCheck port read, matched and missed."""
+    note: str = ""
+    """What the tool that served it has to add to the report of a failure."""
     compared: dict[str, bytes] | None = None
     """In a run for the updater, the files of a FileCheck or `diff`, which a later RUN line may overwrite."""
     reads: frozenset[str] = frozenset()

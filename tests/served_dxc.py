@@ -36,8 +36,8 @@ class Shell:
         except Declined:
             return None
 
-    def ok(self, line, stdin=b""):
-        outcome = self(line, stdin)
+    def ok(self, line, stdin=b"", **fields):
+        outcome = self(line, stdin, **fields)
         assert outcome.exit_code == 0, outcome
         return outcome.stdout
 
@@ -57,7 +57,7 @@ def build_c(source, output, *flags):
 
 
 def build_dxc(path, run_path="$ORIGIN/../lib", tag="--enable-new-dtags"):
-    """Build a program that has what we know DXC's own `dxc` by. The tests never start it."""
+    """Build a program that has what we know DXC's own `dxc` by. It only exits with 9."""
     source = 'const char *marks[] = {"DxcCreateInstance", "Dumping existing binary"}; int main(void) { return 9; }'
     return build_c(source, path, f"-Wl,{tag},-rpath,{run_path}")
 

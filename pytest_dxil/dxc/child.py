@@ -13,6 +13,7 @@ from typing import Any
 
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library
+from pytest_dxil.process.isolated_child import take_stderr
 
 OLDEST_RELEASE = "v1.6.2104"
 
@@ -27,6 +28,9 @@ def run_job(path: str, cwd: str, function: Callable[..., Any], args: tuple[Any, 
     os.chdir(cwd)  # Every time: the folder may have been removed and made again.
     try:
         return function(library, *args), library.spent
+    except ComError as error:
+        error.detail += take_stderr().decode(errors="replace")  # The verifier's complaints go there.
+        raise
     finally:
         if sys.platform == "win32":  # Nobody can remove a folder while a process is in it.
             os.chdir(os.path.dirname(sys.executable))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
+import re
 import sys
 from collections.abc import Sequence
 from ctypes import byref, c_uint32, c_void_p
@@ -14,6 +16,49 @@ from pytest_dxil.process.isolated_child import crash_on_fault
 E_NOINTERFACE = 0x80004002
 E_FAIL = 0x80004005
 E_INVALIDARG = 0x80070057
+E_UNREADABLE_IR = 0x80AA0009
+SYSTEM_ERROR = 0x8007_0000
+"""The high half of an HRESULT that is made from errno, or from an error of Windows."""
+
+_MEANINGS = {
+    0x80004001: "this build of DXC does not implement that",
+    E_NOINTERFACE: "this release of DXC lacks an interface that is needed",
+    0x80004003: "DXC was given nothing where it needs data",
+    E_FAIL: "DXC gave up without a message, as it does when a pass hits a fatal error or leaves the IR broken",
+    0x8007000E: "DXC ran out of memory",
+    E_INVALIDARG: "DXC refuses an argument, such as the name of a pass or of an option",
+    0x80AA0001: "semantics overlap",
+    0x80AA0002: "there is more than one depth semantic",
+    0x80AA0003: "the input file is too large",
+    0x80AA0006: "the data is too large",
+    0x80AA0008: "the control flow is irreducible",
+    E_UNREADABLE_IR: "the IR does not parse or is not valid",
+    0x80AA000B: "DXC does not support that",
+    0x80AA000C: "a string cannot be converted to the encoding that DXC needs",
+    0x80AA000D: "the input is no valid DXIL container",
+    0x80AA000E: "the container has no DXIL part",
+    0x80AA000F: "DXC cannot read the module's DXIL metadata, such as !dx.entryPoints",
+    0x80AA0011: "the container has that part already",
+    0x80AA0012: "the container lacks that part",
+    0x80AA0013: "the container is malformed",
+    0x80AA0014: "the root signature does not fit the shader",
+    0x80AA0015: "the container has no debug information",
+    0x80AA0016: "a macro cannot be expanded",
+    0x80AA0017: "an optimization pass failed",
+    0x80AA0018: "DXC met an internal error",
+    0x80AA0019: "DXC aborted the compile",
+    0x80AA001A: "an extension of the compiler failed",
+    0x80AA001B: "LLVM reported a fatal error",
+    0x80AA001C: "LLVM reached code that is marked unreachable",
+    0x80AA001D: "LLVM cast a value to the wrong type",
+    0x80AA001E: "the external validator is needed and is missing",
+    0x80AA001F: "the container's version is not that of the module's shader model",
+}
+_PRINTED_CODE = re.compile(r"error code 0x(8[0-9a-fA-F]{7})")
+if sys.platform == "win32":
+    from ctypes import FormatError as describe_system_error
+else:
+    describe_system_error = os.strerror
 
 _Wrapper = TypeVar("_Wrapper", bound="ComObject")
 # Out of memory, and LLVM's fatal error, unreachable code and bad cast.
@@ -26,19 +71,33 @@ method_type = ctypes.CFUNCTYPE
 
 
 class ComError(Exception):
-    """A call failed. `code` is its HRESULT, unsigned."""
+    """A call failed. `code` is its HRESULT, unsigned, and `message` is what an executable prints in place of that."""
 
     def __init__(self, code: int, message: str = "") -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.detail = ""
+        """What we found out about the cause, which no executable prints."""
 
     def __str__(self) -> str:
-        return self.message or f"error code 0x{self.code:08x}"
+        return self.message or self.detail.strip() or meaning_of(self.code)
 
 
 class MissingClass(ComError):
     """The library does not have a class or interface. Up to v1.7.2207 several were only built for Windows."""
+
+
+def meaning_of(code: int) -> str:
+    """Say in words what a failing HRESULT stands for."""
+    if code not in _MEANINGS and code & 0xFFFF_0000 == SYSTEM_ERROR:
+        return describe_system_error(code & 0xFFFF)
+    return _MEANINGS.get(code, f"DXC failed with 0x{code:08x}, a code that is newer than pytest-dxil or is not DXC's")
+
+
+def explain_codes(printed: str) -> list[str]:
+    """Return a line for each HRESULT that one of DXC's executables printed in place of a cause."""
+    return [f"0x{code} means: {meaning_of(int(code, 16))}" for code in dict.fromkeys(_PRINTED_CODE.findall(printed))]
 
 
 def failed(code: int) -> bool:

@@ -73,12 +73,12 @@ def _preprocess(run: Run, options: Options, source: Blob) -> Product:
     output = dxc_options.preprocess_paths(run, options)[1]
     if result.ok and (options.has("Fi") or output in options.values("")):
         run.write_blob(output, result.blob, dxc_options.text_code_page(options))
-    return Product(result.ok, result.errors, text=result.text if result.ok else b"")
+    return Product(result.ok, result.diagnostics, text=result.text if result.ok else b"")
 
 
 def _compile(run: Run, options: Options, source: Blob) -> Product:
     result, pdb, pdb_name = dxc.compile_source(run, options, source)
-    product = Product(result.ok, bytes(run.stderr) + result.errors, printed=take_stderr())
+    product = Product(result.ok, bytes(run.stderr) + result.diagnostics, printed=take_stderr())
     outputs, blob = Outputs(run, options), result.blob
     outputs.report_errors(result)
     if not (result.ok and blob):

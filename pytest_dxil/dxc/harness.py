@@ -110,12 +110,7 @@ def validate(library: Library, request: Request) -> Reply:
 
 def optimize(library: Library, request: Request) -> Reply:
     passes = request.arguments.replace(TEST_FILE, "", 1).strip().split(" ")
-    try:
-        return Reply(stdout=library.optimize(_module(library, request), [name.strip() for name in passes])[1])
-    except ComError as error:
-        if error.code == E_INVALIDARG:
-            raise InputError("the optimizer does not know one of these passes or options") from None
-        raise
+    return Reply(stdout=library.optimize(_module(library, request), [name.strip() for name in passes])[1])
 
 
 def list_parts(library: Library, request: Request) -> Reply:

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pytest_dxil.dxc import spirv_text
-from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UTF8
-from pytest_dxil.process.isolated_child import take_stderr
 
 _TEXT_OUTPUTS = ("Odump", "ast-dump", "ast-dump-implicit", "M", "verify")
 
@@ -22,7 +20,7 @@ def compile_shader(
     blob = library.read(name) if source is None else library.blob(source, UTF8)
     result = library.compile(blob, name, options.entry, options.profile, options.core_arguments, options.defines)
     if not result.ok:
-        return False, b"", b"", result.errors
+        return False, b"", b"", result.diagnostics
     if options.has(*_TEXT_OUTPUTS):
         return True, b"", result.text, result.errors
     if options.has("spirv"):
@@ -32,16 +30,9 @@ def compile_shader(
 
 
 def optimize(library: Library, module: bytes, flags: Sequence[str]) -> bytes:
-    """Return what the passes printed. The optimizer's failures have no message, so one is sought."""
-    try:
-        return library.optimize(module, flags)[1]
-    except ComError as error:
-        raise ComError(error.code, take_stderr().decode(errors="replace").strip()) from None
+    """Return what the passes printed."""
+    return library.optimize(module, flags)[1]
 
 
 def parse_error(library: Library, module: bytes) -> bytes:
     return library.assemble(module).errors
-
-
-def pass_options(library: Library) -> dict[str, list[str]]:
-    return {each.name: list(each.options) for each in library.passes()}

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 from pytest_dxil.dxc import interfaces
 from pytest_dxil.dxc.com import (
     E_FAIL,
+    E_INVALIDARG,
     E_NOINTERFACE,
+    E_UNREADABLE_IR,
     Borrowed,
     ComError,
     ComObject,
@@ -31,6 +33,7 @@ Includes = Mapping[str, bytes] | Callable[[str], Blob | None] | None
 
 # The timers of -ftime-report and the profiler of -ftime-trace stay on, and would report earlier compiles.
 _LEAKING_OPTIONS = "-ftime-"
+_OPTIMIZER_SWITCHES = ("S", "analyze", "opt-fn-passes", "opt-mod-passes", "print-module")
 
 _Query = method_type(c_uint32, c_void_p, c_void_p, POINTER(c_void_p))
 _Count = method_type(c_uint32, c_void_p)
@@ -164,7 +167,14 @@ class Library:
     def optimize(self, module: Source, passes: Sequence[str]) -> tuple[bytes, bytes]:
         """Run passes on LLVM text, bitcode or a container. Return the new bitcode, and what the passes printed."""
         optimizer, bitcode = self.create(*interfaces.OPTIMIZER), c_void_p()
-        printed = optimizer.get_optional(Blob, 5, self.blob(module), *wide_strings(passes), byref(bitcode))
+        try:
+            printed = optimizer.get_optional(Blob, 5, self.blob(module), *wide_strings(passes), byref(bitcode))
+        except ComError as error:  # The optimizer gives no message.
+            if error.code == E_INVALIDARG:
+                error.detail = _unknown_name(passes, {each.name: each.options for each in self.passes()})
+            elif error.code == E_UNREADABLE_IR:
+                error.detail = self.assemble(module).errors.decode(errors="replace")
+            raise
         return Blob(bitcode, self.shift).data, printed.text if printed else b""
 
     def passes(self) -> list[Pass]:
@@ -257,6 +267,23 @@ class Library:
 def _stamp(path: str) -> tuple[int, int]:
     status = os.stat(path)
     return status.st_ino, status.st_mtime_ns
+
+
+def _unknown_name(flags: Sequence[str], known: Mapping[str, Mapping[str, str]]) -> str:
+    """Name the first pass or option that the optimizer does not know. It takes any pass's options for every pass."""
+    from pytest_dxil.errors import nearest_names  # It would slow every start of the child.
+
+    for flag in flags:
+        name, *options = flag[1:].split(",")
+        if not flag.startswith(("-", "/")):
+            return f"'{flag}' is no pass: those start with '-'"
+        if name not in known and name.partition(":")[0] not in _OPTIMIZER_SWITCHES:
+            near = nearest_names(name, known)
+            return f"there is no pass '{name}'" + (f". Did you mean {', '.join(near)}?" if near else "")
+        for option in (each.partition("=")[0] for each in options):
+            if not any(option in each for each in known.values()):
+                return f"{name} has no option '{option}'. It has: {', '.join(known.get(name, ())) or 'none'}"
+    return ""
 
 
 def _describe_pass(entry: ComObject) -> Pass:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ctypes import byref, c_size_t, c_uint32, c_void_p
 
 from pytest_dxil.dxc import interfaces
-from pytest_dxil.dxc.com import ComObject, failed, guid
+from pytest_dxil.dxc.com import ComObject, failed, guid, meaning_of
 
 UNKNOWN_CODE_PAGE = 0
 UTF8 = 65001
@@ -93,6 +93,11 @@ class Result(ComObject):
     def errors(self) -> bytes:
         """Errors and warnings."""
         return blob.text if (blob := self.error_blob) else b""
+
+    @property
+    def diagnostics(self) -> bytes:
+        """Errors and warnings, or the meaning of the status if it failed with none."""
+        return self.errors or (b"" if self.ok else meaning_of(self.status).encode())
 
     def output(self, kind: Output) -> tuple[Blob | None, str]:
         """Return a further output, and the name of the file that the options gave it."""

@@ -13,9 +13,9 @@ from typing import get_args
 
 from pytest_dxil import user_files
 from pytest_dxil.checks.telling import Checks
-from pytest_dxil.compilers.dxc_drivers import CompilerFailed, InProcess, text_of
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, InProcess
 from pytest_dxil.compilers.dxc_pipeline import flags_of
-from pytest_dxil.dxc import compiling, jobs
+from pytest_dxil.dxc import compiling
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.dxc.options import Options
@@ -32,7 +32,7 @@ from pytest_dxil.dxc.records import (
     StaticSampler,
 )
 from pytest_dxil.dxc.session import Session
-from pytest_dxil.errors import InputError, nearest_names
+from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
 from pytest_dxil.extract.compiled import Compiled
 from pytest_dxil.extract.options import check_spelling, read_shader
@@ -57,7 +57,6 @@ __all__ = [
 ]
 
 _Path = str | os.PathLike[str]
-_OPTIMIZER_SWITCHES = ("S", "analyze", "opt-fn-passes", "opt-mod-passes", "print-module")
 
 
 class InexactResume(UserWarning):
@@ -155,8 +154,7 @@ class Dxc:
         try:
             return self._compiler.optimize(data, [*flags, "-S"])
         except CompilerFailed as failure:
-            cause = self._bad_flag(flags) or self._bad_text(module) or failure.cause
-            raise CompilerFailed(f"running {' '.join(flags)} fails: {cause}") from None
+            raise CompilerFailed(f"running {' '.join(flags)} fails: {failure.cause}") from None
 
     def pause_before(
         self,
@@ -195,27 +193,6 @@ class Dxc:
             hint = f"\nnote: give each option as an argument of its own, not '{joined[0]}'" if joined else ""
             raise CompilerFailed(f"does not compile:\n{compiled.diagnostics.strip()}{hint}", name)
         return compiled
-
-    def _bad_flag(self, flags: list[str]) -> str:
-        known = self._compiler.call(jobs.pass_options)
-        for flag in flags:
-            name, *options = flag[1:].split(",")
-            if name not in known and name.partition(":")[0] not in _OPTIMIZER_SWITCHES:
-                near = nearest_names(name, known)
-                return f"there is no pass '{name}'" + f". Did you mean {', '.join(near)}?" * bool(near)
-            for option in (each.partition("=")[0] for each in options):
-                if not any(option in each for each in known.values()):
-                    return f"{name} has no option '{option}'. It has: {', '.join(known.get(name, ())) or 'none'}"
-        return ""
-
-    def _bad_text(self, module: str | bytes) -> str:
-        if isinstance(module, bytes):
-            return ""
-        try:
-            self._compiler.optimize(module.encode(), [])
-        except CompilerFailed:
-            return text_of(self._compiler.call(jobs.parse_error, module.encode())).strip()
-        return ""
 
 
 def _words(options: tuple[_Path, ...]) -> tuple[str, ...]:

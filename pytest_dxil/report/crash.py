@@ -56,6 +56,16 @@ def running_pass(said: str) -> tuple[str, str] | None:
 
 
 def advice(step: Step) -> list[str]:
+    """Return what to add to the output of a command that failed."""
+    notes = [step.note] if step.note else []
+    if step.name.lower().startswith("dx") and b"error code 0x" in (said := step.stdout + step.stderr):
+        from pytest_dxil.dxc.com import explain_codes
+
+        notes += explain_codes(said.decode(errors="replace"))
+    return [f"note: {note}" for note in notes] + _how_to_trace(step)
+
+
+def _how_to_trace(step: Step) -> list[str]:
     """DXC prints no stack, so its crash comes with the command that finds the pass."""
     said = (step.stderr or step.stdout).decode(errors="replace")
     if program_name(step.argv[0]).lower() != "dxc" or not (is_crash(step.exit_code) or DXC_INTERNAL_ERROR.search(said)):

@@ -151,11 +151,11 @@ def test_demo_serves_no_file_of_a_checkout_unasked(shell, shell_with, tmp_path):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """A checkout and its build, whose `dxc` can only tell its version."""
+    """A checkout and its build, whose `dxc` tells its version, and passes for a compiler only with `-E`."""
     root, build = tmp_path_factory.mktemp("checkout"), tmp_path_factory.mktemp("build")
     write_checkout(root, FEW)
     source = """int puts(const char *); const char *marks[] = {"DxcCreateInstance", "Dumping existing binary"};
-        int main(int count, char **words) { puts("libdxcompiler.so: 1.8(dev)"); return count != 2; }"""
+        int main(int count, char **words) { puts("libdxcompiler.so: 1.8(dev) fmul"); return count == 4; }"""
     build_c(source, build / "bin/dxc", "-Wl,-rpath,$ORIGIN/../lib")
     write(build, {"bin/llvm-config": "#!/bin/sh\necho ON\n"})
     return root, configure(root, build), place_library(build / "lib")
@@ -202,7 +202,7 @@ def test_verbose_run_says_why_the_builds_dxc_was_started(built):
     write(root / SUITE / "Version", {"a.test": "RUN: %dxc --version"})
     run = run_pytest(root, "-v", f"{SUITE}/Version", f"--lit-site-config={site}")
     shutil.rmtree(root / SUITE / "Version")
-    assert re.search(r"not in process: \S+/bin/dxc: .* its help and version", run.output), run
+    assert re.search(r"not in process: \S+/bin/dxc: .* its sources are under test too", run.output), run
 
 
 def test_harness_folder_in_any_suite_shares_its_compiler(tmp_path):

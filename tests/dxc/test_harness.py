@@ -124,7 +124,7 @@ FAULTS = {
     "filecheck-first": ("FileCheck %s", "must follow another command"),
     "filecheck-option": (f"{PS} | FileCheck %s --check-prefix=CHECK", "not `--check-prefix=CHECK`"),
     "version": ("%dxilver 1", "such as 1.6"),
-    "unknown-pass-is-beyond-xfail": (f"{PS} | %opt -no-such-pass | XFail", "does not know"),
+    "unknown-pass-is-beyond-xfail": (f"{PS} | %opt -no-such-pass | XFail", "there is no pass 'no-such-pass'"),
     "missing-library-to-link": ("%dxl -T ps_6_0 -E main gone %s", "`gone` is neither"),
     "spacing": (f"{PS} |FileCheck %s", "one space"),
     "long-line": (f"{PS} -D{'X' * 251} | FileCheck %s", "first 300 bytes"),

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 from references import program
-from served_dxc import build_dxc, demo_library, place_library
+from served_dxc import PIXEL_SHADER, build_dxc, demo_library, place_library
+from suites import run_pytest, write
 
 from pytest_dxil.dxc.locate import Choice, choose, verify
 from pytest_dxil.errors import InputError
@@ -66,30 +67,33 @@ def test_demo_never_serves_a_suite_with_its_own_dxc(shell, dxc, tmp_path):
         shell("dxopt a.ll", config=config(dxc=f"{tmp_path}/unbuilt/dxc"))
 
 
-def test_suites_library_serves_its_executable_and_the_tools_it_lacks(shell_with, dxc, tmp_path):
-    place_library(tmp_path / "lib")
+def test_suites_executable_runs_and_its_library_serves_the_tools_it_lacks(shell_with, dxc, tmp_path):
+    own = place_library(tmp_path / "lib")
+    assert shell_with(own)(COMPILE, executable=dxc) is None
+    assert shell_with("demo")(COMPILE, executable=dxc) is None
     shell = shell_with()
-    assert shell(f"{COMPILE} -Fo a.o", executable=dxc).exit_code == 0
+    assert shell(COMPILE, executable=dxc) is None
+    shell.ok(f"{COMPILE} -Fo a.o", config=config(tmp_path / "bin"))
     assert shell("dxv a.o", config=config(tmp_path / "bin")).stdout == b"Validation succeeded."
 
 
-def test_inexact_commands_go_to_the_executable(shell_with, dxc, tmp_path):
+def test_a_broken_executable_fails_its_tests_with_no_option(dxc, tmp_path):
     place_library(tmp_path / "lib")
-    shell = shell_with()
-    for more in ["-newer-option", "-newer-option -Qunused-arguments", "--help", "-Zi -Zs", "-DX=é"]:
-        assert shell(f"{COMPILE} {more}", executable=dxc) is None, more
-    assert shell("dxc -T cs_6_9 -ast-dump a.hlsl", executable=dxc) is None  # It aborts.
-    assert shell(COMPILE, executable=dxc, env={"DXC_DXIL_DLL_PATH": "/libdxil.so"}) is None
+    tests = {f"tests/{name}.hlsl": f"// RUN: {dxc} -T ps_6_0 %s\n{PIXEL_SHADER}" for name in "abc"}
+    lit_config = "import lit.formats\nconfig.test_format = lit.formats.ShTest()\nconfig.suffixes = ['.hlsl']\n"
+    run = run_pytest(write(tmp_path, {"tests/lit.cfg.py": lit_config, **tests}) / "tests")
+    assert list(run.verdicts.values()) == ["FAIL"] * 3, run
+    assert "exited with 9" in run.output
 
 
-def test_spirv_is_served_only_with_spirv_tools_of_the_same_build(shell_with, dxc, tmp_path, stripped_library):
-    place_library(tmp_path / "whole")
-    env = {"LD_LIBRARY_PATH": str(tmp_path / "whole")}
-    assert b"OpEntryPoint" in shell_with()(f"{COMPILE} -spirv", executable=dxc, env=env).stdout
-    place_library(tmp_path / "lib", stripped_library)
-    assert shell_with()(f"{COMPILE} -spirv", executable=dxc) is None
-    (tmp_path / "bin" / "spirv-dis").symlink_to(program("spirv-dis"))
-    assert b"OpEntryPoint" in shell_with()(f"{COMPILE} -spirv", executable=dxc).stdout
+def test_what_a_named_library_cannot_do_is_never_left_to_another_compiler(shell_with, dxc, tmp_path, stripped_library):
+    place_library(tmp_path / "lib")
+    shell = shell_with(stripped_library)
+    assert b"Unknown argument" in shell(f"{COMPILE} -newer-option", executable=dxc).stderr
+    with pytest.raises(InputError, match="cannot stand in for the options -external"):
+        shell(f"{COMPILE} -external x.so -external-fn f", executable=dxc)
+    with pytest.raises(InputError, match="cannot stand in for a command with LD_PRELOAD"):
+        shell(COMPILE, executable=dxc, env={"LD_PRELOAD": "/hook.so"})
 
 
 def test_named_library_does_not_leave_a_compile_to_another(shell_with, dxc, stripped_library):
@@ -97,17 +101,10 @@ def test_named_library_does_not_leave_a_compile_to_another(shell_with, dxc, stri
 
 
 def test_wrapper_or_other_program_is_run(shell_with, dxc, tmp_path):
-    place_library(tmp_path / "lib")
     shell = shell_with(demo_library())
     shell.write("bin/dxl", "#!/bin/sh\n# DxcCreateInstance\0 Dumping existing binary\n")
     assert shell("dxl a", executable=str(tmp_path / "bin" / "dxl")) is None
     assert shell(COMPILE, executable=shutil.copy(program("true"), dxc)) is None
-
-
-def test_executable_runs_if_its_library_does_not_load_here(shell_with, dxc):
-    shell = shell_with()
-    shell.write("lib/libdxcompiler.so", "for another processor")
-    assert shell(COMPILE, executable=dxc) is None
 
 
 def test_changed_demo_is_refused(tmp_path):

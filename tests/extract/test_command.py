@@ -305,7 +305,7 @@ TOOL = """#!{python}
 import os, sys
 from pytest_dxil.dxc.child import run_job
 from pytest_dxil.dxc.commands.run import Request, serve
-request = Request(os.path.basename(sys.argv[0]), tuple(sys.argv), b"", None, False, False)
+request = Request(os.path.basename(sys.argv[0]), tuple(sys.argv))
 (exit_code, stdout, stderr), _ = run_job({library!r}, os.getcwd(), serve, (request,))
 sys.stdout.buffer.write(stdout)
 sys.stderr.buffer.write(stderr)

@@ -35,7 +35,6 @@ def answer(run: Run, options: Options) -> bool:
     """Print the help or the version if the options ask for one, and tell whether they did."""
     if not options.has("help", "help-hidden", "version"):
         return False
-    run.approximate("its help and version")
     is_rewriter = run.request.name == "dxr"
     version = version_line(run.library, with_validator=not is_rewriter)
     if not options.has("help", "help-hidden"):

@@ -17,7 +17,6 @@ _BITCODE_HEADER_OFFSET = 8
 _RDAT_HEADER_SIZE = 8
 _NOT_RDAT = "Invalid input file, use binary DxilContainer or raw RDAT part."
 _NOT_A_CONTAINER = "Invalid input file, use binary DxilContainer."
-_PRINTERS = "a dump, whose printer is part of the executable"
 _SYNTAX = Syntax(
     "dxil assembly",
     "input .llvm file",
@@ -105,7 +104,6 @@ def _extract_file(run: Run, path: str, flags: _Flags) -> int:
 def _dump_root_signature(run: Run, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.reflection.root_signature import print_root_signature
 
-    run.approximate(_PRINTERS)
     part = _find_part(run, path, containers.ROOT_SIGNATURE)
     try:
         run.print(b"cannot find root signature part" if part is None else print_root_signature(part))
@@ -117,7 +115,6 @@ def _dump_root_signature(run: Run, path: str, flags: _Flags) -> int:
 def _dump_rdat(run: Run, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.printers.rdat import print_rdat
 
-    run.approximate(_PRINTERS)
     data = run.read(path).data
     is_container = len(data) >= _RDAT_HEADER_SIZE and data.startswith(containers.MAGIC)
     part = _find_part(run, path, b"RDAT") if is_container else data
@@ -131,14 +128,12 @@ def _dump_rdat(run: Run, path: str, flags: _Flags) -> int:
 def _dump_reflection(run: Run, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.printers.reflection import print_reflection
 
-    run.approximate(_PRINTERS)
     text = print_reflection(run.library, run.read(path).data)
     run.print(b"Unable to find DXIL part" if text is None else text)
     return 0
 
 
 def _dump_hash(run: Run, path: str, flags: _Flags) -> int:
-    run.approximate(_PRINTERS)
     data = run.read(path).data
     is_container = containers.split(data) is not None
     run.print(f"Validation hash: 0x{data[containers.DIGEST].hex()}" if is_container else _NOT_A_CONTAINER)
@@ -148,7 +143,6 @@ def _dump_hash(run: Run, path: str, flags: _Flags) -> int:
 def _dump_psv(run: Run, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.printers.psv import print_psv
 
-    run.approximate(_PRINTERS)
     part = _find_part(run, path, b"PSV0")
     try:
         run.print(b"cannot find PSV part" if part is None else print_psv(part))

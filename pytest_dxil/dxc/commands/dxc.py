@@ -35,13 +35,10 @@ def main(run: Run, *implied: str) -> int:
     options = dxc_options.read(run, [*run.words, *implied])
     dxc_options.refuse_other_library(options)
     dxc_options.refuse_external_validator(run)
-    if options.has("verbose"):
-        run.approximate("what -verbose prints")
     if about.answer(run, options):
         return 0
     warnings, error = dxc_options.check(run, options)
     if warnings or error:
-        run.approximate("a message about its options")
         run.print(f"dxc {'failed' if error else 'warning'} : {warnings}{error}\n", error=True)
     if error:
         return 1

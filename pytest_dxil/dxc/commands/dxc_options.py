@@ -26,8 +26,6 @@ def read(run: Run, words: Sequence[str], readers: int = CORE | DRIVER) -> Option
     options = Options(words, readers)
     if not (options.unknown or options.has("verbose")):
         return options
-    if options.unknown:
-        run.meet_unknown_option(options.unknown[0])
     specs = own_options.specs(run.library)
     if not specs and options.unknown and run.library.version() > _NEWEST_KNOWN:
         raise Unserved(f"the option {options.unknown[0]}")
@@ -67,7 +65,6 @@ def check(run: Run, options: Options) -> tuple[str, str]:
     try:
         result = run.library.check_options(words)
     except ComError:  # Such as a number that is none.
-        run.approximate("a message about its options")
         run.print("Argument processing failed - unknown error.\n")
         raise Exit(1) from None
     if result.status != E_INVALIDARG:

@@ -31,13 +31,6 @@ class Outputs:
         """The product is text, which is shown even if the compile failed."""
         is_quiet = any(map(options.value, ("Fo", "Fd", "getprivate"))) or options.has("extractrootsignature")
         self._disassembles = bool(options.value("Fh") or options.value("Fc")) or not is_quiet
-        self._spirv_target = options.value("fspv-target-env=", "vulkan1.0")
-        self._linked_disassembler = None
-        if options.has("spirv") and self._disassembles and not self.is_text:
-            if self._spirv_target in spirv_text.TARGETS:
-                self._linked_disassembler = spirv_text.find(run.library)
-            if not (self._linked_disassembler or run.request.spirv_dis):
-                run.approximate("SPIR-V text, for which we have no SPIRV-Tools of the same build")
 
     def report_errors(self, result: Result) -> None:
         if path := self._options.value("Fe"):
@@ -117,14 +110,11 @@ class Outputs:
         options = self._options
         if not options.has("spirv"):
             return self._run.library.disassemble(product)
-        binary, style, text = product.data, {"color": options.has("Cc"), "offsets": options.has("No")}, None
-        if self._linked_disassembler:
-            text = self._linked_disassembler(binary, self._spirv_target, **style)
-        elif binary.startswith(_SPIRV_MAGIC):
-            text = spirv_text.run_spirv_dis(self._run.request.spirv_dis, binary, **style)
-        if text is None:
+        if not (binary := product.data).startswith(_SPIRV_MAGIC):
             raise ComError(E_FAIL, "dxc failed : Internal Compiler Error - unable to disassemble generated SPIR-V.")
-        return text
+        style = {"color": options.has("Cc"), "offsets": options.has("No")}
+        text = spirv_text.plain_text(self._run.library, binary, options, **style)
+        return spirv_text.run_spirv_dis(self._run.request.spirv_dis, binary, **style) if text is None else text
 
     def _edited(self, container: Blob) -> Blob | None:
         """Strip and set parts. After a compile the library has done that already."""

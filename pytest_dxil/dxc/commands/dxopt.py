@@ -24,7 +24,7 @@ def main(run: Run) -> int:
         elif option == "pf":
             pass_file = next(rest, None)
             if pass_file is None:
-                run.print(_as_printed(run, _HELP))
+                run.print(_as_printed(_HELP))
                 return 1
         elif word.lower().startswith("-o="):
             output = word[3:]
@@ -32,7 +32,7 @@ def main(run: Run) -> int:
             return _optimize(run, word, list(rest), pass_file, output)
         else:
             return _optimize(run, "-", [word, *rest], pass_file, output)
-    run.print(_as_printed(run, _HELP) if listing == "?" else _list_passes(run, details=listing == "pass-details"))
+    run.print(_as_printed(_HELP) if listing == "?" else _list_passes(run, details=listing == "pass-details"))
     return 0
 
 
@@ -43,7 +43,7 @@ def report_failure(run: Run, error: ComError) -> None:
 
 def _optimize(run: Run, source: str, passes: list[str], pass_file: str | None, output: str) -> int:
     if pass_file is not None and passes:
-        run.print(_as_printed(run, "Cannot specify both command-line options and an pass option file.\n"))
+        run.print(_as_printed("Cannot specify both command-line options and an pass option file.\n"))
         return 1
     module = _read(run, source)
     if pass_file:
@@ -65,18 +65,17 @@ def _read(run: Run, path: str) -> Blob:
 
 def _list_passes(run: Run, *, details: bool) -> str:
     def line(name: str, description: str) -> str:
-        return _as_printed(run, name) + (f" - {_as_printed(run, description)}\n" if description else "\n")
+        return _as_printed(name) + (f" - {_as_printed(description)}\n" if description else "\n")
 
     pieces = []
     for name, description, options in run.library.passes():
         pieces.append(line(name, description if details else ""))
         if details and options:
             rows = [f"  {line(option, '' if text.lower() == 'none' else text)}" for option, text in options.items()]
-            pieces += [_as_printed(run, "Options:\n"), *rows, "\n"]
+            pieces += [_as_printed("Options:\n"), *rows, "\n"]
     return "".join(pieces)
 
 
-def _as_printed(run: Run, text: str) -> str:
+def _as_printed(text: str) -> str:
     """Off Windows the executable prints a wide string with the format of a narrow one, so only its first letter."""
-    run.approximate("its help and its list of passes")
     return text if sys.platform == "win32" else text[:1]

@@ -35,6 +35,5 @@ def report_failure(run: Run, error: ComError) -> None:
 
 
 def _reject(run: Run, error: bytes) -> int:
-    run.approximate("a message about its options")
     run.print(b"dxc failed : %s\n" % error, error=True)
     return 1

@@ -45,11 +45,9 @@ def read_flags(run: Run, syntax: Syntax) -> tuple[str, dict[str, str]]:
         errors.append(f"Too many positional arguments specified!\n{limit}")
     program = os.path.basename(run.request.argv[0])
     if errors:
-        run.approximate("a message about its options")
         run.print("".join(f"{program}: {error}\n" for error in errors), error=True)
         raise Exit(1)
     if flags.get("help") or not any(inputs):
-        run.approximate("its help")
         run.print(f"OVERVIEW: {syntax.overview}\n\nUSAGE: {program} [options] <{syntax.input}>\n\n{_list(known)}")
         raise Exit(0)
     return inputs[0], {name: value for name, value in flags.items() if value}
@@ -60,7 +58,6 @@ def _read_flag(run: Run, word: str, rest: Iterator[str], known: Mapping[str, Fla
     name, equals, joined = word.lstrip("-").partition("=")
     name = "help" if name in _HELP_NAMES else name
     if name not in known:
-        run.meet_unknown_option(word)
         return [f"Unknown command line argument '{word}'.  Try: '{run.request.argv[0]} -help'"]
     value = joined if equals or not known[name].value else next(rest, None)
     if value is None:

@@ -4,24 +4,15 @@ from __future__ import annotations
 
 import errno
 import importlib
-import locale
 import os
-import sys
 from typing import NamedTuple, NoReturn
 
-from pytest_dxil.dxc.com import ComError, MissingClass, ends_in_fault
+from pytest_dxil.dxc.com import SYSTEM_ERROR, ComError, MissingClass, describe_system_error, ends_in_fault
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, UTF8, WIDE, WIDE_CODEC, Blob, Result
 from pytest_dxil.process.isolated_child import take_stderr
 
-_OLDEST_FOLLOWED = (1, 8)
-# An HRESULT made from errno, or from an error of Windows, has this high half.
-_SYSTEM_ERROR = 0x8007_0000
 _AS_WINDOWS = {errno.ENOENT: 3, errno.EACCES: 5, errno.EINVAL: 123, errno.ENOSPC: 112}
-if sys.platform == "win32":
-    from ctypes import FormatError as _describe
-else:
-    _describe = os.strerror
 # These name the child's descriptors, not the command's.
 _OWN_DESCRIPTORS = ("/dev/std", "/dev/fd/", "/proc/self/")
 
@@ -31,9 +22,6 @@ class Request(NamedTuple):
     argv: tuple[str, ...]
     stdin: bytes = b""
     spirv_dis: str | None = None
-    has_executable: bool = False
-    exact_only: bool = False
-    """An executable of the same library stands by, so leave it whatever we could only come close to."""
     external_validator: bool = False
     """DXC_DXIL_DLL_PATH is set for the command."""
 
@@ -50,17 +38,9 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
     """Return the exit code, standard output and standard error."""
     run = Run(library, request)
     tool = importlib.import_module(f"{__package__}.{request.name}")
-    if request.exact_only and library.version() < _OLDEST_FOLLOWED:
-        raise Unserved("a release whose executables differ from those that we follow")
-    for word in request.argv:
-        if not word.isascii():
-            run.approximate("an argument that is not ASCII, which the executable reads by the system's locales")
-            if not _is_utf8(os.fsencode(word)):
-                raise Unserved("an argument that is not UTF-8")
-    own_locale = locale.setlocale(locale.LC_CTYPE)
+    if not all(_is_utf8(os.fsencode(word)) for word in request.argv):
+        raise Unserved("an argument that is not UTF-8")
     try:
-        if request.exact_only:
-            locale.setlocale(locale.LC_CTYPE, "C")  # The executables never set one, and the library converts by it.
         exit_code = tool.main(run)
     except MissingClass as missing:
         raise Unserved(f"this command: {missing}") from None
@@ -70,8 +50,6 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
         library.spent |= ends_in_fault(error.code)
         tool.report_failure(run, error)
         exit_code = 1
-    finally:
-        locale.setlocale(locale.LC_CTYPE, own_locale)
     return exit_code, _in_text_mode(bytes(run.stdout)), _in_text_mode(bytes(run.stderr) + take_stderr())
 
 
@@ -88,16 +66,6 @@ class Run:
         self.stdout = bytearray()
         self.stderr = bytearray()
 
-    def approximate(self, what: str) -> None:
-        """Declare that what follows may differ from the executable of another release or system."""
-        if self.request.exact_only:
-            raise Unserved(what)
-
-    def meet_unknown_option(self, word: str) -> None:
-        """Return only if there is no executable, which might know the option."""
-        if self.request.has_executable:
-            raise Unserved(f"the option {word}")
-
     def print(self, text: str | bytes, *, error: bool = False) -> None:
         data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
         if error:
@@ -108,8 +76,6 @@ class Run:
     def console(self, text: bytes, *, error: bool = False) -> None:
         """Print as DXC's console helper does: up to a NUL, then a newline, and nothing if it is not UTF-8."""
         line = text.partition(b"\0")[0]
-        if not line.isascii():
-            self.approximate("output that is not ASCII, which the executable converts by the system's locales")
         if text and _is_utf8(line):
             self.print(line + b"\n", error=error)
 
@@ -136,7 +102,6 @@ class Run:
     def write(self, path: str, data: bytes) -> None:
         """Write in place, as the executables do: the path may be a device or a link."""
         if path in ("/dev/stdout", "/dev/stderr"):
-            self.approximate(f"the file {path}")
             self.print(data, error=path == "/dev/stderr")
             return
         _refuse_own_descriptor(path)
@@ -145,7 +110,7 @@ class Run:
                 file.write(data)
         except OSError as error:
             number = error.errno or 0
-            _fail_on_file(_SYSTEM_ERROR | (_AS_WINDOWS.get(number, number) if os.name == "nt" else number), path)
+            _fail_on_file(SYSTEM_ERROR | (_AS_WINDOWS.get(number, number) if os.name == "nt" else number), path)
 
     def write_text(self, path: str, text: bytes, code_page: int) -> None:
         # DXC writes UTF-16's byte order mark even before UTF-32.
@@ -174,5 +139,5 @@ def _refuse_own_descriptor(path: str) -> None:
 
 
 def _fail_on_file(code: int, path: str) -> NoReturn:
-    is_systems = code & 0xFFFF_0000 == _SYSTEM_ERROR
-    raise ComError(code, f"{_describe(code & 0xFFFF)} {path}" if is_systems else path) from None
+    is_systems = code & 0xFFFF_0000 == SYSTEM_ERROR
+    raise ComError(code, f"{describe_system_error(code & 0xFFFF)} {path}" if is_systems else path) from None

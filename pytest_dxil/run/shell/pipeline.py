@@ -102,7 +102,7 @@ class PipelineRun:
         if self._last and len(self._data) > _PIPE_CAPACITY and (source is not None or _ignores_input(command.argv)):
             self._break_pipe(*self._last)
         self._data = b""
-        step.check = outcome.check
+        step.check, step.note = outcome.check, outcome.note
         # A program's buffered standard output comes last when both streams go to one place.
         self._write(stage.streams.stderr, outcome.stderr, step)
         self._write(stage.streams.stdout, outcome.stdout, step)

@@ -1,4 +1,7 @@
-"""Serves DXC's executables from its library, and decides which library that is for each suite and command."""
+"""Serves DXC's commands from its library where the suite has no executable for it, and chooses that library.
+
+An executable is built from the tree under test too, so one that would load the chosen library always runs.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +13,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pytest_dxil.command import Command, Outcome, Tool
-from pytest_dxil.dxc import executables
 from pytest_dxil.dxc.commands.about import Abilities, abilities
 from pytest_dxil.dxc.commands.run import Request, Unserved, serve
+from pytest_dxil.dxc.executables import is_dxcs, library_of
 from pytest_dxil.dxc.locate import DEMO, Choice, choose, refuse_demo_in_checkout
-from pytest_dxil.dxc.session import Session
+from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.dxc.spirv_text import NoDisassembler
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
-from pytest_dxil.process.isolation import ChildCrashed
 from pytest_dxil.run.tools.identity import Declined
 from pytest_dxil.run.tools.unbuilt import NeedsProgram, unbuilt_tools_of
 from pytest_dxil.system.programs import find_program
@@ -26,15 +28,12 @@ from pytest_dxil.system.quoting import split_words
 
 _SEARCHED = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
 _PRELOADED = "DYLD_INSERT_LIBRARIES" if sys.platform == "darwin" else "LD_PRELOAD"
-_KILLED = (-9, -15)
-"""By a person, or for lack of memory: no reason to try again."""
 
 
 class _Plan(NamedTuple):
     """How one executable's commands are served."""
 
     session: Session
-    exact_only: bool
     spirv_dis: str | None
 
 
@@ -51,8 +50,6 @@ class DxcTools:
         """Raises Declined where the executable must run."""
         env = command.env
         executable = None if unbuilt_tools_of(command.config) else command.executable  # One on PATH is another DXC.
-        if executable and (variable := _loads_more(env)):
-            raise Declined(f"{variable} makes it load another library")
         if not executable and os.path.dirname(command.argv[0]) and not self._named:
             raise Declined("it is not built, and no other compiler may pass in its place")
         suite = (_declared_dxc(command.config), _environment(command.config).get("PATH"))
@@ -94,76 +91,53 @@ class DxcTools:
     def _plan(self, command: Command, executable: str | None) -> _Plan | str:
         """Return the plan, or why the executable must run."""
         env = command.env
-        spirv_dis = shutil.which("spirv-dis", path=env.get("PATH"))
-        if not executable:
-            choice = choose(self._named, _suite_dxc(command.config, env), env)
-            return _Plan(self._session(choice, env), False, spirv_dis)
-        if not executables.is_dxcs(executable, command.name):
-            return f"it is not DXC's own {command.name}"
-        choice = choose(self._named, executable, env, command.name)
-        if not choice.path:
-            return "its library was not found"
-        own = executables.library_of(executable, command.name, env)
-        if not (own and os.path.isfile(choice.path) and os.path.samefile(own, choice.path)):
-            return _Plan(self._session(choice, env), False, spirv_dis)
-        # The executable has its own copy of SPIRV-Tools, and only a spirv-dis of the same build is sure to agree.
-        beside = shutil.which("spirv-dis", path=os.path.dirname(os.path.realpath(executable)))
-        return _Plan(self._session(choice, env), True, beside)
+        if executable:
+            if not self._named or _is_same_file(choose(self._named).path, library_of(executable, command.name, env)):
+                return "it is the suite's own, and its sources are under test too"
+            if not is_dxcs(executable, command.name):
+                return f"it is not DXC's own {command.name}"
+        choice = choose(self._named, _suite_dxc(command.config, env), env)
+        return _Plan(self._session(choice, env), shutil.which("spirv-dis", path=env.get("PATH")))
 
     def _session(self, choice: Choice, env: Mapping[str, str]) -> Session:
         # It decides which validator the library finds. The folders of a build that does not exist need no new child.
         search_path = os.pathsep.join(filter(os.path.isdir, env.get(_SEARCHED, "").split(os.pathsep)))
         key = (choice.path or choice.reason, search_path)
-        if key not in self._sessions:
-            folders = os.pathsep.join(filter(None, [search_path, os.environ.get(_SEARCHED)]))
-            self._sessions[key] = Session(choice, {**os.environ, _SEARCHED: folders} if folders else None)
-        return self._sessions[key]
+        folders = os.pathsep.join(filter(None, [search_path, os.environ.get(_SEARCHED)]))
+        session = Session(choice, {**os.environ, _SEARCHED: folders} if folders else None)
+        return self._sessions.setdefault(key, session)  # In one step, since a test's threads may ask at once.
 
 
 def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome:
-    if plan.exact_only and (error := plan.session.check(command.deadline)):
-        raise Declined(error.cause)
     if command.test_path:
         refuse_demo_in_checkout(plan.session.choice, command.test_path)
     is_unbuilt = bool(unbuilt_tools_of(command.config))
-    has_executable = command.executable is not None and not is_unbuilt
-    validator = bool(command.env.get("DXC_DXIL_DLL_PATH"))
-    request = Request(command.name, command.argv, stdin, plan.spirv_dis, has_executable, plan.exact_only, validator)
-    run = functools.partial(plan.session.call, serve, request, deadline=command.deadline, cwd=command.cwd)
+    request = Request(command.name, command.argv, stdin, plan.spirv_dis, bool(command.env.get("DXC_DXIL_DLL_PATH")))
     try:
-        try:
-            exit_code, stdout, stderr = run()
-        except ChildCrashed as crash:
-            if crash.exit_code in _KILLED:
-                raise
-            if plan.exact_only:
-                raise Declined("the library crashed") from None
-            exit_code, stdout, stderr = run()  # In a new child, in case an earlier command did the damage.
-    except ChildCrashed as crash:
-        exit_code, stdout, stderr = crash.exit_code, b"", crash.stderr
+        if command.env.get(_PRELOADED) not in (None, os.environ.get(_PRELOADED)):
+            raise Unserved(f"a command with {_PRELOADED} of its own")
+        exit_code, stdout, stderr = plan.session.run(serve, request, deadline=command.deadline, cwd=command.cwd)
+    except LibraryCrashed as crash:
+        if not crash.repeats:  # No `not --crash`, `||` or XFAIL may excuse what the executable would not have done.
+            raise InputError(f"{command.name}: {crash}") from None
+        return Outcome(crash.exit_code, stderr=crash.stderr, note=crash.note)
     except NoDisassembler:
         if is_unbuilt:
             raise NeedsProgram("needs spirv-dis, which is not on PATH") from None
         raise
     except Unserved as part:
-        if has_executable:
-            raise Declined(f"DXC's library cannot stand in for {part}") from None
         if is_unbuilt:
             raise NeedsProgram(f"needs a built {command.name}: the library cannot stand in for {part}") from None
-        raise InputError(
-            f"there is no {command.name} executable, and DXC's library cannot stand in for {part}"
-        ) from None
+        cause = f"there is no {command.name} executable for this library, which cannot stand in for {part}"
+        raise InputError(cause) from None
     if max(len(stdout), len(stderr)) > MAX_OUTPUT_BYTES:
         raise LimitExceeded(f"{command.name} printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
     # The executables buffer standard output until they end.
     return Outcome(exit_code, stderr + stdout) if command.merge_stderr else Outcome(exit_code, stdout, stderr)
 
 
-def _loads_more(env: Mapping[str, str]) -> str | None:
-    """Return the variable by which the executable would load a library that our child does not."""
-    if env.get(_PRELOADED) not in (None, os.environ.get(_PRELOADED)):
-        return _PRELOADED
-    return "DXC_DXIL_DLL_PATH" if env.get("DXC_DXIL_DLL_PATH") else None
+def _is_same_file(first: str | None, second: str | None) -> bool:
+    return bool(first and second and os.path.isfile(first) and os.path.samefile(first, second))
 
 
 def _environment(config: Any) -> Mapping[str, str]:

@@ -12,11 +12,10 @@ from pytest_dxil.dxc import harness
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.harness import TEST_FILE, Reply, Request
 from pytest_dxil.dxc.library import Library
-from pytest_dxil.dxc.session import Session
+from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.filecheck import driver
 from pytest_dxil.limits import LimitExceeded
-from pytest_dxil.process.isolation import ChildCrashed
 from pytest_dxil.run.suite.harness.lines import (
     MAX_LINE_BYTES,
     SourceLine,
@@ -140,11 +139,11 @@ def run_file(
         transcript.verdict, transcript.reason = Verdict.TIMEOUT, str(error) or "the test ran out of time"
     except LimitExceeded as error:
         transcript.error = InputError(str(error), path, run.line_number)
-    except ChildCrashed as crash:
+    except LibraryCrashed as crash:
         step = run.lines[-1].steps[-1]
         step.exit_code = step.status = run.lines[-1].exit_code = crash.exit_code or 1
         step.stderr = crash.stderr
-        transcript.reason = "DXC's library crashed"
+        transcript.reason = f"DXC's library crashed, and {crash.note}"
     return transcript
 
 
@@ -223,7 +222,7 @@ class _Run:
             else:
                 lacking = self._call(_JOBS[name], step, stage.arguments, before)
         except ComError as error:
-            raise InputError(f"{stage.name}: the library failed with {error}") from None
+            raise InputError(f"{stage.name}: {error}") from None
         except InputError as error:
             raise error if error.path else InputError(f"{stage.name}: {error.cause}") from None
         step.status = step.exit_code
@@ -231,7 +230,7 @@ class _Run:
 
     def _call(self, job: Callable[[Library, Request], Reply], step: Step, arguments: str, before: Step | None) -> str:
         request = Request(self._path, arguments, before.stdout if before else None, self._files)
-        reply = self._session.call(job, request, deadline=self._test.deadline, cwd=self._cwd)
+        reply = self._session.run(job, request, deadline=self._test.deadline, cwd=self._cwd)
         step.exit_code, step.stdout, step.stderr = reply.exit_code, reply.stdout, reply.stderr
         self._files.update(reply.files)
         return reply.lacking
