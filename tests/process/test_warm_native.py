@@ -345,6 +345,12 @@ def test_one_server_serves_every_folder_of_a_bash_script(bench, tmp_path):
         assert bench.route is Route.WARM
 
 
+def test_a_freed_block_is_unmapped_as_in_a_new_process(bench, tmp_path):
+    tool = build(tmp_path / "tool", "int main(void) { volatile char *p = malloc(300000); free((void *)p); return *p; }")
+    assert bench.use_often(tool)
+    assert bench.compare(bench.command(tool)).exit_code == -signal.SIGSEGV
+
+
 def test_the_users_own_tunables_hold(bench, tmp_path):
     source = 'int main(void) { printf("%d %s", *(char *)malloc(9999), getenv("GLIBC_TUNABLES")); }'
     tool = build(tmp_path / "tool", source)

@@ -44,6 +44,8 @@ ENDINGS = {
     "thread": "import threading; threading.Timer(0.01, print, ['late']).start()",
     "finalizer": "class A:\n  def __del__(self, write=sys.stderr.write): write('freed')\nlibrary.Holder.a = A()",
     "open-file": "library.Holder.file = open(1, 'w', closefd=False); library.Holder.file.write('unflushed')",
+    "frozen-file": "import gc; file = open(1, 'w', closefd=False); file.write('unflushed'); gc.freeze()",
+    "frozen-cycle": "import gc; x = [open(1, 'w', closefd=False)]; x[0].write('lost'); x.append(x); gc.freeze()",
     "generator": "def g():\n  try: yield\n  finally: print('closed')\nx = g(); next(x)",
     "weak-reference": "import weakref; x = lambda: 0; library.r = weakref.ref(x, lambda _, w=os.write: w(1, b'gone'))",
     "unclosed-file": "import warnings; warnings.simplefilter('always'); file = open(library.__file__)",

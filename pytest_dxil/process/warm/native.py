@@ -70,12 +70,8 @@ class NativeTool:
 
     def _load(self, guardian: Guardian, command: Command, streams: Sequence[int], stop_after: str) -> None:
         assert command.executable
-        ours = {
-            # A heap in huge pages saves a tenth of a long compilation. The user's own tunables are left as they are.
-            **({} if "GLIBC_TUNABLES" in command.env else {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}),
-            "LD_PRELOAD": "/proc/self/fd/4",  # By descriptor, since it cannot name a path with a space or a colon.
-        }
-        env = {**command.env, "PYTEST_DXIL_STOP_AFTER": stop_after, **ours}
+        # The shim goes by descriptor, since LD_PRELOAD cannot name a path with a space or a colon.
+        env = {**command.env, "PYTEST_DXIL_STOP_AFTER": stop_after, "LD_PRELOAD": "/proc/self/fd/4"}
         server = dataclasses.replace(command, argv=(command.argv[0], *_PLACEHOLDERS), env=env)
         began = time.time_ns()
         self._control, theirs = control_pair()

@@ -17,7 +17,6 @@ assert sys.platform == "linux"
 from pytest_dxil.process.serving import Server, reply
 from pytest_dxil.process.warm.interpreter import FORKING, REPORT_BYTES, REPORTS, SPOILT, STALE, Impure
 from pytest_dxil.process.warm.interpreter.answers import Subclasses, remember_entry_points
-from pytest_dxil.process.warm.interpreter.ending import Ending
 from pytest_dxil.process.warm.interpreter.entering import enter
 from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
 from pytest_dxil.process.warm.stamps import Stamps
@@ -62,7 +61,6 @@ class _ScriptServer:
         self._watch, self._stamps = watch, stamps
         self._reports = mmap.mmap(_REPORTS, 0)
         self._pid = self._forks = 0
-        self._ending = Ending()
         self._subclasses: Subclasses | None = None
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
         stamps.add([script])
@@ -113,7 +111,6 @@ class _ScriptServer:
 
     def _settle(self) -> None:
         self._loaded = set(sys.modules)
-        self._ending.freeze()
 
     def _at_exit(self) -> None:
         if os.getpid() != self._pid:
@@ -126,7 +123,6 @@ class _ScriptServer:
             at = self._forks % REPORTS * REPORT_BYTES
             self._reports[at + 1 : at + len(report)] = report[1:]
             self._reports[at] = report[0]  # Last, since it shows the worker that the slot is full.
-        self._ending.finish()
 
 
 def _leading_imports(script: str) -> _ast.Module:

@@ -11,7 +11,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const char *const OWN_VARIABLES[] = {"LIT_CURRENT_TESTCASE=", "PWD=", "OLDPWD=", "_="}; /* As in __init__.py. */
@@ -111,5 +111,6 @@ void set_arguments(uint32_t argc, char *strings, uint32_t size) {
 }
 
 void renew_random_bytes(void) {
-  if (getrandom((void *)getauxval(AT_RANDOM), 16, 0) < 0) _exit(127);
+  /* Not getrandom(): since glibc 2.41 it keeps a generator in our memory, which would tell the twins apart. */
+  if (syscall(SYS_getrandom, getauxval(AT_RANDOM), 16, 0) < 0) _exit(127);
 }
