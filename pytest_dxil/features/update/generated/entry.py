@@ -10,10 +10,9 @@ from collections.abc import Sequence
 from pytest_dxil.features.update.checker import Checker
 from pytest_dxil.features.update.document import Document, decode
 from pytest_dxil.features.update.generated import marked
-from pytest_dxil.features.update.generated.blocks import Style
+from pytest_dxil.features.update.generated.plan import Style
 from pytest_dxil.features.update.generated.regenerate import Regeneration
-from pytest_dxil.features.update.generated.utc import UtcStyle
-from pytest_dxil.features.update.generated.utc_cc import CcStyle
+from pytest_dxil.features.update.generated.utc import CcStyle, UtcStyle
 from pytest_dxil.features.update.generated.utc_llc import LlcStyle
 
 _ROUNDS = 6

@@ -5,20 +5,70 @@ from __future__ import annotations
 import bisect
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeVar
 
 from pytest_dxil.checks import Check, Section, Value
 from pytest_dxil.checks.render import LINE_END, LINE_START, WORD_END
 from pytest_dxil.checks.writer import Identity, identity
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.update.generated.blocks import Block, Style
 from pytest_dxil.features.update.pattern import squeeze
+from pytest_dxil.filecheck.records import Directive
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """One prefix's existing checks of one section."""
+
+    name: str
+    """The section's. It may be one that the output no longer has."""
+    directives: list[Directive]
+    exclusions: list[Directive] = field(default_factory=list)
+    """The CHECK-NOT lines among them, which a person added."""
+
+    @property
+    def prefix(self) -> str:
+        return self.directives[0].prefix
+
+    @property
+    def start(self) -> int:
+        return self.directives[0].line - 1
+
+    @property
+    def end(self) -> int:
+        """The index of the line after its last."""
+        return max(directive.line for directive in (self.directives[-1], *self.exclusions))
+
+
+class Style(Protocol):
+    """What differs between our own generated checks and those of LLVM's script. An instance is for one file."""
+
+    leader: str
+    """What starts a comment."""
+    unused_note: str
+    """The line above the checks that stand in for prefixes with none of their own."""
+    separator: str | None
+    """The line between two prefixes' checks of a function, in a style whose blocks have no closing line."""
+
+    def defines(self, name: str) -> bool:
+        """Tell whether the test's own input has the function of this section."""
+
+    def sections(self, output: str) -> Sequence[Section]: ...
+
+    def blocks(self, directives: Sequence[Directive], sections: Sequence[Section]) -> list[Block]:
+        """Group one prefix's directives. Those left out are a person's."""
+
+    def anchor(self, section: Section) -> int | None:
+        """Return the index of the line that a section's first checks go above."""
+
+    def frame(self, name: str) -> tuple[str | None, str | None]:
+        """Return the comment lines that go before and after a section's checks."""
+
 
 _Named = TypeVar("_Named", Section, Block)
 
 
-class Conciliatory(Value):
+class Flexible(Value):
     """Plain text, unless the RUN lines that share its check differ in it. Then it is a wildcard."""
 
 
@@ -47,18 +97,18 @@ class Entry:
     @property
     def section(self) -> Section:
         first, *others = (run.sections[self.name] for run in self.runs)
-        texts = _conciliatory_texts(first)
-        if not texts or any(_conciliatory_texts(other) != texts for other in others):
+        texts = _flexible_texts(first)
+        if not texts or any(_flexible_texts(other) != texts for other in others):
             return first
         checks = (
-            Check(check.kind, [each.text if isinstance(each, Conciliatory) else each for each in check.pieces])
+            Check(check.kind, [each.text if isinstance(each, Flexible) else each for each in check.pieces])
             for check in first.checks
         )
         return replace(first, checks=list(checks))
 
 
-def _conciliatory_texts(section: Section) -> list[str]:
-    return [piece.text for check in section.checks for piece in check.pieces if isinstance(piece, Conciliatory)]
+def _flexible_texts(section: Section) -> list[str]:
+    return [piece.text for check in section.checks for piece in check.pieces if isinstance(piece, Flexible)]
 
 
 def by_name(items: Iterable[_Named]) -> dict[str, _Named]:

@@ -13,10 +13,17 @@ from pytest_dxil.checks.writer import Binding, Identity, name_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.update.checker import Checker
 from pytest_dxil.features.update.document import Document, decode
-from pytest_dxil.features.update.generated.blocks import Block, Style
-from pytest_dxil.features.update.generated.keeper import Keeper
-from pytest_dxil.features.update.generated.naming import NewLine, OldLine, Pair, Votes, align, count_votes, elect
-from pytest_dxil.features.update.generated.plan import Entry, Run, assign_prefixes, by_name, extent, place
+from pytest_dxil.features.update.generated.naming import (
+    Keeper,
+    NewLine,
+    OldLine,
+    Pair,
+    Votes,
+    align,
+    count_votes,
+    elect,
+)
+from pytest_dxil.features.update.generated.plan import Block, Entry, Run, Style, assign_prefixes, by_name, extent, place
 from pytest_dxil.features.update.pattern import sample
 from pytest_dxil.features.update.safety import refuse_excluded_text, without_folders
 from pytest_dxil.filecheck.records import Directive

@@ -1,4 +1,4 @@
-"""The style of LLVM's `update_test_checks.py`: which lines it checks, how, and where it puts the checks."""
+"""The styles of `update_test_checks.py` and `update_cc_test_checks.py`: which lines they check, how, and where."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from pytest_dxil.checks import Check, Section, Value, ir
 from pytest_dxil.checks.render import Pieces
 from pytest_dxil.features.update.document import decode
-from pytest_dxil.features.update.generated.blocks import Block
-from pytest_dxil.features.update.generated.c_source import number_overloads
+from pytest_dxil.features.update.generated.c_source import CSource, name_in_source, number_overloads
 from pytest_dxil.features.update.generated.generators import chain
+from pytest_dxil.features.update.generated.plan import Block
 from pytest_dxil.features.update.generated.utc_options import options_by_line
 from pytest_dxil.features.update.generated.utc_values import UtcValues
 from pytest_dxil.features.update.pattern import squeeze
@@ -205,3 +205,35 @@ def passes_filters(line: str, options: argparse.Namespace) -> bool:
 
 def _kind_of_global(directive: Directive) -> str | None:
     return next((name for name, kind in _GLOBAL_CHECKS.items() if kind.match(decode(directive.pattern))), None)
+
+
+class CcStyle(UtcStyle):
+    leader = "//"
+    tool = ""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        super().__init__(lines)
+        self._source = CSource(lines)
+        self._labels = "\n".join(line for line in lines if "-LABEL:" in line)
+
+    def defines(self, name: str) -> bool:
+        return name.startswith("@") and self._source.start_of(name) is not None
+
+    def anchor(self, section: Section) -> int | None:
+        if self._at_end:
+            return None
+        if section.name == GLOBALS:
+            return next((index for index, line in enumerate(self._lines) if "-LABEL:" in line), None)
+        return self._source.start_of(section.source, section.nth) if section.source else None
+
+    def _options_for(self, name: str) -> argparse.Namespace | None:
+        """A macro may hide a function's definition from us, but not from the script that gave it checks."""
+        index = self._source.start_of(name)
+        options = self._options_at[-1 if index is None or self._at_end else index]
+        if self._at_end or re.search(rf"{re.escape(name)}(?![\w$.])", self._labels):
+            return options
+        is_named = not options.functions or any(regex.search(name_in_source(name)) for regex in options.functions)
+        return options if index is not None and options.enabled and is_named else None
+
+    def _ends_block(self, line: str) -> bool:
+        return line.strip() in ("//", "//.") or not line.lstrip().startswith("//")

@@ -11,7 +11,7 @@ from pytest_dxil.checks import Check, Section, Value, assembly
 from pytest_dxil.checks.render import Pieces, substitute
 from pytest_dxil.features.update.document import decode
 from pytest_dxil.features.update.generated.generators import chain
-from pytest_dxil.features.update.generated.plan import Conciliatory
+from pytest_dxil.features.update.generated.plan import Flexible
 from pytest_dxil.features.update.generated.utc import UtcStyle, passes_filters
 from pytest_dxil.filecheck.records import Directive
 
@@ -87,7 +87,7 @@ def _cut(line: str, options: argparse.Namespace, is_x86: bool) -> Pieces:
     )
     for is_on, unstable, regex in wildcards:
         pieces = _blurred(pieces, unstable, regex) if is_on else pieces
-    kind = Value if options.extra_scrub else Conciliatory
+    kind = Value if options.extra_scrub else Flexible
     return substitute(pieces, _RETURN, lambda found: [kind(found[0], "[l|q]")])
 
 
