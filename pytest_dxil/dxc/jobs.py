@@ -8,6 +8,7 @@ from pytest_dxil.dxc import spirv_text
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UTF8
+from pytest_dxil.process.isolated_child import take_stderr
 
 _TEXT_OUTPUTS = ("Odump", "ast-dump", "ast-dump-implicit", "M", "verify")
 
@@ -36,3 +37,23 @@ def optimize(library: Library, module: bytes, flags: Sequence[str]) -> bytes:
 
 def parse_error(library: Library, module: bytes) -> bytes:
     return library.assemble(module).errors
+
+
+def compile_once(
+    library: Library, name: str, source: bytes | None, words: Sequence[str]
+) -> tuple[bool, bool, bytes | None, bytes, bytes]:
+    """Return whether it compiled, whether it met an internal error, its text, its product and its diagnostics."""
+    ok, binary, text, diagnostics = compile_shader(library, name, source, words)
+    return ok, library.spent and not ok, text, binary, diagnostics if ok else take_stderr() + diagnostics
+
+
+def preprocessed(library: Library, name: str, words: Sequence[str]) -> bytes | None:
+    options = Options(words)
+    result = library.preprocess(library.read(name), name, options.core_arguments, options.defines)
+    return result.text if result.ok else None
+
+
+def validation_errors(library: Library, module: bytes) -> bytes | None:
+    """Return what the validator says of LLVM text, or None if no container can be made of it."""
+    assembled = library.assemble(module)
+    return library.validate(assembled.data).errors if assembled.ok else None

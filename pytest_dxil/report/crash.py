@@ -7,21 +7,13 @@ import os
 import re
 
 from pytest_dxil.report.text import shown_path, to_lines, to_text
-from pytest_dxil.system.exit_codes import is_crash
+from pytest_dxil.system.exit_codes import DXC_INTERNAL_ERROR, STACK_ENTRY, is_crash
 from pytest_dxil.system.programs import program_name
 from pytest_dxil.system.quoting import to_paste
 from pytest_dxil.transcript import Step
 
-DXC_INTERNAL_ERROR = re.compile(
-    r"^(?:error: )?(?:(?:llvm::)?cast<X>\(\) argument|Internal compiler error|LLVM ERROR: |.*UNREACHABLE executed)",
-    re.M | re.I,
-)
-"""DXC turns some of LLVM's failed assumptions into diagnostics, and on Windows its faults too."""
-
 _SHOWN_MESSAGE_LINES, _SHOWN_ENTRIES, _SHOWN_FRAMES = 6, 3, 6
 _OPENING = re.compile(rb"^(?:PLEASE submit a bug report|Stack dump|Exception Code: | *#0 0x[0-9a-f]+ )", re.M)
-_ENTRY = re.compile(r"^\d+\.\t(?!Program arguments)(.*?)\r?$", re.MULTILINE)
-_RUNNING = re.compile(r"""Running pass (['"])(?P<name>.*)\1 on (?:function (['"])@?(?P<function>.*)\3)?""")
 # With a symbolizer, as LLVM and the sanitizers print a frame, and without one.
 _FRAME = re.compile(r"^ *(?:#(\d+) 0x[0-9a-f]+ (?:in )?(.*?)|(\d+) +(\S+) +0x[0-9a-f]+ ?(.*?))\r?$", re.M | re.I)
 _PLACE = re.compile(r"(?:^|\s)(\(?(?:[A-Za-z]:)?[^\s(]*(?:\+0x[0-9a-f]+\)|:\d+))(?::\d+)?(?: \(BuildId.*)?$", re.I)
@@ -41,18 +33,11 @@ def condensed(said: bytes) -> list[str] | None:
     dump = said[opening.start() :].decode(errors="replace")
     frames = _first_stack(dump)
     kept = _near_the_fault(frames)
-    lines = [*_ENTRY.findall(dump)[-_SHOWN_ENTRIES:], *(f"#{number} {name}" for number, name in kept)]
+    lines = [*STACK_ENTRY.findall(dump)[-_SHOWN_ENTRIES:], *(f"#{number} {name}" for number, name in kept)]
     lines += [f"[{len(frames) - len(kept)} more frames, which -v shows]"] * (len(frames) > len(kept))
     lines += re.findall(r"^SUMMARY: .*", dump, re.MULTILINE)[:1]
     message = to_lines(said[: opening.start()].strip(), _SHOWN_MESSAGE_LINES)
     return [*message, *(to_text(line.encode()) for line in lines)]
-
-
-def running_pass(said: str) -> tuple[str, str] | None:
-    """Return the innermost pass of LLVM's stack dump, and its function if it had one."""
-    running = [found for entry in _ENTRY.findall(said) if (found := _RUNNING.match(entry))]
-    functions = [found["function"] for found in running if found["function"]]
-    return (running[-1]["name"], functions[-1] if functions else "") if running else None
 
 
 def advice(step: Step) -> list[str]:

@@ -17,6 +17,13 @@ _CRASH_REPORT = re.compile(
     rb"|[Ii]nternal [Cc]ompiler [Ee]rror|terminate called |terminating (?:due to|with) uncaught|Segmentation fault"
     rb"|\(core dumped\)|stack smashing detected|double free (?:or corruption|detected)|Exception in thread \""
 )
+DXC_INTERNAL_ERROR = re.compile(
+    r"^(?:error: )?(?:(?:llvm::)?cast<X>\(\) argument|Internal compiler error|LLVM ERROR: |.*UNREACHABLE executed)",
+    re.M | re.I,
+)
+"""DXC turns some of LLVM's failed assumptions into diagnostics, and on Windows its faults too."""
+STACK_ENTRY = re.compile(r"^\d+\.\t(?!Program arguments)(.*?)\r?$", re.MULTILINE)
+_RUNNING = re.compile(r"""Running pass (['"])(?P<name>.*)\1 on (?:function (['"])@?(?P<function>.*)\3)?""")
 
 
 def is_crash(exit_code: int) -> bool:
@@ -30,6 +37,13 @@ def crash_report_in(output: bytes) -> str | None:
         return None
     line = output[output.rfind(b"\n", 0, found.end()) + 1 :].partition(b"\n")[0]
     return line.strip()[:200].decode(errors="replace")
+
+
+def running_pass(said: str) -> tuple[str, str] | None:
+    """Return the innermost pass of LLVM's stack dump, and its function if it had one."""
+    running = [found for entry in STACK_ENTRY.findall(said) if (found := _RUNNING.match(entry))]
+    functions = [found["function"] for found in running if found["function"]]
+    return (running[-1]["name"], functions[-1] if functions else "") if running else None
 
 
 def ending_of(exit_code: int) -> str:

@@ -7,7 +7,8 @@ import pytest
 from references import LLVM_BIN, llvm_tool, program
 from suites import CONFIG, run_pytest, write
 
-from pytest_dxil.report.crash import condensed, running_pass
+from pytest_dxil.report.crash import condensed
+from pytest_dxil.system.exit_codes import running_pass
 
 
 @pytest.mark.parametrize("variables", [{}, {"LLVM_DISABLE_SYMBOLIZATION": "1"}], ids=["symbolized", "bare"])

@@ -20,7 +20,7 @@ from pytest_dxil.features.trace.bisecting.commands import input_of
 from pytest_dxil.features.trace.ending import Kind
 from pytest_dxil.features.trace.rerun import Executable, Rerun, without_output
 from pytest_dxil.process.capture import capture
-from pytest_dxil.report.crash import running_pass
+from pytest_dxil.system.exit_codes import running_pass
 from pytest_dxil.system.programs import find_program, program_name
 from pytest_dxil.transcript import Step, Transcript, Verdict
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, InProcess, argument_for, text_of
+from pytest_dxil.dxc import jobs
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import (
@@ -20,7 +21,6 @@ from pytest_dxil.extract.options import (
 )
 from pytest_dxil.extract.shader import Shader
 from pytest_dxil.features.reduce.goal import Request, quoted, run_line
-from pytest_dxil.features.trace import jobs
 from pytest_dxil.features.trace.blame import Blame, find_blame, repeats
 from pytest_dxil.features.trace.ending import Ending, Kind, of_compile
 from pytest_dxil.features.trace.history import Replay

@@ -16,9 +16,8 @@ from pytest_dxil.compilers.dxc_drivers import (
     argument_for,
     text_of,
 )
-from pytest_dxil.dxc import spirv_text
-from pytest_dxil.features.trace import jobs
-from pytest_dxil.report.crash import DXC_INTERNAL_ERROR
+from pytest_dxil.dxc import jobs, spirv_text
+from pytest_dxil.system.exit_codes import DXC_INTERNAL_ERROR
 
 _ERROR = re.compile(r"^(?:.*?\b)??error: (.+)", re.MULTILINE)
 _VALIDATION = "error: validation errors"

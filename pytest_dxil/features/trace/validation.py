@@ -7,7 +7,7 @@ import re
 from pytest_dxil.checks.read import Language, Output, read
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, text_of
 from pytest_dxil.compilers.dxc_pipeline import Invocation
-from pytest_dxil.features.trace import jobs
+from pytest_dxil.dxc import jobs
 from pytest_dxil.features.trace.ending import Ending, Kind
 from pytest_dxil.features.trace.history import History, Replay, Stage
 

@@ -13,7 +13,7 @@ from pytest_dxil.features.trace.bisecting.changes import Change, Recorder, diffe
 from pytest_dxil.features.trace.bisecting.subject import Subject, not_again, on_function, placed
 from pytest_dxil.features.trace.ending import Kind
 from pytest_dxil.features.trace.rerun import Executable, Rerun
-from pytest_dxil.report.crash import running_pass
+from pytest_dxil.system.exit_codes import running_pass
 
 _BANNER = re.compile(r"^(?:[#;] )?\*\*\* IR (.*) \*\*\*.*\n", re.MULTILINE)
 _DUMP = re.compile(r"Dump (?:At Start|Before .*|After (?P<name>.+?)(?: on .*)?)")
