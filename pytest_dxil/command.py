@@ -33,8 +33,6 @@ class Command:
     """Contents to read in place of the files at these absolute paths, while the updater tries an edit."""
     _stderr_is_read: bool = field(default=True, repr=False)
     """False if it goes only to the test's log, where its wording cannot change a verdict."""
-    _is_logged: bool = field(default=True, repr=False)
-    """False in a run whose log nobody sees."""
     _may_be_compared: bool = field(default=False, repr=False)
     """The test runs `cmp`, `diff` or the like, perhaps on the outputs of two commands of one program."""
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_dxil.checks.forms import Forms
-from pytest_dxil.checks.read import Language, Output, language_of, read
+from pytest_dxil.checks.read import Output, language_of, read
 from pytest_dxil.diff import pairs
 
 CONTEXT_LINES = 3
@@ -24,8 +24,7 @@ class Row(NamedTuple):
 
 def diff(old: str, new: str) -> Diff:
     """Return how two texts differ. The result is false if they are equal but for numbering."""
-    languages = {language_of(old), language_of(new)} - {Language.TEXT}
-    language = languages.pop() if len(languages) == 1 else Language.TEXT
+    language = language_of(old, new)
     return Diff(read(old, language), read(new, language))
 
 

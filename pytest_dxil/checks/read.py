@@ -63,8 +63,11 @@ def read(text: str, language: Language | None = None) -> Output:
     return Output(text.strip("\n").split("\n"), language or language_of(text))
 
 
-def language_of(text: str) -> Language:
-    return next(language for language in Language if re.search(language.value, text, re.MULTILINE))
+def language_of(*texts: str) -> Language:
+    """Return the one language that is known among the texts, or else plain text."""
+    found = {next(each for each in Language if re.search(each.value, text, re.MULTILINE)) for text in texts}
+    known = found - {Language.TEXT}
+    return known.pop() if len(known) == 1 else Language.TEXT
 
 
 def _delimited(start: str, end: str, lines: Sequence[str]) -> Iterator[Function]:

@@ -42,7 +42,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--lit-timings", metavar="FILE", help="write the timings that balance the next run's shards")
     for option in features.flags_of("dxil-merge"):
         add(option.name, help=option.help, **option.arguments)
-    add("--lit-compare-html", metavar="FILE", help="write the shards' --lit-compare as one page")
     add("--dxc-source", metavar="DIR", help="measure coverage against this DXC checkout (default: HLSL_SRC_DIR)")
     add("-v", "--verbose", action="store_true", help="do not cut long lists")
     return parser
@@ -58,7 +57,7 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
     summaries = [summary for name in features.FEATURES if (summary := _summary_of(name, files, args))]
     for summary in summaries:
         lines += [f"{summary.title}:", *(f"  {line}".rstrip() for line in summary.lines)]
-    lines += _comparison(files, args) + tally(tests, args.verbose)
+    lines += tally(tests, args.verbose)
     for _, results in files:
         seconds = sum(test.seconds for test in results.tests)
         lines.append(f"shard {results.shard}: {_counts(results.tests)} in {seconds:.2f}s")
@@ -113,25 +112,3 @@ def _summary_of(
         for path, text in summary.pages.items():
             stored.write_report(path, text.encode(errors="replace"))
     return summary
-
-
-def _comparison(files: Sequence[tuple[str, stored.ShardResults]], args: argparse.Namespace) -> list[str]:
-    if not any("comparison" in test.notes for _, results in files for test in results.tests):
-        if args.lit_compare_html:
-            raise InputError("the results hold no comparison: run the shards with --lit-compare")
-        return []
-    from pytest_dxil.features.compare.note import Note
-    from pytest_dxil.features.compare.summary import Summary as Compared
-
-    notes = {}
-    for path, results in files:
-        try:
-            notes.update(
-                {t.name: Note.from_json(t.notes["comparison"]) for t in results.tests if "comparison" in t.notes}
-            )
-        except InputError as error:
-            raise InputError(error.cause, path) from None
-    summary = Compared(notes)
-    if args.lit_compare_html:
-        stored.write_report(args.lit_compare_html, summary.html().encode(errors="replace"))
-    return [f"{summary.title}:", *(f"  {line}".rstrip() for line in summary.lines(args.verbose))]

@@ -88,8 +88,18 @@ class Test(Protocol):
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it has no script, or one that does not parse."""
 
-    def dxc(self) -> Session:
-        """Return the library that its DXC commands use."""
+    def dxc(self, library: str | None = None) -> Session:
+        """Return the library that its DXC commands use, or this one in their surroundings."""
+
+    @property
+    def output_folder(self) -> str | None:
+        """The folder of its `%t`, if it has one."""
+
+    def files(self, transcript: Transcript) -> dict[str, bytes]:
+        """Return what lies under `%t` now, and the files that the shell of this run wrote to."""
+
+    def files_set_aside(self) -> AbstractContextManager[None]:
+        """Put this around other runs, to have the first run's `%t` back afterwards."""
 
     def run(self, variant: Variant = NORMAL) -> Transcript:
         """Run it once more. Nothing of this run is reported."""

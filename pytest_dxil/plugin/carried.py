@@ -69,8 +69,28 @@ class ItemTest:
     def outline(self) -> Outline | None:
         return self._item.outline() if isinstance(self._item, ScriptItem) else None
 
-    def dxc(self) -> Session:
-        return self._item.home.runtime.dxc.session(self.config)
+    def dxc(self, library: str | None = None) -> Session:
+        return self._item.home.runtime.dxc_of(library).session(self.config)
+
+    @property
+    def output_folder(self) -> str | None:
+        if not isinstance(self._item, ScriptItem):
+            return None
+        return os.path.join(os.path.dirname(self._item.new_test().getExecPath()), "Output")
+
+    def files(self, transcript: Transcript) -> dict[str, bytes]:
+        from pytest_dxil.run.suite.percent_t import contents, owned_by
+
+        if not (output := self.output_folder):
+            return {}
+        own = (os.path.join(output, name) for name in owned_by(output, *os.path.split(self.path)))
+        return contents({*own, *(path for step in transcript.steps for path in step.redirections())})
+
+    def files_set_aside(self) -> contextlib.AbstractContextManager[None]:
+        from pytest_dxil.run.suite.percent_t import set_aside
+
+        output = self.output_folder
+        return set_aside(output, *os.path.split(self.path)) if output else contextlib.nullcontext()
 
     def run(self, variant: Variant = NORMAL) -> Transcript:
         return self._item.run(variant)

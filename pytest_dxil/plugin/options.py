@@ -30,8 +30,6 @@ PATH_FLAGS = frozenset(
         "--lit-site-config",
         "--lit-timings",
         "--lit-results",
-        "--lit-compare",
-        "--lit-compare-html",
         "--lit-debugger",
         "--dxc-library",
         "--dxc-source",
@@ -51,7 +49,6 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
     "features.repeat": lambda config: config.getoption("flake_finder_enable", False),
     "features.watch.notes": is_watched,
-    "features.compare": lambda config: config.option.lit_compare is not None or config.option.lit_compare_html,
     "features.verify": lambda config: config.option.lit_verify,
     "features.update": lambda config: is_updating(config),
     "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
@@ -104,8 +101,6 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-bisect", action="store_true", help="name the compiler's pass that is behind each failure")
     add("--lit-debug", action="store_true", help="run each failed command again under gdb or lldb")
     add("--lit-debugger", metavar="PROGRAM", help="as --lit-debug, with this gdb or lldb")
-    add("--lit-compare", metavar="OTHER", help="report what differs with this folder of tools, or this DXC library")
-    add("--lit-compare-html", metavar="FILE", help="write that report as a page too")
     add("--lit-watch", action="store_true", help="after the run, run tests again when their files or tools change")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")

@@ -51,7 +51,7 @@ def test_what_differs_is_listed_and_the_run_stays_as_it_was(tmp_path, other):
     assert run.exit_code == 1
     assert {name for name, verdict in run.verdicts.items() if verdict == "FAIL"} == {"broken-by-it.test"}
     assert "shl" in (root / "Output/to-file.test.tmp").read_text()
-    assert not list(root.glob("Output/.compare*"))
+    assert not list(root.glob("Output/.aside*"))
     assert (root / "runs").read_text() == "once\n"
     report = report_of(run)
     assert "1 test: FAIL with the other compiler, and PASS with this one\n  needs-it.test\n" in report
@@ -79,7 +79,7 @@ def test_workers_shards_and_real_processes_give_one_report(tmp_path, other):
 
     with open_browser() as browser:
         browser.get((root / "page.html").as_uri())
-        assert shown(browser, "nav .name") == ["summary", "3 tests: -mul +shl", "· 16.test", "· 32.test", "· 8.test"]
+        assert shown(browser, "nav .name") == ["summary", "3 tests: -mul +shl", "16.test", "32.test", "8.test"]
         assert any("shl i16" in line for line in shown(browser, ".added"))
         assert any(MARKUP in line for line in shown(browser, "td"))
         assert not browser.find_elements("tag name", "img")
@@ -88,7 +88,7 @@ def test_workers_shards_and_real_processes_give_one_report(tmp_path, other):
     results["tests"][0]["comparison"]["edits"] = 7
     (root / "results/1.json").write_text(json.dumps(results))
     damaged = subprocess.run(merge, cwd=root, capture_output=True, text=True)
-    assert (damaged.returncode, "1.json: this is not the comparison of a test" in damaged.stderr) == (2, True)
+    assert (damaged.returncode, "1.json: the comparison note of" in damaged.stderr) == (2, True)
 
 
 def test_a_script_for_bash_uses_the_other_builds_tools_and_libraries(tmp_path):
@@ -104,10 +104,27 @@ def test_a_script_for_bash_uses_the_other_builds_tools_and_libraries(tmp_path):
     assert searched.index(f"{tmp_path}/old/lib") < searched.index(f"{tmp_path}/new/lib")
 
 
+def test_plugins_come_from_the_other_build_or_are_named_as_not_compared(tmp_path):
+    files = {f"{build}/passes/Mine.so": f"{build}\n" for build in ("old", "new")}
+    write(tmp_path, {**files, "old/Flat.so": "old\n", "new/lib/Flat.so": "new\n", "new/lib/Only.so": "new\n"})
+    new = tmp_path / "new"
+    tests = {
+        "word.test": f"RUN: cat {new}/passes/Mine.so",
+        "option.test": f"RUN: dd status=none if={new}/lib/Flat.so",
+        "variable.test": "RUN: sh -c 'cat $PLUGIN' && cat %plugin",
+        "lacking.test": f"RUN: cat {new}/lib/Only.so",
+    }
+    config = CONFIG + f"config.environment['PLUGIN'] = '{new}/lib/Flat.so'\n"
+    config += f"config.substitutions.append(('%plugin', '{new}/lib/Flat.so'))"
+    run = run_pytest(write(tmp_path / "suite", {"lit.cfg.py": config, **tests}), "--lit-compare=../old")
+    assert "3 tests: -old +new\n  option.test\n  variable.test\n  word.test\n" in run.output
+    assert "the other compiler has no Only.so, so 1 test used this one's on both sides" in run.output
+
+
 def test_an_other_compiler_that_hangs_or_crashes_changes_no_verdict(tmp_path):
     write(tmp_path, {"new/tool": "#!/bin/sh\n", "old/tool": '#!/bin/sh\ntest "$1" && exec sleep 600; kill -SEGV $$\n'})
     conftest = (
-        "from pytest_dxil.plugin.features import compare_runs as runs\nruns._LEAST_SECONDS, runs._TIMES_SLOWER = 2, 0"
+        "from pytest_dxil.features.compare import feature as runs\nruns._LEAST_SECONDS, runs._TIMES_SLOWER = 2, 0"
     )
     tests = {"hangs.test": "RUN: tool wait", "crashes.test": "RUN: tool", "conftest.py": conftest}
     run = run_pytest(
@@ -150,6 +167,7 @@ def test_an_executable_that_would_not_load_the_other_library_is_no_proof(tmp_pat
         ("--lit-compare=nowhere", "nowhere: there is no such folder of tools or DXC library"),
         ("--lit-compare=.", "this folder has no programs"),
         ("--lit-compare=a.test", "a.test: the DXC library (named by --lit-compare)"),
+        ("--lit-compare-ignore=a", "--lit-compare-ignore needs --lit-compare"),
         ("--lit-compare-html=a.html", "--lit-compare-html needs --lit-compare"),
     ],
 )
@@ -160,7 +178,7 @@ def test_a_wrong_other_compiler_is_refused_before_any_test_runs(tmp_path, option
 
 
 def test_a_fault_in_the_comparison_changes_no_verdict(tmp_path, other):
-    conftest = "from pytest_dxil.plugin.features import compare_runs\ncompare_runs.compare = None"
+    conftest = "from pytest_dxil.features.compare import feature\nfeature.compare = None"
     root = write(tmp_path / "suite", {"lit.cfg.py": LLVM_FIRST, "a.test": scale(), "conftest.py": conftest})
     run = run_pytest(root, f"--lit-compare={other}")
     assert (run.exit_code, run.verdicts) == (0, {"a.test": "PASS"})

@@ -1,29 +1,40 @@
 """Which differences between two outputs count, and what they are called."""
 
+import base64
 import json
+import re
+import zlib
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.compare.feature import Compare
 from pytest_dxil.features.compare.noise import Noise
-from pytest_dxil.features.compare.note import Note, compare
-from pytest_dxil.features.compare.outputs import Run
+from pytest_dxil.features.compare.note import Comparison
+from pytest_dxil.features.compare.outputs import Run, compare
 from pytest_dxil.features.compare.parting import first_parting
-from pytest_dxil.features.compare.summary import Summary
+from pytest_dxil.features.compare.totals import Totals
 from pytest_dxil.features.trace.bisecting.changes import Change
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 
-def note_of(old, new):
+def note_of(old, new, *ignored):
     def run(text):
         step = Step(argv=("tool",), cwd="", route=Route.SPAWNED, stdout=text.encode())
         return Run(Transcript("a.test", Verdict.PASS, [RunLine(1, "tool", [step])]), {})
 
-    note = Note("other")
-    compare(note, run(old), run(new), Noise(["/suite/"], ["/old/tools", "/new/bin"]), None, with_views=True)
-    return Note.from_json(json.loads(json.dumps(note.to_json())))
+    note = Comparison("other")
+    compare(
+        note,
+        run(old),
+        run(new),
+        Noise(["/suite/"], ["/old/tools", "/new/bin"], list(map(re.compile, ignored))),
+        None,
+        with_views=True,
+    )
+    return Compare.from_json(json.loads(json.dumps(Compare.to_json(note))))
 
 
 def function(*body, after=""):
@@ -102,13 +113,46 @@ CHANGED = {
     "branch-target": ("jne .LBB0_1\n.LBB0_1:\nnop\n.LBB0_2:", "jne .LBB0_2\n.LBB0_1:\nnop\n.LBB0_2:", None),
     "mlir-operands": ("%0 = a\n%1 = b\n%2 = sub %0, %1", "%0 = a\n%1 = b\n%2 = sub %1, %0", ["other operands"]),
     "values-on-one-side": ("%0 = a\nb", "c\nd", None),
+    "constant-after-hash": (function("%h = mul i32 %hash, 16777619"), function("%h = mul i32 %hash, 16777618"), None),
+    "constant-like-an-address": (function("ret i64 u0x 0x7f1b2c003f10"), function("ret i64 u0x 0x7f1b2c003f20"), None),
+    "string-like-a-hash": (f'@a = constant c"{"a1" * 16}"', f'@a = constant c"{"b2" * 16}"', None),
+    "printed-hash": ("hash: 12345678", "hash: 12345679", None),
+    "far-below-a-label": (".LBB0_1:\n" + "a\n" * 30_000 + "b", ".LBB0_2:\n" + "a\n" * 30_000 + "c", ["-b +c"]),
     "far-down": ("a\n" * 30_000 + "b", "a\n" * 30_000 + "c", ["-b +c"]),
 }
 
 
 @pytest.mark.parametrize(("old", "new"), SAME.values(), ids=SAME)
 def test_what_is_ignored(old, new):
-    assert note_of(old, new) == Note("other")
+    note = note_of(old, new)
+    assert note == Comparison("other", ignored=note.ignored)
+
+
+def test_the_report_says_what_it_ignored():
+    notes = {name: note_of(*SAME[name]) for name in ("shader-hash", "build-id", "source-path", "ir-values")}
+    assert Totals(notes).lines(verbose=False) == [
+        "0 of 4 tests differ",
+        "2 more differ only in what is ignored: hashes",
+        "1 more differ only in what is ignored: paths",
+    ]
+
+
+def test_a_kind_of_difference_can_be_set_aside_and_hides_no_other():
+    old = function("%1 = add i32 %x, 1", "store i8 0, align 4")
+    new = function("%1 = add nuw i32 %x, 1", "store i8 0, align 8", "call void @llvm.dbg()")
+    ignored = (r"\bnuw\b", r"align \d+", r".*@llvm\.dbg.*")
+    assert note_of(old, new, *ignored) == Comparison("other", ignored=sorted(f"`{each}`" for each in ignored))
+    assert [edit.name for edit in note_of(old, new.replace(", 1", ", 2"), *ignored).edits] == ["-1 +2"]
+
+
+def test_a_diff_shows_the_line_that_differs():
+    old, new = (function("%1 = load i8, !range !0", after=f"!0 = !{{i8 0, i8 {end}}}") for end in (7, 9))
+    assert "+!0 = !{i8 0, i8 9}" in note_of(old, new).edits[0].lines
+    old, new = ([f"call void @f(i32 {side}{n})" for n in range(9)] for side in "12")
+    (edit,) = note_of(function(*old), function(*new, "unreachable")).edits
+    assert (edit.name, "+  unreachable" in edit.lines) == ("+unreachable", True)
+    old, new = (f"{side}\n{'word ' * 100}{side}" for side in "ab")
+    assert note_of(old, new).edits[0].lines[-1].endswith("word b")
 
 
 @pytest.mark.parametrize(("old", "new", "names"), CHANGED.values(), ids=CHANGED)
@@ -127,7 +171,7 @@ def test_groups_and_totals():
         "grows": note_of(function("fence"), function("fence", "unreachable")),
         "same": note_of(function(add), function(add)),
     }
-    lines = Summary(notes).lines(verbose=False)
+    lines = Totals(notes).lines(verbose=False)
     start = lines.index("3 tests: +nuw")
     assert lines[start + 1 : start + 4] == ["  both", "  narrow", "  wide"]
     assert start < lines.index("1 test: -call -dx.op.loadInput.f32") < lines.index("1 test: +unreachable")
@@ -139,7 +183,7 @@ def test_groups_and_totals():
 
 
 def test_output_cannot_steer_the_terminal():
-    lines = Summary({"a": note_of("a", "a \x1b[2J")}).lines(verbose=True)
+    lines = Totals({"a": note_of("a", "a \x1b[2J")}).lines(verbose=True)
     assert r"    +a \x1b[2J" in lines
     assert "\x1b" not in "".join(lines)
 
@@ -165,11 +209,30 @@ def test_the_first_pass_after_which_they_differ_for_good(other, maker):
 
 
 @pytest.mark.parametrize(
-    "stored", [[], {"other": 1}, {"other": "a", "edits": [[1]]}, {"other": "a", "instructions": [1]}, {"format": 2}]
+    "stored", [[], {"other": 1}, {"other": "a", "edits": [[1]]}, {"other": "a", "instructions": [1]}, {"format": 3}]
 )
 def test_a_damaged_or_later_note_is_refused(stored):
-    with pytest.raises(InputError, match="comparison"):
-        Note.from_json(stored)
+    with pytest.raises(InputError, match=r"damaged|upgrade"):
+        Compare.from_json(stored and {"format": 1, **stored})
+
+
+def test_a_note_of_format_1_opens():
+    views = [["line 1, opt's output", ["a", "b"], ["a", "c"], [[0, 0, False], [1, 1, True]]]]
+    stored = {
+        "format": 1,
+        "other": "old",
+        "lacking": ["llc"],
+        "verdicts": ["FAIL", "PASS"],
+        "binaries": ["the file a"],
+        "instructions": [3, 2],
+        "operations": {"Sin": [1, 0]},
+        "parting": "they part at the pass dce",
+        "edits": [["-b +c", "line 1, opt's output", ["-b", "+c"]]],
+        "views": base64.b64encode(zlib.compress(json.dumps(views).encode())).decode(),
+    }
+    totals = Totals({"a.ll": Compare.from_json(stored)})
+    assert {"1 test: -b +c", "  Sin: 1 -> 0 (-1, -100.00%)"} < set(totals.lines(verbose=True))
+    assert '"rows": [[0, 0, 0], [1, 1, 1]]' in totals.html()
 
 
 LINES = ["define void @f(i32 %0) {", "}", "  %1 = add i32 %0, 1", "  %2 = add i32 %1, %9, !a !0", "  br label %3", "3:"]
@@ -188,6 +251,6 @@ LINES += [
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(LINES), max_size=12), st.lists(st.sampled_from(LINES), max_size=12))
 def test_any_two_outputs_can_be_compared_and_a_new_line_is_never_missed(old, new):
-    Summary({"a": note_of("\n".join(old), "\n".join(new))}).lines(verbose=True)
+    Totals({"a": note_of("\n".join(old), "\n".join(new))}).lines(verbose=True)
     for place in range(len(old) + 1):
         assert note_of("\n".join(old), "\n".join([*old[:place], "  fence", *old[place:]])).edits

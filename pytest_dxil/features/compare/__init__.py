@@ -1,4 +1,17 @@
-"""`--lit-compare`: what differs when the tests run with another compiler.
+"""`--lit-compare`: runs each test with another compiler too, and reports what differs."""
 
-Each test's two runs are compared where they ran, and come to a `Note`. The summary and the page read only notes.
-"""
+from pytest_dxil.features import Option
+
+OPTIONS = [
+    Option(
+        "--lit-compare",
+        "report what differs with this folder of tools, or this DXC library",
+        is_path=True,
+        metavar="OTHER",
+    ),
+    Option(
+        "--lit-compare-html", "write the comparison as a page too", is_path=True, also=("dxil-merge",), metavar="FILE"
+    ),
+    Option("--lit-compare-ignore", "text that is no difference", action="append", default=[], metavar="REGEX"),
+]
+STORED_AS = "comparison"

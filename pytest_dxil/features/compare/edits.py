@@ -8,6 +8,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from rapidfuzz.distance import Prefix
+
 from pytest_dxil.checks.ir_diff import Diff
 from pytest_dxil.checks.read import Output
 
@@ -17,6 +19,7 @@ _SHOWN_WIDTH = 160
 _NAMED_WORDS = 8
 _WORD = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*")
 _TYPE = re.compile(r"[if]\d+|float|double|half|ptr|void|x")
+_NODE = re.compile(r"[!#]\d+")
 _NUMBER = re.compile(r"(?:\w+\W{1,3})?(?<![\w.])-?\d[\w.+]*")
 
 
@@ -33,7 +36,7 @@ def edits_of(diff: Diff, where: str) -> list[Edit]:
     for name, old, new in _hunks(diff):
         if name not in edits:
             function = diff.old.owners[old[0]] if old else diff.new.owners[new[0]]
-            edits[name] = Edit(name, ", in ".join(filter(None, [where, function])), _shown(diff, old, new))
+            edits[name] = Edit(name, ", in ".join(filter(None, [where, function])), _shown(diff, old, new, name))
     return list(edits.values())
 
 
@@ -94,24 +97,40 @@ def _name(old: str, new: str) -> str:
 
 def _listed(sign: str, words: Counter[str]) -> list[str]:
     names = [f"{sign}{word[:40]}" for word in sorted(words)]
-    return names[:_NAMED_WORDS] + [f"{sign}..."] * (len(names) > _NAMED_WORDS)
+    return names if len(names) <= _NAMED_WORDS else [*names[:_NAMED_WORDS], f"{sign}..."]
 
 
-def _shown(diff: Diff, old: list[int], new: list[int]) -> list[str]:
-    sides = [[diff.old.lines[at] for at in old], [diff.new.lines[at] for at in new]]
+def _shown(diff: Diff, old: list[int], new: list[int], name: str) -> list[str]:
+    """Return the lines of an edit that show best what its name says."""
+    sides = [_telling_lines(diff.old, old, name, "-"), _telling_lines(diff.new, new, name, "+")]
+    if sides[0] == sides[1]:  # The difference is in what they refer to.
+        sides = [[*sides[0], *_definitions(diff.old, old[0])], [*sides[1], *_definitions(diff.new, new[0])]]
     # Of two long lines, show the part in which they differ.
-    same = (
-        next((at for at, (a, b) in enumerate(zip(sides[0][0], sides[1][0], strict=False)) if a != b), 0)
-        if all(sides)
-        else 0
-    )
-    start = same - _SHOWN_WIDTH // 4 if same > _SHOWN_WIDTH * 3 // 4 else 0
+    same = [Prefix.similarity(*pair) for pair in zip(*sides, strict=False)]
+    starts = [length - _SHOWN_WIDTH // 4 if length > _SHOWN_WIDTH * 3 // 4 else 0 for length in same]
     lines = []
-    for sign, side in zip("-+", sides, strict=True):
-        lines += [sign + _clipped(line, 0 if at else start) for at, line in enumerate(side[:_SHOWN_LINES])]
-        lines += [f"{sign}... {len(side) - _SHOWN_LINES} more"] * (len(side) > _SHOWN_LINES)
+    for sign, side, count in zip("-+", sides, (len(old), len(new)), strict=True):
+        lines += [sign + _clipped(line, start) for line, start in zip(side, [*starts, *[0] * len(side)], strict=False)]
+        if count > _SHOWN_LINES:
+            lines.append(f"{sign}... {count - _SHOWN_LINES} more")
     return lines
 
 
+def _telling_lines(output: Output, lines: list[int], name: str, sign: str) -> list[str]:
+    """Return a few of the lines in their order, with those first chosen that have a word of the name."""
+    words = {word[1:] for word in name.split() if word.startswith(sign)}
+    chosen = sorted(lines, key=lambda at: words.isdisjoint(_WORD.findall(output.forms.shapes[at])))[:_SHOWN_LINES]
+    return [output.lines[at] for at in sorted(chosen)]
+
+
+def _definitions(output: Output, line: int) -> list[str]:
+    """Return the lines that define the metadata, attributes and values which a line names."""
+    starts = tuple(f"{'attributes ' if each[0] == '#' else ''}{each} = " for each in _NODE.findall(output.lines[line]))
+    nodes = [text for text in output.lines if text.startswith(starts) and text != output.lines[line]]
+    values = [output.lines[origin] for origin, _ in output.forms.operands[line] if origin != line]
+    return (nodes or list(dict.fromkeys(values)))[:_SHOWN_LINES]
+
+
 def _clipped(line: str, start: int) -> str:
-    return "..." * bool(start) + line[start : start + _SHOWN_WIDTH] + "..." * (len(line) > start + _SHOWN_WIDTH)
+    before, after = "..." if start else "", "..." if len(line) > start + _SHOWN_WIDTH else ""
+    return f"{before}{line[start : start + _SHOWN_WIDTH]}{after}"

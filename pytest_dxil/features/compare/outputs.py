@@ -1,22 +1,26 @@
-"""Gathers what one run of a test printed and wrote."""
+"""Pairs what the two runs of a test printed and wrote, and finds the edits between them."""
 
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_dxil.features.compare.other import CHECKERS
-from pytest_dxil.limits import MAX_OUTPUT_BYTES
-from pytest_dxil.run.suite.percent_t import remove
-from pytest_dxil.system.programs import program_name
+from pytest_dxil.checks.ir_diff import Diff
+from pytest_dxil.checks.read import Language, Output, language_of
+from pytest_dxil.dxil.counts import count_instructions, count_operations
+from pytest_dxil.features.compare.edits import Edit, edits_of
+from pytest_dxil.features.compare.noise import Noise
+from pytest_dxil.features.compare.note import Comparison
 from pytest_dxil.transcript import RunLine, Transcript, Verdict
 
+_MOST_EDITS = 100
 _RANDOM_PART = re.compile(r"-[0-9a-f]{6}(?=\.\w+$)")
 """As in the name of a crash's reproducer."""
+_REFERENCE = re.compile(r"[!#]\d")
 
 
 class Pair(NamedTuple):
@@ -32,45 +36,77 @@ class Run(NamedTuple):
     files: dict[str, bytes]
 
 
-def run_with_files(transcript: Transcript, written: Iterable[str]) -> Run:
-    """`written` names the files and folders that belong to the test."""
-    paths = {*written, *(path for step in transcript.steps for path in (step.stdout_path, step.stderr_path) if path)}
-    files: dict[str, bytes] = {}
-    room = MAX_OUTPUT_BYTES
-    for path in sorted(paths):
-        below = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-        for file in filter(os.path.isfile, below or [path]):
-            with contextlib.suppress(OSError), open(file, "rb") as stream:
-                if (size := os.fstat(stream.fileno()).st_size) <= room:
-                    name = _RANDOM_PART.sub("-*", os.path.normpath(file))
-                    files[name], room = files.get(name, b"") + stream.read(), room - size
-    return Run(transcript, files)
-
-
 @contextlib.contextmanager
-def set_aside(output: str, entries: list[str]) -> Iterator[list[str]]:
-    """Keep the normal run's `%t`, which the user will look at, while the other run uses the same paths.
-
-    The entries of `output` that the caller puts in the list are removed at the end.
-    """
-    made: list[str] = []
-    aside = tempfile.mkdtemp(prefix=".compare-", dir=output) if entries else ""
+def _without_collector() -> Iterator[None]:
+    """A diff makes very many objects and no cycles, and each pass of the collector would walk them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
-        for entry in entries:
-            os.rename(os.path.join(output, entry), os.path.join(aside, entry))
-        try:
-            yield made
-        finally:
-            for entry in made:
-                remove(os.path.join(output, entry))
+        yield
     finally:
-        if aside:
-            for entry in os.listdir(aside):
-                os.rename(os.path.join(aside, entry), os.path.join(output, entry))
-            os.rmdir(aside)
+        if was_enabled:
+            gc.enable()
 
 
-def differing(old: Run, new: Run) -> Iterator[Pair]:
+@_without_collector()
+def compare(note: Comparison, old: Run, new: Run, noise: Noise, dxc_source: str | None, with_views: bool) -> list[int]:
+    """Fill in the note, and return the RUN lines whose output differs."""
+    verdicts = [Verdict.PASS if each is Verdict.FLAKYPASS else each for each in (old[0].verdict, new[0].verdict)]
+    if verdicts[0] is not verdicts[1]:
+        note.verdicts = [each.value for each in verdicts]
+    edits: dict[str, Edit] = {}
+    diffs, lines = [], []
+    for pair in _differing(old, new):
+        if b"\0" in pair.old or b"\0" in pair.new:
+            note.binaries.append(pair.where)
+            continue
+        before, after = (each.decode(errors="backslashreplace") for each in (pair.old, pair.new))
+        sides = noise.without(before, after)
+        if sides[0] != sides[1] and (diff := _diff(*sides, language_of(before, after))):
+            edits = {**{edit.name: edit for edit in edits_of(diff, pair.where)}, **edits}
+            diffs.append((pair.where, diff))
+            lines.append(pair.line)
+            if diff.old.language is Language.LLVM and diff.old.functions and diff.new.functions:
+                _count(note, before, after, dxc_source)
+    note.edits = list(edits.values())[:_MOST_EDITS]
+    note.ignored = [] if note.differs else sorted(noise.kinds)
+    if with_views:
+        note.keep_diffs(diffs)
+    return lines
+
+
+def _diff(old: list[str], new: list[str], language: Language) -> Diff:
+    """Most of a diff's cost is in reading lines, so the body of a function that has not changed is left out.
+
+    One that refers to metadata or attributes stays, since their numbers may stand for other things on each side.
+    """
+    sides = [Output(old, language), Output(new, language)]
+    if language is not Language.LLVM:
+        return Diff(sides[0], sides[1])
+    same = set.intersection(*({side.text_of(each) for each in side.functions} for side in sides))
+    shortened = []
+    for side in sides:
+        kept, at = [], 0
+        for function in side.functions:
+            text, (start, stop) = side.text_of(function), (function.lines.start, function.lines.stop)
+            if text in same and stop - start > 2 and not _REFERENCE.search(text, len(side.lines[start])):
+                kept += [*side.lines[at : start + 1], "  ; the same in both"]
+                at = stop - 1
+        shortened.append(Output([*kept, *side.lines[at:]], language))
+    return Diff(shortened[0], shortened[1])
+
+
+def _count(note: Comparison, old: str, new: str, dxc_source: str | None) -> None:
+    so_far = note.instructions or (0, 0)
+    note.instructions = (so_far[0] + count_instructions(old), so_far[1] + count_instructions(new))
+    if "@dx.op." in old or "@dx.op." in new:
+        before, after = count_operations(old, dxc_source), count_operations(new, dxc_source)
+        for name in {*before, *after}:
+            so_far = note.operations.get(name, (0, 0))
+            note.operations[name] = (so_far[0] + before[name], so_far[1] + after[name])
+
+
+def _differing(old: Run, new: Run) -> Iterator[Pair]:
     """Yield each pair of unequal outputs once, of the commands that both runs came to."""
     seen = set()
     for pair in _pairs(old, new):
@@ -87,18 +123,31 @@ def _pairs(old: Run, new: Run) -> Iterator[Pair]:
         for pair in _of_line(before, after):
             is_whole &= not pair.where.endswith("exit code")
             yield pair
-    for path in sorted(old.files.keys() | new.files.keys()) if is_whole else ():
+    files = _by_steady_name(old.files), _by_steady_name(new.files)
+    for path in sorted(files[0].keys() | files[1].keys()) if is_whole else ():
         if not path.endswith(".script"):
-            yield Pair(f"the file {os.path.basename(path)}", old.files.get(path, b""), new.files.get(path, b""))
+            yield Pair(f"the file {os.path.basename(path)}", files[0].get(path, b""), files[1].get(path, b""))
+
+
+def _by_steady_name(files: dict[str, bytes]) -> dict[str, bytes]:
+    joined: dict[str, bytes] = {}
+    for path, content in files.items():
+        name = _RANDOM_PART.sub("-*", path)
+        joined[name] = joined.get(name, b"") + content
+    return joined
 
 
 def _of_line(old: RunLine, new: RunLine) -> Iterator[Pair]:
     for before, after in zip(old.steps, new.steps, strict=False):
-        name = program_name(after.argv[0]) if after.argv else ""
-        where = f"line {new.line}, {name}"
+        where = f"line {new.line}, {after.name}"
         if before.check and after.check:  # The file that it read may have been overwritten since.
             yield Pair(f"{where}'s input", before.check.input, after.check.input, new.line)
-        if name in CHECKERS or name in ("bash", "sh"):  # The log of a whole script holds its checkers' reports.
+        if (after.checks and after.name != "grep") or after.name in (
+            "not",
+            "xfail",
+            "bash",
+            "sh",
+        ):  # The log of a whole script holds its checkers' reports.
             continue
         if before.exit_code != after.exit_code:  # Then one has all of the output and the other none.
             texts = [

@@ -20,6 +20,8 @@ class Entry(NamedTuple):
     is_failure: bool = False
     is_searched: bool = True
     """False for a text that is no step of the sequence, such as its source."""
+    depth: int = 0
+    """How far the list indents it."""
 
 
 def page(title: str, summary: str, entries: Iterable[Entry], sides: tuple[str, str] = ("before", "after")) -> str:
@@ -35,6 +37,7 @@ def page(title: str, summary: str, entries: Iterable[Entry], sides: tuple[str, s
             "name": entry.name,
             "heading": entry.heading,
             "failure": entry.is_failure,
+            "depth": entry.depth,
             "searched": entry.is_searched,
         }
         if not isinstance(entry.content, Diff):

@@ -13,7 +13,7 @@ from pytest_dxil.plugin.run.cargo import notes_of, result_of
 from pytest_dxil.report.result import Result, path_within
 from pytest_dxil.transcript import Verdict
 
-_STORED = {"comparison", *map(features.stored_as, features.FEATURES)}
+_STORED = set(map(features.stored_as, features.FEATURES))
 
 
 def fold(results: dict[str, Result], report: pytest.TestReport, root: Path) -> Result:

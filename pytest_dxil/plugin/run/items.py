@@ -23,7 +23,6 @@ from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
-    from pytest_dxil.dxc.session import Session
     from pytest_dxil.run.suite.discovery import Folder
     from pytest_dxil.run.suite.run_lines import Outline
 
@@ -212,7 +211,7 @@ class ScriptItem(LitItem):
 
         runtime = self.home.runtime
         options = RunOptions(
-            tools=runtime.toolbox(self.ihook, variant.spawn_all),
+            tools=runtime.toolbox(self.ihook, variant.spawn_all, variant.dxc_library),
             env_changes=self.environment_changes(),
             variant=variant,
             keeps_output=any(feature.reads_output for feature in self.config.stash[FEATURES]),
@@ -220,7 +219,7 @@ class ScriptItem(LitItem):
         )
         test = self.new_test()
         test.unsupported_not |= self.is_unsupported is False
-        return runtime.runner.run(self.folder, test, variant.tools(options) if variant.tools else options)
+        return runtime.runner.run(self.folder, test, options)
 
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it does not parse, or its format has no scripts."""
@@ -249,13 +248,11 @@ class HarnessItem(LitItem):
     """A test in the dialect of DXC's HLSLFileCheck harness."""
 
     def run(self, variant: Variant = NORMAL) -> Transcript:
-        seconds = self.config.option.lit_timeout
-        session = self.home.runtime.dxc.session(self.home.dxc_config)
-        return self.run_on(session, time.monotonic() + seconds if seconds else None, variant)
-
-    def run_on(self, session: Session, deadline: float | None, variant: Variant) -> Transcript:
         from pytest_dxil.run.suite.harness.runner import run_file
 
+        session = self.home.runtime.dxc_of(variant.dxc_library).session(self.home.dxc_config)
+        seconds = self.config.option.lit_timeout or variant.seconds
+        deadline = time.monotonic() + seconds if seconds else None
         path = variant.moved.get(str(self.path), str(self.path))
         transcript = run_file(path, session, deadline, keep_going=variant.keep_going, overlay=variant.files)
         if self.expect_failure:

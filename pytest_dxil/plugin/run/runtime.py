@@ -19,7 +19,7 @@ from pytest_dxil.files import Scratch
 from pytest_dxil.plugin import options
 from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.report.text import shown_path
-from pytest_dxil.run.tools.builtin import BuiltinTools
+from pytest_dxil.run.tools.builtin import DXC_NAMES, BuiltinTools
 from pytest_dxil.run.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ class Runtime:
         )
         self.scratch = Scratch()
         self._stand_ins: dict[Any, str] = {}
+        self._other_dxcs: dict[str, DxcTools] = {}
         self.begin_session(config)
 
     def begin_session(self, config: pytest.Config) -> None:
@@ -78,7 +79,7 @@ class Runtime:
         """The suites, and the folders of the command line, in which the user expects tests."""
         self.with_tests: set[Path] = set()
         self.hooks_by_folder: dict[Path, Any] = {}
-        self._toolboxes: dict[tuple[Any, bool], Toolbox] = {}
+        self._toolboxes: dict[tuple[Any, bool, str | None], Toolbox] = {}
 
     @property
     def dxc(self) -> DxcTools:
@@ -126,20 +127,33 @@ class Runtime:
         shared: str = getattr(self.config, "workerinput", {}).get("lit_shared_folder", "")
         return shared if os.path.isdir(shared) else self.scratch.path()
 
-    def toolbox(self, hooks: Any, spawn_all: bool = False) -> Toolbox:
-        """`hooks` is an item's `ihook`."""
-        if (hooks, spawn_all) not in self._toolboxes:
+    def dxc_of(self, library: str | None) -> DxcTools:
+        """Return the tools of another library than the run's, or for None the run's own."""
+        from pytest_dxil.run.tools.dxc import DxcTools
+
+        if library and library not in self._other_dxcs:
+            self._other_dxcs[library] = DxcTools(library)
+        return self._other_dxcs[library] if library else self.dxc
+
+    def toolbox(self, hooks: Any, spawn_all: bool = False, dxc_library: str | None = None) -> Toolbox:
+        """`hooks` is an item's `ihook`. `dxc_library` takes the place of the run's."""
+        if (key := (hooks, spawn_all, dxc_library)) not in self._toolboxes:
             ask = hooks.pytest_lit_find_tool
-            self._toolboxes[hooks, spawn_all] = Toolbox(
+            find = ask if len(ask.get_hookimpls()) > 1 else self.tools.find
+
+            def find_in_other(command: Command) -> Tool | None:
+                return self.dxc_of(dxc_library).find(command) if command.name in DXC_NAMES else find(command=command)
+
+            self._toolboxes[key] = Toolbox(
                 launcher=self.launcher,
-                find_tool=ask if len(ask.get_hookimpls()) > 1 else self.tools.find,
-                stand_ins=self._stand_ins_for,
+                find_tool=find_in_other if dxc_library else find,
+                stand_ins=functools.partial(self._stand_ins_for, dxc_library or self.tools.dxc_library),
                 pass_variables=lambda: self.llvm.environment(),
-                declined=self.declined,
+                declined={} if dxc_library else self.declined,
                 spawn_all=spawn_all or self.config.option.lit_spawn,
                 spawn_tools=frozenset(self.config.getini("lit_spawn_tools")),
             )
-        return self._toolboxes[hooks, spawn_all]
+        return self._toolboxes[key]
 
     def forget_hooks(self) -> None:
         self.hooks_by_folder.clear()
@@ -147,6 +161,8 @@ class Runtime:
 
     def close(self) -> None:
         self.tools.close()
+        for other in self._other_dxcs.values():
+            other.close()
         self.launcher.close()
         self.scratch.close()
 
@@ -161,14 +177,14 @@ class Runtime:
     def _passes(self) -> list[Any]:
         return [each for answer in self.config.hook.pytest_dxil_passes() for each in answer]
 
-    def _stand_ins_for(self, config: Any) -> str:
+    def _stand_ins_for(self, dxc_library: str | None, config: Any) -> str:
         from pytest_dxil.run.tools.stand_ins import write_stand_ins
 
-        if config not in self._stand_ins or not os.path.exists(f"{self._stand_ins[config]}/not"):
+        if (key := (dxc_library, config)) not in self._stand_ins or not os.path.exists(f"{self._stand_ins[key]}/not"):
             folder = tempfile.mkdtemp(prefix="tools-", dir=self.scratch.path())
-            write_stand_ins(folder, config, self.tools.dxc_library)
-            self._stand_ins[config] = folder
-        return self._stand_ins[config]
+            write_stand_ins(folder, config, dxc_library)
+            self._stand_ins[key] = folder
+        return self._stand_ins[key]
 
 
 class _OwnHooks:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
 import stat
+import tempfile
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
+from pytest_dxil.limits import MAX_OUTPUT_BYTES
 from pytest_dxil.run.suite.locks import lock_test
 
 
@@ -40,6 +44,39 @@ class Leftovers:
 def owned_by(output: str, source: str, name: str) -> list[str]:
     """Return the entries of the folder `output` that belong to the test `name` of the folder `source`."""
     return [entry for entry in _list(output) if entry.startswith(f"{name}.tmp") and _owner(entry, source) == name]
+
+
+def contents(paths: Iterable[str]) -> dict[str, bytes]:
+    """Return the files at and below these paths, as far as they fit into the limit on output."""
+    files: dict[str, bytes] = {}
+    room = MAX_OUTPUT_BYTES
+    for path in sorted(paths):
+        below = sorted(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+        for file in filter(os.path.isfile, below or [path]):
+            with contextlib.suppress(OSError), open(file, "rb") as stream:
+                if (size := os.fstat(stream.fileno()).st_size) <= room:
+                    files[os.path.normpath(file)], room = stream.read(), room - size
+    return files
+
+
+@contextlib.contextmanager
+def set_aside(output: str, source: str, name: str) -> Iterator[None]:
+    """Keep a test's `%t`, which the user will look at, while another run uses the same paths."""
+    entries = owned_by(output, source, name)
+    aside = tempfile.mkdtemp(prefix=".aside-", dir=output) if entries else ""
+    try:
+        for entry in entries:
+            os.rename(os.path.join(output, entry), os.path.join(aside, entry))
+        try:
+            yield
+        finally:
+            for entry in owned_by(output, source, name):
+                remove(os.path.join(output, entry))
+    finally:
+        if aside:
+            for entry in os.listdir(aside):
+                os.rename(os.path.join(aside, entry), os.path.join(output, entry))
+            os.rmdir(aside)
 
 
 def _index(output: str, source: str) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,10 +36,6 @@ class RunOptions:
     env_changes: Mapping[str, str | None] = field(default_factory=dict)
     """What fixtures did to the environment. None is a removal."""
     variant: Variant = NORMAL
-    rewrite: Callable[[str], str] | None = None
-    """Changes each command, after its substitutions."""
-    most_seconds: float = 0
-    """The time limit, if the test has none."""
     keeps_output: bool = False
     expect_failure: bool | None = None
     """Overrides the test's XFAIL lines."""
@@ -113,8 +109,8 @@ class Runner:
         lines = self._expander(test, path, output, name).expand(directives, path)
         if moved:
             lines = [line._replace(text=with_moved_paths(line.text, moved, is_command=True)) for line in lines]
-        if options.rewrite:
-            lines = [line._replace(text=options.rewrite(line.text)) for line in lines]
+        if other := options.variant.tools:
+            lines = [line._replace(text=other.rewrite(line.text)) for line in lines]
         needs_output = not hasattr(config, "creates_output_on_use") or any(output in line.text for line in lines)
         if needs_output and not os.path.isdir(output):
             os.makedirs(output, exist_ok=True)
@@ -122,6 +118,7 @@ class Runner:
         if any("dxil-opt" in line.text for line in lines):
             env.update(options.tools.pass_variables())
         env = {variable: value for variable, value in env.items() if value is not None}
+        env.update(other.environment(env) if other else {})
         uses_output = any("Output" in line.text for line in lines)
         with self._leftovers.removed(output, source, name, uses_output):
             transcript = with_retries(
@@ -133,7 +130,7 @@ class Runner:
         return transcript
 
     def _new_job(self, path: str, output: str, config: Any, options: RunOptions) -> Job:
-        seconds = self.timeout_of(config) or options.most_seconds
+        seconds = self.timeout_of(config) or options.variant.seconds
         return Job(
             path=path,
             config=config,

@@ -137,7 +137,6 @@ class _Port:
             program=command.argv[0],
             deadline=command.deadline,
             files=files,
-            guesses=command._is_logged or command._stderr_is_read,
             has_executable=bool(command.executable),
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pytest_dxil.features.compare.edits import Edit
-from pytest_dxil.features.compare.note import SKIPPED, Note
+from pytest_dxil.features.compare.note import SKIPPED, Comparison
 from pytest_dxil.features.page.page import Entry, page
 from pytest_dxil.report.text import to_text
 
@@ -28,8 +28,8 @@ class Group(NamedTuple):
     edit: Edit
 
 
-class Summary:
-    def __init__(self, notes: Mapping[str, Note]) -> None:
+class Totals:
+    def __init__(self, notes: Mapping[str, Comparison]) -> None:
         self._notes = dict(sorted(notes.items()))
         self._differing = {name: note for name, note in self._notes.items() if note.differs}
         self._other = " and ".join(sorted({note.other for note in notes.values()}))
@@ -56,23 +56,25 @@ class Summary:
         entries = [Entry("summary", [line for part in map(list, parts) if part for line in [*part, ""]])]
         shown: set[str] = set()
         for group in self._groups[:_MOST_ON_PAGE]:
-            lines = [*_example(group), "", *group.edits[1:], *[""] * (len(group.edits) > 1), *group.tests]
-            entries.append(Entry(_title(group), lines))
+            others = [*group.edits[1:], ""] if group.edits[1:] else []
+            entries.append(Entry(_title(group), [*_example(group), "", *others, *group.tests]))
             for name in group.tests:  # Each comes once, under the largest group that has it.
                 if name not in shown and len(shown) < _MOST_ON_PAGE:
                     shown.add(name)
                     entries += self._entries(name)
-        cut = [f"The page has the diffs of the first {_MOST_ON_PAGE:,}."] * (len(shown) == _MOST_ON_PAGE)
+        cut = [f"The page has the diffs of the first {_MOST_ON_PAGE:,}."] if len(shown) == _MOST_ON_PAGE else []
         summary = "\n".join([next(self._counts(False)), *cut, *list(self._totals(0))[:1]])
         return page(self.title, summary, entries, sides=(self._other, "this compiler"))
 
     def _entries(self, name: str) -> Iterator[Entry]:
+        """The first output stands for the test, and each further one is listed under it."""
         note = self._notes[name]
-        facts = [" -> ".join(note.verdicts), note.parting]
-        for where, diff in note.diffs():
-            yield Entry(f"· {name}", diff, "; ".join(filter(None, [where, *facts])), is_failure=bool(note.verdicts))
+        for number, (where, diff) in enumerate(note.diffs()):
+            heading = "; ".join(filter(None, [f"{name}, {where}", " -> ".join(note.verdicts), note.parting]))
+            label, depth = (where, 2) if number else (name.rpartition("/")[2], 1)
+            yield Entry(label, diff, heading, is_failure=bool(note.verdicts), depth=depth)
 
-    def _by(self, key: Callable[[Note], str]) -> list[tuple[str, list[str]]]:
+    def _by(self, key: Callable[[Comparison], str]) -> list[tuple[str, list[str]]]:
         """Return the tests that have each key, with the commonest first."""
         tests = defaultdict(list)
         for name, note in self._notes.items():
@@ -104,7 +106,7 @@ class Summary:
         counted = {name: note for name, note in self._differing.items() if note.instructions}
         if not counted:
             return
-        instructions = {name: note.instructions for name, note in counted.items()}
+        instructions = {name: note.instructions or (0, 0) for name, note in counted.items()}
         yield f"instructions, in the {_tests(len(counted))} whose IR differs: {_change(_sum(instructions.values()))}"
         yield from _extremes(instructions)
         operations = {name: _sum(note.operations.values()) for name, note in counted.items() if note.operations}
@@ -121,24 +123,27 @@ class Summary:
     def _counts(self, verbose: bool) -> Iterator[str]:
         compared = [note for note in self._notes.values() if not note.why_not]
         verdicts, count = sum(bool(note.verdicts) for note in compared), len(self._differing)
-        detail = f": {verdicts:,} in verdict, and {count - verdicts:,} in output alone" * bool(count)
-        yield (
-            f"{count:,} of {_tests(len(compared))} differ{'s' * (count == 1)}{detail}"
-            if compared
-            else "no test was compared"
-        )
+        detail = f": {verdicts:,} in verdict, and {count - verdicts:,} in output alone" if count else ""
+        verb = "differs" if count == 1 else "differ"
+        yield f"{count:,} of {_tests(len(compared))} {verb}{detail}" if compared else "no test was compared"
         binary = "only in binary output, where versions and hashes cannot be told from code"
-        for words, tests in self._by(lambda note: binary * bool(note.binaries and not note.differs)):
+        for words, tests in self._by(lambda note: binary if note.binaries and not note.differs else ""):
             yield f"{len(tests):,} more differ {words}"
+            yield from _names(tests, None) if verbose else ()
+        for kinds, tests in self._by(lambda note: "" if note.binaries else ", ".join(note.ignored)):
+            yield f"{len(tests):,} more differ only in what is ignored: {kinds}"
             yield from _names(tests, None) if verbose else ()
         for why, tests in self._by(lambda note: note.why_not):
             yield f"{_tests(len(tests))} not compared: {why}"
             yield from _names(tests, None) if verbose and why != SKIPPED else ()
         if lacking := Counter(name for note in self._notes.values() for name in note.lacking):
-            yield f"the other compiler has no {', '.join(name for name, _ in lacking.most_common(10))}"
+            names = ", ".join(name for name, _ in lacking.most_common(None if verbose else _MOST_GROUPS))
+            tests = [name for name, note in self._notes.items() if note.lacking]
+            yield f"the other compiler has no {names}, so {_tests(len(tests))} used this one's on both sides"
+            yield from _names(tests, None) if verbose else ()
 
 
-def _groups(notes: Mapping[str, Note]) -> list[Group]:
+def _groups(notes: Mapping[str, Comparison]) -> list[Group]:
     """A test is in a group for each of its changes, so one that all tests have does not hide the others."""
     found: dict[str, dict[str, Edit]] = defaultdict(dict)
     for name, note in notes.items():
@@ -156,9 +161,8 @@ def _groups(notes: Mapping[str, Note]) -> list[Group]:
 
 def _title(group: Group) -> str:
     others = len(group.edits) - 1
-    return f"{_tests(len(group.tests))}: {group.edits[0]}" + f", and {others} more change{'s' * (others > 1)}" * bool(
-        others
-    )
+    more = {0: "", 1: ", and 1 more change"}.get(others, f", and {others} more changes")
+    return f"{_tests(len(group.tests))}: {group.edits[0]}{more}"
 
 
 def _example(group: Group) -> list[str]:
@@ -167,10 +171,10 @@ def _example(group: Group) -> list[str]:
 
 def _names(tests: list[str], most: int | None) -> list[str]:
     shown = tests[:most]
-    return [f"  {name}" for name in shown] + [f"  and {len(tests) - len(shown):,} more"] * (shown != tests)
+    return [f"  {name}" for name in (tests if shown == tests else [*shown, f"and {len(tests) - len(shown):,} more"])]
 
 
-def _extremes(counts: Mapping[str, list[int]]) -> Iterator[str]:
+def _extremes(counts: Mapping[str, tuple[int, int]]) -> Iterator[str]:
     for word, sign in (("gained", 1), ("lost", -1)):
         names = sorted(
             (name for name in counts if _gain(counts[name]) * sign > 0), key=lambda name: -sign * _gain(counts[name])
@@ -180,18 +184,19 @@ def _extremes(counts: Mapping[str, list[int]]) -> Iterator[str]:
             yield from (f"    {_gain(counts[name]):>+6,}  {name}" for name in names[:_MOST_NAMES])
 
 
-def _sum(pairs: Iterable[list[int]]) -> list[int]:
-    return [sum(side) for side in zip(*pairs, strict=True)]
+def _sum(pairs: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    old, new = zip(*pairs, strict=True)
+    return sum(old), sum(new)
 
 
-def _gain(pair: list[int]) -> int:
+def _gain(pair: tuple[int, int]) -> int:
     return pair[1] - pair[0]
 
 
-def _change(pair: list[int]) -> str:
+def _change(pair: tuple[int, int]) -> str:
     share = f", {_gain(pair) / pair[0]:+.2%}" if pair[0] else ""
     return f"{pair[0]:,} -> {pair[1]:,} ({_gain(pair):+,}{share})"
 
 
 def _tests(count: int) -> str:
-    return f"{count:,} test" + "s" * (count != 1)
+    return "1 test" if count == 1 else f"{count:,} tests"
