@@ -14,8 +14,8 @@ from typing import Any, Protocol, TypeVar
 
 from pytest_dxil.command import Command
 from pytest_dxil.dxc import jobs
-from pytest_dxil.dxc.com import ComError, ends_in_fault
-from pytest_dxil.dxc.session import Session
+from pytest_dxil.dxc.com import ComError, ends_in_fault, explain_codes
+from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS, LimitExceeded
 from pytest_dxil.process.capture import capture
@@ -60,6 +60,8 @@ class InProcess:
     seconds: float | None = None
     """For each call, if there is no deadline."""
     source: bytes | None = None
+    decides_a_test: bool = False
+    """A crash then says whether it repeats alone."""
 
     def reading(self, source: bytes) -> InProcess:
         return replace(self, source=source)
@@ -79,7 +81,10 @@ class InProcess:
             self.session.check()  # The time to load the library is not the call's.
             deadline = time.monotonic() + self.seconds
         try:
-            return self.session.call(job, *args, deadline=deadline, cwd=str(cwd) if cwd else None)
+            call = self.session.run if self.decides_a_test else self.session.call
+            return call(job, *args, deadline=deadline, cwd=str(cwd) if cwd else None)
+        except LibraryCrashed as crash:
+            raise CompilerCrashed(f"{_ending('DXC', crash.exit_code, crash.stderr)}, and {crash.note}") from None
         except ChildCrashed as crash:
             raise CompilerCrashed(_ending("DXC", crash.exit_code, crash.stderr)) from None
         except ComError as error:
@@ -152,7 +157,8 @@ class Executables:
         except LimitExceeded as error:
             raise CompilerFailed(str(error)) from None
         if done.exit_code:
-            raise CompilerFailed(_ending(name, done.exit_code, done.stderr + done.stdout))
+            said = done.stderr + done.stdout
+            raise CompilerFailed("\n".join([_ending(name, done.exit_code, said), *explain_codes(text_of(said))]))
         return done.stdout
 
 

@@ -122,15 +122,20 @@ def list_parts(library: Library, request: Request) -> Reply:
     return Reply(stdout=b"Part count: %d\n" % len(parts) + b"".join(rows))
 
 
-def reflect(library: Library, request: Request) -> Reply:
-    from pytest_dxil.dxc.printers.reflection import print_reflection
-
+def reflected_container(library: Library, request: Request) -> Reply:
+    """The first half of `reflect`. Its output is the container, for the build's own printer."""
     if request.arguments != TEST_FILE or request.piped is None:
         raise InputError(f"it takes only {TEST_FILE}, and must follow another command")
     assembled = library.assemble(library.blob(request.piped, UTF8) if request.piped else library.read(request.path))
-    if not assembled.ok:
-        return _failure(assembled)
-    text = print_reflection(library, library.blob(assembled.data))
+    return Reply(stdout=assembled.data) if assembled.ok else _failure(assembled)
+
+
+def reflect(library: Library, request: Request) -> Reply:
+    from pytest_dxil.dxc.printers.reflection import print_reflection
+
+    if (container := reflected_container(library, request)).exit_code:
+        return container
+    text = print_reflection(library, container.stdout)
     return Reply(1, stderr=b"Unable to find DXIL part") if text is None else Reply(stdout=text)
 
 

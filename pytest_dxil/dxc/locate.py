@@ -43,6 +43,8 @@ class Choice(NamedTuple):
     """Why it is this one, or why there is none."""
     is_demo: bool = False
     is_last_resort: bool = False
+    tools: str | None = None
+    """The folder of the suite's executables, if this is their library."""
 
     def __str__(self) -> str:
         return f"{self.path or 'none'} ({self.reason})"
@@ -61,7 +63,8 @@ def choose(
     if executable:
         path = library_of(executable, name, env)
         missing = f"no {LIBRARY_NAME} was found for the suite's {executable}; {_HOW_TO_NAME}"
-        return Choice(path, f"that of the suite's {executable}" if path else missing)
+        tools = os.path.dirname(os.path.realpath(executable))
+        return Choice(path, f"that of the suite's {executable}" if path else missing, tools=tools)
     if demo := _demo():
         return demo._replace(is_last_resort=True)
     return Choice(None, f"{_HOW_TO_NAME}, put dxc on PATH, or install pytest-dxil[demo]")

@@ -50,11 +50,19 @@ class ByName(dict[str, _Value]):
         return found
 
     def __missing__(self, name: str) -> NoReturn:
+        __tracebackhide__ = True
         present = ", ".join(self) or "none"
         raise KeyError(f"{name} is not there, and DXC drops resources that are never used. There are: {present}")
 
     def __repr__(self) -> str:
         return _block("{", [f"{name!r}: {value!r}" for name, value in self.items()], "}")
+
+
+class Lines(list[str]):
+    """Lines of text, whose `repr` gives each a line."""
+
+    def __repr__(self) -> str:
+        return _block("[", list(map(repr, self)), "]")
 
 
 def call_text(name: str, fields: Mapping[str, object]) -> str:

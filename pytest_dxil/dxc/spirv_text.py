@@ -16,6 +16,7 @@ from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError
 from pytest_dxil.system import elf
 
+MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 # The values of -fspv-target-env, as spv_target_env.
 _TARGETS = {
     "vulkan1.0": 1,

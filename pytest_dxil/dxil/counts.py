@@ -23,6 +23,7 @@ class Operations(Counter[str]):
     dxc_source: str | None = None
 
     def __missing__(self, name: str) -> int:
+        __tracebackhide__ = True
         database = load(self.dxc_source)
         found = database.find(name) if isinstance(name, str) else None
         if found and found.name == name:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 from dataclasses import dataclass
 
 from pytest_dxil.dxil import checkout, tags
 from pytest_dxil.dxil.loading import named_checkout
 from pytest_dxil.errors import InputError
+from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.process.program import run_program
 from pytest_dxil.system.quoting import split_words
 
 MAX_FILE_BYTES = 32 << 20
@@ -74,13 +75,13 @@ def _formatted(data: bytes, path: str, formatter: Formatter) -> bytes:
     if not program:
         raise InputError(f"the formatter {argv[0]} was not found", path)
     try:
-        done = subprocess.run(
-            [program, *argv[1:]], input=data, capture_output=True, cwd=formatter.folder, timeout=_FORMATTER_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
+        done = run_program([program, *argv[1:]], stdin=data, cwd=formatter.folder, seconds=_FORMATTER_SECONDS)
+    except TimeoutError:
+        raise InputError(f"the formatter did not end in {_FORMATTER_SECONDS} s", path) from None
+    except (OSError, LimitExceeded) as error:
         raise InputError(f"the formatter failed: {error}", path) from None
-    if done.returncode:
-        cause = f"the formatter exited with code {done.returncode}\n{done.stderr.decode(errors='replace')[-2000:]}"
+    if done.exit_code:
+        cause = f"the formatter exited with code {done.exit_code}\n{done.stderr.decode(errors='replace')[-2000:]}"
         raise InputError(cause.rstrip(), path)
     # One that edits in place prints nothing, or a status line, and that must not become the file.
     if any(done.stdout.count(mark) != data.count(mark) for mark in (b"<py", b":BEGIN", b":END")):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import shutil
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -109,32 +107,38 @@ class Paused:
 
 
 class Dxc:
-    """Relative paths start at the test's folder or, for a shader that is not there, at the current one."""
+    """Relative paths start at the test's folder or, for a shader that is not there, at the current one.
+
+    One serves many tests, so it asks at each call for the folder, and for the session of a library (None is the run's).
+    """
 
     def __init__(
         self,
-        compiler: InProcess,
-        folder: Path,
-        open_library: Callable[[str], Session] | None = None,
+        session: Callable[[str | None], Session],
+        folder: Callable[[], Path],
         dxc_source: str | None = None,
+        library: str | None = None,
     ) -> None:
-        self._compiler = compiler
+        self._session = session
         self._folder = folder
-        self._open_library = open_library
         self._dxc_source = dxc_source
+        self._library = library
 
-    @functools.cached_property
+    @property
+    def _compiler(self) -> InProcess:
+        return InProcess(self._session(self._library), decides_a_test=True)
+
+    @property
     def version(self) -> tuple[int, int]:
         """The library's, such as (1, 8)."""
         return self._compiler.call(Library.version)
 
     def using(self, library: _Path) -> Dxc:
         """Return a `Dxc` on another library: a file, or "demo". This one stays as it is."""
-        assert self._open_library
-        session = self._open_library(DEMO if library == DEMO else str(self._folder_of(library) / library))
-        if error := session.check():
+        name = DEMO if library == DEMO else str(self._folder_of(library) / library)
+        if error := self._session(name).check():
             raise InputError(error.cause, error.path)
-        return Dxc(replace(self._compiler, session=session), self._folder, self._open_library, self._dxc_source)
+        return Dxc(self._session, self._folder, self._dxc_source, name)
 
     def compile(self, shader: _Path, *options: _Path, check: bool = True) -> Compiled:
         """Compile a file. With `check`, a failure raises InputError with the diagnostics."""
@@ -145,7 +149,7 @@ class Dxc:
     def compile_source(self, source: str | bytes, *options: _Path, check: bool = True) -> Compiled:
         """Compile HLSL text, as if it were the file `source.hlsl` beside the test."""
         data = source.encode() if isinstance(source, str) else source
-        return self._compile("source.hlsl", data, options, self._folder, check)
+        return self._compile("source.hlsl", data, options, self._folder(), check)
 
     def run_passes(self, module: str | bytes, *passes: str) -> str:
         """Run passes on LLVM text, bitcode or a container, as `dxopt -S` does, and return what it prints."""
@@ -167,11 +171,13 @@ class Dxc:
     ) -> Paused:
         """Compile up to a pass. With no `options`, those of the shader's RUN line are used."""
         folder = self._folder_of(shader)
-        opened = Shader(self._compiler, folder / shader, _words(options), debug_info=debug_info, relative_to=folder)
+        compiler = InProcess(self._session(self._library))  # Reducing tries many inputs that crash.
+        opened = Shader(compiler, folder / shader, _words(options), debug_info=debug_info, relative_to=folder)
         return Paused(Pause(opened, opened.find(pass_name, invocation, prepass)))
 
     def _folder_of(self, shader: _Path) -> Path:
-        return Path.cwd() if os.path.exists(shader) and not (self._folder / shader).exists() else self._folder
+        folder = self._folder()
+        return Path.cwd() if os.path.exists(shader) and not (folder / shader).exists() else folder
 
     def _compile(
         self, name: str, source: bytes | None, options: tuple[_Path, ...], folder: Path, check: bool

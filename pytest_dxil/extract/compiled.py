@@ -8,10 +8,25 @@ from pathlib import Path
 from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, InProcess, text_of
 from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.compiling import Product
-from pytest_dxil.dxc.records import Diagnostic, Reflection, call_text, read_diagnostics
+from pytest_dxil.dxc.records import Diagnostic, Lines, Reflection, call_text, read_diagnostics
 from pytest_dxil.dxc.reflection import typed
+from pytest_dxil.dxc.reflection.spirv import SpirvModule
 from pytest_dxil.dxil.counts import Operations, count_instructions, count_operations
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, nearest_names
+from pytest_dxil.spirv.grammar import core_grammar, extended_instructions
+
+
+class SpirvOperations(Operations):
+    """Names are opcodes such as `OpLoad`, or those of GLSL.std.450 such as `Sin`."""
+
+    def __missing__(self, name: str) -> int:
+        __tracebackhide__ = True
+        sets = (core_grammar().opcodes, extended_instructions("GLSL.std.450"))
+        known = [each for names in sets if names for each in names.by_name]
+        if name in known:
+            return 0
+        nearest = ", ".join(nearest_names(str(name), known)) or "none"
+        raise KeyError(f"SPIR-V has no instruction {name}. The nearest are {nearest}")
 
 
 class Compiled:
@@ -32,33 +47,51 @@ class Compiled:
     @functools.cached_property
     def text(self) -> str:
         """What `dxc` prints: the disassembly, or the output of an option such as `-ast-dump`."""
-        product = self._product
-        own = spirv_text.disassemble(self.binary) if product.text is None else product.text
-        return text_of(product.printed + own + product.remarks)
+        return text_of(self._product.printed + self._own_text + self._product.remarks)
 
     @functools.cached_property
     def reflection(self) -> Reflection:
+        if self._spirv:
+            return self._spirv.reflection()
         if not self._product.unstripped:
             raise self._lacks("reflection")
         try:
             return self._compiler.call(typed.reflect, self._product.unstripped)
         except CompilerFailed as failure:
-            known = ", as it does on an array of TextureBuffer" * isinstance(failure, CompilerCrashed)
+            known = ", as it does on an array of TextureBuffer" if isinstance(failure, CompilerCrashed) else ""
             raise CompilerFailed(f"DXC's own reflection fails{known}: {failure.cause}", self._name) from None
 
     @functools.cached_property
     def operations(self) -> Operations:
-        """How often the code calls each DXIL operation."""
+        """How often the code calls each DXIL operation, or has each instruction of SPIR-V."""
+        if self._spirv:
+            return SpirvOperations(sorted(self._spirv.operations))
         return count_operations(self._dxil("count of operations"), self._dxc_source)
 
     @functools.cached_property
     def instruction_count(self) -> int:
+        if self._spirv:
+            return len(self._spirv.operations)
         return count_instructions(self._dxil("count of instructions"))
 
     def __repr__(self) -> str:
         names = ["ok", "errors", "warnings"]
-        names += ["instruction_count", "operations"] * self._has_dxil + ["reflection"] * bool(self._product.unstripped)
-        return call_text("Compiled", {name: getattr(self, name) for name in names})
+        if self._has_dxil or self._spirv:
+            names += ["instruction_count", "operations"]
+        if self._product.unstripped or self._spirv:
+            names.append("reflection")
+        shown = {name: getattr(self, name) for name in names}
+        if "reflection" not in shown and self.text:  # As with -P or -fcgl. Without it every shader would look alike.
+            shown["text"] = Lines(self.text.splitlines())
+        return call_text("Compiled", shown)
+
+    @functools.cached_property
+    def _own_text(self) -> bytes:
+        return spirv_text.disassemble(self.binary) if self._product.text is None else self._product.text
+
+    @functools.cached_property
+    def _spirv(self) -> SpirvModule | None:
+        return SpirvModule(text_of(self._own_text)) if self.binary.startswith(spirv_text.MAGIC) else None
 
     @property
     def _has_dxil(self) -> bool:
@@ -71,5 +104,5 @@ class Compiled:
 
     def _lacks(self, wanted: str) -> InputError:
         """An empty answer would pass any budget."""
-        cause = "these options make no DXIL" if self.ok else "it did not compile"
+        cause = "these options make neither DXIL nor SPIR-V" if self.ok else "it did not compile"
         return InputError(f"there is no {wanted}: {cause}", self._name)

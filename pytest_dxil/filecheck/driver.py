@@ -55,6 +55,8 @@ def run(
         versions.require(version, versions.REPEATED_OPTIONS, "an option that is given twice")
     if any(define.startswith(b"#") for define in options.defines):
         versions.require(version, versions.WIDE_NUMBERS, "the range of numbers")
+    if has_executable and any(define.startswith(b"#") and define.rstrip().endswith(b"=") for define in options.defines):
+        raise versions.OnlyTheExecutable("LLVM's FileCheck crashes on a numeric definition with no value")
     result = _run(options, reader, [program, *argv], Budget(deadline, has_executable))
     if result.exit_code == 2 or options.refusal:
         versions.require_same_faults(version)

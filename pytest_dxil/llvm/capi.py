@@ -130,7 +130,7 @@ class Api:
 
     def __init__(self, path: str) -> None:
         try:
-            self.library = ctypes.CDLL(path)
+            self.library = ctypes.PyDLL(path)  # It keeps the GIL, so two threads are never inside one module.
             self.version = _version_of(self.library)
             if not is_checked(self.version):
                 found = ".".join(map(str, self.version))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import sys
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,16 +21,18 @@ from pytest_dxil.llvm.runner import Runner
 from pytest_dxil.llvm.unit import Unit
 
 Source: TypeAlias = str | bytes | os.PathLike[str] | Module
+Closer: TypeAlias = Callable[[Callable[[], None]], None]
+"""Takes a function to call when the test ends."""
 
 
 class Llvm:
     """A source is IR as `str`, the bytes or the `Path` of IR, bitcode or a DXIL container, or a `Module`."""
 
-    def __init__(self, runner: Runner, library: str, registry: Registry) -> None:
+    def __init__(self, runner: Runner, library: str, registry: Registry, close_later: Closer) -> None:
         self._runner = runner
         self._library = library
         self._registry = registry
-        self._units: weakref.WeakSet[Unit] = weakref.WeakSet()
+        self._close_later = close_later
 
     def parse(self, source: Source, *, triple: str = "") -> Module:
         """Return a verified module, which is closed when the test ends."""
@@ -41,7 +45,7 @@ class Llvm:
         bitcode = result.or_raise()
         sys.stderr.write(result.printed.decode(errors="backslashreplace"))
         unit = Unit(capi.load(self._library), bitcode, job.name)
-        self._units.add(unit)
+        self._close_later(functools.partial(_close, weakref.ref(unit)))  # A test may make any number of them.
         return Module(unit)
 
     def analyze(self, source: Source, analysis: str) -> Any:
@@ -62,9 +66,10 @@ class Llvm:
         data, name = _read(source)
         return dataclasses.replace(job, source=data, name=name, passes=passes, triple=triple, output="bitcode")
 
-    def _close(self) -> None:
-        for unit in list(self._units):
-            unit.close()
+
+def _close(reference: weakref.ref[Unit]) -> None:
+    if unit := reference():
+        unit.close()
 
 
 def _read(source: Source) -> tuple[bytes, str]:

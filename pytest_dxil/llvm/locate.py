@@ -7,7 +7,6 @@ import glob
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 
@@ -94,11 +93,13 @@ def _libraries_of_tool(tool: str) -> list[str]:
             return libraries
     if not os.path.basename(tool).startswith("llvm-config"):
         return []
+    from pytest_dxil.process.program import run_program  # Few searches come this far.
+
     try:
-        answer = subprocess.run([tool, "--libdir"], capture_output=True, check=True, timeout=30)
-    except (OSError, subprocess.SubprocessError):
+        answer = run_program([tool, "--libdir"], seconds=30)
+    except OSError:
         return []
-    return _libraries_in(os.fsdecode(answer.stdout.strip()))
+    return [] if answer.exit_code else _libraries_in(os.fsdecode(answer.stdout.strip()))
 
 
 def _libraries_in(folder: str) -> list[str]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import re
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from pytest_dxil.llvm.errors import did_you_mean
 from pytest_dxil.llvm.job import Job, Result, pass_listing, run_job, version
@@ -12,16 +14,20 @@ from pytest_dxil.llvm.passes import import_path
 from pytest_dxil.process.isolation import Child, ChildCrashed
 from pytest_dxil.system.exit_codes import shown_code
 
+_Result = TypeVar("_Result")
 _UNKNOWN_PASS = re.compile(r"unknown (?:\w+ )?pass (?:name )?'(.*)'")
 
 
 class Runner:
+    """Calls from several threads take turns."""
+
     def __init__(self) -> None:
-        self._children: collections.defaultdict[str, Child] = collections.defaultdict(Child)
+        self._children: dict[str, Child] = {}
+        self._turn = threading.Lock()
 
     def run(self, job: Job, deadline: float | None = None) -> Result:
         try:
-            result = self._children[job.library].call(run_job, job, import_path(), deadline=deadline)
+            result = self._call(job.library, run_job, job, import_path(), deadline=deadline)
         except ChildCrashed as crash:
             how = f"signal {-crash.exit_code}" if crash.exit_code < 0 else f"exit code {shown_code(crash.exit_code)}"
             return Result(
@@ -34,14 +40,22 @@ class Runner:
         return result
 
     def version(self, library: str) -> str:
-        return self._children[library].call(version, library)
+        return self._call(library, version, library)
 
     def pass_listing(self, library: str) -> str:
-        return self._children[library].call(pass_listing, library)
+        return self._call(library, pass_listing, library)
 
     def close(self) -> None:
         for process in self._children.values():
             process.close()
+
+    def _call(
+        self, library: str, function: Callable[..., _Result], *args: Any, deadline: float | None = None
+    ) -> _Result:
+        with self._turn:
+            if library not in self._children:
+                self._children[library] = Child()
+            return self._children[library].call(function, *args, deadline=deadline)
 
 
 def _pass_names(listing: str) -> list[str]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from pytest_dxil.plugin import hookspecs, options, private
-from pytest_dxil.plugin.fixtures import dxc, dxil_db, filecheck, llvm, spirv  # noqa: F401
+from pytest_dxil.plugin import fixtures, hookspecs, options, private
+from pytest_dxil.plugin.fixtures import _dxil_caller, dxc, dxil_db, filecheck, llvm, spirv  # noqa: F401
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -116,6 +116,9 @@ def _no_traceback() -> Iterator[None]:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "dxil_op" in metafunc.fixturenames:
-        from pytest_dxil.plugin.fixtures.db_fixture import parametrize
+        fixtures.parametrize_operations(metafunc)
 
-        parametrize(metafunc)
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    item.config.stash[fixtures.RUNNING_TEST] = item

@@ -36,6 +36,7 @@ class Child:
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self._env = env
+        self._owner = os.getpid()
         self._process: subprocess.Popen[bytes] | None = None
         self._stderr: IO[bytes] | None = None
         self._lifeline: IO[bytes] | None = None
@@ -45,6 +46,8 @@ class Child:
     def call(self, function: Callable[..., _Result], *args: Any, deadline: float | None = None) -> _Result:
         """Return `function(*args)`, or raise what it raised. The function must be importable by its name."""
         request = pickle.dumps((function, args), pickle.HIGHEST_PROTOCOL)
+        if self._owner != os.getpid():  # A fork of ours, as in a pool of processes, would read another's answers.
+            self._owner, self._process = os.getpid(), None
         process = self._process if self._process and self._process.poll() is None else self._start()
         assert process.stdin and process.stdout
         seconds = LIBRARY_CALL_SECONDS if deadline is None else max(deadline - time.monotonic(), 0)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import struct
-import subprocess
 from collections.abc import Sequence
 from typing import TypeAlias
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
+from pytest_dxil.process.program import run_program
 from pytest_dxil.spirv.grammar import INSTALL_TOOLS, SpirvError, core_grammar, find_tool
 from pytest_dxil.spirv.writer import MAGIC, Builder, Instruction
 from pytest_dxil.system.exit_codes import is_crash
@@ -32,10 +32,9 @@ class Spirv:
     def assemble(self, text: str, *options: str) -> bytes:
         """Return a module's binary. Numeric ids keep their values. `options` go to `spirv-as`."""
         source = text.removeprefix("\ufeff").encode(errors="surrogateescape")
-        done = _run("spirv-as", ["--preserve-numeric-ids", *options, "-o", "-"], source)
-        if done.returncode == 0:
-            return done.stdout
-        message = _message(done)
+        binary, message = _run("spirv-as", ["--preserve-numeric-ids", *options, "-o", "-"], source)
+        if not message:
+            return binary
         if place := re.match(r"error: (\d+): \d+: ", message):
             message += "\n  " + "".join(text.split("\n")[int(place[1]) - 1 :][:1]).strip()
         raise SpirvError(f"spirv-as: {message.rstrip()}")
@@ -64,30 +63,31 @@ def _run_on_binary(tool: str, options: Sequence[str], binary: bytes) -> bytes:
         raise SpirvError(f"this is not a SPIR-V binary ({hint})")
     if len(binary) % 4:
         raise SpirvError(f"a SPIR-V binary is whole words, but this one has {len(binary)} bytes")
-    done = _run(tool, options, binary)
-    if done.returncode == 0:
-        return done.stdout
-    message = _message(done)
+    output, message = _run(tool, options, binary)
+    if not message:
+        return output
     place = re.match(r"error: (?:line )?(\d+): ", message)
     raise SpirvError(f"{tool}: {message}{_instruction_at(binary, int(place[1])) if place else ''}")
 
 
-def _run(tool: str, options: Sequence[str], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
-    command = [find_tool(tool), *options, "-"]
+def _run(tool: str, options: Sequence[str], stdin: bytes) -> tuple[bytes, str]:
+    """Return the output, and the tool's complaint about its input.
+
+    Any other failure is an InputError, and no SpirvError, which a test may expect.
+    """
+    program = find_tool(tool)
     try:
-        return subprocess.run(command, input=stdin, capture_output=True, timeout=LIBRARY_CALL_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise InputError(f"{error}: {INSTALL_TOOLS}", command[0]) from None
-
-
-def _message(done: subprocess.CompletedProcess[bytes]) -> str:
-    """Return what the tool says of its input. Any other failure is no SpirvError, which a test may expect."""
+        done = run_program([program, *options, "-"], stdin=stdin, seconds=LIBRARY_CALL_SECONDS)
+    except OSError as error:
+        raise InputError(f"{error.strerror or 'it ran out of time'}: {INSTALL_TOOLS}", program) from None
+    if not done.exit_code:
+        return done.stdout, ""
     message = done.stderr.decode(errors="backslashreplace").strip()
-    if is_crash(done.returncode) or not re.match(r"error: (?!Unrecognized|More than one|Missing argument)", message):
+    if is_crash(done.exit_code) or not re.match(r"error: (?!Unrecognized|More than one|Missing argument)", message):
         said = message or done.stdout.decode(errors="backslashreplace").partition("\n")[0]
-        cause = f"failed with exit code {done.returncode} ({said}): check the options, or {INSTALL_TOOLS}"
-        raise InputError(cause, done.args[0])
-    return message
+        cause = f"failed with exit code {done.exit_code} ({said}): check the options, or {INSTALL_TOOLS}"
+        raise InputError(cause, program)
+    return b"", message
 
 
 def _instruction_at(binary: bytes, number: int) -> str:

@@ -28,8 +28,8 @@ BOUND = {
 
 
 @pytest.fixture
-def here(dxc, tmp_path):
-    dxc._folder = tmp_path
+def here(dxc, tmp_path, monkeypatch):
+    monkeypatch.setattr(dxc, "_folder", lambda: tmp_path)
     return dxc
 
 
@@ -181,9 +181,9 @@ def test_labels_and_cases_are_no_instructions(dxc):
 
 
 @pytest.mark.parametrize("name", ["reflection", "operations", "instruction_count"])
-@pytest.mark.parametrize("option", ["-fcgl", "-P", "-spirv", "-Emissing"])
+@pytest.mark.parametrize("option", ["-fcgl", "-P", "-Emissing"])
 def test_no_dxil_is_no_empty_answer(dxc, name, option):
-    with pytest.raises(InputError, match=r"make no DXIL|did not compile"):
+    with pytest.raises(InputError, match=r"make neither DXIL nor SPIR-V|did not compile"):
         getattr(dxc.compile_source(PLAIN, *PS, option, check=False), name)
 
 
@@ -320,3 +320,51 @@ Compiled(
   ),
 )"""
     )
+
+
+VULKAN = """
+struct Lamp { float3 toward; float4x3 turn; row_major float2x4 skew; uint ids[3]; };
+cbuffer Scene : register(b1, space2) { float4 tint; Lamp lamp; };
+struct Push { int frame; };
+[[vk::push_constant]] Push push;
+[[vk::binding(7, 3)]] Texture2DArray layers;
+RWTexture3D<float> volumes[];
+AppendStructuredBuffer<Lamp> lit;
+[numthreads(8, 4, 1)] void main(uint3 id : SV_DispatchThreadID) {
+  lit.Append(lamp);
+  volumes[push.frame][id] = sin(layers[id].x) * tint.x;
+}"""
+
+
+def test_spirv_has_bindings_layouts_and_counts(dxc):
+    compiled = dxc.compile_source(VULKAN, "-T", "cs_6_0", "-spirv")
+    found = compiled.reflection
+    assert {name: (each.kind, each.register, each.space, each.count) for name, each in found.bindings.items()} == {
+        "Scene": ("cbuffer", 1, 2, 1),
+        "push": ("push_constant", None, None, 1),
+        "layers": ("Texture2DArray", 7, 3, 1),
+        "volumes": ("RWTexture3D", 0, 0, None),
+        "lit": ("AppendStructuredBuffer", 1, 0, 1),
+        "counter.var.lit": ("counter", 2, 0, 1),
+    }
+    assert (found.stage, found.thread_group_size, found.structured_buffers["lit"].size) == ("compute", (8, 4, 1), 112)
+    assert [(each.semantic, each.type) for each in found.inputs] == [("GlobalInvocationId", "uint3")]
+    assert (compiled.operations["Sin"], compiled.operations["OpImageWrite"], compiled.operations["Cos"]) == (1, 1, 0)
+    assert compiled.instruction_count == compiled.operations.total()
+    with pytest.raises(KeyError, match="The nearest are OpImageWrite"):
+        compiled.operations["OpImageWrit"]
+
+
+def test_spirv_with_directxs_layout_has_the_members_that_dxil_has(dxc):
+    vulkan = dxc.compile_source(VULKAN, "-T", "cs_6_0", "-spirv", "-fvk-use-dx-layout").reflection
+    directx = dxc.compile_source(VULKAN.replace("volumes[]", "volumes[2]"), "-T", "cs_6_0").reflection
+    assert vulkan.cbuffers["Scene"].members == directx.cbuffers["Scene"].members
+    assert vulkan.structured_buffers["lit"] == directx.structured_buffers["lit"]
+
+
+@pytest.mark.parametrize("option", ["-spirv", "-fcgl", "-P"])
+@pytest.mark.parametrize(("old", "new"), [("(7, 3)]] Texture2DArray", "(6, 3)]] Texture3D"), ("sin", "cos")])
+def test_no_snapshot_is_the_same_for_another_shader(dxc, option, old, new):
+    sources = (VULKAN, VULKAN, VULKAN.replace(old, new))
+    first, again, second = (repr(dxc.compile_source(source, "-T", "cs_6_0", option)) for source in sources)
+    assert first == again != second

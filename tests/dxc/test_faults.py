@@ -10,7 +10,9 @@ import time
 import psutil
 import pytest
 from served_dxc import build_c
+from suites import run_pytest, write
 
+from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.errors import InputError
 
@@ -67,8 +69,67 @@ def test_part_that_an_old_library_lacks_is_not_the_tools_failure(shell_with, tmp
 
 
 def test_crash_fails_one_command(shell):
-    assert shell("dxc -T cs_6_9 -ast-dump a.hlsl").exit_code == -signal.SIGABRT
+    crashed = shell("dxc -T cs_6_9 -ast-dump a.hlsl")
+    assert (crashed.exit_code, crashed.note) == (-signal.SIGABRT, "the crash repeats alone, in a new process")
     shell.ok(COMPILE)
+
+
+# Preloaded into every process. It crashes the first that opens a file named `once.h`.
+CRASHES_ONCE = """
+#include <string.h>
+#include <sys/stat.h>
+int openat(int, const char *, int, int);
+int open(const char *path, int flags, int mode) {
+  if (strstr(path, "once.h") && mkdir(MARK, 0700) == 0) *(volatile int *)0 = 0;
+  return openat(-100 /* AT_FDCWD */, path, flags, mode);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("a.hlsl", "RUN: %dxc -T ps_6_0 %s"),
+        ("a.hlsl", "RUN: %dxc -T ps_6_0 %s || true"),
+        ("a.hlsl", "RUN: %dxc -T ps_6_0 %s\n// XFAIL: *"),
+        ("a.hlsl", "RUN: %dxc -T ps_6_0 %s\n// ALLOW_RETRIES: 2"),
+        ("harness/a.hlsl", "RUN: %dxc -T ps_6_0 -E main %s"),
+    ],
+    ids=["plain", "excused", "expected-to-fail", "retried", "harness"],
+)
+def test_a_crash_that_does_not_repeat_still_fails_its_test(tmp_path, monkeypatch, name, lines):
+    trap = build_library(f'#define MARK "{tmp_path}/crashed"{CRASHES_ONCE}', tmp_path)
+    shader = f'// {lines}\n#include "{tmp_path}/once.h"\nvoid main() {{}}\n'
+    write(tmp_path, {"pytest.ini": "[pytest]\nhlsl_filecheck_paths = harness\n", "once.h": "\n", name: shader})
+    monkeypatch.setenv("LD_PRELOAD", trap)
+    run = run_pytest(tmp_path, name)
+    assert run.verdicts == {name: "FAIL" if "harness" in name else "UNRESOLVED"}, run
+    assert "the crash does not repeat alone" in run.output
+
+
+def test_the_report_says_that_a_crash_repeats_and_what_a_code_means(tmp_path):
+    tests = {
+        "a.hlsl": "// RUN: %dxc -T cs_6_9 -ast-dump %s\nvoid main() {}\n",
+        "b.ll": "; RUN: %dxopt %s -dce\nwrong\n",
+    }
+    run = run_pytest(write(tmp_path, tests))
+    assert "note: the crash repeats alone" in run.output
+    assert "note: 0x80aa0009 means: the IR does not parse" in run.output
+
+
+@pytest.mark.parametrize(
+    ("job", "arguments", "cause"),
+    [
+        (Library.optimize, (b"define wrong", ["-dce"]), "expected type"),
+        (Library.optimize, (b"", ["-dcee"]), "there is no pass 'dcee'. Did you mean dce"),
+        (Library.optimize, (b"", ["-dce,size=1"]), "dce has no option 'size'"),
+        (Library.parts, (b"no container",), "no valid DXIL container|refuses an argument"),
+        (Library.read, ("absent.hlsl",), "No such file"),
+    ],
+)
+def test_an_error_of_the_library_is_told_in_words(demo_tools, job, arguments, cause):
+    with pytest.raises(ComError, match=cause):
+        demo_tools.session(None).call(job, *arguments)
 
 
 def test_hang_fails_one_command_and_leaves_no_process(shell_with, tmp_path):

@@ -4,6 +4,8 @@ import signal
 import time
 
 import pytest
+from served_dxc import build_dxc, place_library
+from suites import run_pytest, write
 
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.session import Session
@@ -219,3 +221,18 @@ def test_a_missing_library_is_named(run, tmp_path):
     transcript = run(PS, using=Session(choose(str(tmp_path / "gone.so"))))
     assert transcript.verdict is FAIL
     assert "gone.so" in str(transcript.error)
+
+
+def test_reflection_is_printed_by_the_builds_own_dxa(tmp_path):
+    build_dxc(tmp_path / "bin/dxc")
+    place_library(tmp_path / "lib")
+    shader = "// RUN: %dxc -T ps_6_0 -E main %s | %D3DReflect %s | FileCheck %s\n// CHECK: {}\nvoid main() {{}}\n"
+    files = {
+        "pytest.ini": "[pytest]\nhlsl_filecheck_paths = tests\n",
+        "tests/lit.cfg.py": f"config.substitutions.append(('%dxc', '{tmp_path}/bin/dxc'))\n",
+        "tests/before.hlsl": shader.format("ID3D12ShaderReflection"),
+        "tests/after.hlsl": shader.format("a new printer read DXBC"),
+        "bin/dxa": '#!/bin/sh\necho a new printer read $(head -c4 "$2")\n',
+    }
+    (write(tmp_path, files) / "bin/dxa").chmod(0o755)
+    assert run_pytest(tmp_path, "tests").verdicts == {"tests/before.hlsl": "FAIL", "tests/after.hlsl": "PASS"}

@@ -8,7 +8,7 @@ from pytest_dxil.extract.api import Dxc, InexactResume
 @pytest.fixture
 def dxc(compiler, tmp_path):
     (tmp_path / "a.hlsl").write_text(shaders.BRANCH)
-    return Dxc(compiler, tmp_path)
+    return Dxc(lambda library: compiler.session, lambda: tmp_path)
 
 
 def test_a_pause_splits_the_pipeline_and_resumes(dxc):

@@ -1,5 +1,6 @@
 """When the port takes an executable's place, and the reason that it gives when it does not."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -98,12 +99,41 @@ def test_a_program_that_is_replaced_is_asked_again(serve, tmp_path):
         serve(path)
 
 
-def test_an_unchecked_version_runs_unless_the_dialect_is_named(serve, tmp_path):
+def test_an_unchecked_version_runs_unless_the_other_dialect_is_named(serve, tmp_path):
     source = f"#include <stdio.h>\nconst char *texts = {MARKS};\n" + 'int main() { puts("LLVM version 99.1.0"); }'
     later = build(tmp_path / "FileCheck", source)
     with pytest.raises(Declined, match="it is LLVM 99's FileCheck, and the port was compared with versions 13 to 23"):
         serve(later)
-    assert serve(later, dialect="llvm").exit_code == 0
+    with pytest.raises(Declined, match="it is LLVM 99's"):
+        serve(later, dialect="llvm")
+    assert serve(later, dialect="dxc").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        (b"CHECK: [[V:(c?)*]] [[V]]b", b" b\n"),
+        (b"CHECK: [[V:a+]] [[V]]", b"a" * 5000 + b" " + b"a" * 5000 + b"\n"),
+        (b"CHECK: a", b"a\n", "-D#N="),
+    ],
+    ids=["repeated-group", "long-match", "no-value"],
+)
+def test_what_may_crash_llvms_is_left_to_it(serve, case):
+    with pytest.raises(Declined):
+        serve(llvm_tool("FileCheck"), *case)
+    assert serve(None, *case).exit_code in (0, 2)
+
+
+@pytest.mark.parametrize(("exit_code", "is_served"), [(0, True), (1, False)])
+def test_a_dxc_that_has_learnt_later_directives_is_not_replaced(serve, tmp_path, exit_code, is_served):
+    source = f"""#include <stdio.h>\n#include <string.h>
+        const char *texts = {MARKS} "Supplied check-prefix is invalid! Alias for -check-prefix";
+        int main(int count, char **words) {{
+          fprintf(stderr, "'%s'", words[1]);
+          return count == 2 || (strstr(words[2], "OLD") && {exit_code});
+        }}"""
+    with contextlib.nullcontext() if is_served else pytest.raises(Declined, match="defaults of its own"):
+        assert serve(build(tmp_path / "FileCheck", source)).check.dialect == "dxc"
 
 
 def test_a_named_dialect_wins_over_the_real_one_of_another(serve):

@@ -14,7 +14,6 @@ from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Output, Result
 
 _STRIPPED_PARTS = {"Qstrip_debug": DEBUG_INFO, "Qstrip_priv": PRIVATE_DATA, "Qstrip_rootsignature": ROOT_SIGNATURE}
 _HEADER_BYTES_PER_LINE = 12
-_SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _NO_DEBUG_INFO = (
     "/Fd specified, but no Debug Info was found in the shader, "
     "please use the /Zi or /Zs switch to generate debug information compiling this shader."
@@ -110,7 +109,7 @@ class Outputs:
         options = self._options
         if not options.has("spirv"):
             return self._run.library.disassemble(product)
-        if not (binary := product.data).startswith(_SPIRV_MAGIC):
+        if not (binary := product.data).startswith(spirv_text.MAGIC):
             raise ComError(E_FAIL, "dxc failed : Internal Compiler Error - unable to disassemble generated SPIR-V.")
         style = {"color": options.has("Cc"), "offsets": options.has("No")}
         text = spirv_text.plain_text(self._run.library, binary, options, **style)

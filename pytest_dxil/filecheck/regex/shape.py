@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from pytest_dxil.filecheck.bounds import STEPS_PER_INPUT_BYTE, Budget
 from pytest_dxil.filecheck.regex.automaton import Automaton, may_stray
 from pytest_dxil.filecheck.regex.syntax import RegexError, escape, parse_around_slots
-from pytest_dxil.filecheck.regex.tree import Anchor, BackReference, Items, Mark, Run, Slot, members_of, walk
+from pytest_dxil.filecheck.regex.tree import Anchor, BackReference, Items, Loop, Mark, Run, Slot, members_of, walk
 from pytest_dxil.filecheck.regex.window import Window, longest_match
+from pytest_dxil.filecheck.versions import OnlyTheExecutable
 
 Found = tuple[Sequence[tuple[int, int]], int]
 """The spans of the whole match and of each outer group, and the offset in the input from which they count."""
@@ -22,6 +23,8 @@ _FIRST_WINDOW = 512
 _USUAL_WINDOW = 1 << 15
 _MAX_BACKTRACKING = 2_000_000
 """The most ways in which `re` may have to try one line. A longer line goes to the engine that does not backtrack."""
+_SAFE_RECURSION = 4096
+"""With a back-reference LLVM recurses for each byte of a match, and without end in some repeated groups."""
 _ANCHORS = {"^": rb"^", "$": rb"$", "<": rb"\b(?=\w)", ">": rb"\b(?<=\w)"}
 
 
@@ -47,6 +50,7 @@ class Shape:
             self._items, self._groups = (Run(members_of(b"")),), 0
         nodes = list(walk(self._items))
         self._has_references = any(isinstance(node, BackReference) for node in nodes)
+        self._has_loops = any(isinstance(node, Loop) for node in nodes)
         self._spans_lines = any(isinstance(node, Run) and node.members[ord("\n")] == ord("1") for node in nodes)
         # LLVM joins the pieces as text, so the brace of `{{a{}}1` begins a count.
         self._joins_text = any(piece.endswith(b"{") for piece in pieces)
@@ -145,6 +149,8 @@ class Shape:
         if not self._has_references:
             end = ends.bit_length() - 1
             marks = window.groups(self._items, start, end) if self._groups else {}
+        elif window.budget.has_executable and (self._has_loops or ends.bit_length() - start > _SAFE_RECURSION):
+            raise OnlyTheExecutable("LLVM's matcher of back-references may overflow its stack on this pattern")
         elif match := longest_match(window, exact, self._items, start, ends, self._old):
             end, marks = match
         else:

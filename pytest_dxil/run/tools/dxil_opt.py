@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from pytest_dxil.command import Command, Outcome, Tool
-from pytest_dxil.llvm.fixture import Llvm
+from pytest_dxil.llvm.fixture import Closer, Llvm
 from pytest_dxil.llvm.locate import LIBRARY_VARIABLE, find_library
 from pytest_dxil.llvm.opt_command import run_opt
 from pytest_dxil.llvm.passes import PASSES_VARIABLE, Analysis, Pass, Registry, to_variable
@@ -26,8 +26,8 @@ class LlvmTools:
             raise Declined("it is not this environment's own dxil-opt")
         return self._serve
 
-    def fixture(self) -> Llvm:
-        return Llvm(self._runner, find_library(self._library), Registry(self._passes()))
+    def fixture(self, close_later: Closer) -> Llvm:
+        return Llvm(self._runner, find_library(self._library), Registry(self._passes()), close_later)
 
     def environment(self) -> dict[str, str]:
         """Return the variables that give a spawned `dxil-opt` this run's library and passes."""

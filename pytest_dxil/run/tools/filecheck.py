@@ -5,15 +5,15 @@ from __future__ import annotations
 import functools
 import os
 import re
-import subprocess
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from pytest_dxil import filecheck
+from pytest_dxil import filecheck, files
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.versions import FOLLOWED, NEWEST, OLDEST, OnlyTheExecutable, require_not_later
 from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.process.program import run_program
 from pytest_dxil.run.tools.identity import Declined, holds
 
 # From FileCheck's `main`, so they are in the executable even where the rest is in a shared library.
@@ -41,12 +41,8 @@ class Identity(NamedTuple):
 def identify(command: Command) -> Identity:
     """Raises Declined unless the command's executable is a FileCheck as LLVM or DXC builds it."""
     assert command.executable
-    try:
-        status = os.stat(command.executable)
-    except OSError as error:
-        raise Declined(f"it cannot be read: {error.strerror}") from None
     loader = tuple(map(command.env.get, _LOADER_VARIABLES))
-    identity = _identify(command.executable, (status.st_ino, status.st_ctime_ns, status.st_mtime_ns), loader)
+    identity = _identify(command.executable, files.stamp(command.executable), loader)
     if isinstance(identity, str):
         raise Declined(identity)
     return identity
@@ -60,9 +56,8 @@ def _identify(executable: str, stamp: object, loader: tuple[str | None, ...]) ->
     env = {name: value for name, value in os.environ.items() if name not in ("FILECHECK_OPTS", *_LOADER_VARIABLES)}
     env |= {name: value for name, value in zip(_LOADER_VARIABLES, loader, strict=True) if value}
 
-    def ask(*arguments: str) -> subprocess.CompletedProcess[bytes]:
-        argv = [executable, *arguments]
-        return subprocess.run(argv, input=_PROBE_INPUT, capture_output=True, timeout=_PROBE_SECONDS, env=env)
+    def ask(*arguments: str) -> Outcome:
+        return run_program([executable, *arguments], env=env, stdin=_PROBE_INPUT, seconds=_PROBE_SECONDS)
 
     try:
         answer = ask("--version")
@@ -74,12 +69,12 @@ def _identify(executable: str, stamp: object, loader: tuple[str | None, ...]) ->
             probes = {"PROBE,APART": 0, "PROBE,UNUSED": 2}
         elif b"'--version'" in answer.stderr and holds(executable, _DXC_MARKS):  # DXC took that option out.
             identity = Identity(is_dxc=True, has_defines=holds(executable, _DEFINE_MARKS))
-            probes = {"PROBE": 0}
+            probes = {"PROBE,OLD,UNUSED": 0}
         else:
-            return Identity(unchecked="this FileCheck does not tell its version")
-        if any(ask(_PROBE, f"-check-prefixes={names}").returncode != code for names, code in probes.items()):
+            return "this FileCheck does not tell its version"
+        if any(ask(_PROBE, f"-check-prefixes={names}").exit_code != code for names, code in probes.items()):
             return "this FileCheck was built with defaults of its own"
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except OSError as error:
         return f"it cannot be asked for its version: {error}"
     return identity
 
@@ -90,7 +85,8 @@ def find(command: Command) -> Tool:
     if dialect not in (None, "llvm", "dxc"):
         raise InputError(f"the FileCheck dialect is {dialect!r}, but must be 'llvm' or 'dxc'")
     identity = identify(command) if command.executable else Identity()
-    if identity.unchecked and not dialect:
+    # Only a suite that names DXC's dialect, where the executable is LLVM's, asks for other answers than it gives.
+    if identity.unchecked and dialect != "dxc":
         raise Declined(identity.unchecked)
     if dialect and identity.is_dxc != (dialect == "dxc"):
         identity = Identity(is_dxc=dialect == "dxc")
@@ -123,10 +119,10 @@ class _Port:
         return Outcome(check.exit_code, check.stdout, check.stderr, check=check)
 
     def _check(self, command: Command, stdin: bytes) -> CheckRun:
-        files = None
+        contents = None
         if overlay := command._overlay:
             paths = {arg: os.path.normpath(os.path.join(command.cwd, arg)) for arg in command.argv[1:]}
-            files = {arg: overlay[path] for arg, path in paths.items() if path in overlay}
+            contents = {arg: overlay[path] for arg, path in paths.items() if path in overlay}
         return _driver()(
             command.argv[1:],
             stdin,
@@ -136,7 +132,7 @@ class _Port:
             version=self._identity.version,
             program=command.argv[0],
             deadline=command.deadline,
-            files=files,
+            files=contents,
             has_executable=bool(command.executable),
         )
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
+import tempfile
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +18,8 @@ from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.filecheck import driver
-from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.limits import LIBRARY_CALL_SECONDS, LimitExceeded
+from pytest_dxil.process.program import run_program
 from pytest_dxil.run.suite.harness.lines import (
     MAX_LINE_BYTES,
     SourceLine,
@@ -23,6 +27,7 @@ from pytest_dxil.run.suite.harness.lines import (
     read_run_lines,
     refuse_hidden_run_lines,
 )
+from pytest_dxil.system.exit_codes import ending_of
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 _FROM_STDERR = "-input-file=stderr"
@@ -230,10 +235,33 @@ class _Run:
 
     def _call(self, job: Callable[[Library, Request], Reply], step: Step, arguments: str, before: Step | None) -> str:
         request = Request(self._path, arguments, before.stdout if before else None, self._files)
+        tools = self._session.choice.tools
+        dxa = shutil.which("dxa", path=tools) if tools and job is harness.reflect else None
+        job = harness.reflected_container if dxa else job
         reply = self._session.run(job, request, deadline=self._test.deadline, cwd=self._cwd)
+        if dxa and not reply.exit_code:
+            reply = self._dump_reflection(dxa, reply.stdout)
         step.exit_code, step.stdout, step.stderr = reply.exit_code, reply.stdout, reply.stderr
         self._files.update(reply.files)
         return reply.lacking
+
+    def _dump_reflection(self, dxa: str, container: bytes) -> Reply:
+        """DXC's printer is not in its library. The build's `dxa` has it, with whatever the user has changed in it."""
+        deadline = self._test.deadline
+        seconds = LIBRARY_CALL_SECONDS if deadline is None else deadline - time.monotonic()
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "shader").write_bytes(container)
+            try:
+                done = run_program(
+                    [dxa, "-dumpreflection", "shader"], env=self._session.env, cwd=folder, seconds=seconds
+                )
+            except TimeoutError:
+                raise
+            except OSError as error:
+                raise InputError(f"cannot be started: {error.strerror}", dxa) from None
+        if done.exit_code:
+            raise InputError(f"{dxa} {ending_of(done.exit_code)}: {os.fsdecode(done.stderr + done.stdout).strip()}")
+        return Reply(stdout=done.stdout)
 
 
 def _cut_note(source: SourceLine) -> str:
