@@ -13,6 +13,7 @@ from typing import Any
 FEATURES = (
     "compare",
     "coverage",
+    "lint",
     "mutate",
 )
 """In the order in which they see a transcript."""

@@ -54,7 +54,6 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
     "features.extract": lambda config: config.getini("dxc_extract_paths"),
     "features.regions": lambda config: config.getini("dxil_generated_files"),
-    "features.lint": lambda config: config.option.lit_lint,
     "features.bisect": lambda config: config.option.lit_bisect,
     "features.debug": lambda config: config.option.lit_debug or config.option.lit_debugger,
     "features.variables": lambda config: _obeys_variables(config),
@@ -97,7 +96,6 @@ def declare(parser: pytest.Parser) -> None:
     add("--lit-review", action="store_true", help="as --lit-update, then ask about each edit that is a judgement")
     add("--lit-accept", action="append", default=[], metavar="ID", help="as --lit-update, and write this judgement")
     add("--lit-regenerate", action="store_true", help="as --lit-update, and write generated checks afresh if they pass")
-    add("--lit-lint", action="store_true", help="report tests that pass but check less than they seem to")
     add("--lit-bisect", action="store_true", help="name the compiler's pass that is behind each failure")
     add("--lit-debug", action="store_true", help="run each failed command again under gdb or lldb")
     add("--lit-debugger", metavar="PROGRAM", help="as --lit-debug, with this gdb or lldb")
@@ -120,8 +118,6 @@ def declare(parser: pytest.Parser) -> None:
     ini("lit_features", "with no lit config: features for REQUIRES and the like", type="args")
     ini("lit_filecheck_dialect", "with no lit config: llvm or dxc")
     ini("lit_gtest_batch_size", "the most GoogleTest cases that one process runs", default="512")
-    ini("lit_lint_ignore", "a rule of --lit-lint on each line, then the files to silence it in", type="linelist")
-    ini("lit_lint_features", "features that --lit-lint should take as defined", type="args")
     ini("hlsl_filecheck_paths", "folders of tests for DXC's HLSLFileCheck harness", type="paths")
     ini("dxc_library", "as --dxc-library")
     ini("dxc_source", "as --dxc-source")

@@ -13,6 +13,11 @@ import os
 config.environment["PATH"] = {str(SCRIPTS)!r} + os.pathsep + config.environment["PATH"]
 config.substitutions += [("%verify", "FileCheck %s --check-prefix=SUBSTITUTED"), ("%os", "linux")]
 config.available_features.add("here")
+import platform, sys
+config.available_features.add(platform.system())
+config.environment["FLAGS"] = "-x"
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "Inputs"))
+import toolchain
 def offer(name):
     config.available_features.add(name)
 if os.name == "windows":
@@ -160,6 +165,27 @@ CASES = {
     **{f"{name}.test": text for name, text in SCRIPTS_BY_NAME.items()},
     **{f"line-{index}.test": f"{GOOD}{line}\n" for index, line in enumerate(BESIDE_A_GOOD_CHECK.splitlines())},
     "Inputs/checks.txt": "CHECK: a\nCHECK-NXT: b <misspelt-directive>\nOTHER: c\n",
+    "Inputs/toolchain.py": "def on_windows(config):\n    config.available_features.add('from-a-helper')\n",
+    "other-systems.test": "; REQUIRES: Windows || Darwin || from-a-helper\n; RUN: true\n",
+    "no-such-system.test": "; REQUIRES: Windoze <unknown-feature>\n; RUN: true\n",
+    "quoted-prefixes.test": (
+        "; RUN: echo a b c | FileCheck %s --check-prefixes='ONE','TWO' \"--check-prefix\" THREE\n"
+        "; ONE: a\n; TWO: b\n; THREE: c\n; FOUR: d <unselected-prefix>\n"
+    ),
+    "filecheck-in-a-word.test": "; RUN: sh -c 'echo a | FileCheck %s'\n; CHECK: a\n",
+    "remarks.test": f"{GOOD}; CRITICAL: Must use %[[ARG]] (an argument).\n; LATER: nm %t\n;DEBUG_VALUE: f:x <- $dl\n",
+    "variables.test": (
+        '; RUN: export word=bad\n; RUN: echo $word <shell-variable>\n; RUN: echo "a ${FLAGS}" <shell-variable>\n'
+        "; RUN: env PATH=%t:$PATH true <shell-variable>\n; RUN: echo $UNSET <shell-variable>\n"
+        '; RUN: echo \'$FLAGS\' \\$FLAGS "$SYMBOL" $v0 a$B $ORIGIN -D$GLOBAL=1\n; RUN: sh -c "echo $FLAGS"\n'
+    ),
+    "bash/variables.test": "; RUN: echo $FLAGS\n",
+    "bash/lit.local.cfg": "config.test_format = type(config.test_format)(True, force_execute_external=True)",
+    "unverified.test": "; RUN: true -verify-each\nf(); // expected-error@+1 2 {{no}} <unverified-diagnostic>\n",
+    "verified-otherwise.test": "; RUN: true -verify=c,cxx\n// expected-note {{no}} <unverified-diagnostic>\n",
+    "verified.test": "; RUN: true -verify=c,expected\n// expected-note {{no}}\n",
+    "verified-by-mlir.test": "; RUN: true --verify-diagnostics\n// expected-remark @below {{no}}\n",
+    "quotes-a-diagnostic.test": f"{GOOD}; FIXME: expected-error {{{{no}}}}\n; c-expected-error {{{{no}}}}\n",
     "Inputs/wrapper.sh": "# RUN: true\n",
     "forgotten.c": "int x;\n// RUN: false <uncollected-file>\n",
     "silenced.c": "// RUN: false\n// lit-lint: ignore=uncollected-file\n",

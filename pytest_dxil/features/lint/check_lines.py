@@ -19,7 +19,8 @@ from pytest_dxil.features.lint.findings import Finding, Rule
 from pytest_dxil.features.lint.selection import Selection
 
 _REMARKS = re.compile(
-    r"COM|COMMENTS?|[LR]HS|GENERATED_CODE|NOTES?|NB|BUG|HACK|TBD|TESTS?|INFO|WARNING|IMPORTANT|CAUTION|SPDX.*|UTC_ARGS|PR\d*|URL|OK|EG|IE|PS|Q|A|TL|REF"
+    r"COM|COMMENTS?|[LR]HS|GENERATED_CODE|NOTES?|NB|BUG|HACK|TBD|TESTS?|INFO|WARNING|IMPORTANT|CAUTION"
+    r"|SPDX.*|UTC_ARGS|DEBUG_(?:VALUE|LABEL)|PR\d*|URL|OK|EG|IE|PS|Q|A|TL|REF"
 )
 _PREFIX_LIKE = re.compile(r"[A-Z][A-Z0-9]+(?:[-_][A-Za-z0-9]+)*|CHECK[\w-]*")
 _SUFFIX_SYNONYMS = {"NEXT-LINE": "NEXT", "NEXTLINE": "NEXT", "NO": "NOT", "DAGS": "DAG"}
@@ -75,12 +76,13 @@ def _unselected(path: str, by_prefix: dict[str, list[Comment]], selection: Selec
     for prefix, comments in by_prefix.items():
         is_certain = "CHECK" in prefix or any(comment.head != prefix for comment in comments)
         is_pattern = _is_pattern if len(prefix) > 2 else is_surely_pattern  # `S1:` may label a step of an example.
+        has_pattern = any(comment.alone and is_pattern(comment.rest[1:]) for comment in comments)
         lines = f"{len(comments)} lines are" if comments[1:] else "this line is"
         if not selection.prefixes:
             if is_certain:
                 message = f"no RUN line runs FileCheck on this file, so {lines} never checked with {prefix}"
                 yield Finding(path, comments[0].line, Rule.NO_FILECHECK, message, prefix)
-        elif is_certain or (not selection.is_input and any(c.alone and is_pattern(c.rest[1:]) for c in comments)):
+        elif is_certain or (has_pattern and not selection.is_input and not any(map(_is_remark, comments))):
             message = f"no RUN line selects {prefix}, so {lines} never checked"
             yield Finding(path, comments[0].line, Rule.UNSELECTED_PREFIX, message, prefix)
 
@@ -96,6 +98,11 @@ def _looks_like_directive(comment: Comment) -> bool:
         )
         and not re.search("filecheck|check-prefix|%s", comment.rest, re.IGNORECASE)  # A RUN line that is switched off.
     )
+
+
+def _is_remark(comment: Comment) -> bool:
+    """Return whether it is a whole sentence, or a command that was switched off. No pattern is either."""
+    return bool(re.search(r"\w+ [a-z]+ .*[a-z)]\.$|%t\b", comment.rest))
 
 
 def _is_pattern(text: str) -> bool:

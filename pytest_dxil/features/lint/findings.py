@@ -30,6 +30,8 @@ class Rule(str, enum.Enum):
     UNDEFINED_VARIABLE = "undefined-variable"
     AMBIGUOUS_PREFIX = "ambiguous-prefix"
     XFAIL_MISSING_TOOL = "xfail-missing-tool"
+    SHELL_VARIABLE = "shell-variable"
+    UNVERIFIED_DIAGNOSTIC = "unverified-diagnostic"
     UNKNOWN_FEATURE = "unknown-feature"
     UNCOLLECTED_FILE = "uncollected-file"
     WRONG_OPCODE = "wrong-opcode"

@@ -10,6 +10,7 @@ from pytest_dxil.checks.render import LIT_KEYWORDS
 from pytest_dxil.features.lint.comments import Comment, is_one_slip_from, is_prose, is_switched_off
 from pytest_dxil.features.lint.findings import Finding, Rule
 from pytest_dxil.features.lint.selection import Selection
+from pytest_dxil.run.shell.syntax import ScriptLine
 from pytest_dxil.run.suite.run_lines import Outline, first_commented_run_line
 from pytest_dxil.transcript import Transcript, Verdict
 
@@ -20,6 +21,13 @@ _KEYWORD = re.compile("|".join(f"{keyword}:" for keyword in LIT_KEYWORDS))
 _NOT_FOUND = re.compile(
     r"([^\s:]{1,300}): (?:command )?not found$|unable to find `(.+)' in PATH|^\S*env: (\S+): No such file", re.MULTILINE
 )
+_SHELL_VARIABLE = re.compile(
+    r"""'[^']*'|\\.|"(?P<quoted>(?:[^"\\]|\\.)*)"|(?<![\w$])(?<!-D)\$\{?(?P<name>[A-Za-z_]\w*|\?)"""
+)
+_OWN_SHELL = re.compile(r"\b(?:ba|z|da)?sh\s+-\w*c\b")
+_OF_THE_LOADER = ("ORIGIN", "LIB", "PLATFORM")
+_EXPECTED = re.compile(r"\bexpected-(?:error|warning|note|remark)(?:-re)?\s*(?:@\S+\s*)?[-+\d\s]{0,20}\{\{")
+_VERIFY = re.compile(r"""[\s"'=,]--?verify(?:-diagnostics\S*|=(?P<prefixes>\S*))?(?![\w-])""")
 _OPENING_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:#.*)?\n)*")
 _NEVER_TESTS = (
     "~",
@@ -77,6 +85,41 @@ def find_missing_tool(transcript: Transcript, outline: Outline) -> Iterator[Find
         line = next((line for line, keyword, _ in outline.conditions if keyword == "XFAIL"), last.line)
         message = f"the test fails as expected only because {tool} is not found, on line {last.line}"
         yield Finding(transcript.path, line, Rule.XFAIL_MISSING_TOOL, message)
+
+
+def find_shell_variables(path: str, commands: Sequence[ScriptLine], environment: Collection[str]) -> Iterator[Finding]:
+    """lit's shell expands none. Symbols have a `$` too, so a name must be set somewhere, or be bare and in capitals."""
+    known = {"?", "PWD", *environment}
+    for command in commands:
+        known.update(re.findall(r"\b(?:export|env)\s+([A-Za-z_]\w*)=", command.text))
+        names = []
+        for found in () if _OWN_SHELL.search(command.text) else _SHELL_VARIABLE.finditer(command.text):
+            if (name := found["name"]) and (name in known or (name.isupper() and name.isalpha() and len(name) > 2)):
+                names.append(name)
+            names += known.intersection(re.findall(r"(?<!\\)\$\{?(\w+)", found["quoted"] or ""))
+        if name := next((name for name in names if name not in _OF_THE_LOADER), None):
+            message = f"lit's shell has no variables, so ${name} is plain text; use a substitution"
+            yield Finding(path, command.number or 1, Rule.SHELL_VARIABLE, message)
+
+
+def find_unverified(path: str, text: str, commands: Sequence[ScriptLine]) -> Iterator[Finding]:
+    """Only Clang's `-verify` and MLIR's `-verify-diagnostics` read an `expected-error` and its kin."""
+    flags = [found for command in commands for found in _VERIFY.finditer(command.text)]
+    if "expected-" not in text or any("expected" in (found["prefixes"] or "expected") for found in flags):
+        return
+    numbered = enumerate(text.split("\n"), 1)
+    lines = [
+        number for number, line in numbered if (found := _EXPECTED.search(line)) and _is_own(line[: found.start()])
+    ]
+    if lines and commands:
+        these = f"{len(lines)} expected diagnostics are" if lines[1:] else "this expected diagnostic is"
+        cause = "no -verify has the prefix expected" if flags else "no RUN line verifies diagnostics"
+        yield Finding(path, lines[0], Rule.UNVERIFIED_DIAGNOSTIC, f"{cause}, so {these} never checked")
+
+
+def _is_own(before: str) -> bool:
+    """Return whether what follows this text is a comment of its own, and no part of a directive or a remark."""
+    return not (before.endswith("-") or re.search(r"[A-Z]{3}[\w-]*:|FIXME|TODO", before))
 
 
 def find_uncollected(path: str, suffixes: Collection[str]) -> Finding | None:

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pytest_dxil.run.shell.syntax import ScriptLine
+from pytest_dxil.errors import InputError
+from pytest_dxil.filecheck.options import Options, prefixes_named_in, read_options
+from pytest_dxil.run.shell.syntax import ScriptLine, parse_as_lit
 
-_QUOTED = r"""'[^']*'|"[^"]*\""""
-_FILECHECK = re.compile(
-    rf"""filecheck[\w-]{{0,40}}(?:\.exe|\.py)?["']?(?=\s|$)(?P<arguments>(?:[^|;&'"]|{_QUOTED}|&(?!&))*)""",
-    re.IGNORECASE,
-)
-_PREFIXES = re.compile(r"""check-prefix(?:es)?(?:=|\s+)["']?([^\s"'|;&]+)""")
-_INPUT = re.compile(rf"""(?:[<>]|-input-file[= ])\s*(?:{_QUOTED}|\S+)""")
-_WORD = re.compile(rf"{_QUOTED}|\S+")
+_FILECHECK = re.compile(r"filecheck[\w-]{0,40}(?:\.exe|\.py)?(?=\s|$)", re.IGNORECASE)
 _VARIABLE = re.compile(r"[%$`].*")
 # A script of the suite's own may call FileCheck out of our sight.
 _WRAPPER = re.compile(
@@ -38,6 +34,11 @@ class Selection:
     is_input: bool = False
     """FileCheck also reads the test as its input, so a line such as `SIZE: 4` may be data."""
 
+    @property
+    def may_select_any(self) -> bool:
+        """The test is given to a script, or to a command that we cannot read."""
+        return "" in self.possible
+
     def may_select(self, prefix: str) -> bool:
         return prefix in self.prefixes or prefix in self.named or prefix.startswith(tuple(self.possible))
 
@@ -46,39 +47,47 @@ def read_selection(path: str, text: str, commands: Sequence[ScriptLine], written
     """`written` has the script before substitutions, and `text` the whole file."""
     selection = Selection()
     for command in commands:
-        calls = [call["arguments"] for call in _FILECHECK.finditer(command.text)]
-        for arguments in calls:
-            selection.is_input |= any(path in source for source in _INPUT.findall(arguments) if source[0] != ">")
-            other = _other_check_file(arguments, path)
+        calls = list(_filechecks(command))
+        for options, sources in filter(None, calls):
+            selection.is_input |= any(path in source for source in sources)
+            other = _other_file(options.check_file, path)
             target = selection.elsewhere.setdefault(other, {}) if other else selection.prefixes
-            target.update(
-                dict.fromkeys(
-                    name for name in prefixes_named_in([arguments]) or ["CHECK"] if not _VARIABLE.search(name)
-                )
-            )
-        if not calls and _WRAPPER.search(command.text) and path in command.text:
+            target.update(dict.fromkeys(name for name in options.prefixes if not _VARIABLE.search(name)))
+        if None in calls or (not calls and _WRAPPER.search(command.text) and path in command.text):
             selection.possible.add("")
     defined = re.findall(r"DEFINE:\s*(%\{[^}]*\})", text)
-    for name in prefixes_named_in([*written, *(command.text for command in commands)]):
+    for name in prefixes_named_in("\n".join([*written, *(command.text for command in commands)])):
         if (variable := _VARIABLE.search(name)) and not variable[0].startswith((*defined, "%}")):
             selection.possible.add(name[: variable.start()])
-    selection.named = set(prefixes_named_in([text])) - {
-        name for names in selection.elsewhere.values() for name in names
-    }
-    if any("%if" in call["arguments"] for line in written for call in _FILECHECK.finditer(line)):
+    elsewhere = {name for names in selection.elsewhere.values() for name in names}
+    selection.named = set(prefixes_named_in(text)) - elsewhere
+    if any("%if" in rest for line in written for rest in _FILECHECK.split(line)[1:]):
         selection.named.add("CHECK")  # The other branch may name no prefix.
     return selection
 
 
-def prefixes_named_in(texts: Iterable[str]) -> list[str]:
-    values = (value.removesuffix("%}") for text in texts for value in _PREFIXES.findall(text))
-    return [name for value in values for name in value.split(",") if name]
+def _filechecks(command: ScriptLine) -> Iterator[tuple[Options, list[str]] | None]:
+    """Yield the options and the input files of each FileCheck, or None for one whose words are not known."""
+    if "filecheck" not in command.text.lower():
+        return
+    try:
+        chain = parse_as_lit(command, "", sys.platform == "win32")
+    except InputError:
+        yield None
+        return
+    for stage in (stage for _, pipeline in chain for stage in pipeline):
+        words = [str(getattr(word, "pattern", word)).rstrip(")") for word in stage.args]
+        at, found = next(((at, got) for at, word in enumerate(words) if (got := _FILECHECK.search(word))), (0, None))
+        if found and found.end() < len(words[at]):  # It is inside a word, as after `sh -c`.
+            yield None
+        elif found:
+            options = read_options(words[at + 1 :])
+            sources = [str(getattr(target, "pattern", target)) for kind, target in stage.redirects if kind[0] == "<"]
+            yield options, [options.input_file, *sources]
 
 
-def _other_check_file(arguments: str, path: str) -> str | None:
+def _other_file(check_file: str, path: str) -> str | None:
     """A file under `Output` counts as the test itself, since split-file or sed makes it from the test."""
-    for word in _WORD.findall(_INPUT.sub(" ", arguments)):
-        file = os.path.normpath(word.strip("'\""))
-        if os.path.isabs(file) and "Output" not in file.split(os.sep) and os.path.isfile(file):
-            return None if os.path.samefile(file, path) else file
-    return None
+    file = os.path.normpath(check_file)
+    is_source = os.path.isabs(file) and "Output" not in file.split(os.sep) and os.path.isfile(file)
+    return file if is_source and not os.path.samefile(file, path) else None

@@ -1,4 +1,4 @@
-"""The rules for directives that FileCheck reads, and that cannot fail."""
+"""The rules for directives that FileCheck reads, and that cannot fail or cannot be meant."""
 
 from __future__ import annotations
 
@@ -7,12 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_dxil.features.lint.check_runs import passed_checks
 from pytest_dxil.features.lint.findings import Finding, Rule
-from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import Directive
-from pytest_dxil.filecheck.templates import split
-from pytest_dxil.transcript import Step
 
 _ONLY_WILDCARDS = re.compile(rb"(?:\{\{(?:\.\*|\(\.\*\))\}\}|\[\[\$?\w+:\.\*\]\])+")
 _DEFINITION = re.compile(rb"\[\[(\$?\w+):")
@@ -54,23 +50,15 @@ def find_undefined_variables(path: str, directives: Sequence[Directive], script:
         yield from judge(exclusions)
 
 
-def find_path_matches(path: str, steps: Sequence[Step]) -> Iterator[Finding]:
-    """A pattern that has the file's suffix or a slash is meant for the path."""
-    folder, name = os.path.split(os.fsencode(path))
-    stem, suffix = os.path.splitext(name)
-    printed = re.compile(rb"(?:%b)?[^\s\"'`(<\[=]{0,300}%b" % (re.escape(folder), re.escape(name)))
-    for check in passed_checks(steps, lambda _, output: name in output):
-        lines = check.input.split(b"\n")
-        matches = [each for each in check.matches() if each.text and name in lines[each.first_input_line - 1]]
-        directives = list_directives(check.check_text, check.prefixes, dialect=check.dialect) if matches else []
-        patterns = {directive.line: directive.pattern for directive in directives}
-        for match in matches:
-            pattern, line = patterns.get(match.line, b""), lines[match.first_input_line - 1]
-            words = [word for text in split(pattern, False)[::2] for word in text.split()]
-            if not words or b"[[" in pattern or (suffix and suffix in pattern) or re.search(rb"[/\\]", b"".join(words)):
-                continue
-            if not all(word in folder + b"/" + stem for word in words):
-                continue
-            if not all(word in printed.sub(b"\n", line) for word in words):
-                message = f"it matched only the test's own path, on line {match.first_input_line} of the output"
-                yield Finding(check.check_file, match.line, Rule.PATH_MATCH, message)
+def find_wrong_opcodes(
+    path: str, directives: Sequence[Directive], test: bytes, dxc_source: str | None
+) -> Iterator[Finding]:
+    """A test of the validator holds a wrong call on purpose, and may expect to see it quoted."""
+    from pytest_dxil.dxil.calls import CALLEE, Call, distinct_calls, opcode_fault
+
+    written = set(distinct_calls(test))
+    for directive in directives:
+        callees = CALLEE.finditer(directive.pattern) if b"'" in directive.pattern else ()
+        is_quoted = any(Call.of(callee) in written for callee in callees)
+        if not is_quoted and (fault := opcode_fault(directive.pattern, dxc_source)):
+            yield Finding(path, directive.line, Rule.WRONG_OPCODE, fault)

@@ -10,8 +10,8 @@ from typing import NamedTuple, get_args
 
 from pytest_dxil.checks.ir import type_names
 from pytest_dxil.checks.mutants import Kind, Mutant, mutants_of
-from pytest_dxil.features.lint.check_runs import passed_checks
 from pytest_dxil.features.lint.comments import read_source
+from pytest_dxil.features.lint.matches import passed_checks
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.filecheck.replay import Claim, Replay

@@ -5,15 +5,27 @@ from __future__ import annotations
 import ast
 import fnmatch
 import functools
+import os
+import platform
 import re
+import sys
+import sysconfig
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
+import pytest_dxil
 from pytest_dxil.errors import nearest_names
 from pytest_dxil.features.lint.comments import read_source
 from pytest_dxil.features.lint.findings import Finding, Rule
 
 _ALWAYS_KNOWN = ("true", "asserts", "shell")
+_OF_MACHINES = {
+    platform.system(): "Linux Windows Darwin FreeBSD NetBSD OpenBSD DragonFly SunOS AIX Haiku OS/390",
+    platform.machine(): "x86_64 AMD64 i386 i686 aarch64 arm64 ARM64 armv7l ppc64le ppc64 s390x riscv64 loongarch64",
+    sys.platform: "linux win32 cygwin darwin aix freebsd* netbsd* openbsd* sunos* zos",
+    os.name: "posix nt",
+}
+"""What a machine says of itself, and what other machines say."""
 _KEEP_TEXT = ("format", "items", "keys", "values", "lower", "split")
 _TOKEN = re.compile(r"(?:[-+=.\w]|\{\{.+?\}\})+")
 _FEATURE_GLOB = re.compile(r"[-+=.\w]+|(?=.*[a-zA-Z]{3})[-+=.\w*]+")
@@ -32,13 +44,31 @@ def find_unknown_features(
         for name in _TOKEN.findall(text):
             if name in available or "{{" in name:
                 continue
-            globs = {*_ALWAYS_KNOWN, *extra}.union(*map(_features_in, sources))
+            globs = {*_ALWAYS_KNOWN, *extra, *_of_other_machines(available)}.union(
+                *map(_features_in, [*sources, *_imported(len(sys.modules))])
+            )
             if not any(fnmatch.fnmatchcase(name, glob) for glob in globs):
                 near = nearest_names(name, sorted({*available, *(glob for glob in globs if "*" not in glob)}), 0.8)
                 hint = f"; did you mean {near[0]}?" if near else ""
                 yield Finding(
                     path, line, Rule.UNKNOWN_FEATURE, f"{keyword} names {name}, which no config defines{hint}"
                 )
+
+
+@functools.lru_cache(maxsize=1)
+def _imported(module_count: int) -> list[str]:
+    """Return the files of the project's own modules, such as a config's helpers. The count is the cache's key."""
+    installed = (*(sysconfig.get_path(kind) for kind in ("stdlib", "purelib")), pytest_dxil.__path__[0])
+    files = (getattr(module, "__dict__", {}).get("__file__") or "" for module in list(sys.modules.values()))
+    return [file for file in files if file.endswith(".py") and not file.startswith(installed)]
+
+
+def _of_other_machines(available: Collection[str]) -> Iterator[str]:
+    """A config that has made a feature of this machine's name makes one of each other machine's."""
+    for own, others in _OF_MACHINES.items():
+        for spelt in (str, str.lower, str.upper):
+            if spelt(own) in available:
+                yield from spelt(others).split()
 
 
 @functools.cache
