@@ -8,9 +8,19 @@ as_root=()
 # Debian 12 has LLVM 22 in its security suite only, which an installed system lists and a bare debootstrap does not.
 add_security_suite() {
     [[ $(. /etc/os-release && echo "${VERSION_CODENAME:-}") == bookworm ]] || return 0
-    grep -rqs bookworm-security /etc/apt/sources.list /etc/apt/sources.list.d && return 0
-    echo "deb http://deb.debian.org/debian-security bookworm-security main" |
-        "${as_root[@]}" tee /etc/apt/sources.list.d/bookworm-security.list
+    local sources mirror
+    sources=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)')
+    grep -q '^bookworm-security ' <<<"$sources" && return 0
+    # Debian's mirrors keep that suite beside the main one.
+    mirror=$(sed -n 's,^bookworm \(.*/debian\)/$,\1-security,p' <<<"$sources" | sed -n 1p)
+    local list=/etc/apt/sources.list.d/bookworm-security.list
+    if [[ $mirror ]]; then
+        echo "deb $mirror bookworm-security main" | "${as_root[@]}" tee "$list"
+        "${as_root[@]}" apt-get update -qq --error-on=any && return 0
+        "${as_root[@]}" rm "$list"
+    fi
+    echo "LLVM 22 is in Debian 12's suite bookworm-security. Enable that in apt's sources, and run this again." >&2
+    return 1
 }
 
 # Installs those of these Debian packages that are missing.

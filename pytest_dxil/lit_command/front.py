@@ -34,7 +34,6 @@ _REFUSED = {
     "valgrindLeakCheck": ("--vg-leak", "commands that are served in process cannot run under Valgrind"),
     "useValgrind": ("--vg", "commands that are served in process cannot run under Valgrind"),
     "noExecute": ("--no-execute", "--show-tests lists the tests without running them"),
-    "per_test_coverage": ("--per-test-coverage", "only lit itself can do that"),
 }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,24 @@ def pytest_report_header(config: pytest.Config) -> list[str]:
     return [runtime_of(config).dxc.describe(None)]
 
 
+@pytest.hookimpl(optionalhook=True, trylast=True)
+def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None:
+    if any(spec.chdir or not spec.popen for spec in specs):
+        from pytest_dxil.plugin.private.xdist import pass_paths_to_remote_workers
+
+        pass_paths_to_remote_workers(config)
+    elif not config.pluginmanager.has_plugin(options.LIT_COMMAND):
+        paths = [options.argument_path(config, argument) for argument in config.args]
+        if _are_in_a_suite(paths) or options.site_configs(config):
+            from pytest_dxil.plugin.workers import fork_with_suites
+
+            fork_with_suites(config, specs, paths)
+
+
+def _are_in_a_suite(paths: Sequence[Path]) -> bool:
+    return any(map(options.has_lit_config, {folder for path in paths for folder in (path, *path.parents)}))
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     from pytest_dxil.plugin.workers import Controller
@@ -66,7 +84,7 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
     config = session.config
     if not config.pluginmanager.has_plugin("dsession"):
         paths = [options.argument_path(config, argument) for argument in config.args]
-        if any(map(options.has_lit_config, {folder for path in paths for folder in (path, *path.parents)})):
+        if _are_in_a_suite(paths):
             from pytest_dxil.plugin.collect.selection import drop_nested_arguments, redirect_arguments
 
             redirect_arguments(config, paths)
@@ -98,6 +116,11 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
             item = item_for(file_path, parent)
         if item:
             nodes = [node for node in nodes if not isinstance(node, pytest.Module)] + [item]
+    if any(type(node) is pytest.Module for node in nodes) and not parent.session.isinitpath(file_path):
+        from pytest_dxil.plugin.collect.helper_scripts import is_helper_script
+
+        if is_helper_script(file_path, parent):
+            nodes = [node for node in nodes if not isinstance(node, pytest.Module)]
     if config.stash[options.FEATURES]:
         from pytest_dxil.plugin.run.feature import extra_nodes
 

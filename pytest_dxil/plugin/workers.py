@@ -9,16 +9,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import importlib
 import json
 import os
 import threading
 import time
 from collections import Counter
 from collections.abc import Generator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import options
 from pytest_dxil.plugin.private.xdist import (
     ControllerLink,
@@ -26,11 +29,13 @@ from pytest_dxil.plugin.private.xdist import (
     deal_no_crashed_test_again,
     exit_code_of,
     finish_a_dead_workers_copy,
+    fork_workers,
 )
 from pytest_dxil.plugin.report.summary import Summary, stored_durations
 from pytest_dxil.plugin.run.cargo import cargo_of
-from pytest_dxil.plugin.run.listeners import Listeners
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
+from pytest_dxil.plugin.run.runtime import INHERITED_SUITES, runtime_of
+from pytest_dxil.process.launcher import why_no_forks
 from pytest_dxil.system.exit_codes import ending_of
 
 if TYPE_CHECKING:
@@ -41,10 +46,38 @@ _BATCH_SECONDS = 0.1
 _SHORT_QUEUE = 3
 """With fewer tests waiting, the controller must hear at once, or the worker would run dry."""
 _KEYWORDS = {"lit": 1}
-
+_PLAIN_SPEC = {"_spec", "env", "execmodel", "id", "popen"}
 
 GIVEN_ORDER = pytest.StashKey[dict[str, float]]()
 """Set by a plugin of ours that has put the items in the order that the user asked for: their likely seconds."""
+
+
+def fork_with_suites(config: pytest.Config, specs: Sequence[Any], paths: Sequence[Path]) -> None:
+    """Load the suites of `paths` once and fork the workers, as lit does. Workers that start anew load them in turns."""
+    manager, runtime = config.pluginmanager, runtime_of(config)
+    callers = {caller for plugin in manager.get_plugins() for caller in manager.get_hookcallers(plugin) or ()}
+    hooks = (each for caller in callers for each in caller.get_hookimpls())
+    if (
+        why_no_forks()
+        or any(vars(spec).keys() - _PLAIN_SPEC or not spec.popen or spec.env for spec in specs)
+        # Other people's code expects a fresh process, and may prepare what a config reads.
+        or any(name.endswith("conftest.py") for name, _ in manager.list_name_plugin())
+        or any(is_foreign(config, each) and each.function.__module__ != "_pytest.junitxml" for each in hooks)
+        # Loading would start a compiler, or the watch would reuse what is loaded.
+        or runtime.tools.dxc_library
+        or options.is_watched(config)
+    ):
+        return
+    suites = runtime.new_suites()
+    for path in paths:
+        with contextlib.suppress(InputError):  # It is remembered, and an item will tell it.
+            suites.locate(str(path))
+    for name in ("plugin.collect.directories", "run.suite.runner"):
+        importlib.import_module(f"pytest_dxil.{name}")
+    INHERITED_SUITES[:] = [suites]
+    gc.freeze()  # Or each fork's collector would copy the pages that it walks.
+    fork_workers(config, len(specs))
+    INHERITED_SUITES.clear()
 
 
 def _passed(record: list[Any], **extra: Any) -> pytest.TestReport:
@@ -64,7 +97,8 @@ class Worker:
         settings = config.workerinput.get("lit_link")  # type: ignore[attr-defined]
         if not (link and settings):
             return None
-        link.send(ControllerLink.EVENT, header=header)
+        loaded = vars(runtime_of(config)).get("suites")
+        link.send(ControllerLink.EVENT, header=header, faults=[str(each) for each in loaded.faults] if loaded else [])
         return cls(config, link, **settings)
 
     def __init__(self, config: pytest.Config, link: WorkerLink, journal: str, all_phases: bool) -> None:
@@ -136,6 +170,7 @@ class Controller:
         self._config = config
         self._received: Counter[Any] = Counter()
         """For each worker, how many bytes of its journal it has sent."""
+        self._faults: list[str] = []
         self._accounts = Accounts(config)
         config.pluginmanager.register(self._accounts)
         Summary.of(config)
@@ -159,7 +194,8 @@ class Controller:
         all_phases = Listeners(self._config, self._config.hook).all_phases
         node.workerinput["lit_link"] = {"journal": journal.name if journal else "", "all_phases": all_phases}
 
-        def on_message(header: Sequence[str] = (), passes: bytes = b"") -> None:
+        def on_message(header: Sequence[str] = (), passes: bytes = b"", faults: Sequence[str] = ()) -> None:
+            self._faults += [f"in {node.gateway.id}, a config did not load: {fault}" for fault in faults]
             self._replay(node, link, passes) if passes else self._begin(header)
 
         def on_end() -> None:
@@ -169,6 +205,12 @@ class Controller:
 
         link.listen(on_message, on_end)
         link.outlast_its_death()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """A config that raises in only some workers would be hidden behind xdist's list of the tests that they lack."""
+        if self._faults and str(report.longrepr).startswith("Different tests were collected"):
+            report.longrepr = "\n".join([*self._faults, "So the workers found different tests, and none was run."])
 
     @pytest.hookimpl(wrapper=True, optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Generator[None, Any, Any]:

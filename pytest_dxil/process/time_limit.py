@@ -45,13 +45,13 @@ def time_limit(deadline: Callable[[], float], end_processes: Callable[[], None] 
         yield
         return
     _start_watching()
-    limit = _Limit(deadline, end_processes)
+    limit, outer = _Limit(deadline, end_processes), list(_current)
     try:
         try:
             _current[:] = [limit]
             yield
         finally:
-            _current.clear()
+            _current[:] = outer
     except BaseException as error:
         if not limit.expired or isinstance(error, KeyboardInterrupt):
             raise

@@ -27,7 +27,7 @@ def run(tmp_path):
     return run_in_suite
 
 
-@pytest.mark.parametrize("flag", ["--vg", "--vg-leak", "--vg-arg=x", "--no-execute", "--per-test-coverage"])
+@pytest.mark.parametrize("flag", ["--vg", "--vg-leak", "--vg-arg=x", "--no-execute"])
 def test_a_flag_that_cannot_be_honoured_is_refused_by_name(run, flag):
     done = run({"a.test": PASSES}, LIT_OPTS=flag)
     assert (done.returncode, done.stdout) == (2, "")

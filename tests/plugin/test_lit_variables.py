@@ -32,9 +32,9 @@ def test_the_verdicts_are_those_of_lit(tmp_path, monkeypatch, variables):
 
 
 def test_the_summary_says_what_was_obeyed_and_what_was_not(tmp_path):
-    run = run_pytest(write(tmp_path, FILES), "-q", LIT_OPTS="-sv --filter good -Dx=1")
+    run = run_pytest(write(tmp_path, FILES), "-q", LIT_OPTS="-sv --filter good -j 4")
     assert "obeyed, as by lit: LIT_FILTER\n" in run.output.replace("\r", "")
-    assert "LIT_OPTS: pytest ignores -sv -Dx=1" in run.output
+    assert "LIT_OPTS: pytest ignores -sv -j 4" in run.output
     assert "1 passed, 3 deselected" in run.output
 
 
@@ -43,7 +43,10 @@ def test_a_filter_keeps_a_broken_config_and_python_tests(tmp_path):
     assert "1 failed, 2 passed, 1 deselected" in run_pytest(write(tmp_path, files), LIT_FILTER="good").output
 
 
-@pytest.mark.parametrize(("name", "value"), [("LIT_FILTER", "("), ("LIT_OPTS", "'"), ("LIT_OPTS", "--xfail")])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("LIT_FILTER", "("), *(("LIT_OPTS", value) for value in ("'", "--xfail", "-v -Dx=1", "--timeout=5", "--vg"))],
+)
 def test_a_bad_value_is_a_usage_error(tmp_path, name, value):
     run = run_pytest(write(tmp_path, FILES), **{name: value})
     assert (run.exit_code, run.output[: len(name) + 8]) == (4, f"ERROR: {name}:")

@@ -155,7 +155,7 @@ def test_a_run_with_no_run_lines_loads_and_collects_nothing(tmp_path):
         def test_it():
             loaded = {name for name in sys.modules if name.partition(".")[0] in ("pytest_dxil", "lit", "filecheck")}
             names = {name.rpartition(".")[2] for name in loaded}
-            listed = {"features", *sys.modules["pytest_dxil.features"].FEATURES}
+            listed = {"collect", "helper_scripts", "features", *sys.modules["pytest_dxil.features"].FEATURES}
             assert names == {"pytest_dxil", "plugin", "options", "hookspecs", "fixtures", "private", *listed}
     """
     write(tmp_path, {"test_a.py": module, "shader.hlsl": "void main() {}", "empty.ll": ""})

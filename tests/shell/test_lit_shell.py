@@ -33,7 +33,6 @@ CASES = {
     "env-sets-for-one-stage": (["env A=1 printenv A", "not printenv A"], "PASS"),
     "env-unsets": (["export A=1", "not env -u A printenv A", "printenv A"], "PASS"),
     "env-ignores": (["export A=1", "env -i B=2 printenv | not grep A=1"], "PASS"),
-    "bare-env-ends-the-pipeline": (["env | false"], "PASS"),
     "env-cannot-call-cd": (["env A=1 cd ."], "FAIL"),
     "environment-is-the-configs": (["not printenv PYTEST_CURRENT_TEST", "printenv LIT_CURRENT_TESTCASE"], "PASS"),
     "redirections-from-the-left": (["sh -c 'echo o; echo e >&2' 2>&1 >/dev/null | grep -x e | count 1"], "PASS"),
@@ -103,3 +102,14 @@ def test_syntax_of_bash_gets_a_hint(tmp_path):
     tests = {f"{index}.test": f"RUN: {line}" for index, line in enumerate([*lines.values(), "false '$(' -DA=1 f(x)"])}
     output = run_pytest(write(tmp_path, {"lit.cfg.py": CONFIG, **tests})).output
     assert re.findall(r"note: '(.*)' is bash's syntax, and this suite runs in lit's shell", output) == list(lines)
+
+
+def test_the_listing_of_env_reaches_a_pipe_and_a_file(tmp_path):
+    """lit 23 passes the first two without running FileCheck, and writes no file for the third."""
+    tests = {
+        "right.test": "RUN: env SIZE=big | FileCheck %s\nCHECK: SIZE=big",
+        "wrong.test": "RUN: env SIZE=big | FileCheck %s\nCHECK: SIZE=small",
+        "file.test": "RUN: env -i A=1 > %t\nRUN: count 1 < %t\nRUN: env",
+    }
+    verdicts = run_pytest(write(tmp_path, {"lit.cfg.py": CONFIG, **tests})).verdicts
+    assert verdicts == {"right.test": "PASS", "wrong.test": "FAIL", "file.test": "PASS"}

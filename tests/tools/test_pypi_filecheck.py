@@ -1,10 +1,13 @@
 import gc
+import os
 import shutil
+import subprocess
 import sys
 import time
+from unittest import mock
 
 import pytest
-from references import program
+from references import CACHE, program
 
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.run.tools import pypi_filecheck
@@ -86,3 +89,42 @@ def test_another_filecheck_is_not_served(bench, tmp_path):
     assert pypi_filecheck.find(filecheck(bench, "", executable="/bin/true")) is None
     assert pypi_filecheck.find(filecheck(bench, "", executable=None)) is None
     assert pypi_filecheck.find(filecheck(bench, "", env={"PYTHONPATH": str(tmp_path)})) is None
+
+
+OLD_CASES = {
+    **{
+        name: CASES[name][:3] for name in ("passes", "fails", "excluded", "crlf", "no-checks", "empty-input", "version")
+    },
+    "empty-next": ("CHECK: a\nCHECK-NEXT:\nCHECK-NEXT: b", b"a\n\nb\n", []),
+    "dump": ("P2: b", b"a\n", ["--check-prefix=P2", "--dump-input=fail"]),
+    "implicit-not": ("CHECK: a", b"b\na\n", ["--implicit-check-not=b"]),
+}
+
+
+@pytest.fixture
+def old_release(monkeypatch):
+    """Makes 0.0.22 the installed package, and gives what a command's environment needs for the same."""
+    folder = CACHE / "filecheck0"
+    assert (folder / "filecheck").is_dir(), f"{folder} is missing: .ci/setup-and-test installs it"
+    installed = sys.path.index(os.path.dirname(os.__file__)) + 1
+    monkeypatch.setattr(sys, "path", [*sys.path[:installed], str(folder), *sys.path[installed:]])
+    monkeypatch.setattr(pypi_filecheck, "_package", pypi_filecheck._package.__wrapped__)
+    with mock.patch.dict(sys.modules):
+        for name in [name for name in sys.modules if name.partition(".")[0] == "filecheck"]:
+            del sys.modules[name]
+        yield {"PYTHONPATH": str(folder)}
+
+
+@pytest.mark.parametrize(("checks", "text", "options"), OLD_CASES.values(), ids=OLD_CASES)
+def test_an_old_release_does_what_its_executable_does(bench, old_release, checks, text, options):
+    command = filecheck(bench, checks, *options)
+    outcome = pypi_filecheck.find(command)(command, text)
+    argv = [sys.executable, "-c", "from filecheck.filecheck import main; main()", *command.argv[1:]]
+    real = subprocess.run(argv, input=text, capture_output=True, cwd=command.cwd, env=old_release)
+    assert (outcome.exit_code, outcome.stdout, outcome.stderr) == (real.returncode, real.stdout, real.stderr)
+
+
+@pytest.mark.parametrize(("text", "option"), [(b"a\n", "--no-such-option"), (b"\xff", "--match-full-lines")])
+def test_an_old_release_leaves_usage_and_tracebacks_to_its_executable(bench, old_release, text, option):
+    command = filecheck(bench, "CHECK: a", option)
+    assert pypi_filecheck.find(command)(command, text) is None

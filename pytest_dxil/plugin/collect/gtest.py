@@ -86,11 +86,13 @@ class Binary(pytest.File):
         cases = [case for case in self._cases if case in sharing and self._manners.writes_json]
         given = getattr(config, "workerinput", {})
         workers = given.get("workercount", 1)
+        is_whole = not runtime.suites.settings.gtest_sharding
+        size = max(len(cases), 1) if is_whole else _batch_size(config)
         if workers == 1 or given.get("lit_dist") == "each":
-            return Batches(self.key, cases, _batch_size(config), 1, None)
+            return Batches(self.key, cases, size, 1, None)
         # No worker knows which cases it will be dealt, and a result holds only for workers like the one that got it.
         are_alike = _are_alike_and_local(config.getoption("tx"))
-        return Batches(self.key, cases if are_alike else [], _batch_size(config), workers, runtime.shared_folder)
+        return Batches(self.key, cases if are_alike else [], size, 1 if is_whole else workers, runtime.shared_folder)
 
 
 class CaseItem(LitItem):

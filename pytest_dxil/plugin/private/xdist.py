@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import os
 import subprocess
 from collections.abc import Callable
 from typing import Any
@@ -45,6 +46,25 @@ def fork_workers(config: pytest.Config, count: int) -> None:
 
     execnet.create_io = create_forked_io
     config.add_cleanup(undo)
+
+
+def pass_paths_to_remote_workers(config: pytest.Config) -> None:
+    """xdist crashes on a path that it has not copied with rsync. A worker's folder stands for the current one."""
+    from xdist import workermanage
+
+    xdist: Any = workermanage
+    if not _has(xdist, "make_reltoroot"):
+        return
+    translate, here = xdist.make_reltoroot, os.path.join(config.invocation_params.dir, "")
+
+    def for_worker(roots: list[Any], arg: str) -> Any:
+        try:
+            return translate(roots, [arg])[0]
+        except ValueError:
+            return "./" + arg[len(here) :] if (arg + os.sep).startswith(here) else arg
+
+    xdist.make_reltoroot = lambda roots, args: [for_worker(roots, arg) for arg in args]
+    config.add_cleanup(lambda: setattr(xdist, "make_reltoroot", translate))
 
 
 def exit_code_of(node: Any) -> int | None:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from pytest_dxil.run.tools.dxil_opt import LlvmTools
 
 _RUNTIME = pytest.StashKey["Runtime"]()
+INHERITED_SUITES: list[Suites] = []
+"""What the controller has loaded, in a worker that is a fork of it."""
 
 
 def runtime_of(config: pytest.Config) -> Runtime:
@@ -91,6 +93,13 @@ class Runtime:
 
     @functools.cached_property
     def suites(self) -> Suites:
+        suites = INHERITED_SUITES.pop() if INHERITED_SUITES else self.new_suites()
+        if self.is_worker:
+            suites.settings.shared_folder = self.shared_folder
+        return suites
+
+    def new_suites(self) -> Suites:
+        """Load the site configs that the options name."""
         try:
             from pytest_dxil.run.suite.discovery import Suites
         except InputError as error:
@@ -101,6 +110,7 @@ class Runtime:
         timeout = None if option.lit_timeout is None else math.ceil(option.lit_timeout)
         suites = Suites(paths, params, timeout, self._named_library())
         suites.settings.update_tests = options.is_updating(self.config)  # Configs add their updaters only then.
+        suites.settings.shared_folder = self.shared_folder if self.is_worker else None
         for path in options.site_configs(self.config):
             try:
                 suites.use_site_config(str(path))

@@ -16,6 +16,7 @@ import lit.builtin_commands
 import lit.util
 from lit import InprocBuiltins, ShCommands, ShellEnvironment, TestRunner
 
+from pytest_dxil.command import Command, Outcome
 from pytest_dxil.errors import InputError
 from pytest_dxil.run.shell.script import run_chains
 from pytest_dxil.run.shell.stage import Job, Redirections, ScriptAborted, Stage, Stream, Target, new_stage
@@ -86,12 +87,11 @@ class LitRules:
     def _prepare(self, words: Words, alone: bool, files: contextlib.ExitStack) -> Stage | Step:
         args = list(words.args)
         if any(isinstance(arg, str) and "%{readfile:" in arg for arg in args):
-            args = TestRunner._expandLateSubstitutions(words, args, self._state.cwd)
+            args = TestRunner._expandLateSubstitutions(words, args, self._state.cwd, self._job.forward_slashes)
         state, nots, rest = self._strip_prefix(args)
         prefix = tuple(map(str, args[: len(args) - len(rest)]))
         if not rest:
-            listing = "\n".join(f"{name}={value}" for name, value in sorted(state.env.items()))
-            return Step(argv=prefix, cwd=state.cwd, route=Route.IN_PROCESS, stdout=os.fsencode(listing))
+            return _listing_stage(state, prefix, _redirect(words, state, files))
         name = rest[0] = ShellEnvironment.expand_glob(rest[0], state.cwd)[0]
         if name in _BUILT_INS and (alone or name != "echo"):
             if state is not self._state:
@@ -173,6 +173,13 @@ class LitRules:
         # lit would try an absolute path once for each folder.
         folders = os.curdir if os.path.isabs(name) else state.env.get("PATH", self._state.env.get("PATH", ""))
         return passing_over_namesakes(lit.util.which, name, folders)
+
+
+def _listing_stage(state: Any, argv: tuple[str, ...], streams: Redirections) -> Stage:
+    """`env` with no command. lit 23 ends the pipeline there, so a FileCheck after it would pass without running."""
+    listing = os.fsencode("".join(f"{name}={value}\n" for name, value in sorted(state.env.items())))
+    command = Command(argv=argv, env=state.env, cwd=state.cwd)
+    return Stage(command=command, streams=streams, tool=lambda command, stdin: Outcome(0, listing))
 
 
 def _without_dev_null(arg: Any, files: contextlib.ExitStack) -> Any:

@@ -40,6 +40,8 @@ class Job:
     tools: Toolbox
     temporary: str = ""
     """The test's `%t`."""
+    forward_slashes: bool = False
+    """lit's parameter `use_normalized_slashes`."""
     deadline: float | None = None
     overlay: Mapping[str, bytes] | None = None
     keep_going: bool = False

@@ -25,9 +25,19 @@ from pytest_dxil.run.suite.settings import Settings, fault_of, with_site_config_
 
 older_lits.install()
 patches.pass_over_namesakes()
+patches.load_in_turns()
 _NEVER_SEARCHED = ("Output", ".svn", ".git")
 _STOCK_RUNNER = {name: value for name, value in vars(lit.TestRunner).items() if callable(value)}
 _STOCK_EXECUTE = lit.formats.ShTest.execute
+
+
+def why_only_lit_runs(is_bash: bool) -> str:
+    """Return why our shell must leave a script to lit's, or an empty string."""
+    if sys.platform == "win32" and is_bash:
+        return "Git's bash rewrites paths in arguments, and our shell does not"
+    if not _STOCK_RUNNER.items() <= vars(lit.TestRunner).items():
+        return "a config has replaced a function of lit.TestRunner"
+    return ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +58,10 @@ class Folder:
 
     @functools.cached_property
     def runs_scripts(self) -> bool:
-        """Whether its tests are plain `ShTest`s, which our shell runs. A config may have patched lit instead."""
-        if sys.platform == "win32" and getattr(self.config.test_format, "execute_external", False):
-            return False  # Git's bash rewrites paths in arguments, and our shell does not.
-        runner = vars(lit.TestRunner)
-        return getattr(getattr(self.config.test_format, "execute", None), "__func__", None) is _STOCK_EXECUTE and all(
-            runner.get(name) is function for name, function in _STOCK_RUNNER.items()
-        )
+        """Whether its format is lit's plain `ShTest`, so that none of the format's code need run."""
+        test_format = self.config.test_format
+        is_plain = getattr(getattr(test_format, "execute", None), "__func__", None) is _STOCK_EXECUTE
+        return is_plain and not why_only_lit_runs(test_format.execute_external)
 
     @property
     def lists_by_suffix(self) -> bool:
@@ -114,6 +121,11 @@ class Suites:
         self._llvm_configs: dict[Any, Any] = {}
         self._broken: dict[Any, InputError] = {}
         patches.skip_test_times()
+
+    @property
+    def faults(self) -> list[InputError]:
+        """Why each broken config did not load."""
+        return list(self._broken.values())
 
     def config_in(self, folder: str | Path) -> str | None:
         path: str | None = lit.discovery.dirContainsTestSuite(str(folder), self.settings)
@@ -195,7 +207,7 @@ class Suites:
         """Ask the folder's own format for its tests, or for those of one file."""
         test_format, suite, config = folder.config.test_format, folder.suite, folder.config
         self.activate(suite)
-        with self._loading((suite, folder.parts, name)):
+        with self._loading((suite, folder.parts, name)), self.settings.turn_to_load():  # It may generate files.
             if name is None:
                 return list(test_format.getTestsInDirectory(suite, folder.parts, self.settings, config))
             if not hasattr(test_format, "getTestsForPath"):

@@ -1,9 +1,10 @@
-"""Locks between processes: between two runs of one test, and for `lit_config.parallelism_groups`."""
+"""Locks between processes: between two runs of one test, for the loading of configs, and for parallelism groups."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import hashlib
 import itertools
 import os
@@ -11,6 +12,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from typing import Any
 
 _LOCK_FILE = ".pytest-dxil.lock"
 _MOST_RUNS = 8
@@ -76,3 +78,16 @@ def take_place(folder: str, group: str, places: int) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def config_lock(folder: str) -> contextlib.AbstractContextManager[object]:
+    """Wait until no other worker loads a config. A config that loads another may take it again."""
+    held: contextlib.AbstractContextManager[object] = _config_lock(folder).acquire(poll_interval=0.005)
+    return held
+
+
+@functools.cache
+def _config_lock(folder: str) -> Any:
+    import filelock
+
+    return filelock.FileLock(os.path.join(folder, "configs.lock"))

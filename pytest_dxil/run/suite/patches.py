@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -28,6 +29,18 @@ def pass_over_namesakes() -> None:
         return passing_over_namesakes(search, command, os.environ.get("PATH", "") if paths is None else paths)
 
     lit.util.which = which
+
+
+def load_in_turns() -> None:
+    """A config may clear a cache or build a probe as it loads, which two workers must not do at once."""
+    load = lit.TestingConfig.TestingConfig.load_from_path
+
+    @functools.wraps(load)
+    def in_turn(config: Any, path: str, lit_config: Any) -> None:
+        with getattr(lit_config, "turn_to_load", contextlib.nullcontext)():
+            load(config, path, lit_config)
+
+    lit.TestingConfig.TestingConfig.load_from_path = in_turn
 
 
 def skip_test_times() -> None:

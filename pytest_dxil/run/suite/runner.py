@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lit import TestRunner
@@ -18,7 +19,7 @@ from pytest_dxil.run.shell.lit_shell import run_in_lit_shell
 from pytest_dxil.run.shell.stage import Job
 from pytest_dxil.run.shell.syntax import ScriptLine
 from pytest_dxil.run.suite.discovery import Folder, Suites
-from pytest_dxil.run.suite.formats import run_format
+from pytest_dxil.run.suite.formats import OurShell, run_format
 from pytest_dxil.run.suite.locks import take_place
 from pytest_dxil.run.suite.moved import read_from, with_moved_paths
 from pytest_dxil.run.suite.percent_t import Leftovers
@@ -70,9 +71,9 @@ class Runner:
         try:
             with self.turn_in_group(test):
                 if folder.runs_scripts and test.config is folder.config:
-                    transcript = self._run_script(folder, test, path, options)
+                    transcript = self._run_script(test, options)
                 else:
-                    transcript = self._run_format(folder, test, path)
+                    transcript = self._run_format(folder, test, options)
             apply_xfail(test, transcript)
         except Unsupported as unsupported:
             return Transcript(path, Verdict.UNSUPPORTED, reason=str(unsupported))
@@ -92,50 +93,76 @@ class Runner:
         return take_place(self._locks, str(group), places)
 
     def expand(self, test: Any, directives: list[Any]) -> list[ScriptLine]:
-        """Return the commands of a script that is not to be run."""
-        path = test.getSourcePath()
-        output = os.path.join(os.path.dirname(test.getExecPath()), "Output")
-        return self._expander(test, path, output, os.path.basename(path)).expand(directives, path)
+        """Return the commands of a script after substitutions."""
+        return self._expander(test).expand(directives, test.getSourcePath())
 
-    def _run_script(self, folder: Folder, test: Any, path: str, options: RunOptions) -> Transcript:
-        config, test_format = folder.config, folder.config.test_format
-        moved = options.variant.moved
+    def _run_script(self, test: Any, options: RunOptions) -> Transcript:
+        """Do what lit's plain `ShTest` does."""
+        path, test_format, moved = test.getSourcePath(), test.config.test_format, options.variant.moved
         written = read_from(test, moved[path]) if path in moved else test
         directives = read_directives(written, list(test_format.preamble_commands))
         test.allowed_retries = written.allowed_retries
+        lines, output = self.expand(test, directives), _output_folder(test)
         source, name = os.path.split(path)
-        cwd = os.path.dirname(test.getExecPath())
-        output = os.path.join(cwd, "Output")
-        lines = self._expander(test, path, output, name).expand(directives, path)
-        if moved:
+        is_needed = not hasattr(test.config, "creates_output_on_use") or any(output in line.text for line in lines)
+        if is_needed and not os.path.isdir(output):
+            os.makedirs(output, exist_ok=True)
+        with self._leftovers.removed(output, source, name, any("Output" in line.text for line in lines)):
+            return self._run_lines(options, test, lines, test_format.execute_external, os.path.join(output, name))
+
+    def _run_format(self, folder: Folder, test: Any, options: RunOptions) -> Transcript:
+        self._suites.activate(test.suite)
+        test_format, settings = test.config.test_format, self._suites.settings
+        if sys.platform == "win32" and getattr(test_format, "execute_external", False):
+            self._bash()  # Without it lit writes a script for cmd.exe, which lacks the test's commands.
+        output = _output_folder(test)
+        if folder.has_scripts:  # lit would make it too late to hold the lock.
+            os.makedirs(output, exist_ok=True)
+        shell = OurShell(settings, functools.partial(self._run_lines, options))
+        with self._leftovers.removed(output, *os.path.split(test.getSourcePath())):
+            transcript = run_format(test, settings, self.timeout_of(test.config), shell)
+        if shell.why_unused and transcript.verdict is not Verdict.UNSUPPORTED:
+            options.tools.declined[f"the format {type(test_format).__name__}"] = shell.why_unused
+        return transcript
+
+    def _run_lines(
+        self, options: RunOptions, test: Any, lines: list[ScriptLine], is_bash: bool, base: str
+    ) -> Transcript:
+        """Run an expanded script, whose `%t` is `base` with a suffix."""
+        if moved := options.variant.moved:
             lines = [line._replace(text=with_moved_paths(line.text, moved, is_command=True)) for line in lines]
         if other := options.variant.tools:
             lines = [line._replace(text=other.rewrite(line.text)) for line in lines]
-        needs_output = not hasattr(config, "creates_output_on_use") or any(output in line.text for line in lines)
-        if needs_output and not os.path.isdir(output):
-            os.makedirs(output, exist_ok=True)
-        env = {**config.environment, "LIT_CURRENT_TESTCASE": test.getFullName(), **options.env_changes}
+        if self._suites.settings.per_test_coverage:  # Only a process of its own writes a profile.
+            lines, options = _with_profiles(test, lines), replace(options, tools=replace(options.tools, spawn_all=True))
+        changed = {**test.config.environment, "LIT_CURRENT_TESTCASE": test.getFullName(), **options.env_changes}
         if any("dxil-opt" in line.text for line in lines):
-            env.update(options.tools.pass_variables())
-        env = {variable: value for variable, value in env.items() if value is not None}
+            changed.update(options.tools.pass_variables())
+        env = {variable: value for variable, value in changed.items() if value is not None}
         env.update(other.environment(env) if other else {})
-        uses_output = any("Output" in line.text for line in lines)
-        with self._leftovers.removed(output, source, name, uses_output):
-            transcript = with_retries(
-                lambda: self._attempt(test, lines, cwd, env, self._new_job(path, output, config, options)),
-                test.allowed_retries,
-            )
-        if transcript.verdict is Verdict.TIMEOUT and (seconds := self.timeout_of(config)):
+        cwd = os.path.dirname(test.getExecPath())
+
+        def attempt() -> Transcript:
+            job = self._new_job(test, base, options)
+            if not is_bash:
+                return run_in_lit_shell(job, lines, cwd, env)
+            from pytest_dxil.run.shell.bash import run_as_bash
+
+            return run_as_bash(job, lines, cwd, env, self._bash(), base + ".script")
+
+        transcript = with_retries(attempt, test.allowed_retries)
+        if transcript.verdict is Verdict.TIMEOUT and (seconds := self.timeout_of(test.config)):
             transcript.reason = f"the limit is {seconds:g} s"
         return transcript
 
-    def _new_job(self, path: str, output: str, config: Any, options: RunOptions) -> Job:
-        seconds = self.timeout_of(config) or options.variant.seconds
+    def _new_job(self, test: Any, base: str, options: RunOptions) -> Job:
+        seconds = self.timeout_of(test.config) or options.variant.seconds
         return Job(
-            path=path,
-            config=config,
+            path=test.getSourcePath(),
+            config=test.config,
             tools=options.tools,
-            temporary=os.path.join(output, os.path.basename(path) + ".tmp"),
+            temporary=base + ".tmp",
+            forward_slashes=self._forward_slashes,
             deadline=time.monotonic() + seconds if seconds else None,
             overlay=options.variant.files,
             keep_going=options.variant.keep_going,
@@ -143,24 +170,22 @@ class Runner:
             keeps_output=options.keeps_output or options.variant.record,
         )
 
-    def _attempt(self, test: Any, lines: list[ScriptLine], cwd: str, env: Mapping[str, str], job: Job) -> Transcript:
-        if not test.config.test_format.execute_external:
-            return run_in_lit_shell(job, lines, cwd, env)
-        from pytest_dxil.run.shell.bash import run_as_bash
-
-        return run_as_bash(job, lines, cwd, env, self._bash(), TestRunner.getTempPaths(test)[1] + ".script")
+    @property
+    def _forward_slashes(self) -> bool:
+        return bool(self._suites.settings.params.get("use_normalized_slashes"))
 
     def _bash(self) -> str:
         if not (bash := self._suites.settings.getBashPath()):
             raise InputError("the config asks for an external shell, and there is no bash on PATH")
         return str(bash)
 
-    def _expander(self, test: Any, path: str, output: str, name: str) -> Expander:
+    def _expander(self, test: Any) -> Expander:
         config, test_format = test.config, test.config.test_format
         if config not in self._rules:
             self._rules[config] = rules_of([*test_format.extra_substitutions, *config.substitutions])
-        forward = bool(test_format.execute_external or self._suites.settings.params.get("use_normalized_slashes"))
-        base, source = os.path.join(output, name), os.path.dirname(path)
+        forward = bool(test_format.execute_external or self._forward_slashes)
+        path, output = test.getSourcePath(), _output_folder(test)
+        base, source = os.path.join(output, os.path.basename(path)), os.path.dirname(path)
         common = {"%s": path, "%S": source, "%p": source, "%t": base + ".tmp"}
         if forward:
             common = {pattern: value.replace("\\", "/") for pattern, value in common.items()}
@@ -171,12 +196,15 @@ class Runner:
         features = config.available_features
         return Expander(self._rules[config], common, all_pairs, features, config.recursiveExpansionLimit)
 
-    def _run_format(self, folder: Folder, test: Any, path: str) -> Transcript:
-        self._suites.activate(test.suite)
-        if sys.platform == "win32" and getattr(test.config.test_format, "execute_external", False):
-            self._bash()  # Without it lit writes a script for cmd.exe, which lacks the test's commands.
-        output = TestRunner.getTempPaths(test)[0]
-        if folder.has_scripts:  # lit would make it too late to hold the lock.
-            os.makedirs(output, exist_ok=True)
-        with self._leftovers.removed(output, *os.path.split(path)):
-            return run_format(test, self._suites.settings, self.timeout_of(test.config))
+
+def _output_folder(test: Any) -> str:
+    return os.path.join(os.path.dirname(test.getExecPath()), "Output")
+
+
+def _with_profiles(test: Any, lines: list[ScriptLine]) -> list[ScriptLine]:
+    """Name a profile for each RUN line, as lit does for `per_test_coverage`."""
+    name = "_".join(test.path_in_suite)
+    return [
+        line._replace(text=f"export LLVM_PROFILE_FILE={name}-%p-%m{index}.profraw; {line.text}")
+        for index, line in enumerate(lines)
+    ]

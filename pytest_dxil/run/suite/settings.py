@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
@@ -16,9 +17,18 @@ import lit.LitConfig
 
 import pytest_dxil
 from pytest_dxil.errors import InputError
+from pytest_dxil.run.suite.locks import config_lock
 
 _LIT_FOLDER = os.path.dirname(lit.__file__) + os.sep
 _OUR_FOLDER = os.path.join(pytest_dxil.__path__[0], "")
+_REFUSED = {
+    "useValgrind": "commands that are served in process cannot run under Valgrind",
+    "noExecute": "--collect-only and --show-tests list the tests without running them",
+    "isWindows": "RUN lines are read as on the system that runs them",
+    "order": "only the command line chooses the order",
+    "update_tests": "only the command line may ask to rewrite tests",
+}
+"""What a config may change under lit, and we would not follow."""
 _LACKS_A_SETTING = re.compile(r"AttributeError: '(?:NoneType|TestingConfig)' object|No site specific")
 _HINT = (
     "This config seems to need the lit.site.cfg.py that a build writes for it. Run the same folder of the build tree,\n"
@@ -30,6 +40,8 @@ class Settings(lit.LitConfig.LitConfig):  # type: ignore[misc]
     def __init__(self, paths: Sequence[str], params: Mapping[str, Any], timeout: int | None) -> None:
         self.faults: list[InputError] = []
         self.warnings: list[str] = []
+        self.shared_folder: str | None = None
+        """Set in a worker that loads configs beside others: a folder that they all see."""
         self._forced_timeout = timeout
         self.suite_timeout: int | None = None
         """What the config being loaded gave to `maxIndividualTestTime`, as was usual before lit 23."""
@@ -47,6 +59,15 @@ class Settings(lit.LitConfig.LitConfig):  # type: ignore[misc]
             params=params,
             parallelism_groups={},
         )
+
+    def turn_to_load(self) -> contextlib.AbstractContextManager[object]:
+        return config_lock(self.shared_folder) if self.shared_folder else contextlib.nullcontext()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_config = name in _REFUSED and not sys._getframe(1).f_code.co_filename.startswith((_LIT_FOLDER, _OUR_FOLDER))
+        if is_config and value != getattr(self, name):
+            raise ValueError(f"pytest-dxil cannot honour a config that sets lit_config.{name}: {_REFUSED[name]}")
+        super().__setattr__(name, value)
 
     @property
     def maxIndividualTestTime(self) -> int | None:

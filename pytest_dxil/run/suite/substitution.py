@@ -32,6 +32,14 @@ def rules_of(pairs: Sequence[tuple[str, Any]]) -> list[Rule]:
     return rules
 
 
+def script_line(command: str) -> ScriptLine:
+    """Take an expanded command apart from the `%dbg(RUN: at line N)` that lit puts before it."""
+    if not (prefixed := _PREFIX.fullmatch(command)):
+        return ScriptLine(0, command)
+    number = re.search(r"at line (\d+)", prefixed[1])
+    return ScriptLine(int(number[1]) if number else 0, prefixed[2].lstrip())
+
+
 class Expander:
     """Expands one test's script."""
 
@@ -68,8 +76,7 @@ class Expander:
                 raise InputError(str(error), path, number) from None
             except RecursionError:
                 raise InputError("a condition or %if is nested too deeply", path, number) from None
-            prefixed = _PREFIX.fullmatch(text)
-            lines.append(ScriptLine(number, prefixed[2].lstrip() if prefixed else text))
+            lines.append(ScriptLine(number, script_line(text).text))
         return lines
 
     def _to_fixed_point(self, line: str) -> str:
@@ -108,7 +115,7 @@ class Expander:
 def _apply(rules: list[Rule], line: str) -> str:
     for needle, pattern, value in rules:
         if needle in line:
-            if line.count(needle) * len(value) * bool(needle) > MAX_LINE_CHARACTERS:
+            if needle and line.count(needle) * len(value) > MAX_LINE_CHARACTERS:
                 line = " " * (MAX_LINE_CHARACTERS + 1)
             elif pattern is None:
                 line = line.replace(needle, value)

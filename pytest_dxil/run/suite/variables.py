@@ -14,6 +14,14 @@ _FLAGS = {
     f"LIT_{name.upper().replace('-', '_')}": f"--{name}"
     for name in ("filter", "filter-out", "xfail", "xfail-not", "unsupported", "unsupported-not")
 }
+_HARMLESS = re.compile(
+    r"""-[aqrsv]*(?:j\d*)? | --(?: threads | workers | order | shuffle | quiet | succinct | verbose | echo-all-commands
+        | show-(?!suites|tests|used)\w+ | (?:no-)?progress-bar | (?:no-)?terse-summary | test-output
+        | print-result-after | diagnostic-level | min-output-interval | relative-paths | time-tests
+        | skip-test-time-recording )(?:=.*)?""",
+    re.VERBOSE,
+)
+"""The options that only say how lit shows and schedules tests."""
 
 
 class Choices:
@@ -28,6 +36,8 @@ class Choices:
             values, self.ignored_options = parser.parse_known_args(shlex.split(env.get("LIT_OPTS", "")))
         except (ValueError, argparse.ArgumentError) as error:
             raise InputError(f"LIT_OPTS: {error}") from None
+        if refused := [word for word in self.ignored_options if word[:1] == "-" and not _HARMLESS.fullmatch(word)]:
+            raise InputError(f"LIT_OPTS: pytest cannot obey {refused[0]}: give pytest's own flag, or run dxil-lit")
         self.given: dict[str, str] = {name: text for name, text in vars(values).items() if text is not None}
         """By variable. As under lit, an option in LIT_OPTS overrides its variable."""
         self._wanted, self._unwanted = self._regex("LIT_FILTER", ""), self._regex("LIT_FILTER_OUT", "^$")

@@ -1,4 +1,7 @@
-"""Runs the `filecheck` command of the PyPI package in process. The package's own code does the checking."""
+"""Runs the `filecheck` command of the PyPI package in process. The package's own code does the checking.
+
+Its releases 1.x and 0.0.x share no code, and projects pin both.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ import threading
 import time
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pytest_dxil.command import Command, Outcome, Tool
@@ -25,6 +28,9 @@ from pytest_dxil.process.scripts import is_installed, python_script
 _PYTHON_VARIABLES = ("PYTHONHOME", "PYTHONIOENCODING", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
 _TICK_SECONDS = 0.1
 _ABSENT = object()
+_NEW_MODULES = ("main", "colors", "compiler", "finput", "options", "parser")
+_OLD_RELEASES = ("0.0.22", "0.0.23", "0.0.24")
+"""Those of the single module `filecheck.filecheck` whose use of their process `_surroundings` was written for."""
 
 MAX_SEARCH_SECONDS = 10.0
 """Of CPU time, for one search for one pattern."""
@@ -52,7 +58,7 @@ def _is_console_script(path: str) -> bool:
     if not is_installed(path):
         return False
     with open(path, "rb") as script:
-        return b"\nfrom filecheck.main import main\n" in script.read()
+        return bool(re.search(rb"\nfrom filecheck\.(?:main|filecheck) import main\n", script.read()))
 
 
 @functools.cache
@@ -65,9 +71,11 @@ def _package() -> dict[str, Any] | None:
     spec = importlib.util.find_spec("filecheck")
     if not spec or spec.origin not in [os.path.join(folder, "filecheck", "__init__.py") for folder in installed]:
         return None
-    names = ("main", "colors", "compiler", "finput", "options", "parser")
     try:
-        return {name: importlib.import_module(f"filecheck.{name}") for name in names}
+        if importlib.util.find_spec("filecheck.filecheck"):
+            old = importlib.import_module("filecheck.filecheck")
+            return {"old": old} if old.__version__ in _OLD_RELEASES else None
+        return {name: importlib.import_module(f"filecheck.{name}") for name in _NEW_MODULES}
     except ImportError:
         return None
 
@@ -87,18 +95,20 @@ def _run(command: Command, stdin: bytes) -> Outcome | None:
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.simplefilter("ignore", ResourceWarning)
             try:
-                exit_code = package["main"].main(list(command.argv))
+                exit_code = package["old"].main() if "old" in package else package["main"].main(list(command.argv))
             except SystemExit as stop:  # Its traceback holds files that the package leaves open.
                 exit_code = stop.code
     except (LimitExceeded, TimeoutError):
         raise
-    except Exception:
-        return None
+    except BaseException as error:
+        if isinstance(error, Exception) or type(error).__module__.startswith("filecheck."):
+            return None
+        raise
     if raised:
         re.purge()  # A cached pattern would not warn the next time.
-    if raised or not isinstance(exit_code or 0, int):
-        return None
-    return Outcome(exit_code or 0, stdout.buffer.getvalue(), stderr.buffer.getvalue())
+    out, err = stdout.buffer.getvalue(), stderr.buffer.getvalue()
+    is_usage = (out or err).startswith(b"usage:")  # argparse lays it out for the process's own terminal.
+    return None if raised or is_usage or not isinstance(exit_code or 0, int) else Outcome(exit_code or 0, out, err)
 
 
 def _text(buffer: io.BytesIO, errors: str = "strict") -> io.TextIOWrapper[io.BytesIO]:
@@ -117,10 +127,24 @@ def _surroundings(
             raise OSError("a device or a pipe may be the command's own stream, or block")
         return open(path, *arguments, **options)
 
+    def in_folder(function: Callable[[str], object]) -> Callable[[str], object]:
+        return lambda path: function(os.path.join(command.cwd, path))
+
+    def open_or_reopen(path: str | int, *arguments: Any, **options: Any) -> Any:
+        return open_in_folder(path, *arguments, **options) if isinstance(path, str) else stdout
+
+    streams = [(sys, "stdin", _text(io.BytesIO(stdin))), (sys, "stdout", stdout), (sys, "stderr", stderr)]
+    if old := package.get("old"):
+        paths = types.SimpleNamespace(isfile=in_folder(os.path.isfile), getsize=in_folder(os.path.getsize))
+        argv = [command.executable, *command.argv[1:]]
+        return [
+            *streams,
+            (sys, "argv", argv),
+            (old, "open", open_or_reopen),
+            (old, "os", types.SimpleNamespace(path=paths)),
+        ]
     return [
-        (sys, "stdin", _text(io.BytesIO(stdin))),
-        (sys, "stdout", stdout),
-        (sys, "stderr", stderr),
+        *streams,
         (package["colors"], "COLOR_SUPPORT", False),
         (package["finput"], "open", open_in_folder),
         (package["parser"], "open", open_in_folder),

@@ -24,7 +24,7 @@ class Batches:
 
     def __init__(self, binary: str, cases: Sequence[str], most: int, workers: int, shared: str | None) -> None:
         """`shared` is a folder that all the `workers` see, or None if there is no need to share."""
-        size = min(most, math.ceil(len(cases) / (workers * _BATCHES_PER_WORKER))) if shared else most
+        size = min(most, math.ceil(len(cases) / (workers * _BATCHES_PER_WORKER))) if workers > 1 else most
         self._batches = [cases[start : start + size] for start in range(0, len(cases), size or 1)]
         self._index_of = {case: index for index, batch in enumerate(self._batches) for case in batch}
         self._stem = shared and os.path.join(shared, "gtest-" + hashlib.sha256(os.fsencode(binary)).hexdigest()[:16])
