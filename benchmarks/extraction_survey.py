@@ -14,11 +14,13 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from pytest_dxil.compilers.compiler import Kind
 from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.pause import Pause
+from pytest_dxil.extract.record import Recipe
 from pytest_dxil.extract.scan import printed_changes, scan
 from pytest_dxil.extract.shader import Shader
 
@@ -44,7 +46,8 @@ class Survey:
             shader, twin = (
                 Shader(each, path, debug_info=self.arguments.debug_info) for each in (self.maker, self.judge)
             )
-            _ = shader.straight, shader.pipeline
+            if shader.straight.kind is not Kind.SUCCESS or not shader.pipeline:
+                raise InputError(shader.straight.said)
         except InputError as error:  # A test of a diagnostic, or of another tool.
             self.left_out.append(" ".join(str(error).split())[:300])
             return
@@ -65,7 +68,7 @@ class Survey:
             return
         yield f"warned: {pause.inexact.cause}" if pause.inexact else EXACT
         try:
-            if not pause.changes_ir:
+            if pause.with_pass and not pause.run.changes_ir:
                 yield "refused: run alone, the pass changes nothing"
                 return
             test = self.test_of(pause)
@@ -81,8 +84,7 @@ class Survey:
             yield "WRONG: a second extraction gives another test"
 
     def test_of(self, pause):
-        checks = self.arguments.checks
-        return (pause.reduced(checks) if self.arguments.reduce else pause).test(pause.shader.path.parent, checks)
+        return pause.test(pause.shader.path.parent, Recipe(self.arguments.checks, self.arguments.reduce))
 
     def verdict(self, path, tested):
         test = path.read_bytes()

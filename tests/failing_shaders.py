@@ -88,3 +88,19 @@ define i32 @barrier(i32 %a) {
   ret i32 %c
 }
 """
+
+# simplifycfg makes a table of each switch. That of the second fits in an i8, which DXIL does not allow.
+NARROW_TABLE = """\
+// RUN: %dxc -T cs_6_0 %s
+RWBuffer<uint> out1;
+bool wide(uint k) { switch (k) { case 0: case 9: case 31: return true; } return false; }
+bool narrow(uint k) { switch (k) { case 0: case 2: case 7: return true; } return false; }
+[numthreads(64, 1, 1)] void main(uint i : SV_GroupIndex) { out1[0] = wide(i); out1[1] = narrow(out1[2]); }
+"""
+
+# scalarrepl-param-hlsl leaves a use of a value that it has deleted, on which dxilgen crashes.
+DANGLING_USE = """\
+// RUN: %dxc -T vs_6_0 %s
+cbuffer Rows { float4 rows[2]; };
+float main() : OUT { static const float flat[8] = (float[8])rows; return flat[3]; }
+"""

@@ -17,7 +17,7 @@ from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import run_line_options
 
-_SECONDS = 20.0
+SECONDS = 20.0
 _MOST_SECONDS = 86400
 
 
@@ -26,8 +26,8 @@ def parse(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Name
         "--timeout",
         metavar="SECONDS",
         type=float,
-        default=_SECONDS,
-        help=f"a compile that takes longer counts as a hang (default: {_SECONDS:g})",
+        default=SECONDS,
+        help=f"a compile that takes longer counts as a hang (default: {SECONDS:g})",
     )
     parser.add_argument("--dxc-library", metavar="FILE", help="use this libdxcompiler (default: $DXC_LIBRARY)")
     end = argv.index("--") if "--" in argv else len(argv)  # How argparse treats `--` differs between versions.

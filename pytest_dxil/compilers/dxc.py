@@ -111,7 +111,7 @@ class Dxopt(Compiler):
         return self._optimized(self.module, [*flags_of(self.pipeline.invocations[:count]), *more])
 
     def _optimized(self, module: bytes, flags: Sequence[str]) -> Ending:
-        return _ending_of(lambda: Ending(Kind.SUCCESS, output=self.driver.optimize(module, flags)))
+        return ending_of(lambda: Ending(Kind.SUCCESS, output=self.driver.optimize(module, flags)))
 
     def _paused(self, before: list[Invocation]) -> Ending:
         is_lowered = any(each.name == "dxilgen" for each in before)
@@ -235,7 +235,7 @@ class Dxc(Dxopt):
                 return Ending(Kind.SUCCESS, said, text_of(spirv_text.disassemble(binary) if text is None else text))
             return Ending(Kind.CRASH if faulted else kind_of(1, said), said)
 
-        return _ending_of(compile_it)
+        return ending_of(compile_it)
 
     def passes(self) -> list[Pass]:
         return (
@@ -366,7 +366,7 @@ def _last_print(ending: Ending) -> str:
     return _SHOWN.split(ending.output)[-1]
 
 
-def _ending_of(call: Callable[[], Ending]) -> Ending:
+def ending_of(call: Callable[[], Ending]) -> Ending:
     try:
         return call()
     except CompilerHung:

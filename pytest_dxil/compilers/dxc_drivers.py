@@ -40,6 +40,16 @@ class CompilerHung(InputError):
 class Driver(Protocol):
     """A shader is compiled from its own folder, so that no path of this machine reaches the IR."""
 
+    @property
+    def seconds(self) -> float | None:
+        """The limit of each call."""
+
+    def limited(self, seconds: float | None) -> Driver:
+        """Return a driver with this limit for each call, in place of a deadline. None changes nothing."""
+
+    def validate(self, module: bytes) -> str:
+        """Return what DXIL's validator says of LLVM text, or nothing if it cannot be asked."""
+
     def print(self, shader: Path, options: Sequence[str]) -> str:
         """Return what `dxc` prints."""
 
@@ -65,6 +75,12 @@ class InProcess:
 
     def reading(self, source: bytes) -> InProcess:
         return replace(self, source=source)
+
+    def limited(self, seconds: float | None) -> InProcess:
+        return replace(self, deadline=None, seconds=seconds) if seconds else self
+
+    def validate(self, module: bytes) -> str:
+        return text_of(self.call(jobs.validation_errors, module) or b"")
 
     def print(self, shader: Path, options: Sequence[str]) -> str:
         return text_of(self._compile(shader, options)[1])
@@ -105,6 +121,7 @@ class Executables:
     def __init__(self, folder: str, deadline: float | None = None) -> None:
         self._deadline = deadline
         self._source: bytes | None = None
+        self.seconds: float | None = None
         if not os.path.isdir(folder):
             raise InputError("the tool folder is not a directory", folder)
         self._paths = {}
@@ -113,6 +130,21 @@ class Executables:
             if path is None:
                 raise InputError(f"the tool folder has no executable '{name}'", folder)
             self._paths[name] = path
+        if validator := shutil.which("dxv", path=os.path.abspath(folder)):
+            self._paths["dxv"] = validator
+
+    def limited(self, seconds: float | None) -> Executables:
+        other = copy.copy(self)
+        other.seconds = seconds or self.seconds
+        return other
+
+    def validate(self, module: bytes) -> str:
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "module").write_bytes(module)
+            try:
+                return text_of(self._run("dxv", ["module"], Path(scratch))) if "dxv" in self._paths else ""
+            except CompilerFailed as failure:
+                return failure.cause
 
     def print(self, shader: Path, options: Sequence[str]) -> str:
         return text_of(self._compile(shader, options))
@@ -146,6 +178,7 @@ class Executables:
 
     def _run(self, name: str, arguments: list[str], cwd: Path) -> bytes:
         seconds = LIBRARY_CALL_SECONDS if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+        seconds = self.seconds or seconds
         path, deadline = self._paths[name], time.monotonic() + seconds
         command = Command(argv=(path, *arguments), env=os.environ, cwd=str(cwd), executable=path, deadline=deadline)
         try:

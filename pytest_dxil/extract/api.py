@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -13,7 +13,7 @@ from pytest_dxil import user_files
 from pytest_dxil.checks.telling import Checks
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, InProcess
 from pytest_dxil.compilers.dxc_pipeline import flags_of
-from pytest_dxil.dxc import compiling
+from pytest_dxil.dxc import compiling, tree
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.dxc.options import Options
@@ -62,8 +62,9 @@ class InexactResume(UserWarning):
 
 
 class Paused:
-    def __init__(self, pause: Pause) -> None:
+    def __init__(self, pause: Pause, is_harness: Callable[[Path], bool]) -> None:
         self._pause = pause
+        self._is_harness = is_harness
         self.ir = pause.ir
         self.passes_before = flags_of(pause.before)
         self.passes_remaining = flags_of(pause.remaining)
@@ -84,6 +85,8 @@ class Paused:
         *,
         checks: Checks = "changed",
         reduce: bool = False,
+        keep: str | Sequence[str] = (),
+        before_fix: _Path | None = None,
         embed_source: bool = False,
         force: bool = False,
     ) -> Path:
@@ -92,12 +95,12 @@ class Paused:
             raise InputError(f"`checks` is one of {', '.join(get_args(Checks))}, not '{checks}'")
         path = Path(path)
         old = user_files.read_replaceable(path, record.COMMAND, force=force)
-        pause = self._pause.reduced(checks) if reduce else self._pause
-        user_files.replace(
-            path,
-            user_files.saved_like(old, pause.test(path.parent, checks, embed_source=embed_source).to_bytes()),
-            seen=old,
-        )
+        library = None if before_fix is None else record.library_at(before_fix, Path())
+        recipe = record.Recipe(checks, reduce, [keep] if isinstance(keep, str) else keep, library, embed_source)
+        test = self._pause.test(path.parent, recipe)
+        if self._is_harness(Path(os.path.abspath(path)).parent):
+            test = test._replace(optimizer=record.HARNESS_OPTIMIZER)
+        user_files.replace(path, user_files.saved_like(old, test.to_bytes()), seen=old)
         self._warn_if_inexact()
         return path
 
@@ -118,11 +121,13 @@ class Dxc:
         folder: Callable[[], Path],
         dxc_source: str | None = None,
         library: str | None = None,
+        is_harness: Callable[[Path], bool] = tree.is_harness_folder,
     ) -> None:
         self._session = session
         self._folder = folder
         self._dxc_source = dxc_source
         self._library = library
+        self._is_harness = is_harness
 
     @property
     def _compiler(self) -> InProcess:
@@ -138,7 +143,7 @@ class Dxc:
         name = DEMO if library == DEMO else str(self._folder_of(library) / library)
         if error := self._session(name).check():
             raise InputError(error.cause, error.path)
-        return Dxc(self._session, self._folder, self._dxc_source, name)
+        return Dxc(self._session, self._folder, self._dxc_source, name, self._is_harness)
 
     def compile(self, shader: _Path, *options: _Path, check: bool = True) -> Compiled:
         """Compile a file. With `check`, a failure raises InputError with the diagnostics."""
@@ -173,7 +178,7 @@ class Dxc:
         folder = self._folder_of(shader)
         compiler = InProcess(self._session(self._library))  # Reducing tries many inputs that crash.
         opened = Shader(compiler, folder / shader, _words(options), debug_info=debug_info, relative_to=folder)
-        return Paused(Pause(opened, opened.find(pass_name, invocation, prepass)))
+        return Paused(Pause(opened, opened.find(pass_name, invocation, prepass)), self._is_harness)
 
     def _folder_of(self, shader: _Path) -> Path:
         folder = self._folder()

@@ -1,22 +1,25 @@
-"""The EXTRACT directives of a shader, and the stored tests that follow from them."""
+"""Keeps stored tests in step: with the EXTRACT directives of their shader, and with what their pass does now."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_dxil import user_files
-from pytest_dxil.checks.telling import telling_checks, tells
-from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver, argument_for
+from pytest_dxil import diff, user_files
+from pytest_dxil.checks.telling import tells
+from pytest_dxil.compilers.compiler import Kind
+from pytest_dxil.compilers.dxc_drivers import Driver, argument_for
 from pytest_dxil.compilers.dxc_pipeline import PAUSE
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import record
 from pytest_dxil.extract.options import read_shader
-from pytest_dxil.extract.record import TestFile
-from pytest_dxil.extract.request import Request, stored_request
+from pytest_dxil.extract.pass_run import PassRun, unfixed_compiler
+from pytest_dxil.extract.pause import pause_of
+from pytest_dxil.extract.record import Recipe, Request, TestFile, stored_request
 from pytest_dxil.system.quoting import to_paste
 
 _DIRECTIVE = re.compile(r"\s*//\s*EXTRACT:(.*)")
@@ -38,13 +41,15 @@ class Directive(NamedTuple):
         if isinstance(self.request, InputError):
             raise self.request
         try:
-            pause = self.request.pause(compiler, self.shader.parent)
-            test = pause.test(self.shader.parent, self.request.checks, embed_source=self.request.embed_source)
+            folder = self.shader.parent
+            pause = pause_of(self.request, compiler, folder)
+            test = pause.test(folder, self.request.recipe(folder))
             test = test._replace(optimizer=record.HARNESS_OPTIMIZER) if for_harness else test
             if test.directives and record.is_unedited(stored):
                 kept = test._replace(directives=TestFile.parse(stored, self.test_path).directives)
-                is_same = record.is_same_test(stored, kept.to_bytes())
-                if is_same and tells(kept.directives, pause.without_pass, pause.with_pass):
+                run = replace(pause.run, ir=test.ir)
+                is_same = record.is_same_test(stored, kept.to_bytes()) and not self.request.before_fix
+                if is_same and tells(kept.directives, run.before.output, run.after.output):
                     return kept.to_bytes()
             return test.to_bytes()
         except InputError as error:
@@ -73,34 +78,83 @@ def directives_of(shader: Path) -> Iterator[Directive]:
                 yield Directive(shader, number, name, request)
 
 
+def difference(old: bytes, new: bytes) -> list[str]:
+    """Return the lines that say why the stored test is not the one that is extracted now."""
+    if not old.strip():
+        state = "is missing: pytest --lit-update writes it"
+    elif record.is_unedited(old):
+        state = "is stale: pytest --lit-update refreshes it"
+    else:
+        state = "was edited by hand: undo that, or remove the directive to keep the test as your own"
+    stored, extracted = (data.decode(errors="replace").splitlines() for data in (old, new))
+    return [f"the extracted test {state}", "--- stored", "+++ extracted", *diff.unified(stored, extracted, context=1)]
+
+
+def updated(compiler: Driver, path: Path, data: bytes, extracted: Callable[[Path], bytes | None]) -> bytes:
+    """Return a failing extracted test brought up to date, or raise InputError if no edit is safe.
+
+    `extracted` is given the test's shader, and returns what a directive of it makes of this test, if one does.
+    """
+    test = TestFile.parse(data, path)
+    request, refresh = stored_request(test.arguments, path), to_paste([record.COMMAND, "--refresh", str(path)])
+    if (new := extracted(path.parent / request.shader)) is None:
+        if request.checks == "none":
+            cause = "this test was extracted without CHECK lines. Once its pass is right, add them with"
+            raise InputError(f"{cause} {refresh} --checks changed", path)
+        if test.shows:
+            cause = f"this test guards a fix ({test.shows}). If its new output is right, run"
+            raise InputError(f"{cause} {refresh} --checks {request.checks or 'changed'}", path)
+        new = rechecked(compiler, path, test, request.recipe(path.parent)).to_bytes()
+    return data if record.is_same_test(data, new) else replacement(path, data, new)
+
+
 def replacement(path: Path, old: bytes, new: bytes) -> bytes:
     """Return `new` as it should be stored, unless that would hide a regression of the pass."""
     if old.strip():
         was, now = TestFile.parse(old, path), TestFile.parse(new, path)
+        check_keeps_its_bug(path, was, now)
         is_same_input = record.is_same_ir(was.ir, now.ir) and (was.flags, was.arguments) == (now.flags, now.arguments)
         lost = [each for each in was.directives if each.startswith("CHECK-NOT:") and each not in now.directives]
         if is_same_input and lost:
             cause = f"the IR is as it was, but an update would drop `{lost[0]}`. If that is meant, run"
-            raise InputError(f"{cause} {to_paste(['dxil-extract', '--refresh', str(path)])}", path)
+            raise InputError(f"{cause} {to_paste([record.COMMAND, '--refresh', str(path)])}", path)
     return user_files.saved_like(old, new)
 
 
-def rechecked(compiler: Driver, path: Path, data: bytes) -> bytes:
+def check_keeps_its_bug(path: Path, was: TestFile, now: TestFile) -> None:
+    """Once a bug is fixed, nothing tells the reducer which part of the module it was in."""
+    request = stored_request(now.arguments, path)
+    if was.bug and request.reduce and not (now.bug or request.keep or record.is_same_ir(was.ir, now.ir)):
+        raise InputError(
+            f"this test shows a bug that this DXC does not have ({was.bug}), so reducing again could cut it out.\n"
+            f"{to_paste([record.COMMAND, '--refresh', str(path)])} --checks changed keeps the IR, and writes its CHECK "
+            "lines. To reduce again, give --before-fix LIBRARY or --keep REGEX",
+            path,
+        )
+
+
+def rechecked(compiler: Driver, path: Path, test: TestFile, recipe: Recipe) -> TestFile:
     """Return a stored test with the same IR and RUN line, and CHECK lines for what its pass does now."""
-    test = TestFile.parse(data, path)
-    checks = stored_request(test.arguments, path).checks
-    if checks == "none" or PAUSE not in test.flags:
-        raise InputError("this test was extracted without CHECK lines", path)
-    tested = test.flags[test.flags.index(PAUSE) - 1]
+    if PAUSE not in test.flags or "--" not in test.arguments:
+        raise InputError("its header is not as dxil-extract wrote it, so it is not known what it tests", path, 1)
+    run, directives, shows = PassRun(compiler, test.ir, test.flags), list[str](), test.shows
     try:
-        before = compiler.optimize(test.ir.encode(), [flag for flag in test.flags if flag != tested])
-        after = compiler.optimize(test.ir.encode(), test.flags)
-    except CompilerFailed as failure:
-        raise InputError(f"dxopt fails: {failure.cause}", path) from None
-    directives = telling_checks(before, after, checks)
-    if directives is None:
-        raise InputError(f"{tested} no longer changes this IR, so the test could not fail without it", path)
-    return test._replace(directives=directives).to_bytes()
+        if recipe.checks != "none":
+            if run.after.kind is not Kind.SUCCESS:
+                raise InputError(f"{run.name} {run.after.kind.value}, so there is nothing to check\n{run.after.said}")
+            if not (run.changes_ir or test.bug):
+                raise InputError(f"{run.name} no longer changes this IR, so the test could not fail without it")
+            with unfixed_compiler(recipe.before_fix, compiler.seconds) as old:
+                unfixed = run.before_fix(old) if old else None
+                directives = run.directives(recipe.checks, test.shows, unfixed)
+                shows = shows or (unfixed.bug() if unfixed else "")
+    except InputError as error:
+        raise error if error.path else InputError(error.cause.rstrip(), path) from None
+    # The recorded words are the pass, the recipe, the shader, and then DXC's options.
+    first = next(index for index, word in enumerate(test.arguments) if re.match("--(?!prepass)", word))
+    shader = test.arguments.index("--") - 1
+    arguments = [*test.arguments[: min(first, shader)], *recipe.words(path.parent), *test.arguments[shader:]]
+    return test._replace(arguments=arguments, directives=directives, shows=shows)
 
 
 def _parse(text: str, shader: Path, line: int) -> Request:
@@ -119,5 +173,5 @@ def _parse(text: str, shader: Path, line: int) -> Request:
 
 
 def _name_of(request: Request) -> str:
-    name = request.pass_name.partition(",")[0]
-    return name + ".prepass" * request.prepass + f".{request.invocation}" * (request.invocation != 1)
+    name = request.pass_name.partition(",")[0] + (".prepass" if request.prepass else "")
+    return name if request.invocation == 1 else f"{name}.{request.invocation}"

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import itertools
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_dxil.checks.paused import defused
-from pytest_dxil.checks.telling import Checks, telling_checks
-from pytest_dxil.compilers.dxc_drivers import CompilerFailed
+from pytest_dxil.compilers.compiler import Ending, Kind
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver
 from pytest_dxil.compilers.dxc_pipeline import PAUSE, RESUME, Invocation, analyses_for, flags_to_resume
 from pytest_dxil.errors import InputError
+from pytest_dxil.extract import reduced
 from pytest_dxil.extract.options import portable_path, read_shader, with_paths
-from pytest_dxil.extract.record import TestFile
-from pytest_dxil.extract.reduced import showing_each_change
+from pytest_dxil.extract.pass_run import PassRun, observed, unfixed_compiler
+from pytest_dxil.extract.record import NOT_VERIFIED, Recipe, Request, TestFile
 from pytest_dxil.extract.scan import is_same, program_diff, scan
 from pytest_dxil.extract.shader import RELOAD, Shader
 
@@ -40,112 +40,113 @@ class Pause:
     def __init__(self, shader: Shader, invocation: Invocation) -> None:
         self.shader = shader
         self.invocation = invocation
-        self._is_reduced = False
         self.before, self.remaining = shader.pipeline.split(invocation)
         try:
             self.ir = defused(shader.resumable_after(self.before))
         except CompilerFailed as failure:
-            raise self._explained(f"the pipeline cannot be paused before {invocation.name}", failure) from None
+            if failure.path:
+                raise
+            raise self._explained(f"the pipeline cannot be paused before {invocation.name}", failure.cause) from None
 
     @functools.cached_property
-    def flags(self) -> list[str]:
-        """Of the RUN line."""
-        bare = [RESUME, self.invocation.flag, PAUSE, "-S"]
-        full = [RESUME, *analyses_for(self.invocation, self.before), *bare[1:]]
-        if full == bare or self.invocation.name in _ALIAS_USERS:
+    def run(self) -> PassRun:
+        """The RUN line has the analyses that are alive at the pause, unless the pass does the same without them."""
+        bare = PassRun(self.shader.compiler, self.ir, [RESUME, self.invocation.flag, PAUSE, "-S"])
+        full = replace(bare, flags=[RESUME, *analyses_for(self.invocation, self.before), *bare.flags[1:]])
+        if full.before.kind is not Kind.SUCCESS:
+            raise self._explained(f"DXC cannot load the IR that it paused before {full.name}", full.before.said)
+        if full == bare or full.name in _ALIAS_USERS or self._straight.kind is Kind.HANG:
             return full
-        try:
-            return bare if is_same(self._run(bare), self._run(full)) else full
-        except CompilerFailed:
-            return full
+        is_sound = full.after.kind is Kind.SUCCESS and bare.after.kind is Kind.SUCCESS
+        return bare if is_sound and is_same(bare.after.output, full.after.output) else full
 
-    @functools.cached_property
-    def without_pass(self) -> str:
-        try:
-            return self._run(self._other_flags)
-        except CompilerFailed as failure:
-            raise self._explained(
-                f"DXC cannot load the IR that it paused before {self.invocation.name}", failure
-            ) from None
-
-    @functools.cached_property
+    @property
     def with_pass(self) -> str:
-        try:
-            return self._run(self.flags)
-        except CompilerFailed as failure:
-            _ = self.without_pass  # If that fails too, the pass is not to blame.
-            what = f"{self.invocation.name}, or the pause after it, fails (`--checks none` writes a test that shows it)"
-            raise self._explained(what, failure) from None
-
-    @functools.cached_property
-    def changes_ir(self) -> bool:
-        return not is_same(self.without_pass, self.with_pass)
+        if (after := self.run.after).kind is not Kind.SUCCESS:
+            what = f"{self.run.name}, or the pause after it, {after.kind.value}"
+            raise self._explained(f"{what} (`--checks none` writes a test that shows it)", after.said)
+        return after.output
 
     @functools.cached_property
     def resumed(self) -> str:
         try:
-            return self._run([*flags_to_resume(self.before, self.remaining), "-S"])
+            return self.shader.optimize(self.ir, (*self._resume, "-S"))
         except CompilerFailed as failure:
             raise CompilerFailed(f"the remaining passes fail: {failure.cause}", self.shader.path) from None
 
     @functools.cached_property
     def inexact(self) -> Inexact | None:
+        if (straight := self._straight).kind is not Kind.SUCCESS:
+            return Inexact(NOT_VERIFIED, straight.said or f"DXC gives no answer in {self.shader.compiler.seconds:g} s")
         try:
-            straight = self.shader.straight
-        except CompilerFailed as failure:
-            return Inexact("the pause is not verified, because a straight compile fails", failure.cause)
-        try:
-            difference = program_diff(straight, self.shader.optimize(self.resumed, RELOAD))
+            difference = program_diff(straight.output, self.shader.optimize(self.resumed, RELOAD))
         except CompilerFailed as failure:
             return Inexact("resuming the remaining passes fails", failure.cause)
         if not difference:
             return None
-        lost = "the pause loses" if self._is_exact_unpaused(straight) else "dxc -fcgl loses"
+        lost = "the pause loses" if self._is_exact_unpaused() else "dxc -fcgl loses"
         cause = f"resuming does not give the DXIL of a straight compile, because of what {lost}"
         changed = (line[:200] for line in difference.unified() if not line.startswith(" "))
         return Inexact(cause, "\n".join(["--- straight", "+++ resumed", *itertools.islice(changed, _SHOWN_DIFF_LINES)]))
 
-    def reduced(self, checks: Checks) -> Pause:
-        """Return the same pause in a smaller module. Its flags, and its word on a resume, stay those of the whole."""
-        _ = self.inexact, self.without_pass
-        if checks != "none" and not self.changes_ir:
-            return self
-        smaller = copy.copy(self)
-        for of_whole in ("without_pass", "with_pass", "changes_ir", "resumed"):
-            vars(smaller).pop(of_whole, None)
-        smaller.ir = defused(showing_each_change(self.ir, self.shader.optimize, self.flags, self._other_flags))
-        smaller._is_reduced = True
-        return smaller
-
-    def test(self, folder: Path, checks: Checks, *, embed_source: bool = False) -> TestFile:
+    def test(self, folder: Path, recipe: Recipe) -> TestFile:
         """Return the test to store in `folder`."""
         path = self.shader.path
+        try:
+            run, shows, directives = self._tested(recipe)
+        except InputError as error:
+            raise error if error.path else type(error)(error.cause, path) from None
         arguments = [
             *self.invocation.selector.split(),
-            *["--checks", checks] * (checks != "changed"),
-            *["--reduce"] * self._is_reduced,
-            *["--embed-source"] * embed_source,
-            ("./" * path.name.startswith("-")) + portable_path(path, folder),
+            *recipe.words(folder),
+            ("./" if path.name.startswith("-") else "") + portable_path(path, folder),
             "--",
             *with_paths(self.shader.options, lambda each: portable_path(each, folder)),
         ]
-        directives = [] if checks == "none" else self._directives(checks)
-        note = f"{self.inexact.cause}." if self.inexact else ""
-        return TestFile(self.flags, arguments, note, directives, self.ir, source=read_shader(path) * embed_source)
+        note, source = (
+            f"{self.inexact.cause}." if self.inexact else "",
+            read_shader(path) if recipe.embed_source else "",
+        )
+        return TestFile(run.flags, arguments, note, directives, run.ir, source=source, shows=shows)
 
     @property
-    def _other_flags(self) -> list[str]:
-        return [flag for flag in self.flags if flag != self.invocation.flag]
+    def _resume(self) -> list[str]:
+        return flags_to_resume(self.before, self.remaining)
 
-    def _directives(self, checks: Checks) -> list[str]:
-        if not self.changes_ir:
-            raise InputError(self._nothing_changed(), self.shader.path)
-        directives = telling_checks(self.without_pass, self.with_pass, checks)
-        if directives is None:
-            raise InputError(
-                f"no CHECK lines were found that tell whether {self.invocation.name} ran", self.shader.path
-            )
-        return directives
+    @property
+    def _straight(self) -> Ending:
+        return observed(self.shader.compiler, self.shader.straight)
+
+    def _tested(self, recipe: Recipe) -> tuple[PassRun, str, list[str]]:
+        """Return the run that the test makes, the bug that it shows, and its CHECK lines."""
+        run, has_checks = self.run, recipe.checks != "none"
+        if has_checks and self.with_pass and not (run.changes_ir or recipe.before_fix):
+            raise InputError(self._nothing_changed())
+        with unfixed_compiler(recipe.before_fix, run.compiler.seconds) as old:
+            unfixed = run.before_fix(old) if old else None
+            failure = observed(old, self.shader.on(old).straight) if old else self._straight
+            if recipe.reduce or recipe.keep:
+                conditions = self._conditions(unfixed, failure, recipe)
+                hangs = Kind.HANG in (failure.kind, (unfixed or run).after.kind)
+                run = replace(run, ir=defused(reduced.shrunk(run, conditions, hangs=hangs).ir))
+                unfixed = run.before_fix(old) if old else None
+            directives = run.directives(recipe.checks, _words_for(self._straight), unfixed) if has_checks else []
+            return run, unfixed.bug(_words_for(failure)) if unfixed else _words_for(failure), directives
+
+    def _conditions(self, unfixed: PassRun | None, failure: Ending, recipe: Recipe) -> list[reduced.Condition]:
+        """`failure` is how the shader ends, on the compiler from before the fix if there is one."""
+        run, buggy = self.run, unfixed or self.run
+        conditions = [reduced.matching(run, regex) for regex in recipe.keep]
+        conditions.append(reduced.needing_the_fix(run, unfixed) if unfixed else reduced.doing_the_same(run))
+        if buggy.after.kind is not Kind.SUCCESS:
+            return conditions
+        if failure.kind is not Kind.SUCCESS and (later := reduced.failing_later(buggy, self._resume, failure)):
+            return [*conditions, later]
+        if not (unfixed or recipe.keep) and (failure.kind is not Kind.SUCCESS or not run.changes_ir):
+            cause = f"{_words_for(failure)}, but not when it resumes from this pause"
+            cause = f"{run.name} changes nothing here" if failure.kind is Kind.SUCCESS else cause
+            raise InputError(f"{cause}. So --reduce could cut the bug out: say what to keep, with --keep REGEX")
+        return conditions
 
     def _nothing_changed(self) -> str:
         this = self.invocation
@@ -155,34 +156,46 @@ class Pause:
             return f"{opening} These invocations of it do change the IR:" + "".join(f"\n  {each}" for each in changing)
         changing = [each.selector for each in scan(self.shader).changing if each.name != this.name]
         rest = "".join(f"\n  {each}" for each in changing)
-        opening += " Its other invocations change nothing either." * bool(others)
+        opening += " Its other invocations change nothing either." if others else ""
         return f"{opening} These passes change the IR:{rest}"
 
     def _other_changes_ir(self, invocation: Invocation) -> bool:
         try:
-            return Pause(self.shader, invocation).changes_ir
+            other = Pause(self.shader, invocation)
+            return bool(other.with_pass) and other.run.changes_ir
         except CompilerFailed:
             return False
 
-    def _run(self, flags: Sequence[str]) -> str:
-        return self.shader.optimize(self.ir, tuple(flags))
-
-    def _is_exact_unpaused(self, straight: str) -> bool:
+    def _is_exact_unpaused(self) -> bool:
         try:
-            return not program_diff(straight, self.shader.optimize(self.shader.unpaused, RELOAD))
+            return not program_diff(self._straight.output, self.shader.optimize(self.shader.unpaused, RELOAD))
         except CompilerFailed:
             return False
 
-    def _explained(self, what: str, failure: CompilerFailed) -> CompilerFailed:
-        """The optimizer reports only a code where the compiler has a diagnostic."""
-        if failure.path:
-            return failure
-        cause = f"{what}: {failure.cause}"
-        try:
-            _ = self.shader.straight
-        except CompilerFailed as straight_failure:
-            cause += f"\nA straight compile fails too:\n{straight_failure.cause}"
-        else:
-            if "!dx.precise" in self.shader.high_level or "-precise-output" in self.shader.options:
-                cause += "\nUntil hlsl-dxil-precise has run, DXC marks `precise` values in a way that it cannot save."
+    def _explained(self, what: str, said: str) -> CompilerFailed:
+        """The optimizer may have only a code where the compiler has a diagnostic."""
+        cause = f"{what}: {said}" if said else what
+        if self._straight.kind is not Kind.SUCCESS:
+            cause += f"\nA straight compile {self._straight.kind.value} too\n{self._straight.said}".rstrip()
+        elif "!dx.precise" in self.shader.high_level or "-precise-output" in self.shader.options:
+            cause += "\nUntil hlsl-dxil-precise has run, DXC marks `precise` values in a way that it cannot save."
         return CompilerFailed(cause, self.shader.path)
+
+
+def shader_of(request: Request, compiler: Driver, folder: Path) -> Shader:
+    """Relative paths start at `folder`."""
+    path, limited = folder / request.shader, compiler.limited(request.timeout)
+    return Shader(limited, path, request.options, debug_info=request.debug_info, relative_to=folder)
+
+
+def pause_of(request: Request, compiler: Driver, folder: Path) -> Pause:
+    shader = shader_of(request, compiler, folder)
+    return Pause(shader, shader.find(request.pass_name, request.invocation, request.prepass))
+
+
+def _words_for(failure: Ending) -> str:
+    """They are the same on every machine, which the words of a crash are not."""
+    if failure.kind is Kind.SUCCESS:
+        return ""
+    has_message = failure.kind in (Kind.INVALID, Kind.ERROR) and failure.errors
+    return f"DXC {failure.kind.value} on the shader" + (f": {failure.gist}" if has_message else "")

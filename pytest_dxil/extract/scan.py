@@ -13,8 +13,7 @@ from pytest_dxil.checks.ir_diff import Diff, diff
 from pytest_dxil.checks.module import Module, operands_of, tuple_of
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed
 from pytest_dxil.compilers.dxc_pipeline import NO_PAUSE, Invocation, flags_of
-from pytest_dxil.extract.repairs import make_repeatable
-from pytest_dxil.extract.shader import Shader
+from pytest_dxil.extract.shader import Shader, make_repeatable
 
 _ROOT_SIGNATURE_KINDS = ("i32 1", "i32 2")
 # The options that made it, and the state of the pause itself.

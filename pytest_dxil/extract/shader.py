@@ -1,18 +1,25 @@
-"""One shader under one set of options: its pipeline, its IR at any pause, and its straight compile."""
+"""One shader under one set of options: its pipeline, its IR at any pause, and its straight compile.
+
+A pause gets some things wrong, which are mended here: text that differs between runs, and state that a resume cannot
+load or never sees.
+"""
 
 from __future__ import annotations
 
 import functools
 import itertools
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_dxil.checks.module import Module
+from pytest_dxil.checks.ir import symbol_of
+from pytest_dxil.checks.module import Module, operands_of, tuple_of
+from pytest_dxil.compilers.compiler import Ending, Kind
+from pytest_dxil.compilers.dxc import ending_of, kind_of
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver
 from pytest_dxil.compilers.dxc_pipeline import Invocation, Pipeline, flags_of, flags_to_pause
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract import repairs
 from pytest_dxil.extract.options import (
     DEBUG_OPTIONS,
     encoding_hint,
@@ -25,6 +32,17 @@ from pytest_dxil.extract.options import (
 
 # From a container the optimizer also puts back what is kept outside the module: the root signature and subobjects.
 RELOAD = ("-hlsl-dxilload", "-hlsl-dxilemit", "-S")
+
+# Operands of an entry of !dx.entryPoints.
+_RESOURCES, _PROPERTIES = 3, 4
+_FLAGS_TAG = "i32 0"
+
+# Bits of the front end's HLOptions, and of DXIL's shader flags.
+_OPTION_ALL_RESOURCES_BOUND, _FLAG_ALL_RESOURCES_BOUND = 1 << 2, 1 << 8
+_OPTION_NO_OPTIMIZATION, _FLAG_NO_OPTIMIZATION = 1 << 3, 1 << 0
+_OPTION_MIN_PRECISION, _FLAG_NATIVE_LOW_PRECISION = 1 << 6, 1 << 23
+_OPTION_RESOURCES_MAY_ALIAS, _FLAG_RESOURCES_MAY_NOT_ALIAS = 1 << 11, 1 << 33
+_OPTION_BITS = (1 << 31) - 1  # The last bit belongs to no field, and holds whatever was in memory.
 
 
 class Shader:
@@ -46,7 +64,7 @@ class Shader:
             self.options = run_line_options(self.path, debug_info=debug_info)
         if debug_info and not self._has_debug_info:
             self.options += ("-Zi",)
-        self._compiler = compiler
+        self.compiler = compiler
         self._file = Path(os.path.abspath(path))
         self.optimize = functools.lru_cache(maxsize=4)(self._optimize)
 
@@ -63,16 +81,24 @@ class Shader:
         return self._without_far_paths(self._run_front_end("-fcgl"))
 
     @functools.cached_property
-    def straight(self) -> str:
-        """The DXIL of an ordinary compile. Raises CompilerFailed if there is none."""
-        keep = ["-Qkeep_reflect_in_dxil", *["-Qembed_debug"] * self._has_debug_info]
-        container = self._compiler.build(self._file, [*self._arguments, *keep])
-        return self._without_far_paths(self._compiler.optimize(container, RELOAD))
+    def straight(self) -> Ending:
+        """How an ordinary compile ends. Its output is the DXIL, as the optimizer prints it."""
+
+        def compile_it() -> Ending:
+            keep = ["-Qkeep_reflect_in_dxil", *(["-Qembed_debug"] if self._has_debug_info else [])]
+            container = self.compiler.build(self._file, [*self._arguments, *keep])
+            return Ending(Kind.SUCCESS, output=self._without_far_paths(self.compiler.optimize(container, RELOAD)))
+
+        ending = ending_of(compile_it)
+        return Ending(kind_of(1, ending.said), ending.said) if ending.kind is Kind.ERROR else ending
 
     @functools.cached_property
     def unpaused(self) -> str:
         """The DXIL that the optimizer makes of `high_level` in one run."""
         return self._optimize(self.high_level, (*flags_of(self.pipeline.invocations), "-S"))
+
+    def on(self, compiler: Driver) -> Shader:
+        return Shader(compiler, self.path, self.options)
 
     def find(self, pass_name: str, number: int, prepass: bool) -> Invocation:
         try:
@@ -83,17 +109,17 @@ class Shader:
     def paused_after(self, before: list[Invocation]) -> str:
         """Return the IR after the first passes of the pipeline, as the pause left it."""
         is_lowered = any(each.name == "dxilgen" for each in before)
-        start = self.high_level if is_lowered else repairs.without_subobjects(self.high_level)
+        start = self.high_level if is_lowered else _without_subobjects(self.high_level)
         return self._optimize(start, (*flags_to_pause(before), "-S"))
 
     def resumable_after(self, before: list[Invocation]) -> str:
         module = Module.parse(self.paused_after(before))
-        repairs.make_repeatable(module)
-        repairs.make_resumable(module, self._front_end_options)
+        make_repeatable(module)
+        _make_resumable(module, self._front_end_options)
         return self._optimize(module.text(), ("-S",)).strip("\n") + "\n"
 
     def _optimize(self, ir: str, flags: tuple[str, ...]) -> str:
-        return self._compiler.optimize(ir.encode(), flags)
+        return self.compiler.optimize(ir.encode(), flags)
 
     @property
     def _has_debug_info(self) -> bool:
@@ -101,7 +127,7 @@ class Shader:
 
     @functools.cached_property
     def _front_end_options(self) -> int:
-        return repairs.front_end_options(Module.parse(self.high_level))
+        return _front_end_options(Module.parse(self.high_level))
 
     @functools.cached_property
     def _arguments(self) -> list[str]:
@@ -110,7 +136,7 @@ class Shader:
             return way if os.path.realpath(self._file.parent / way) == os.path.realpath(path) else path
 
         # Even without -Zi the front end gives every instruction its file and line.
-        return [*with_paths(self.options, near), *["-fdisable-loc-tracking"] * (not self._has_debug_info)]
+        return [*with_paths(self.options, near), *([] if self._has_debug_info else ["-fdisable-loc-tracking"])]
 
     def _without_far_paths(self, ir: str) -> str:
         """Cut the include folders that debug information names in full down to their last part."""
@@ -121,7 +147,7 @@ class Shader:
 
     def _run_front_end(self, mode: str) -> str:
         try:
-            return self._compiler.print(self._file, [*self._arguments, mode])
+            return self.compiler.print(self._file, [*self._arguments, mode])
         except CompilerFailed as failure:
             raise CompilerFailed(f"does not compile:\n{failure.cause}{encoding_hint(self.path)}", self.path) from None
 
@@ -130,3 +156,65 @@ def _as_ir_string(text: str) -> str:
     return "".join(
         chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in os.fsencode(text)
     )
+
+
+def _front_end_options(module: Module) -> int:
+    """Return the HLOptions of a module that `dxilgen` has not lowered yet."""
+    _, operands = module.first_node("!dx.options")
+    return _integer(operands[0]) & _OPTION_BITS if operands else _OPTION_MIN_PRECISION
+
+
+def make_repeatable(module: Module) -> None:
+    """Remove what depends on the addresses and leftovers of the compiler's heap."""
+    if "!dx.options" in module.named_nodes:
+        module.named_nodes["!dx.options"][0] = module.add_node([f"i32 {_front_end_options(module)}"])
+    if "!dx.fnprops" in module.named_nodes:
+        module.named_nodes["!dx.fnprops"].sort(key=lambda number: symbol_of(module.nodes[number]))
+
+
+def _without_subobjects(high_level: str) -> str:
+    """Pausing a high-level module fails if it has any. No pass reads them."""
+    return re.sub(r"^!dx\.subobjects = .*", "", high_level, flags=re.MULTILINE)
+
+
+def _make_resumable(module: Module, options: int) -> None:
+    number, entry = module.first_node("!dx.entryPoints")
+    if not entry:
+        return
+    if "!dx.options" not in module.named_nodes:
+        entry[_PROPERTIES] = _with_option_flags(module, entry, options)
+    elif entry[_RESOURCES] == "null":  # Before v1.8.2505 the high-level loader refuses it.
+        entry[_RESOURCES] = module.add_node(["null"] * 4)
+    module.nodes[number] = tuple_of(entry)
+
+
+def _with_option_flags(module: Module, entry: list[str], options: int) -> str:
+    """Return the entry's properties with the shader flags that stand for compiler options.
+
+    A resume reads those options from the flags, but only `hlsl-dxilfinalize` writes them there.
+    """
+    properties = operands_of(module.nodes.get(entry[_PROPERTIES], ""))
+    tagged = dict(zip(properties[::2], properties[1::2], strict=True))
+    written = _integer(tagged.pop(_FLAGS_TAG, "i64 0"))
+    flags = (
+        written
+        | _FLAG_ALL_RESOURCES_BOUND * bool(options & _OPTION_ALL_RESOURCES_BOUND)
+        | _FLAG_NO_OPTIMIZATION * bool(options & _OPTION_NO_OPTIMIZATION)
+        | _FLAG_NATIVE_LOW_PRECISION * (not options & _OPTION_MIN_PRECISION)
+    )
+    # Once any flag is set, the lack of this one reads as -res-may-alias.
+    if flags and not options & _OPTION_RESOURCES_MAY_ALIAS and _takes_alias_flag(module, entry):
+        flags |= _FLAG_RESOURCES_MAY_NOT_ALIAS
+    if flags == written:
+        return entry[_PROPERTIES]
+    return module.add_node([_FLAGS_TAG, f"i64 {flags}", *(part for pair in tagged.items() for part in pair)])
+
+
+def _takes_alias_flag(module: Module, entry: list[str]) -> bool:
+    resources = operands_of(module.nodes.get(entry[_RESOURCES], ""))
+    has_uavs = bool(resources) and resources[1] != "null"
+    return has_uavs and [_integer(each) for each in module.first_node("!dx.version")[1]] >= [1, 7]
+
+
+def _integer(operand: str) -> int:
+    return int(operand.split()[1])

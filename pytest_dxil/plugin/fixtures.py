@@ -57,6 +57,7 @@ def dxc(pytestconfig: pytest.Config, _dxil_caller: Caller) -> Dxc:
     """Compiles HLSL, runs DXC's passes, and pauses before one."""
     from pytest_dxil.dxc.locate import refuse_demo_in_checkout
     from pytest_dxil.extract.api import Dxc
+    from pytest_dxil.plugin.collect.directories import is_harness_folder
     from pytest_dxil.plugin.collect.folders import dxc_config_of
     from pytest_dxil.plugin.run.runtime import runtime_of
 
@@ -69,7 +70,8 @@ def dxc(pytestconfig: pytest.Config, _dxil_caller: Caller) -> Dxc:
         refuse_demo_in_checkout(chosen.choice, str(test.path))
         return chosen
 
-    return Dxc(session, _dxil_caller.folder, options.path_setting(pytestconfig, "dxc_source"))
+    source = options.path_setting(pytestconfig, "dxc_source")
+    return Dxc(session, _dxil_caller.folder, source, is_harness=lambda folder: is_harness_folder(pytestconfig, folder))
 
 
 @pytest.fixture(scope="session")

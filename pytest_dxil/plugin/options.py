@@ -52,7 +52,7 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.verify": lambda config: config.option.lit_verify,
     "features.update": lambda config: is_updating(config),
     "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
-    "features.extract": lambda config: config.getini("dxc_extract_paths"),
+    "collect.extract": lambda config: config.getini("dxc_extract_paths"),
     "features.regions": lambda config: config.getini("dxil_generated_files"),
     "features.bisect": lambda config: config.option.lit_bisect,
     "features.debug": lambda config: config.option.lit_debug or config.option.lit_debugger,

@@ -11,8 +11,8 @@ from suites import write
 
 from pytest_dxil.compilers.dxc_drivers import CompilerCrashed
 from pytest_dxil.extract import record
+from pytest_dxil.extract.reduced import Effect, effects_of
 from pytest_dxil.reduce import module
-from pytest_dxil.reduce.kinds import Kind, kinds_of
 
 SPARE = "RWBuffer<float> spare;\nstruct Unused { float field; };\nConstantBuffer<Unused> unused;\n"
 SHADER = failing.long_shader(2).replace("float gain;", SPARE + "float gain;")
@@ -40,7 +40,7 @@ def test_the_test_is_small_valid_and_shows_each_kind(extracted, compiler, name):
     assert len(small.directives) < len(whole.directives)
     assert not re.search("spare|Unused", small.ir)
     before, after = before_and_after(compiler, small)
-    assert kinds_of(before, after) >= kinds_of(*before_and_after(compiler, whole))
+    assert effects_of(before, after) >= effects_of(*before_and_after(compiler, whole))
     filecheck = [llvm_tool("FileCheck"), "a.ll"]
     codes = [subprocess.run(filecheck, input=each.encode(), capture_output=True).returncode for each in (before, after)]
     assert codes == [1, 0]
@@ -92,4 +92,4 @@ def test_cuts_leave_no_null_pointer_and_no_endless_loop():
 def test_a_move_is_a_kind_of_change():
     add, branch = "  %b = add i32 %a, 1", "  br label %next"
     before, after = body(branch, "next:", add, "  ret i32 %b"), body(add, branch, "next:", "  ret i32 %b")
-    assert Kind("moves", "arithmetic") in kinds_of(before, after)
+    assert Effect("moves", "arithmetic") in effects_of(before, after)

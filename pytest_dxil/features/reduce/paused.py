@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, InPr
 from pytest_dxil.dxc.jobs import parse_error
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import read_shader
-from pytest_dxil.extract.reduced import mender
+from pytest_dxil.extract.reduced import mended
 from pytest_dxil.features.reduce.goal import Request, quoted, run_line
 from pytest_dxil.features.trace.ending import Kind, of_passes
 from pytest_dxil.reduce import module
@@ -34,7 +35,7 @@ def shrink(request: Request, compiler: InProcess) -> None:
     flags = [*(flag for flag in request.words or recorded if flag != "-S"), "-S"]
     if flags == ["-S"]:
         raise InputError("no RUN line has %dxopt with a pass: give its flags after --", request.source)
-    mend = mender(lambda text, flags: compiler.optimize(text.encode(), flags))
+    mend = functools.partial(mended, compiler)
     text = _printed(request.source, compiler)
     first = of_passes(compiler, text, flags)
     guilty = _first_failing(compiler, text, flags) if first.kind is not Kind.SUCCESS else None

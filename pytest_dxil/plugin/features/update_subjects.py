@@ -67,7 +67,7 @@ class ItemSubject:
             return None
         if self._is_planned:
             raise InputError("it is an extracted test, which only `pytest --lit-update` extracts again")
-        from pytest_dxil.plugin.features.extract import updated_test
+        from pytest_dxil.plugin.collect.extract import updated_test
 
         return updated_test(self._item, text)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import os
 import time
 from pathlib import Path
@@ -16,7 +15,6 @@ from pytest_dxil.compilers.dxc_drivers import Driver, Executables, InProcess
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract import automatic, record
 from pytest_dxil.extract.api import InexactResume
-from pytest_dxil.extract.request import stored_request
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.collect.folders import lit_folder_of
 from pytest_dxil.plugin.options import is_updating
@@ -68,7 +66,10 @@ class ExtractItem(pytest.Item):
         if made_by and running and made_by != running and record.is_unedited(old):
             cause = f"{path.name} was extracted with DXC {made_by}, and this is {running}: --lit-update refreshes it"
             raise private.skip_at_item(cause)
-        raise InputError(self._difference(old, new), path)
+        lines = automatic.difference(old, new)
+        if self.config.get_verbosity() < 1 and len(lines) > _SHOWN_DIFF_LINES:
+            lines[_SHOWN_DIFF_LINES:] = [f"... and {len(lines) - _SHOWN_DIFF_LINES} more lines, which -v shows"]
+        raise InputError("\n".join(lines), path)
 
     def _skip_with_the_shader(self) -> None:
         if folder := lit_folder_of(self):
@@ -76,19 +77,6 @@ class ExtractItem(pytest.Item):
                 read_directives(folder.new_test(self.path.name), preamble=[":"])  # So that it needs no RUN line.
             except Unsupported as reason:
                 raise private.skip_at_item(str(reason)) from None
-
-    def _difference(self, old: bytes, new: bytes) -> str:
-        if not old.strip():
-            state = "is missing: pytest --lit-update writes it"
-        elif record.is_unedited(old):
-            state = "is stale: pytest --lit-update refreshes it"
-        else:
-            state = "was edited by hand: undo that, or remove the directive to keep the test as your own"
-        stored, extracted = (data.decode(errors="replace").splitlines() for data in (old, new))
-        diff = list(difflib.unified_diff(stored, extracted, "stored", "extracted", n=1, lineterm=""))
-        if self.config.get_verbosity() < 1 and len(diff) > _SHOWN_DIFF_LINES:
-            diff[_SHOWN_DIFF_LINES:] = [f"... and {len(diff) - _SHOWN_DIFF_LINES} more lines, which -v shows"]
-        return "\n".join([f"the extracted test {state}", *diff])
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         error = excinfo.value
@@ -107,11 +95,12 @@ def updated_test(item: pytest.Item, data: bytes) -> bytes:
 
     For the test of a directive these are the bytes that its own item writes, which may be running in another worker.
     """
-    path = item.path
-    shader = path.parent / stored_request(record.TestFile.parse(data, path).arguments, path).shader
-    owners = [each for each in _directives(item.config, shader) if each.test_path == path] if shader.is_file() else []
-    new = _extracted(item, owners[0], data) if owners else automatic.rechecked(_compiler(item), path, data)
-    return data if record.is_same_test(data, new) else automatic.replacement(path, data, new)
+
+    def extracted(shader: Path) -> bytes | None:
+        directives = _directives(item.config, shader) if shader.is_file() else []
+        return next((_extracted(item, each, data) for each in directives if each.test_path == item.path), None)
+
+    return automatic.updated(_compiler(item), item.path, data, extracted)
 
 
 def _directives(config: pytest.Config, path: Path) -> list[automatic.Directive]:
