@@ -77,14 +77,14 @@ def _preprocess(run: Run, options: Options, source: Blob) -> Product:
 
 
 def _compile(run: Run, options: Options, source: Blob) -> Product:
-    result, pdb, pdb_name = dxc.compile_source(run, options, source)
+    result = dxc.compile_source(run, options, source)
     product = Product(result.ok, bytes(run.stderr) + result.diagnostics, printed=take_stderr())
     outputs, blob = Outputs(run, options), result.blob
     outputs.report_errors(result)
     if not (result.ok and blob):
         return product
     if options.has(*_FILE_OPTIONS):
-        outputs.deliver(blob, pdb, pdb_name)
+        outputs.deliver(blob, result)
     run.stdout.clear()
     outputs.deliver_by_products(result)
     product = product._replace(remarks=bytes(run.stdout))

@@ -28,8 +28,8 @@ from pytest_dxil.dxc.com import (
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Result
 
 Source = bytes | Blob
-Includes = Mapping[str, bytes] | Callable[[str], Blob | None] | None
-"""Files in memory that hide those on disk, or a function that alone finds every file."""
+Includes = Callable[[str], Blob | None] | None
+"""A function that finds every included file, or None for the disk."""
 
 # The timers of -ftime-report and the profiler of -ftime-trace stay on, and would report earlier compiles.
 _LEAKING_OPTIONS = "-ftime-"
@@ -107,37 +107,21 @@ class Library:
         arguments: Sequence[str] = (),
         defines: Sequence[str] = (),
         includes: Includes = None,
+        with_pdb: bool = False,
     ) -> Result:
         """Compile through IDxcCompiler, as `dxc` does. A define is NAME or NAME=VALUE."""
-        common = self._compile_arguments(arguments, defines, includes)
-        return self._watch(self._compiler.get(Result, 3, self.blob(source), name, entry, profile, *common))
-
-    def compile_with_debug(
-        self,
-        source: Source,
-        name: str,
-        entry: str,
-        profile: str,
-        arguments: Sequence[str] = (),
-        defines: Sequence[str] = (),
-        includes: Includes = None,
-    ) -> tuple[Result, Blob | None, str]:
-        """Like `compile`, but also return the PDB and the name that the compiler suggests for it."""
+        job = (self.blob(source), name, entry, profile, *self._compile_arguments(arguments, defines, includes))
+        if not with_pdb:
+            return self._watch(self._compiler.get(Result, 3, *job))
         compiler = self.create(interfaces.COMPILER[0], interfaces.COMPILER_2)
-        common = self._compile_arguments(arguments, defines, includes)
-        result, pdb_name, pdb = c_void_p(), c_void_p(), c_void_p()
-        compiler.call(6, self.blob(source), name, entry, profile, *common, byref(result), byref(pdb_name), byref(pdb))
-        return self._watch(Result(result, self.shift)), compiler.adopt(Blob, pdb), take_string(pdb_name)
+        pointer, pdb_name, pdb = c_void_p(), c_void_p(), c_void_p()
+        compiler.call(6, *job, byref(pointer), byref(pdb_name), byref(pdb))
+        result = Result(pointer, self.shift)
+        result.pdb, result.pdb_name = compiler.adopt(Blob, pdb), take_string(pdb_name)
+        return self._watch(result)
 
-    def preprocess(
-        self,
-        source: Source,
-        name: str,
-        arguments: Sequence[str] = (),
-        defines: Sequence[str] = (),
-        includes: Includes = None,
-    ) -> Result:
-        common = self._compile_arguments(arguments, defines, includes)
+    def preprocess(self, source: Source, name: str, arguments: Sequence[str], defines: Sequence[str] = ()) -> Result:
+        common = self._compile_arguments(arguments, defines, None)
         return self._compiler.get(Result, 4, self.blob(source), name, *common)
 
     def check_options(self, words: Sequence[str]) -> Result:
@@ -192,15 +176,8 @@ class Library:
             names.append(name)
         return self._watch(linker.get(Result, 4, entry, profile, *wide_strings(names), *wide_strings(arguments)))
 
-    def rewrite(
-        self,
-        source: Source,
-        name: str,
-        arguments: Sequence[str],
-        defines: Sequence[str] = (),
-        includes: Includes = None,
-    ) -> Result:
-        common = self._compile_arguments(arguments, defines, includes)
+    def rewrite(self, source: Source, name: str, arguments: Sequence[str], includes: Includes = None) -> Result:
+        common = self._compile_arguments(arguments, (), includes)
         return self.create(*interfaces.REWRITER).get(Result, 6, self.blob(source), name, *common)
 
     def parts(self, container: Source) -> list[tuple[bytes, bytes]]:
@@ -231,23 +208,8 @@ class Library:
     def _compile_arguments(self, arguments: Sequence[str], defines: Sequence[str], includes: Includes) -> list[Any]:
         self.spent |= _LEAKING_OPTIONS in " ".join(arguments)
         array = (_Define * len(defines))(*(_Define(*text.split("=", 1)) for text in defines)) if defines else None
-        return [*wide_strings(arguments), array, len(defines), self._include_handler(includes)]
-
-    def _include_handler(self, includes: Includes) -> ComObject | IncludeHandler:
-        if callable(includes):
-            return IncludeHandler(includes, self.shift)
-        if not includes:
-            return self._disk_includes
-        in_memory = {os.path.normpath(name): content for name, content in includes.items()}
-
-        def load(name: str) -> Blob | None:
-            content = in_memory.get(os.path.normpath(name))
-            try:
-                return self.read(name) if content is None else self.blob(content)
-            except ComError:
-                return None
-
-        return IncludeHandler(load, self.shift)
+        handler = IncludeHandler(includes, self.shift) if includes else self._disk_includes
+        return [*wide_strings(arguments), array, len(defines), handler]
 
     def _create(self, class_id: str, interface: str) -> c_void_p:
         pointer = c_void_p()

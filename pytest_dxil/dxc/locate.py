@@ -54,17 +54,19 @@ def choose(
     named: str | None, executable: str | None = None, env: Mapping[str, str] = os.environ, name: str = "dxc"
 ) -> Choice:
     """`executable` is the suite's own DXC tool `name`, if it has one. Then the demo's library is never chosen."""
-    if named == DEMO:
-        return _demo() or Choice(None, "the demo's was asked for: install pytest-dxil[demo]")
+    own = library_of(executable, name, env) if executable and os.path.isfile(executable) else None
+    tools = executable and os.path.dirname(os.path.realpath(executable))
     if named:
-        return Choice(os.path.abspath(named), "named by --dxc-library, dxc_library or DXC_LIBRARY")
+        choice = Choice(os.path.abspath(named), "named by --dxc-library, dxc_library or DXC_LIBRARY")
+        if named == DEMO:
+            choice = _demo() or Choice(None, "the demo's was asked for: install pytest-dxil[demo]")
+        is_own = own and choice.path and os.path.isfile(choice.path) and os.path.samefile(own, choice.path)
+        return choice._replace(tools=tools) if is_own else choice
     if executable and not os.path.isfile(executable):
         return Choice(None, f"the suite's {executable} does not exist; build it, or {_HOW_TO_NAME}")
     if executable:
-        path = library_of(executable, name, env)
         missing = f"no {LIBRARY_NAME} was found for the suite's {executable}; {_HOW_TO_NAME}"
-        tools = os.path.dirname(os.path.realpath(executable))
-        return Choice(path, f"that of the suite's {executable}" if path else missing, tools=tools)
+        return Choice(own, f"that of the suite's {executable}" if own else missing, tools=tools)
     if demo := _demo():
         return demo._replace(is_last_resort=True)
     return Choice(None, f"{_HOW_TO_NAME}, put dxc on PATH, or install pytest-dxil[demo]")

@@ -6,10 +6,11 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-CORE, DRIVER, REWRITE = 1, 2, 4
-"""Who reads an option: the compiler in the library, the executable, the rewriter."""
+# The numbers are those in DXC's own table, so that `own_options` can take them as they are.
+DRIVER, CORE, REWRITE = 1 << 13, 1 << 15, 1 << 17
+"""Who reads an option: the executable, the compiler in the library, the rewriter."""
 
-FLAG, JOINED, COMMA_JOINED, JOINED_OR_SEPARATE, SEPARATE, MULTIPLE = range(6)
+KINDS = FLAG, JOINED, SEPARATE, COMMA_JOINED, MULTIPLE, JOINED_OR_SEPARATE = 3, 4, 5, 7, 8, 9
 
 
 class Spec(NamedTuple):

@@ -13,22 +13,10 @@ import sys
 from collections.abc import Iterator
 from ctypes import c_char_p, c_void_p
 
-from pytest_dxil.dxc import options
 from pytest_dxil.dxc.library import Library
-from pytest_dxil.dxc.options import Spec
+from pytest_dxil.dxc.options import CORE, DRIVER, KINDS, REWRITE, Spec
 
-GROUP, FLAG, JOINED, SEPARATE, COMMA_JOINED, MULTIPLE, JOINED_OR_SEPARATE = 0, 3, 4, 5, 7, 8, 9
-HIDDEN, DRIVER, CORE, REWRITE = 1, 1 << 13, 1 << 15, 1 << 17
-
-_KINDS = {
-    FLAG: options.FLAG,
-    JOINED: options.JOINED,
-    SEPARATE: options.SEPARATE,
-    COMMA_JOINED: options.COMMA_JOINED,
-    MULTIPLE: options.MULTIPLE,
-    JOINED_OR_SEPARATE: options.JOINED_OR_SEPARATE,
-}
-_READERS = {DRIVER: options.DRIVER, CORE: options.CORE, REWRITE: options.REWRITE}
+GROUP, HIDDEN = 0, 1
 _LANDMARK = b"Qstrip_rootsignature\0"
 """The name of an option that every release has."""
 
@@ -74,12 +62,13 @@ def entries(library: Library) -> dict[int, Entry]:
 
 @functools.cache
 def specs(library: Library) -> dict[str, Spec]:
-    """Return the table in the form of `option_table.SPECS`."""
+    """Return the table in the form of `options.SPECS`."""
     found = {}
     for entry in entries(library).values():
-        if entry.kind in _KINDS:
-            readers = sum(reader for flag, reader in _READERS.items() if entry.flags & flag)
-            spec = Spec(entry.name.decode(), _KINDS[entry.kind], readers, entry.value_count or 1)
+        if entry.kind in KINDS:
+            spec = Spec(
+                entry.name.decode(), entry.kind, entry.flags & (CORE | DRIVER | REWRITE), entry.value_count or 1
+            )
             index = 0
             while prefix := entry.prefixes[index]:
                 found[prefix.decode() + spec.name] = spec

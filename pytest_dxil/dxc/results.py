@@ -19,7 +19,6 @@ WIDE, WIDE_CODEC = (1200, "utf-16-le") if ctypes.sizeof(ctypes.c_wchar) == 2 els
 class Output(enum.IntEnum):
     """DXC_OUT_KIND."""
 
-    NONE = 0
     PDB = 3
     SHADER_HASH = 4
     REFLECTION = 8
@@ -62,6 +61,10 @@ class Blob(ComObject):
 
 class Result(ComObject):
     """IDxcOperationResult, and IDxcResult where the object has it."""
+
+    pdb: Blob | None = None
+    pdb_name = ""
+    """The compiler's choice, for a -Fd that names a folder."""
 
     @functools.cached_property
     def status(self) -> int:

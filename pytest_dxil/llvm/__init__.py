@@ -19,20 +19,12 @@ __all__ = [
     "Analysis", "Block", "DxilMetadata", "Entry", "Function", "Instruction", "Llvm", "LlvmError", "Metadata",
     "Module", "Pass", "Paused", "Value", "is_available",
 ]  # fmt: skip
-_NAMES_BY_MODULE = {
-    "dxil_metadata": ("DxilMetadata", "Entry"),
-    "errors": ("LlvmError",),
-    "fixture": ("Llvm",),
-    "locate": ("is_available",),
-    "module": ("Module",),
-    "passes": ("Analysis", "Pass"),
-    "pause": ("Paused",),
-    "values": ("Block", "Function", "Instruction", "Metadata", "Value"),
-}
+_HOMES = ("errors", "locate", "passes", "values", "module", "dxil_metadata", "pause", "fixture")
+"""The lightest first, since a conftest.py imports `Pass`."""
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _NAMES_BY_MODULE.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (importlib.import_module(f"{__name__}.{home}") for home in _HOMES)
+    return next(vars(module)[name] for module in modules if name in vars(module))

@@ -13,8 +13,8 @@ from pytest_dxil.dxc.com import ComObject
 from pytest_dxil.dxc.commands.run import Run, Unserved
 from pytest_dxil.dxc.executables import LIBRARY_NAME
 from pytest_dxil.dxc.library import Library
-from pytest_dxil.dxc.options import Options
-from pytest_dxil.dxc.own_options import COMMA_JOINED, FLAG, GROUP, HIDDEN, JOINED, MULTIPLE, REWRITE, Entry
+from pytest_dxil.dxc.options import COMMA_JOINED, FLAG, JOINED, MULTIPLE, REWRITE, Options
+from pytest_dxil.dxc.own_options import GROUP, HIDDEN, Entry
 
 _WIDEST_ALIGNED_NAME = 23
 

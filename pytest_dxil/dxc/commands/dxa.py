@@ -45,11 +45,6 @@ def main(run: Run) -> int:
     return action(run, path, flags)
 
 
-def report_failure(run: Run, error: ComError) -> None:
-    run.print(error.message or f"Assembly failed - error code 0x{error.code:08x}.")
-    run.print("\n")
-
-
 def _assemble(run: Run, path: str, flags: _Flags) -> int:
     result = run.library.assemble(run.read(path))
     if result.errors:

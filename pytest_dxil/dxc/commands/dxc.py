@@ -1,4 +1,4 @@
-"""`dxc`: preprocesses, compiles, links, or reads a container, and hands the product to `dxc_outputs`."""
+"""`dxc` preprocesses, compiles, links or reads a container, and `dxl` is `dxc -link`."""
 
 from __future__ import annotations
 
@@ -17,22 +17,10 @@ _OLD_PROFILES = {
     *(f"{stage}_4_{minor}" for stage in ("ps", "vs", "gs", "cs") for minor in (0, 1)),
     *(f"{stage}_5_{minor}" for stage in ("ps", "vs", "gs", "cs", "hs", "ds") for minor in (0, 1)),
 }
-_FAILURES = {
-    0x8007000E: "Out of Memory.",
-    E_INVALIDARG: "Invalid argument.",
-    0x80AA000D: "Invalid DXIL container.",
-    0x80AA000E: "DXIL container is missing DXIL part.",
-    0x80AA0011: "DXIL container already contains the given part.",
-    0x80AA0012: "DXIL container does not contain the given part.",
-    0x80AA0015: "DXIL container is missing Debug Info part.",
-    0x80AA001B: "Internal Compiler Error - LLVM Fatal Error!",
-    0x80AA001C: "Internal Compiler Error - UNREACHABLE executed!",
-    0x80AA001D: "Internal Compiler Error - Cast of incompatible type!",
-}
 
 
-def main(run: Run, *implied: str) -> int:
-    options = dxc_options.read(run, [*run.words, *implied])
+def main(run: Run) -> int:
+    options = dxc_options.read(run, [*run.words, "-link"] if run.request.name == "dxl" else run.words)
     dxc_options.refuse_other_library(options)
     dxc_options.refuse_external_validator(run)
     if about.answer(run, options):
@@ -50,12 +38,6 @@ def main(run: Run, *implied: str) -> int:
     if options.has("dumpbin"):
         return outputs.deliver(run.read(options.input))
     return (_link if options.has("link") else _compile)(run, options, outputs)
-
-
-def report_failure(run: Run, error: ComError) -> None:
-    cause = _FAILURES.get(error.code, f"error code 0x{error.code:08x}.\n")
-    run.console((error.message or f"dxc failed : {cause}").encode(), error=True)
-    run.print("\n")
 
 
 def _preprocess(run: Run, options: Options) -> int:
@@ -83,15 +65,15 @@ def _compile(run: Run, options: Options, outputs: Outputs) -> int:
     source = run.read(options.input)
     if source.size < _SHORTEST_SOURCE:
         raise ComError(E_INVALIDARG)
-    result, pdb, pdb_name = (_compile_again if options.has("recompile") else compile_source)(run, options, source)
+    result = (_compile_again if options.has("recompile") else compile_source)(run, options, source)
     outputs.report_errors(result)
     if (result.ok or outputs.is_text) and (product := result.blob):
-        outputs.deliver(product, pdb, pdb_name)
+        outputs.deliver(product, result)
         outputs.deliver_by_products(result)
     return result.status if os.name == "nt" else result.status & 0xFF
 
 
-def compile_source(run: Run, options: Options, source: Blob) -> tuple[Result, Blob | None, str]:
+def compile_source(run: Run, options: Options, source: Blob) -> Result:
     profile, arguments = options.profile, options.core_arguments
     if options.has("ast-dump", "ast-dump-implicit"):
         arguments.append("-ast-dump")
@@ -101,10 +83,10 @@ def compile_source(run: Run, options: Options, source: Blob) -> tuple[Result, Bl
             arguments.append("-flegacy-resource-reservation")
         profile = f"{profile[:2]}_6_0"
     job = (source, options.input, options.entry, profile, arguments, options.defines)
-    return run.library.compile_with_debug(*job) if options.value("Fd") else (run.library.compile(*job), None, "")
+    return run.library.compile(*job, with_pdb=bool(options.value("Fd")))
 
 
-def _compile_again(run: Run, options: Options, container: Blob) -> tuple[Result, Blob | None, str]:
+def _compile_again(run: Run, options: Options, container: Blob) -> Result:
     """Compile the sources that the debug information holds, with the options that it records."""
     pdb = Pdb(run.library, container)
     sources = pdb.sources()
@@ -115,4 +97,4 @@ def _compile_again(run: Run, options: Options, container: Blob) -> tuple[Result,
         return sources.get(name.replace("\\", "/").replace("/", os.sep))
 
     job = (sources[pdb.main_file], pdb.main_file, pdb.entry, pdb.profile, pdb.flags, pdb.defines, include)
-    return run.library.compile_with_debug(*job) if options.value("Fd") else (run.library.compile(*job), None, "")
+    return run.library.compile(*job, with_pdb=bool(options.value("Fd")))

@@ -37,8 +37,8 @@ class Outputs:
         else:
             self._run.show_errors(result, warnings=not self._options.has("no-warnings"))
 
-    def deliver(self, product: Blob, pdb: Blob | None = None, pdb_name: str = "") -> int:
-        """`pdb_name` is the compiler's choice, for a -Fd that names a folder."""
+    def deliver(self, product: Blob, compiled: Result | None = None) -> int:
+        """Show or write a product, and return the exit code. `compiled` is the result that it is part of."""
         options = self._options
         if self.is_text:
             self._deliver_text(product)
@@ -48,7 +48,7 @@ class Outputs:
         if options.value("verifyrootsignature"):
             return self._verify_root_signature()
         if options.value("Fd"):
-            self._deliver_debug_info(product, pdb, pdb_name)
+            self._deliver_debug_info(product, compiled)
         if options.has("extractrootsignature"):
             self._run.write(options.value("Fo"), containers.keep_only(product.data, ROOT_SIGNATURE))
         if options.value("getprivate"):
@@ -84,12 +84,12 @@ class Outputs:
         else:
             self._run.console_blob(product)
 
-    def _deliver_debug_info(self, product: Blob, pdb: Blob | None, pdb_name: str) -> None:
+    def _deliver_debug_info(self, product: Blob, compiled: Result | None) -> None:
         if not self._options.has("Zi", "Zs", "fspv-debug="):
             raise ComError(E_INVALIDARG, _NO_DEBUG_INFO)
         path = self._options.value("Fd")
-        if pdb:
-            self._write(path + pdb_name if path.endswith(("/", os.sep)) else path, pdb)
+        if compiled and compiled.pdb:
+            self._write(path + compiled.pdb_name if path.endswith(("/", os.sep)) else path, compiled.pdb)
         else:
             self._write_part(path, product, DEBUG_INFO)
 

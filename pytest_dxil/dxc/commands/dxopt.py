@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 
-from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.commands.run import Run, Unserved
 from pytest_dxil.dxc.results import UTF8, Blob
 
@@ -34,11 +33,6 @@ def main(run: Run) -> int:
             return _optimize(run, "-", [word, *rest], pass_file, output)
     run.print(_as_printed(_HELP) if listing == "?" else _list_passes(run, details=listing == "pass-details"))
     return 0
-
-
-def report_failure(run: Run, error: ComError) -> None:
-    run.console((error.message or f"Operation failed - error code 0x{error.code:08x}.\n").encode())
-    run.print("\n")
 
 
 def _optimize(run: Run, source: str, passes: list[str], pass_file: str | None, output: str) -> int:

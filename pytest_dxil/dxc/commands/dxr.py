@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_dxil.dxc.com import E_INVALIDARG, ComError
+from pytest_dxil.dxc.com import E_INVALIDARG
 from pytest_dxil.dxc.commands import about, dxc_options
 from pytest_dxil.dxc.commands.run import Run
 from pytest_dxil.dxc.options import DRIVER, REWRITE
@@ -27,11 +27,6 @@ def main(run: Run) -> int:
         run.write_blob(output, result.blob, dxc_options.text_code_page(options))
         run.print(f"Rewrite output: {output}")
     return 0
-
-
-def report_failure(run: Run, error: ComError) -> None:
-    run.print(error.message or f"Compilation failed - error code 0x{error.code:08x}.")
-    run.print("\n")
 
 
 def _reject(run: Run, error: bytes) -> int:

@@ -33,11 +33,6 @@ def main(run: Run) -> int:
     return 0
 
 
-def report_failure(run: Run, error: ComError) -> None:
-    run.print(error.message or f"Validation failed - error code 0x{error.code:08x}.")
-    run.print("\n")
-
-
 def _checked(result: Result) -> Result:
     if not result.ok:
         raise ComError(result.status, result.errors.decode(errors="surrogateescape"))

@@ -7,7 +7,7 @@ import importlib
 import os
 from typing import NamedTuple, NoReturn
 
-from pytest_dxil.dxc.com import SYSTEM_ERROR, ComError, MissingClass, describe_system_error, ends_in_fault
+from pytest_dxil.dxc.com import E_INVALIDARG, SYSTEM_ERROR, ComError, MissingClass, describe_system_error, ends_in_fault
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, UTF8, WIDE, WIDE_CODEC, Blob, Result
 from pytest_dxil.process.isolated_child import take_stderr
@@ -15,6 +15,19 @@ from pytest_dxil.process.isolated_child import take_stderr
 _AS_WINDOWS = {errno.ENOENT: 3, errno.EACCES: 5, errno.EINVAL: 123, errno.ENOSPC: 112}
 # These name the child's descriptors, not the command's.
 _OWN_DESCRIPTORS = ("/dev/std", "/dev/fd/", "/proc/self/")
+_JOBS = {"dxa": "Assembly", "dxopt": "Operation", "dxr": "Compilation", "dxv": "Validation"}
+_DXCS_FAILURES = {
+    0x8007000E: "Out of Memory.",
+    E_INVALIDARG: "Invalid argument.",
+    0x80AA000D: "Invalid DXIL container.",
+    0x80AA000E: "DXIL container is missing DXIL part.",
+    0x80AA0011: "DXIL container already contains the given part.",
+    0x80AA0012: "DXIL container does not contain the given part.",
+    0x80AA0015: "DXIL container is missing Debug Info part.",
+    0x80AA001B: "Internal Compiler Error - LLVM Fatal Error!",
+    0x80AA001C: "Internal Compiler Error - UNREACHABLE executed!",
+    0x80AA001D: "Internal Compiler Error - Cast of incompatible type!",
+}
 
 
 class Request(NamedTuple):
@@ -37,7 +50,7 @@ class Exit(Exception):
 def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
     """Return the exit code, standard output and standard error."""
     run = Run(library, request)
-    tool = importlib.import_module(f"{__package__}.{request.name}")
+    tool = importlib.import_module(f"{__package__}.{request.name.replace('dxl', 'dxc')}")
     if not all(_is_utf8(os.fsencode(word)) for word in request.argv):
         raise Unserved("an argument that is not UTF-8")
     try:
@@ -48,9 +61,22 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
         exit_code = end.args[0]
     except ComError as error:
         library.spent |= ends_in_fault(error.code)
-        tool.report_failure(run, error)
+        _report_failure(run, error)
         exit_code = 1
     return exit_code, _in_text_mode(bytes(run.stdout)), _in_text_mode(bytes(run.stderr) + take_stderr())
+
+
+def _report_failure(run: Run, error: ComError) -> None:
+    """Print a failed call as the executable does, each in its own way."""
+    name, code = run.request.name, f"error code 0x{error.code:08x}."
+    if name == "dxopt":
+        run.console((error.message or f"{_JOBS[name]} failed - {code}\n").encode())
+    elif name in _JOBS:
+        run.print(error.message or f"{_JOBS[name]} failed - {code}")
+    else:
+        cause = _DXCS_FAILURES.get(error.code, f"{code}\n")
+        run.console((error.message or f"dxc failed : {cause}").encode(), error=True)
+    run.print("\n")
 
 
 def _in_text_mode(printed: bytes) -> bytes:

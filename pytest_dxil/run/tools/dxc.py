@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.dxc.commands.about import Abilities, abilities
 from pytest_dxil.dxc.commands.run import Request, Unserved, serve
-from pytest_dxil.dxc.executables import is_dxcs, library_of
+from pytest_dxil.dxc.executables import is_dxcs
 from pytest_dxil.dxc.locate import DEMO, Choice, choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.dxc.spirv_text import NoDisassembler
@@ -42,7 +42,7 @@ class DxcTools:
 
     def __init__(self, library: str | None) -> None:
         self._named = library if library == DEMO else library and os.path.abspath(library)
-        self._sessions: dict[tuple[str, str], Session] = {}
+        self._sessions: dict[tuple[str | None, ...], Session] = {}
         self._of_suite: dict[tuple[str | None, ...], Session] = {}
         self._plans: dict[tuple[str | None, ...], _Plan | str] = {}
 
@@ -92,7 +92,7 @@ class DxcTools:
         """Return the plan, or why the executable must run."""
         env = command.env
         if executable:
-            if not self._named or _is_same_file(choose(self._named).path, library_of(executable, command.name, env)):
+            if choose(self._named, executable, env, command.name).tools:
                 return "it is the suite's own, and its sources are under test too"
             if not is_dxcs(executable, command.name):
                 return f"it is not DXC's own {command.name}"
@@ -102,7 +102,7 @@ class DxcTools:
     def _session(self, choice: Choice, env: Mapping[str, str]) -> Session:
         # It decides which validator the library finds. The folders of a build that does not exist need no new child.
         search_path = os.pathsep.join(filter(os.path.isdir, env.get(_SEARCHED, "").split(os.pathsep)))
-        key = (choice.path or choice.reason, search_path)
+        key = (choice.path or choice.reason, choice.tools, search_path)
         folders = os.pathsep.join(filter(None, [search_path, os.environ.get(_SEARCHED)]))
         session = Session(choice, {**os.environ, _SEARCHED: folders} if folders else None)
         return self._sessions.setdefault(key, session)  # In one step, since a test's threads may ask at once.
@@ -134,10 +134,6 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome:
         raise LimitExceeded(f"{command.name} printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MiB")
     # The executables buffer standard output until they end.
     return Outcome(exit_code, stderr + stdout) if command.merge_stderr else Outcome(exit_code, stdout, stderr)
-
-
-def _is_same_file(first: str | None, second: str | None) -> bool:
-    return bool(first and second and os.path.isfile(first) and os.path.samefile(first, second))
 
 
 def _environment(config: Any) -> Mapping[str, str]:
