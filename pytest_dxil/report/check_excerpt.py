@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pytest_dxil.filecheck.records import CheckFailure, CheckRun
-from pytest_dxil.report.text import shown_path, to_text
+from pytest_dxil.report.text import counted, shown_path, to_text
 
 _AROUND = 2
 _SEARCH = "search began here"
@@ -24,12 +24,12 @@ def describe(check: CheckRun, dxc_source: str | None = None) -> list[str]:
     if labels := _labels(failure, len(input_lines)):
         shown = _shown_numbers(labels, failure.search_line, len(input_lines))
         culprit = failure.required_line if failure.required_line in labels else list(labels)[-1]
-        lines += ["", f"input, {len(input_lines)} line{'s' * (len(input_lines) > 1)}:"]
+        lines += ["", f"input, {counted(len(input_lines), 'line')}:"]
         lines += _excerpt(labels, culprit, shown, input_lines)
         nearest = None if labels[culprit] == _SEARCH else input_lines[culprit - 1]
         lines += _explain_operations(check_line, [input_lines[number - 1] for number in shown], nearest, dxc_source)
     if others:
-        numbers = ", ".join(str(other.line) for other in others[:8]) + ", ..." * (len(others) > 8)
+        numbers = ", ".join(str(other.line) for other in others[:8]) + (", ..." if len(others) > 8 else "")
         lines.append(f"{len(others)} more failed: line {numbers}")
     return lines
 

@@ -15,9 +15,10 @@ def conclude(name: str, transcript: Transcript, dxc_source: str | None = None, w
 
         failure = describe(transcript, dxc_source)
         result.path, result.line, result.reason = printable(failure.path), failure.line, printable(failure.message)
-        result.text = printable("\n".join([*failure.details, *[""] * bool(transcript.findings), *transcript.findings]))
+        result.cause, result.findings = failure.cause, printable("\n".join(transcript.findings))
+        result.text = "\n\n".join(filter(None, (printable("\n".join(failure.details)), result.findings)))
     if with_log:
-        from pytest_dxil.report.log import bounded_log
+        from pytest_dxil.report.failure import bounded_log
 
         result.log = printable(bounded_log(transcript))
     return result

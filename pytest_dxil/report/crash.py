@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 
-from pytest_dxil.report.text import shown_path, to_lines, to_text
+from pytest_dxil.report.text import one_line, shown_path, to_lines, to_text
 from pytest_dxil.system.exit_codes import DXC_INTERNAL_ERROR, STACK_ENTRY, is_crash
 from pytest_dxil.system.programs import program_name
 from pytest_dxil.system.quoting import to_paste
@@ -66,7 +66,7 @@ def _how_to_trace(step: Step) -> list[str]:
     words = [("-I", from_here(each.values[0])) if each.name == "I" else each.core_words for each in options.items]
     shader = from_here(options.input)
     command = ["dxil-trace", "./" * shader.startswith("-") + shader, "--", *itertools.chain(*words)]
-    return [f"to find the pass: {to_text(os.fsencode(to_paste(command)), None)}"]
+    return [f"to find the pass: {one_line(to_paste(command), None)}"]
 
 
 def _first_stack(dump: str) -> list[tuple[int, str]]:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
+import hashlib
 import os
+import re
 from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.report import check_excerpt, crash
-from pytest_dxil.report.text import shown_path, to_lines, to_text
-from pytest_dxil.system.exit_codes import ending_of, shown_code
+from pytest_dxil.report import check_excerpt, crash, tool_error
+from pytest_dxil.report.text import one_line, shown_path, to_lines
+from pytest_dxil.system.exit_codes import ending_of, is_crash, shown_code
 from pytest_dxil.system.quoting import to_paste
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
+MAX_LOG_CHARACTERS = 1 << 18
 _LOG_LINES = 5000
+_OUTPUT_LINES = 14
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,22 +28,35 @@ class Failure:
     message: str
     """One line."""
     details: list[str]
+    cause: str = ""
+    """What two failures must have in common to be shown as one. Without it, that is all of `details`."""
 
 
 def describe(transcript: Transcript, dxc_source: str | None = None) -> Failure:
+    failure = _describe(transcript, dxc_source)
+    # The test's own name and line numbers differ, though the error is the same.
+    own = re.escape(one_line(os.path.basename(transcript.path), None))
+    cause = re.sub(rf"(?<![^\s'\"=(])(?:\S*[/\\])?{own}(?::\d+)*", "", failure.cause or "\n".join(failure.details))
+    digest = hashlib.sha256(f"{transcript.verdict} {cause}".encode(errors="backslashreplace")).hexdigest()
+    return dataclasses.replace(failure, cause=digest[:16])
+
+
+def _describe(transcript: Transcript, dxc_source: str | None) -> Failure:
     path = transcript.path
     last = next(
         (line for line in transcript.lines if line.exit_code), transcript.lines[-1] if transcript.lines else None
     )
     if last and "\r" in last.text and transcript.verdict is not Verdict.XPASS:
         message = "the failed RUN line holds a bare CR, which ends no line for lit: save the file with LF or CRLF"
-        return Failure(path, last.line, message, [f"{shown_path(path)}:{last.line}: {message}", *_command(last)])
+        return Failure(
+            path, last.line, message, [f"{shown_path(path)}:{last.line}: {message}", _command(last)], message
+        )
     if error := transcript.error:
         shown = InputError(error.cause, shown_path(error.path or path), error.line)
-        details = [to_text(os.fsencode(line), 1000) for line in str(shown).splitlines()[:15]]
-        details += _command(last) if last else []
+        lines = [one_line(line, 1000) for line in str(shown).splitlines()[:15]]
+        details = [*lines, _command(last)] if last else list(lines)
         details += [f"note: {transcript.reason}"] if transcript.reason else []
-        return Failure(error.path or path, error.line or 1, error.cause.partition("\n")[0], details)
+        return Failure(error.path or path, error.line or 1, error.cause.partition("\n")[0], details, "\n".join(lines))
     if transcript.verdict is Verdict.XPASS:
         message = f"passed, but is expected to fail ({transcript.reason})"
         return Failure(path, 1, message, [f"{shown_path(path)}: {message}"])
@@ -46,6 +64,12 @@ def describe(transcript: Transcript, dxc_source: str | None = None) -> Failure:
         message = transcript.reason or transcript.verdict.value
         log = to_lines(transcript.log.encode(errors="replace"), 22)
         return Failure(path, 1, message, [f"{shown_path(path)}: {message}", *log])
+    if transcript.verdict is Verdict.TIMEOUT:
+        message = f"RUN line timed out: {transcript.reason}" if transcript.reason else "RUN line timed out"
+        output = [f"  {text}" for step in last.steps for text in to_lines(step.stderr or step.stdout, 6)]
+        return Failure(
+            path, last.line, message, [f"{shown_path(path)}:{last.line}: {message}", _command(last), *output]
+        )
     return _describe_line(transcript, last, dxc_source)
 
 
@@ -53,45 +77,88 @@ def whole_log(transcript: Transcript) -> list[str]:
     """Return every command that ran, with its output, and FileCheck's input where that is no command's output."""
     log = to_lines(transcript.log.encode(errors="replace"), _LOG_LINES, None)
     for line in transcript.lines:
-        log += [f"# RUN: at line {line.line}", to_text(os.fsencode(line.text), None)]
+        log += [f"# RUN: at line {line.line}", one_line(line.text, None)]
         for before, step in zip([None, *line.steps], line.steps, strict=False):
-            log.append(f"# {to_text(os.fsencode(to_paste(step.prefix + step.argv)), None)}")
+            log.append(f"# {one_line(to_paste(step.prefix + step.argv), None)}")
             log.append(f"#   {step.route.value}, {ending_of(step.exit_code)}")
             shown = (before.stdout, before.stderr) if before else ()
             unseen = step.check.input if step.check and step.check.input not in shown else b""
             for name, data in (("input", unseen), ("stdout", step.stdout), ("stderr", step.stderr)):
-                log += [f"#   {name}:"] * bool(data) + [f"#   | {text}" for text in to_lines(data, _LOG_LINES, 4000)]
+                if data:
+                    log += [f"#   {name}:", *(f"#   | {text}" for text in to_lines(data, _LOG_LINES, 4000))]
     return log
 
 
+def bounded_log(transcript: Transcript) -> str:
+    """Return the whole log, cut to a size that report files and their readers can bear."""
+    log, half = "\n".join(whole_log(transcript)), MAX_LOG_CHARACTERS // 2
+    if len(log) <= MAX_LOG_CHARACTERS:
+        return log
+    return f"{log[:half]}\n[{len(log) - 2 * half} more characters]\n{log[-half:]}"
+
+
 def _describe_line(transcript: Transcript, line: RunLine, dxc_source: str | None) -> Failure:
-    path = transcript.path
-    if transcript.verdict is Verdict.TIMEOUT:
-        message = "RUN line timed out" + f": {transcript.reason}" * bool(transcript.reason)
-        output = [text for step in line.steps for text in _output(step, 6)]
-        return Failure(
-            path, line.line, message, [f"{shown_path(path)}:{line.line}: {message}", *_command(line), *output]
-        )
+    """The first culprit gives the place, the message and the cause."""
     message = f"RUN line failed with exit code {shown_code(line.exit_code)}"
-    message += f" on each of {transcript.attempts} attempts" * (transcript.attempts > 1)
-    details = [f"{shown_path(path)}:{line.line}: {message}", *_command(line)]
-    place, causes = (path, line.line), []
-    culprits = _culprits(line)
-    for step in culprits:
-        if step.check and step.exit_code and step.check.failures:
-            failure = step.check.failures[0]
-            causes.append(failure.message)
-            if len(culprits) > 1 and not step.check.input:
-                continue  # That the tool before it printed nothing is no news.
-            details += ["", *check_excerpt.describe(step.check, dxc_source)]
-            if failure.line and len(causes) == 1:
-                place = (step.check.check_file, failure.line)
-        else:
-            causes.append(_account(step))
-            details += ["", f"{causes[-1]}{':' * bool(step.stderr or step.stdout)}"]
-            details += _output(step, 14 // len(culprits)) + _line_ending_hint(step) + crash.advice(step)
-    details += [f"note: {transcript.reason}"] if transcript.verdict is Verdict.FAIL and transcript.reason else []
-    return Failure(*place, causes[0] if causes else message, details)
+    if transcript.attempts > 1:
+        message += f" on each of {transcript.attempts} attempts"
+    whole = Failure(transcript.path, line.line, message, [f"{shown_path(transcript.path)}:{line.line}: {message}"])
+    # That the tool before it printed nothing is no news.
+    culprits = [step for n, step in enumerate(_culprits(line)) if not (n and step.check and not step.check.input)]
+    parts = [
+        _describe_check(whole, step, dxc_source)
+        if step.check and step.exit_code and step.check.failures
+        else _describe_command(whole, step, _OUTPUT_LINES // len(culprits))
+        for step in culprits
+    ]
+    details = [*whole.details, _command(line), *(text for part in parts for text in ("", *part.details))]
+    if transcript.verdict is Verdict.FAIL and transcript.reason:
+        details.append(f"note: {transcript.reason}")
+    return dataclasses.replace(parts[0] if parts else whole, details=details)
+
+
+def _describe_check(whole: Failure, step: Step, dxc_source: str | None) -> Failure:
+    """Its cause is the directive with the line that stands in its way, or else with all of the excerpt."""
+    assert step.check
+    first, details = step.check.failures[0], check_excerpt.describe(step.check, dxc_source)
+    pointed = [line for line in details if line.startswith(">") and "<- search began here" not in line]
+    cause = [*details[:2], *(line.partition("|")[2] for line in pointed or details[2:])]
+    path, line = (step.check.check_file, first.line) if first.line else (whole.path, whole.line)
+    return Failure(path, line, first.message, details, "\n".join(cause))
+
+
+def _describe_command(whole: Failure, step: Step, most: int) -> Failure:
+    """Its cause is its first error, or the top of its stack, or else all that is shown of its output."""
+    name, said = _program(step), tool_error.read(step, most)
+    account = _account(name, step)
+    details = [f"{account}:" if said.lines else account, *(f"  {line}" for line in said.lines)]
+    details += _line_ending_hint(step) + crash.advice(step)
+    frames = [line.partition(" ")[2] for line in said.lines if re.match(r"#\d+ ", line)][:3]
+    if "--crash" in step.prefix or step.exit_code == 0:
+        return Failure(whole.path, whole.line, account, details)
+    if said.check:
+        is_own = os.path.realpath(os.path.join(step.cwd, said.check[0])) == os.path.realpath(whole.path)
+        return Failure(
+            whole.path, said.check[1] if is_own else whole.line, said.message, details, "\n".join(said.lines)
+        )
+    message = account
+    if said.message and is_crash(step.exit_code):
+        message = f"{account}: {said.message}"
+    elif said.message:
+        message = f"{name}: {re.sub(rf'^(?:[^ ]*/)?{re.escape(name)}: ', '', said.message)}"
+    if said.is_error:
+        cause = [said.place, said.message]
+    elif frames:
+        cause = [message, *frames]
+    else:
+        cause = [account, *said.lines] if said.lines else []
+    return Failure(whole.path, whole.line, message, details, "\n".join([*cause, step.note or ""]) if cause else "")
+
+
+def _program(step: Step) -> str:
+    """After `ulimit`, lit starts each command through a script of its own."""
+    is_limited = len(step.argv) > 2 and step.argv[1].endswith("_launch_with_limit.py")
+    return os.path.basename(step.argv[2 if is_limited else 0])
 
 
 def first_culprit(transcript: Transcript) -> Step | None:
@@ -107,8 +174,7 @@ def _culprits(line: RunLine) -> list[Step]:
     return failed[:1] + failed[1:][-1:]
 
 
-def _account(step: Step) -> str:
-    name = os.path.basename(step.argv[0])
+def _account(name: str, step: Step) -> str:
     if "--crash" in step.prefix:
         return f"{name} was expected to crash, but {ending_of(step.exit_code)}"
     if step.exit_code == 0:
@@ -116,17 +182,9 @@ def _account(step: Step) -> str:
     return f"{name} {ending_of(step.exit_code)}"
 
 
-def _command(line: RunLine) -> list[str]:
+def _command(line: RunLine) -> str:
     text = line.text.replace(os.path.join(os.getcwd(), ""), "") if os.getcwd() != os.sep else line.text
-    return [f"  {to_text(os.fsencode(text), 600)}"]
-
-
-def _output(step: Step, most: int) -> list[str]:
-    data = step.stderr or step.stdout
-    if not data and (path := step.stderr_path) and os.path.isfile(path):
-        with open(path, "rb") as file:
-            data = file.read(1 << 16)
-    return [f"  {line}" for line in crash.condensed(data) or to_lines(data, most)]
+    return f"  {one_line(text, 600)}"
 
 
 def _line_ending_hint(step: Step) -> list[str]:

@@ -25,6 +25,10 @@ class Result:
     """The failure, as the terminal showed it."""
     log: str = ""
     """A failed test's commands and their output."""
+    cause: str = ""
+    """A digest that is the same for failures with the same error."""
+    findings: str = ""
+    """The end of `text` that features added."""
     notes: dict[str, Any] = field(default_factory=dict)
     """The notes that features store, each under its key."""
 

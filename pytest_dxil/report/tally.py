@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from pytest_dxil.report.result import Result
-from pytest_dxil.report.text import to_text
+from pytest_dxil.report.text import one_line
 
 _ROWS = 10
 
@@ -32,7 +32,3 @@ def tally(results: Collection[Result], verbose: bool) -> list[str]:
 def all_skipped_warning(skipped: int, total: int) -> str:
     """Return "" unless the run checked nothing."""
     return f"warning: every test was skipped ({total}), so this run checked nothing" if 0 < total == skipped else ""
-
-
-def one_line(text: str) -> str:
-    return to_text(text.encode(errors="backslashreplace"), 300)

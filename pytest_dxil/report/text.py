@@ -17,6 +17,14 @@ def to_text(line: bytes, width: int | None = _WIDTH) -> str:
     return text if text.isprintable() else re.sub(_CONTROL, lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str, width: int | None = 300) -> str:
+    """The same for a string, such as a path or a command, whatever the locale can encode."""
+    try:
+        return to_text(text.encode(errors="surrogateescape"), width)
+    except UnicodeEncodeError:
+        return to_text(text.encode(errors="backslashreplace"), width)
+
+
 def to_lines(data: bytes, most: int, width: int | None = _WIDTH) -> list[str]:
     """Return up to `most` lines, from both ends of a longer text."""
     data = data.removesuffix(b"\n")
@@ -27,6 +35,10 @@ def to_lines(data: bytes, most: int, width: int | None = _WIDTH) -> list[str]:
     first, last = data.split(b"\n", head)[:head], data.rsplit(b"\n", tail)[1:]
     kept = [to_text(line.removesuffix(b"\r"), width) for line in first + last]
     return [*kept[:head], f"[{count - head - tail} more lines]", *kept[head:]]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def shown_path(path: str) -> str:

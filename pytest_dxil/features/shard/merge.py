@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_dxil.features.shard.stored import ShardResults
-from pytest_dxil.report.tally import one_line
+from pytest_dxil.report.text import one_line
 
 _NAMES_SHOWN = 20
 _EXIT_CODES = {

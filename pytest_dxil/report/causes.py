@@ -1,0 +1,79 @@
+"""Groups the failures that have one cause, so that each is shown once."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pytest_dxil.report.result import Result
+from pytest_dxil.report.text import one_line
+
+MOST_REPORTS = 100
+"""Of so many causes the report is shown. Nobody reads more."""
+FEW_TESTS = 20
+"""Up to so many tests of one cause get a line each."""
+
+
+@dataclass(slots=True)
+class Cause:
+    first: Result
+    """The failure whose report is shown."""
+    others: list[Result] = field(default_factory=list)
+    is_shown: bool = True
+
+    def others_lines(self) -> list[str]:
+        """Return the lines that follow the report: the other tests, each with what features found out about it."""
+        if not self.others:
+            return []
+        lines = [f"{len(self.others) + 1:,} tests fail with this error. The others:"]
+        plain = [each for each in self.others if not each.findings or each.findings == self.first.findings]
+        if len(plain) < FEW_TESTS:
+            lines += [f"  {one_line(each.name)}" for each in plain]
+        else:
+            names = "  ".join(one_line(each.name).replace(" ", "\0") for each in plain)
+            rows = textwrap.wrap(names, 118, break_long_words=False, break_on_hyphens=False)
+            lines += ["  " + row.replace("\0", " ") for row in rows]
+        for each in self.others:
+            if each.findings and each.findings != self.first.findings:
+                lines += [f"  {one_line(each.name)}", *(f"    {line}" for line in each.findings.split("\n"))]
+        return lines
+
+
+class Causes:
+    def __init__(self, failures: Iterable[Result] = ()) -> None:
+        self._by_key: dict[object, Cause] = {}
+        for failure in failures:
+            self.add(failure)
+
+    def add(self, failure: Result) -> Cause:
+        key = failure.cause or len(self._by_key)
+        if key in self._by_key:
+            self._by_key[key].others.append(failure)
+        else:
+            self._by_key[key] = Cause(failure, is_shown=len(self._by_key) < MOST_REPORTS)
+        cause = self._by_key[key]
+        cause.is_shown |= bool(failure.findings)
+        return cause
+
+    def in_order(self) -> list[Cause]:
+        """Return those with the most tests first. A cause of several tests is always shown."""
+        for cause in self._by_key.values():
+            cause.is_shown |= bool(cause.others)
+        return sorted(self._by_key.values(), key=lambda cause: -len(cause.others))
+
+    def lines(self, flag: str) -> list[str]:
+        """Return the whole report. `flag` is the one that shows every failure."""
+        causes = self.in_order()
+        lines = []
+        for cause in causes:
+            if cause.is_shown:
+                lines += [f"FAILED {one_line(cause.first.name)}", *cause.first.text.rstrip("\n").split("\n")]
+                lines += [*cause.others_lines(), ""]
+        hidden = [cause.first for cause in causes if not cause.is_shown]
+        lines += [f"FAILED {one_line(each.name)} - {one_line(each.reason)}" for each in hidden]
+        return [*lines, not_shown(len(hidden), flag)] if hidden else lines
+
+
+def not_shown(count: int, flag: str) -> str:
+    return f"Only {MOST_REPORTS} different failures are shown in full. {flag} shows the other {count:,} too."
