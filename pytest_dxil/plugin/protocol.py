@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin import options, private
-from pytest_dxil.plugin.report.summary import Summary
+from pytest_dxil.plugin.statistics import Summary
 from pytest_dxil.plugin.run.cargo import Carrier
 from pytest_dxil.plugin.run.items import Home, LitItem
 from pytest_dxil.plugin.run.listeners import Listeners, is_foreign

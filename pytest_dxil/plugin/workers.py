@@ -31,7 +31,7 @@ from pytest_dxil.plugin.private.xdist import (
     finish_a_dead_workers_copy,
     fork_workers,
 )
-from pytest_dxil.plugin.report.summary import Summary, stored_durations
+from pytest_dxil.plugin.statistics import Summary, stored_durations
 from pytest_dxil.plugin.run.cargo import cargo_of
 from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
 from pytest_dxil.plugin.run.runtime import INHERITED_SUITES, runtime_of

@@ -4,7 +4,7 @@ import json
 
 from suites import CONFIG, run_pytest, write
 
-from pytest_dxil.plugin.report.summary import DURATIONS_KEY
+from pytest_dxil.plugin.statistics import DURATIONS_KEY
 
 # xdist answers a steal from another thread. This lets the tests overtake what that thread sends.
 LATE_THREAD = """

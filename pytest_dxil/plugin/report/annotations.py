@@ -6,7 +6,7 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_dxil.plugin.report.results import fold
+from pytest_dxil.plugin.results import fold
 from pytest_dxil.plugin.run.cargo import result_of
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.report.annotation import annotation, pause_commands

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.report.results import fold
+from pytest_dxil.plugin.results import fold
 from pytest_dxil.plugin.run.cargo import result_of
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.report.junit import case_names, failure_texts

@@ -15,7 +15,7 @@ from pytest_dxil.features.shard import stored
 from pytest_dxil.features.shard.partition import Shard
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.options import FEATURES
-from pytest_dxil.plugin.report.results import fold
+from pytest_dxil.plugin.results import fold
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.report.result import Result
 from pytest_dxil.transcript import Verdict

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from pytest_dxil.plugin.report.results import fold, is_plain_pass
+from pytest_dxil.plugin.results import fold, is_plain_pass
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.tally import all_skipped_warning, tally

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pytest
 
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.report.summary import stored_durations
+from pytest_dxil.plugin.statistics import stored_durations
 from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.report.time_left import Forecast, clock
 
