@@ -3,7 +3,7 @@
 import json
 import os
 
-from pytest_dxil.plugin.run.cargo import result_of
+from pytest_dxil.plugin.results import result_of
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -15,9 +15,12 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.features.feature import Settings, Summary, load
 from pytest_dxil.features.shard import stored
 from pytest_dxil.features.shard.merge import faults_of
+from pytest_dxil.report.causes import Causes
+from pytest_dxil.report.github import write_step_summary
 from pytest_dxil.report.junit import to_junit
 from pytest_dxil.report.result import Result
-from pytest_dxil.report.tally import all_skipped_warning, one_line, tally
+from pytest_dxil.report.tally import all_skipped_warning, tally
+from pytest_dxil.report.text import one_line
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     for option in features.flags_of("dxil-merge"):
         add(option.name, help=option.help, **option.arguments)
     add("--dxc-source", metavar="DIR", help="measure coverage against this DXC checkout (default: HLSL_SRC_DIR)")
-    add("-v", "--verbose", action="store_true", help="do not cut long lists")
+    add("-v", "--verbose", action="store_true", help="show every failure, and do not cut long lists")
     return parser
 
 
@@ -53,7 +56,7 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
     tests = sorted((test for _, results in files for test in results.tests), key=lambda test: test.name)
     faults = faults_of(files)
     failed = [test for test in tests if test.verdict.is_failure]
-    lines = [line for test in failed for line in (f"FAILED {one_line(test.name)}", test.text.rstrip("\n"), "")]
+    lines = Causes(failed, shows_all=args.verbose).lines("-v")
     summaries = [summary for name in features.FEATURES if (summary := _summary_of(name, files, args))]
     for summary in summaries:
         lines += [f"{summary.title}:", *(f"  {line}".rstrip() for line in summary.lines)]
@@ -64,6 +67,8 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
     lines += [f"error: {fault}" for fault in faults]
     if warning := all_skipped_warning(sum(test.outcome == "skipped" for test in tests), len(tests)):
         lines.append(warning)
+    if warning := write_step_summary(failed, faults):
+        lines.append(warning)
     if args.junitxml:
         stored.write_report(args.junitxml, to_junit(tests, faults))
     if args.lit_timings:
@@ -71,7 +76,7 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
         earlier = stored.read_timings(args.lit_timings)
         stored.write_timings(args.lit_timings, earlier if faults else {}, tests)
     passed = not (failed or faults or any(summary.fails for summary in summaries))
-    return [*lines, f"{_counts(tests)}{'; the run is not complete' * bool(faults)}"], passed
+    return [*lines, f"{_counts(tests)}; the run is not complete" if faults else _counts(tests)], passed
 
 
 def _files_at(path: str) -> list[str]:

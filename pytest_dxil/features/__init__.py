@@ -11,6 +11,7 @@ import importlib
 from typing import Any
 
 FEATURES = (
+    "verify",
     "compare",
     "coverage",
     "lint",

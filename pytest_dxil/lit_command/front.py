@@ -24,7 +24,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.gtest import Pieces
 from pytest_dxil.lit_command.plan import CommandSettings, Plan
 from pytest_dxil.lit_command.run import Progress
-from pytest_dxil.report.annotation import annotation
+from pytest_dxil.report.github import annotation, write_step_summary
 from pytest_dxil.report.junit import xml_text
 from pytest_dxil.report.tally import all_skipped_warning
 
@@ -76,6 +76,8 @@ def _add_our_reports(progress: Progress) -> None:
     if os.environ.get("GITHUB_ACTIONS"):
         for failure in progress.failures:
             print(xml_text(annotation(failure)))
+    if warning := write_step_summary(progress.failures):
+        print(warning, file=sys.stderr)
     skipped = sum(test.result.code is lit.Test.UNSUPPORTED for test in progress.tests.values())
     if warning := all_skipped_warning(skipped, len(progress.tests)):
         print(warning, file=sys.stderr)
@@ -107,6 +109,7 @@ def _take_over(
     lit.run.Run._execute = lambda run, deadline: execute(run)
     lit.display.create_display = display
     _count_under_own_words()
+    _record_failed_cases()
     if options.shard:
         _make_shards_exact(options)
 
@@ -126,6 +129,22 @@ def _count_under_own_words() -> None:
             test.result.code = lit.Test.EXCLUDED
 
     lit.main.print_results = print_with_words
+
+
+def _record_failed_cases() -> None:
+    """Add GoogleTest's cases to lit's record of times and failures, as `binary::case`, where `pytest --lf` looks."""
+    record = lit.main.record_test_times
+
+    def record_with_cases(tests: list[Any], settings: Any) -> None:
+        cases = []
+        for test in tests:
+            for name, result in getattr(test.result, "gtest_cases", {}).items():
+                *folders, binary = test.gtest_piece.place
+                cases.append(lit.Test.Test(test.suite, (*folders, f"{binary}::{name}"), test.config))
+                cases[-1].result = result
+        record([*tests, *cases], settings)
+
+    lit.main.record_test_times = record_with_cases
 
 
 def _make_shards_exact(options: argparse.Namespace) -> None:

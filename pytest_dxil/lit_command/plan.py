@@ -63,6 +63,7 @@ class Plan:
     paths: list[str]
     workers: int
     logs_passes: bool
+    logs_failures: bool
     flags: list[str]
     """Those of features, as pytest takes them."""
     left_out: dict[str, str] = field(default_factory=dict)
@@ -77,7 +78,15 @@ class Plan:
         for number, test in enumerate(tests):
             name = printable(test.getFullName())
             named[f"{name} (test {number})" if name in named else name] = test
-        return cls(named, settings, options.test_paths, workers, logs_passes, list(_flags_in(options)))
+        return cls(
+            named,
+            settings,
+            options.test_paths,
+            workers,
+            logs_passes,
+            logs_passes or bool(options.reports),
+            list(_flags_in(options)),
+        )
 
     def pack(self) -> bytes:
         """lit pickles each test with its config too, so configs allow it."""
@@ -87,7 +96,7 @@ class Plan:
         is_stock &= not settings.update_tests  # Its updaters exist only where the configs were loaded.
         learnt = (settings.parallelism_groups, settings.bashPath)
         tests = pickle.dumps(self.tests)
-        rest = (self.workers, self.logs_passes, self.flags, self.left_out)
+        rest = (self.workers, self.logs_passes, self.logs_failures, self.flags, self.left_out)
         return pickle.dumps((tests, is_stock, settings.arguments, learnt, self.paths, *rest))
 
     @classmethod

@@ -27,7 +27,7 @@ class ForLit(TypedDict, total=False):
     """A custom format's own `lit.Test.Result`, pickled."""
 
 
-def sum_up(test: Any, transcript: Transcript, logs_passes: bool) -> tuple[Result | None, ForLit]:
+def sum_up(test: Any, transcript: Transcript, logs_passes: bool, logs_failures: bool) -> tuple[Result | None, ForLit]:
     """`test` is the `lit.Test.Test` that ran, and so knows its directives. A plain pass has no result."""
     verdict, extra = transcript.verdict, ForLit(pid=os.getpid())
     if transcript.lit_result:
@@ -38,8 +38,10 @@ def sum_up(test: Any, transcript: Transcript, logs_passes: bool) -> tuple[Result
         extra["requires"] = test.requires
         extra["excluded"] = bool(test.exclude_xfail and not test.config.unsupported and test.isExpectedToFail())
     extra["most_attempts"] = test.allowed_retries + 1
-    with_log = bool(transcript.lines) and (verdict.is_failure or logs_passes or transcript.attempts > 1)
-    if with_log:
+    with_log = bool(transcript.lines) and (
+        logs_failures if verdict.is_failure else logs_passes or transcript.attempts > 1
+    )
+    if transcript.lines:
         extra["exit_code"] = transcript.lines[-1].exit_code
     return conclude(test.getFullName(), transcript, with_log=with_log), extra
 
@@ -56,7 +58,7 @@ def to_lit(result: Result | None, extra: ForLit) -> Any:
     else:
         shown = lit.Test.Result(getattr(lit.Test, "EXCLUDED" if extra.get("excluded") else result.verdict.value))
         shown.attempts, shown.max_allowed_attempts = result.attempts, extra.get("most_attempts", 1)
-        output = f"Exit Code: {extra['exit_code']}\n\n{result.log}\n\n" if "exit_code" in extra else ""
+        output = f"Exit Code: {extra['exit_code']}\n\n{result.log}\n\n" if result.log else ""
         output += {"failed": f"{result.text}\n", "skipped": result.reason}.get(result.outcome, "")
     if extra.get("is_fixed"):
         shown.code = lit.Test.FIXED

@@ -13,8 +13,10 @@ from lit.display import NopDisplay, create_display
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.plan import Plan
-from pytest_dxil.lit_command.results import ForLit, to_lit
+from pytest_dxil.lit_command.results import ForLit, to_lit, writable
+from pytest_dxil.report.causes import FEW_TESTS, MOST_REPORTS, Causes, name_and_line, not_shown
 from pytest_dxil.report.result import Result
+from pytest_dxil.report.text import one_line
 from pytest_dxil.transcript import Verdict
 
 
@@ -32,6 +34,7 @@ class Progress:
         self.stop: BaseException | None = None
         """What lit expects to be raised, once the run is to end early."""
         self.failures: list[Result] = []
+        self._causes = Causes(shows_all=self.is_verbose)
         self.exit_code = 0
         """What the features ask for."""
 
@@ -64,10 +67,46 @@ class Progress:
         # Not `setResult`, which would apply XFAIL a second time.
         test.result, test.requires = to_lit(result, extra), extra.get("requires", [])
         test.result.start, test.result.elapsed = start, seconds
-        self.update(test)
-        self.failures += [result] if result and test.isFailure() else []
+        if result and test.isFailure():
+            self.failures.append(result)
+        is_formats_own = "of_format" in extra and "exit_code" not in extra
+        if result and test.isFailure() and not (self.is_verbose or is_formats_own):
+            self._show_in_short(test, result)
+        else:
+            self.update(test)
         if len(self.failures) == self._options.max_failures:
             self.stop = lit.run.MaxFailuresError()
+
+    def _show_in_short(self, test: Any, failure: Result) -> None:
+        """Show the short report, or for a cause that has been shown only the result line. Report files get the log."""
+        options, cause = self._options, self._causes.add(failure)
+        usual = test.result.output, options.test_output, options.print_result_after
+        if cause.first is failure and cause.is_shown:
+            test.result.output = writable(failure.text.replace("which -v shows]", "which -a shows]"))
+        elif failure.findings:
+            test.result.output = writable(f"the error of {cause.first.name}\n{failure.findings}")
+        else:
+            options.test_output = "off"
+            if options.useProgressBar and len(cause.others) > FEW_TESTS:  # lit's last lines name them all.
+                options.print_result_after = "off"
+        self.update(test)
+        test.result.output, options.test_output, options.print_result_after = usual
+
+    def _say_what_was_not_shown(self) -> None:
+        if self._options.test_output == "off":
+            return
+        lines, causes = [], self._causes.in_order()
+        for cause in (cause for cause in causes if cause.others):
+            lines += [f"{len(cause.others) + 1:,} tests fail with the error of {cause.first.name}:"]
+            lines += [f"  {cause.first.reason}", "The others:"]
+            lines += [f"  {name_and_line(failure)}" for failure in cause.others[:FEW_TESTS]]
+            if (more := len(cause.others) - FEW_TESTS) > 0:
+                lines.append(f"  and {more:,} more")
+        if (hidden := len(causes) - MOST_REPORTS) > 0 and not self.is_verbose:
+            lines.append(not_shown(hidden, "-a"))
+        if lines:
+            self.clear(interrupted=False)
+            print("\n".join(["*" * 20, *(one_line(line, None) for line in lines), ""]))
 
     def add_unresolved(self, name: str, cause: str) -> None:
         result = Result(name, Verdict.UNRESOLVED, path=self.tests[name].getSourcePath(), text=cause)
@@ -87,5 +126,7 @@ class Progress:
         for name, test in self.tests.items():
             if test.result is None and not self.stop:
                 self.add_unresolved(name, "pytest ended before this test ran")
+        if not isinstance(self.stop, OSError):
+            self._say_what_was_not_shown()
         if self.stop:
             raise self.stop

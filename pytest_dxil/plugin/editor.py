@@ -12,7 +12,6 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import BrokenItem, LitItem, ScriptItem, TestFailed
 
 _KEY = "dxil/editor-1"
@@ -28,9 +27,9 @@ class _File(pytest.File):
         return []
 
 
-class Editor(Feature):
+class Editor:
     def __init__(self, config: pytest.Config) -> None:
-        super().__init__(config)
+        self.config = config
         self._asked_for: set[str] = set()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -109,4 +108,4 @@ def _ways_to(items: list[LitItem]) -> dict[str, tuple[list[str], list[str]]]:
     return ways
 
 
-FEATURE = Editor
+PLUGIN = Editor

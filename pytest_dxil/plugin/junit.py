@@ -9,14 +9,13 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.results import fold
-from pytest_dxil.plugin.run.cargo import result_of
-from pytest_dxil.plugin.run.feature import Feature
+from pytest_dxil.plugin.results import fold, result_of
 from pytest_dxil.report.junit import case_names, failure_texts
 
 
-class JUnit(Feature):
-    reads_log = True
+class JUnit:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
 
     @functools.cached_property
     def _writer(self) -> Any:
@@ -40,4 +39,4 @@ class JUnit(Feature):
         return None
 
 
-FEATURE = JUnit
+PLUGIN = JUnit

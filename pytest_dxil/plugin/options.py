@@ -46,18 +46,17 @@ def is_watched(config: pytest.Config) -> bool:
 
 
 _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
-    "features.editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
-    "features.repeat": lambda config: config.getoption("flake_finder_enable", False),
+    "editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
+    "repeat": lambda config: config.getoption("flake_finder_enable", False),
     "features.watch.notes": is_watched,
-    "features.verify": lambda config: config.option.lit_verify,
     "features.update": lambda config: is_updating(config),
     "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
     "collect.extract": lambda config: config.getini("dxc_extract_paths"),
-    "features.regions": lambda config: config.getini("dxil_generated_files"),
+    "regions": lambda config: config.getini("dxil_generated_files"),
     "features.bisect": lambda config: config.option.lit_bisect,
     "features.debug": lambda config: config.option.lit_debug or config.option.lit_debugger,
-    "features.variables": lambda config: _obeys_variables(config),
-    "features.shard": lambda config: (
+    "variables": lambda config: _obeys_variables(config),
+    "shards": lambda config: (
         config.option.lit_shard is not None
         or config.option.lit_timings
         or config.option.lit_results
@@ -69,14 +68,10 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
 """The modules of this package that have a feature, in the order in which they see a transcript."""
 
 _IS_USEFUL: dict[str, Callable[[pytest.Config], object]] = {
-    "report.junit": lambda config: config.getoption("xmlpath", None),
-    "report.annotations": lambda config: os.environ.get("GITHUB_ACTIONS"),
-    "report.tally": lambda config: True,
-    "features.passed_log": lambda config: (
-        config.get_verbosity() > 0 and not {"P", "A"}.isdisjoint(config.getoption("reportchars", ""))
-    ),
-    "features.progress": lambda config: config.pluginmanager.has_plugin("terminalreporter"),
-    "features.repeat": lambda config: hasattr(config.option, "repeat_scope"),
+    "junit": lambda config: config.getoption("xmlpath", None),
+    "summary": lambda config: True,
+    "progress": lambda config: config.pluginmanager.has_plugin("terminalreporter"),
+    "repeat": lambda config: hasattr(config.option, "repeat_scope"),
 }
 """Features that load only once a run is known to have tests of ours."""
 
@@ -90,7 +85,6 @@ def declare(parser: pytest.Parser) -> None:
         "--lit-timeout", type=_seconds, metavar="SECONDS", help="end a test and its processes after this long; 0: never"
     )
     add("--lit-spawn", action="store_true", help="take no shortcut: start every command that has an executable")
-    add("--lit-verify", action="store_true", help="run each test with and without shortcuts, and fail on a difference")
     add("--lit-update", action="store_true", help="rewrite the expected output of failing tests")
     add("--lit-update-diff", action="store_true", help="print what --lit-update would change, and write nothing")
     add("--lit-review", action="store_true", help="as --lit-update, then ask about each edit that is a judgement")
@@ -172,7 +166,11 @@ def load_report_features(config: pytest.Config) -> None:
 def _load(config: pytest.Config, table: dict[str, Callable[[pytest.Config], object]]) -> None:
     for name, is_wanted in table.items():
         if is_wanted(config) and not config.pluginmanager.has_plugin(f"dxil-{name}"):
-            register(config, importlib.import_module(f"pytest_dxil.plugin.{name}").FEATURE(config), name)
+            module = importlib.import_module(f"pytest_dxil.plugin.{name}")
+            if hasattr(module, "FEATURE"):
+                register(config, module.FEATURE(config), name)
+            else:
+                config.pluginmanager.register(module.PLUGIN(config), f"dxil-{name}")
 
 
 def register(config: pytest.Config, feature: Any, name: str) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin import options, private
-from pytest_dxil.plugin.statistics import Summary
-from pytest_dxil.plugin.run.cargo import Carrier
+from pytest_dxil.plugin.results import Attacher
 from pytest_dxil.plugin.run.items import Home, LitItem
 from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.statistics import Statistics
 
 _NAME = "dxil-protocol"
 _SKIPPED_HOOKS = ("setup", "call", "teardown", "makereport")
@@ -29,11 +29,12 @@ class Protocol:
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._summary = Summary.of(config)
+        self._statistics = Statistics.of(config)
         self._listeners: dict[Home, Listeners | None] = {}
         self._worker: Any = None
-        Carrier.start(config)
+        Attacher.start(config)
         options.load_report_features(config)
+        private.collect_passed_files_too(config)  # lit may know of failures in them.
         # Collection makes many objects and no garbage, and each pass of the collector would walk them all.
         self._collects_garbage = gc.isenabled()
         gc.disable()
@@ -52,7 +53,7 @@ class Protocol:
         if runtime.is_worker:
             from pytest_dxil.plugin.workers import Worker
 
-            self._worker = Worker.connect(self._config, self._summary.header())
+            self._worker = Worker.connect(self._config, self._statistics.header())
         self._resume_collector()
 
     @pytest.hookimpl(tryfirst=True)

@@ -15,7 +15,6 @@ import pytest
 from pytest_dxil.dxil import regions
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.options import ini_folder, is_updating, path_setting
-from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.system.quoting import to_paste
 
 _DIFF_LINES_SHOWN = 200
@@ -73,7 +72,10 @@ class RegionsFile(pytest.File):
         yield RegionsItem.from_parent(self, name="regions")
 
 
-class Regions(Feature):
+class Regions:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Any:
         return RegionsFile.from_parent(parent, path=file_path) if file_path in self._files else None
 
@@ -113,4 +115,4 @@ def _may_have_regions(path: Path) -> bool:
         return True  # Its item tells the cause.
 
 
-FEATURE = Regions
+PLUGIN = Regions

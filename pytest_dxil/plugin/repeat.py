@@ -9,7 +9,6 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.run.suite.locks import take_place
@@ -19,7 +18,10 @@ _ALREADY_COPIED = types.SimpleNamespace(_pytest_duplicated=True)
 """pytest-flakefinder looks for this in each item's `function`."""
 
 
-class Repeat(Feature):
+class Repeat:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         """Before any other plugin, so that they select and order the copies as they do a function's parameters."""
@@ -65,4 +67,4 @@ def _copy(item: pytest.Item, label: str) -> pytest.Item:
     return twin
 
 
-FEATURE = Repeat
+PLUGIN = Repeat

@@ -1,22 +1,61 @@
-"""Folds pytest's reports, one for each phase and attempt, into one result for each test."""
+"""A test's result and notes travel on pytest's report of its call, and are folded into one result for each test.
+
+A plain pass carries nothing, since there may be very many.
+"""
 
 from __future__ import annotations
 
 import dataclasses
+import json
 import os
+from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from pytest_dxil import features
-from pytest_dxil.plugin.run.cargo import notes_of, result_of
 from pytest_dxil.report.result import Result, path_within
 from pytest_dxil.transcript import Verdict
 
 _STORED = set(map(features.stored_as, features.FEATURES))
 
 
+def attachments_of(item: pytest.Item) -> dict[str, Any]:
+    """Return the attributes for the report of the item's call. They are JSON values."""
+    result, notes = getattr(item, "result", None), getattr(item, "notes", None)
+    attachments = {"lit_result": result.to_json()} if isinstance(result, Result) else {}
+    # As text, since xdist cannot send the stray bytes of a file's name.
+    return {**attachments, "lit_notes": json.dumps(notes)} if notes else attachments
+
+
+def result_of(report: pytest.TestReport) -> Result | None:
+    return Result.from_json(report.lit_result) if hasattr(report, "lit_result") else None
+
+
+def notes_of(report: pytest.TestReport) -> dict[str, Any]:
+    """Return what features put in the `notes` of the item behind a report of its call."""
+    return json.loads(report.lit_notes) if hasattr(report, "lit_notes") else {}
+
+
+class Attacher:
+    @classmethod
+    def start(cls, config: pytest.Config) -> None:
+        if not config.pluginmanager.has_plugin("dxil-attacher"):
+            config.pluginmanager.register(cls(), "dxil-attacher")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if report.when == "call" and (attachments := attachments_of(item)):
+            vars(report).update(attachments)
+            if seconds := attachments.get("lit_result", {}).get("seconds"):
+                report.duration = seconds  # Its own share of a batch.
+        return report
+
+
 def fold(results: dict[str, Result], report: pytest.TestReport, root: Path) -> Result:
+    """Add a report, of which there is one for each phase and attempt."""
     before = results.get(report.nodeid) or Result(report.nodeid, Verdict.PASS)
     phase = _as_pytest_has_it(report)
     # An `xfail` mark or another plugin may have overruled ours.

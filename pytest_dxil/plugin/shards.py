@@ -15,19 +15,18 @@ from pytest_dxil.features.shard import stored
 from pytest_dxil.features.shard.partition import Shard
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.options import FEATURES
-from pytest_dxil.plugin.results import fold
-from pytest_dxil.plugin.run.feature import Feature
+from pytest_dxil.plugin.results import Attacher, fold
 from pytest_dxil.report.result import Result
 from pytest_dxil.transcript import Verdict
 
 
-class Sharding(Feature):
+class Sharding:
     """Only the controller reads the files and the environment, since a remote worker has neither."""
 
     def __init__(self, config: pytest.Config) -> None:
-        super().__init__(config)
+        self.config = config
         self._timings_path, self._results_path = map(self._path, ("lit_timings", "lit_results"))
-        self.reads_log = bool(self._results_path)
+        Attacher.start(config)
         self._collected: list[str] = []
         self._results: dict[str, Result] = {}
         self._errors: list[str] = []
@@ -142,4 +141,4 @@ def _as_usage_error(source: str) -> Iterator[None]:
         raise pytest.UsageError(f"{source}: {error}") from None
 
 
-FEATURE = Sharding
+PLUGIN = Sharding

@@ -1,4 +1,4 @@
-"""The lines that we add before and after a run, and the test times that we keep for the next."""
+"""How a run's commands ran, gathered from its workers, and the times and failures that the next run needs."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
-from pytest_dxil.plugin import options, private
+from pytest_dxil.plugin import last_failed, options, private
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.transcript import Route
 
 DURATIONS_KEY = "dxil/durations-1"
-_NAME = "dxil-summary"
+_NAME = "dxil-statistics"
 _MOST_DURATIONS = 2000
 _LEAST_SECONDS = 0.02
 """The order of tests that are faster than this makes no difference."""
@@ -26,14 +26,14 @@ def stored_durations(config: pytest.Config) -> dict[str, float]:
     return {name: time for name, time in stored.items() if isinstance(time, float)} if isinstance(stored, dict) else {}
 
 
-class Summary:
+class Statistics:
     @classmethod
-    def of(cls, config: pytest.Config) -> Summary:
+    def of(cls, config: pytest.Config) -> Statistics:
         if not config.pluginmanager.has_plugin(_NAME):
             config.pluginmanager.register(cls(config), _NAME)
-        summary = config.pluginmanager.get_plugin(_NAME)
-        assert isinstance(summary, cls)
-        return summary
+        statistics = config.pluginmanager.get_plugin(_NAME)
+        assert isinstance(statistics, cls)
+        return statistics
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -42,6 +42,7 @@ class Summary:
         self._declined: dict[str, str] = {}
         self._warnings: dict[str, None] = {}
         self._durations: dict[str, float] = {}
+        self._lit_records: dict[str, str] = {}
 
     def header(self) -> list[str]:
         config, runtime = self._config, runtime_of(self._config)
@@ -64,6 +65,7 @@ class Summary:
             "notes": vars(runtime.launcher.notes),
             "declined": runtime.declined,
             "warnings": runtime.warnings,
+            "lit_records": last_failed.records_of(session.items) if hasattr(self._config, "cache") else {},
         }
         if runtime.is_worker:
             self._config.workeroutput["lit"] = json.dumps(facts)  # type: ignore[attr-defined]
@@ -73,6 +75,15 @@ class Summary:
         ours = [item for item in session.items if "lit" in item.keywords]
         if len(ours) > _MOST_DURATIONS:  # Reading and writing that list would slow each later run of one test.
             private.forget_node_ids(self._config, ours)
+
+    @pytest.hookimpl(specname="pytest_sessionfinish", trylast=True)
+    def pytest_store_failures(self) -> None:
+        if self._lit_records:
+            last_failed.tell_later_runs(self._config, self._lit_records, self._durations)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self._config.getoption("lf", False) or self._config.getoption("failedfirst", False):
+            last_failed.tell_this_run(self._config, items)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -95,6 +106,7 @@ class Summary:
     def _add(self, facts: dict[str, Any]) -> None:
         self._routes.update(facts["routes"])
         self._notes.add(Notes(**facts["notes"]))
+        self._lit_records.update(facts["lit_records"])
         self._declined.update(facts["declined"])
         self._warnings.update(dict.fromkeys(facts["warnings"]))
 

@@ -1,27 +1,87 @@
-"""Ends a run with its retried tests and its reasons for skips and expected failures."""
+"""Shapes the end of a run: failures with one cause are shown once, skips are counted, and GitHub is told."""
 
 from __future__ import annotations
 
+import copy
+import os
+from collections.abc import Generator
+
 import pytest
 
-from pytest_dxil.plugin.results import fold, is_plain_pass
-from pytest_dxil.plugin.run.feature import Feature
+from pytest_dxil.plugin import private
+from pytest_dxil.plugin.results import fold, is_plain_pass, result_of
+from pytest_dxil.report import github
+from pytest_dxil.report.causes import FEW_TESTS, Cause, Causes, not_shown
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.tally import all_skipped_warning, tally
 
 
-class Tally(Feature):
+class RunSummary:
     """It reads the reports that the terminal keeps, so it costs nothing for each test and may be loaded late."""
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        reports = [
-            each for kind in terminalreporter.stats.values() for each in kind if isinstance(each, pytest.TestReport)
-        ]
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._verbose = config.get_verbosity() > 0
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        if hasattr(self._config, "workerinput"):
+            return (yield)
+        failed = terminalreporter.stats.get("failed", [])
+        if not self._verbose:
+            self._show_causes_once(terminalreporter, failed)
+        failures: dict[str, Result] = {}
+        if os.environ.get("GITHUB_ACTIONS") or os.environ.get("GITHUB_STEP_SUMMARY"):
+            for report in (*failed, *terminalreporter.stats.get("error", ())):
+                if isinstance(report, pytest.TestReport):
+                    fold(failures, report, self._config.rootpath)
+        if warning := github.write_step_summary(list(failures.values())):
+            terminalreporter.line(warning, yellow=True)
+        ours = [failures[report.nodeid] for report in failed if failures and result_of(report)]
+        if not (ours and os.environ.get("GITHUB_ACTIONS")):
+            return (yield)
+        pause, resume = github.pause_commands()
+        terminalreporter.write_line(pause)
+        try:
+            return (yield)
+        finally:
+            terminalreporter.write_line(resume)
+            for failure in ours:
+                failure.path = str(self._config.rootpath / failure.path)
+                terminalreporter.write_line(github.annotation(failure))
+
+    def _show_causes_once(self, terminal: pytest.TerminalReporter, failed: list[pytest.TestReport]) -> None:
+        results = [(result_of(report), report) for report in failed]
+        report_of = {id(result): report for result, report in results}
+        causes = Causes(result for result, _ in results if result).in_order()
+        if all(cause.is_shown and not cause.others for cause in causes):
+            return
+        not_ours = [report for result, report in results if not result]
+        if self._config.option.tbstyle != "line":
+            shown = [_with_others(report_of[id(cause.first)], cause) for cause in causes if cause.is_shown]
+            hidden = len(causes) - len(shown)
+            private.show_instead(
+                terminal, "summary_failures", not_ours + shown, not_shown(hidden, "-v") if hidden else ""
+            )
+        is_default = self._config.option.reportchars == "fE" and self._config.option.tbstyle not in ("line", "no")
+        if is_default:  # The report then names every test of a cause.
+            listed = list(not_ours)
+            for cause in causes:
+                if len(cause.others) < FEW_TESTS:
+                    listed += [report_of[id(result)] for result in (cause.first, *cause.others)]
+                else:
+                    listed.append(_with_others(report_of[id(cause.first)], cause))
+            private.show_instead(terminal, "short_test_summary", listed)
+
+    @pytest.hookimpl(specname="pytest_terminal_summary")
+    def pytest_tally(self, terminalreporter: pytest.TerminalReporter) -> None:
+        stats = terminalreporter.stats.values()
+        reports = [each for kind in stats for each in kind if isinstance(each, pytest.TestReport)]
         results: dict[str, Result] = {}
         for report in reports:
             if not is_plain_pass(report):
-                fold(results, report, self.config.rootpath)
-        if lines := tally(results.values(), verbose=self.config.get_verbosity() > 0):
+                fold(results, report, self._config.rootpath)
+        if lines := tally(results.values(), self._verbose):
             terminalreporter.section("retries, skips and expected failures")
             for line in lines:
                 terminalreporter.line(line)
@@ -30,4 +90,14 @@ class Tally(Feature):
             terminalreporter.line(warning, yellow=True, bold=True)
 
 
-FEATURE = Tally
+def _with_others(report: pytest.TestReport, cause: Cause) -> pytest.TestReport:
+    if not cause.others:
+        return report
+    twin, first = copy.copy(report), cause.first
+    lines = [*str(report.longrepr).split("\n"), "", *cause.others_lines()]
+    message = f"and {len(cause.others):,} more: {first.reason}"
+    twin.longrepr = private.plain_failure(first.path, first.line, message, lines)
+    return twin
+
+
+PLUGIN = RunSummary

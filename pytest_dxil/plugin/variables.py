@@ -9,16 +9,15 @@ from typing import Any
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.run.feature import Feature
 from pytest_dxil.plugin.run.items import LitItem
 from pytest_dxil.run.suite.variables import Choices
 
 
-class Variables(Feature):
+class Variables:
     """Only the controller reads the environment, since a remote worker has another."""
 
     def __init__(self, config: pytest.Config) -> None:
-        super().__init__(config)
+        self.config = config
         try:
             self._choices = Choices(getattr(config, "workerinput", {}).get("lit_variables", os.environ))
         except InputError as error:
@@ -51,4 +50,4 @@ class Variables(Feature):
             terminalreporter.line(f"LIT_OPTS: pytest ignores {shlex.join(ignored)} (dxil-lit obeys all of LIT_OPTS)")
 
 
-FEATURE = Variables
+PLUGIN = Variables

@@ -31,10 +31,10 @@ from pytest_dxil.plugin.private.xdist import (
     finish_a_dead_workers_copy,
     fork_workers,
 )
-from pytest_dxil.plugin.statistics import Summary, stored_durations
-from pytest_dxil.plugin.run.cargo import cargo_of
+from pytest_dxil.plugin.results import attachments_of
 from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
 from pytest_dxil.plugin.run.runtime import INHERITED_SUITES, runtime_of
+from pytest_dxil.plugin.statistics import Statistics, stored_durations
 from pytest_dxil.process.launcher import why_no_forks
 from pytest_dxil.system.exit_codes import ending_of
 
@@ -81,10 +81,10 @@ def fork_with_suites(config: pytest.Config, specs: Sequence[Any], paths: Sequenc
 
 
 def _passed(record: list[Any], **extra: Any) -> pytest.TestReport:
-    index, nodeid, name, start, duration, cargo = record
+    index, nodeid, name, start, duration, attachments = record
     location = (nodeid.partition("::")[0], 0, name)
     keywords: Any = _KEYWORDS
-    extra.update(cargo, item_index=index)
+    extra.update(attachments, item_index=index)
     return pytest.TestReport(
         nodeid, location, keywords, "passed", None, "call", (), duration, start, start + duration, **extra
     )
@@ -118,7 +118,7 @@ class Worker:
 
     def add_pass(self, item: LitItem, call: pytest.CallInfo[None]) -> None:
         seconds = item.result.seconds if item.result and item.result.seconds else call.duration
-        record = [self._link.item_index, item.nodeid, item.lit_name, call.start, seconds, cargo_of(item)]
+        record = [self._link.item_index, item.nodeid, item.lit_name, call.start, seconds, attachments_of(item)]
         line = json.dumps(record).encode() + b"\n"
         with self._sending:
             self._unsent.append(line)
@@ -173,7 +173,7 @@ class Controller:
         self._faults: list[str] = []
         self._accounts = Accounts(config)
         config.pluginmanager.register(self._accounts)
-        Summary.of(config)
+        Statistics.of(config)
 
     @functools.cached_property
     def _listeners(self) -> Listeners:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -29,29 +30,30 @@ class Cause:
         lines = [f"{len(self.others) + 1:,} tests fail with this error. The others:"]
         plain = [each for each in self.others if not each.findings or each.findings == self.first.findings]
         if len(plain) < FEW_TESTS:
-            lines += [f"  {one_line(each.name)}" for each in plain]
+            lines += [f"  {name_and_line(each)}" for each in plain]
         else:
-            names = "  ".join(one_line(each.name).replace(" ", "\0") for each in plain)
+            names = "  ".join(name_and_line(each).replace(" ", "\0") for each in plain)
             rows = textwrap.wrap(names, 118, break_long_words=False, break_on_hyphens=False)
             lines += ["  " + row.replace("\0", " ") for row in rows]
         for each in self.others:
             if each.findings and each.findings != self.first.findings:
-                lines += [f"  {one_line(each.name)}", *(f"    {line}" for line in each.findings.split("\n"))]
+                lines += [f"  {name_and_line(each)}", *(f"    {line}" for line in each.findings.split("\n"))]
         return lines
 
 
 class Causes:
-    def __init__(self, failures: Iterable[Result] = ()) -> None:
+    def __init__(self, failures: Iterable[Result] = (), shows_all: bool = False) -> None:
+        self._shows_all = shows_all
         self._by_key: dict[object, Cause] = {}
         for failure in failures:
             self.add(failure)
 
     def add(self, failure: Result) -> Cause:
-        key = failure.cause or len(self._by_key)
+        key = failure.cause if failure.cause and not self._shows_all else len(self._by_key)
         if key in self._by_key:
             self._by_key[key].others.append(failure)
         else:
-            self._by_key[key] = Cause(failure, is_shown=len(self._by_key) < MOST_REPORTS)
+            self._by_key[key] = Cause(failure, is_shown=self._shows_all or len(self._by_key) < MOST_REPORTS)
         cause = self._by_key[key]
         cause.is_shown |= bool(failure.findings)
         return cause
@@ -73,6 +75,11 @@ class Causes:
         hidden = [cause.first for cause in causes if not cause.is_shown]
         lines += [f"FAILED {one_line(each.name)} - {one_line(each.reason)}" for each in hidden]
         return [*lines, not_shown(len(hidden), flag)] if hidden else lines
+
+
+def name_and_line(failure: Result) -> str:
+    is_in_test = failure.line and failure.path and failure.name.endswith(os.path.basename(failure.path))
+    return one_line(f"{failure.name}:{failure.line}" if is_in_test else failure.name)
 
 
 def not_shown(count: int, flag: str) -> str:

@@ -19,7 +19,7 @@ config.environment.update(lit_config.params, CASE_LOG={log!r})
 """
 RECORDER = """\
 import json, os
-from pytest_dxil.plugin.run.cargo import result_of
+from pytest_dxil.plugin.results import result_of
 def pytest_runtest_logreport(report):
     if report.when == "call" and "PYTEST_XDIST_WORKER" not in os.environ:
         verdict = result_of(report).verdict.value if result_of(report) else "PASS"

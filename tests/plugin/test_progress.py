@@ -8,9 +8,9 @@ import pytest
 from references import program
 from suites import CONFIG, environment, run_pytest, write
 
-from pytest_dxil.report.time_left import Forecast, clock
+from pytest_dxil.plugin.progress import Forecast, clock
 
-AT_ONCE = "from pytest_dxil.plugin.features import progress\nprogress.QUIET_SECONDS = 0"
+AT_ONCE = "from pytest_dxil.plugin import progress\nprogress.QUIET_SECONDS = 0"
 
 
 def test_slow_tests_that_start_first_do_not_inflate_the_estimate():

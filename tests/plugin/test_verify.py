@@ -20,6 +20,8 @@ def test_each_kind_of_difference_fails(tmp_path):
         "same.test": "RUN: echo a | tr a b | FileCheck %s\nCHECK: b",
         "same-failure.test": "XFAIL: *\nRUN: echo a | FileCheck %s\nCHECK: b",
         "varies.test": "RUN: date +%%N | count 1",
+        "name.test": "RUN: mkdir %t && mktemp -p %t > /dev/null",
+        "name-and-file.test": "RUN: mkdir %t && mktemp -p %t > /dev/null && touch -m %t/a",
         "output.test": "RUN: echo a | tr a c | count 1",
         "exit-code.test": "XFAIL: *\nRUN: echo a | tr a d",
         "file.test": "RUN: touch -m %t",
@@ -27,11 +29,17 @@ def test_each_kind_of_difference_fails(tmp_path):
     run = run_pytest(
         write(tmp_path, {"lit.cfg.py": with_llvm_tools(), "conftest.py": CONFTEST, **tests}), "--lit-verify"
     )
-    differing = dict.fromkeys(["output.test", "exit-code.test", "file.test"], "UNRESOLVED")
-    assert run.verdicts == {"same.test": "PASS", "same-failure.test": "XFAIL", "varies.test": "PASS", **differing}
+    differing = dict.fromkeys(["output.test", "exit-code.test", "file.test", "name-and-file.test"], "UNRESOLVED")
+    assert run.verdicts == {
+        "same.test": "PASS",
+        "same-failure.test": "XFAIL",
+        "varies.test": "PASS",
+        "name.test": "PASS",
+        **differing,
+    }
     assert "the standard output of line 1, command 2 differs" in run.output
     assert "the file Output/file.test.tmp exists only with the real executables" in run.output
-    assert "2 the same, 3 differ, 1 vary from run to run" in run.output
+    assert "2 the same, 4 differ, 2 vary from run to run" in run.output
 
 
 def test_a_bash_suite_is_compared_with_bash(tmp_path):

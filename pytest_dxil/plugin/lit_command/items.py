@@ -48,7 +48,8 @@ class PlannedItem(ScriptItem):
         test = vars(self).pop("_last_test", self.listed)
         for feature in features:
             transcript = feature.after_run(self, transcript)
-        self.result, extra = sum_up(test, transcript, self.config.stash[PLAN].logs_passes)
+        plan = self.config.stash[PLAN]
+        self.result, extra = sum_up(test, transcript, plan.logs_passes, plan.logs_failures)
         if first.verdict.is_failure and not transcript.verdict.is_failure:
             extra["is_fixed"] = True
         self.notes["for_lit"] = extra

@@ -17,7 +17,7 @@ from pytest_dxil.lit_command.plan import Plan
 from pytest_dxil.lit_command.results import ForLit
 from pytest_dxil.lit_command.run import Progress
 from pytest_dxil.plugin.options import FEATURES, LIT_COMMAND, PLANNED
-from pytest_dxil.plugin.run.cargo import notes_of, result_of
+from pytest_dxil.plugin.results import notes_of, result_of
 from pytest_dxil.process.tree import child_pids, kill_trees
 
 _UNUSED_PLUGINS = ("terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir")

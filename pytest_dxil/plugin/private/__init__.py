@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import types
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -170,6 +170,33 @@ def add_to_progress(config: pytest.Config, text: Callable[[], str], width: int) 
         percentage = terminal._get_progress_information_message
         terminal._screen_width -= width
         terminal._get_progress_information_message = lambda: text() + percentage()
+
+
+def set_last_failed(config: pytest.Config, fails: Mapping[pytest.Item, bool]) -> None:
+    """Correct what `--lf` and `--ff` know of these items."""
+    with _needed_to("tell --lf of lit's failures"):
+        known = config.pluginmanager.get_plugin("lfplugin").lastfailed  # type: ignore[union-attr]
+        for item, has_failed in fails.items():
+            if has_failed:
+                known[getattr(item, "id", None) or item.nodeid] = True
+            else:
+                known.pop(getattr(item, "id", None) or item.nodeid, None)
+
+
+def show_instead(terminal: Any, section: str, failures: list[pytest.TestReport], last_line: str = "") -> None:
+    """Have this method of the terminal show other failures than it has counted."""
+    show = getattr(terminal, section, None)
+
+    def show_these() -> None:
+        counted, terminal.stats["failed"] = terminal.stats["failed"], failures
+        try:
+            show()  # type: ignore[misc]
+        finally:
+            terminal.stats["failed"] = counted
+        if last_line:
+            terminal.line(f"\n{last_line}", bold=True)
+
+    setattr(terminal, section, show_these)
 
 
 def count_as(config: pytest.Config, word: str, tests: Sequence[str]) -> None:

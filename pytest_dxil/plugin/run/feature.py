@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_dxil.plugin.options import FEATURES
-from pytest_dxil.plugin.run.cargo import Carrier
-from pytest_dxil.plugin.run.cargo import notes_of as notes_of
+from pytest_dxil.plugin.results import Attacher
+from pytest_dxil.plugin.results import notes_of as notes_of
 
 if TYPE_CHECKING:
     from pytest_dxil.plugin.run.items import LitItem
@@ -27,8 +27,6 @@ class Feature:
     """It needs all that each command printed. Otherwise only the last pipeline's large outputs are kept whole."""
     records = False
     """It needs the first run to be recorded, as by `Variant.record`."""
-    reads_log = False
-    """It needs the `log` of a failed test's result."""
     fails = False
     """Set at the end of a run that must not exit with 0."""
     mended: Collection[str] = ()
@@ -37,7 +35,7 @@ class Feature:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.adds_items = type(self).extra_items is not Feature.extra_items
-        Carrier.start(config)
+        Attacher.start(config)
 
     def select(self, items: Callable[[], Sequence[pytest.Item]]) -> None:
         """Choose among these tests. `left_out` then has the answer."""

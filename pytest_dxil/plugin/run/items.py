@@ -18,8 +18,9 @@ from pytest_dxil.plugin.options import FEATURES, path_setting
 from pytest_dxil.plugin.run.runtime import Runtime
 from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.report.result import Result
-from pytest_dxil.report.text import printable
+from pytest_dxil.report.text import one_line, printable
 from pytest_dxil.run.variant import NORMAL, Variant
+from pytest_dxil.system.quoting import to_paste
 from pytest_dxil.transcript import Transcript, Verdict
 
 if TYPE_CHECKING:
@@ -27,6 +28,16 @@ if TYPE_CHECKING:
     from pytest_dxil.run.suite.run_lines import Outline
 
 _MARK = pytest.mark.lit.mark
+_OPTIONS_THAT_MATTER = (
+    "lit_param",
+    "lit_path",
+    "lit_site_config",
+    "lit_timeout",
+    "lit_spawn",
+    "lit_verify",
+    "dxc_library",
+    "dxil_libllvm",
+)
 
 
 class TestFailed(Exception):
@@ -35,7 +46,7 @@ class TestFailed(Exception):
     __test__ = False
 
     def __init__(self, result: Result, lines: list[str]) -> None:
-        super().__init__(result.reason)
+        super().__init__(f"{result.reason}\n{result.text}")  # What `--only-rerun` searches.
         self.result, self.lines = result, lines
 
 
@@ -145,6 +156,8 @@ class LitItem(pytest.Item):
                 routes[step.route.value] += 1
         for feature in self.config.stash[FEATURES]:
             transcript = feature.after_run(self, transcript)
+        if self.home.runtime.logs_passes and transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS):
+            self.add_report_section("call", "commands", "\n".join(_whole_log(transcript)))
         if transcript.verdict is not Verdict.PASS or transcript.seconds is not None:
             self._conclude(transcript)
 
@@ -157,6 +170,9 @@ class LitItem(pytest.Item):
             )
         except OSError as error:  # Such as a temporary folder that is full.
             cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            return Transcript(str(self.path), Verdict.UNRESOLVED, error=InputError(cause, self.path))
+        except UnicodeEncodeError as error:
+            cause = f"the locale's encoding, {error.encoding}, lacks {error.object[error.start]!a}: set PYTHONUTF8=1"
             return Transcript(str(self.path), Verdict.UNRESOLVED, error=InputError(cause, self.path))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
@@ -188,16 +204,16 @@ class LitItem(pytest.Item):
         config, verdict = self.config, transcript.verdict
         if verdict is Verdict.XFAIL and config.getoption("runxfail", False):
             transcript.verdict = verdict = Verdict.FAIL
-        with_log = verdict.is_failure and any(feature.reads_log for feature in config.stash[FEATURES])
+        with_log = verdict.is_failure and bool(config.getoption("xmlpath", None) or config.option.lit_results)
         self.result = conclude(self.nodeid, transcript, path_setting(config, "dxc_source"), with_log)
         if self.result.outcome == "skipped":
             raise private.skip_at_item(self.result.reason)
         if self.result.outcome == "xfailed":
             raise pytest.xfail.Exception(self.result.reason)
         if self.result.outcome == "failed":
-            from pytest_dxil.plugin.run.failure_text import failure_lines
-
-            raise TestFailed(self.result, failure_lines(config, self.result, transcript, self.argument))
+            log = [*_whole_log(transcript), ""] if config.get_verbosity() > 0 else []
+            command = f"to reproduce: {_command_for(config, self.argument)}"
+            raise TestFailed(self.result, [*log, *self.result.text.split("\n"), "", command])
 
 
 class ScriptItem(LitItem):
@@ -214,7 +230,7 @@ class ScriptItem(LitItem):
             tools=runtime.toolbox(self.ihook, variant.spawn_all, variant.dxc_library),
             env_changes=self.environment_changes(),
             variant=variant,
-            keeps_output=any(feature.reads_output for feature in self.config.stash[FEATURES]),
+            keeps_output=runtime.logs_passes or any(feature.reads_output for feature in self.config.stash[FEATURES]),
             expect_failure=self.expect_failure,
         )
         test = self.new_test()
@@ -279,3 +295,29 @@ class BrokenItem(LitItem):
 
     def run(self, variant: Variant = NORMAL) -> Transcript:
         return Transcript(str(self.path), Verdict.UNRESOLVED, error=self._error)
+
+
+def _whole_log(transcript: Transcript) -> list[str]:
+    from pytest_dxil.report.failure import whole_log  # A run that passes need not import it.
+
+    return list(map(printable, whole_log(transcript)))
+
+
+def _command_for(config: pytest.Config, argument: str) -> str:
+    """Return the command that runs this test again."""
+    here = str(config.invocation_params.dir)
+    is_reachable = os.path.splitdrive(argument)[0].lower() == os.path.splitdrive(here)[0].lower()
+    words = ["pytest", os.path.relpath(argument, here) if is_reachable else argument]
+    if words[1].startswith(("-", "@")):
+        words[1] = os.path.join(".", words[1])
+    for name in _OPTIONS_THAT_MATTER:
+        flag, given = f"--{name.replace('_', '-')}", config.getoption(name)
+        if given is True:
+            words.append(flag)
+        elif given is not None and given is not False:
+            words += [f"{flag}={value}" for value in (given if isinstance(given, list) else [given])]
+    words += [f"-c{config.option.inifilename}"] if config.option.inifilename else []
+    words += [
+        f"-o{setting}" for setting in config.option.override_ini or () if setting.startswith(("lit", "dx", "hlsl"))
+    ]
+    return one_line(to_paste(words), None)

@@ -70,6 +70,9 @@ class Runtime:
     def begin_session(self, config: pytest.Config) -> None:
         self.config = config
         vars(self).pop("runner", None)  # It remembers what the `Output` folders held.
+        reported = config.getoption("reportchars", "")
+        self.logs_passes = config.getoption("verbose", 0) > 0 and ("P" in reported or "A" in reported)
+        """Whether a test that passes is shown with its commands."""
         self.routes: Counter[str] = Counter()
         """How many commands ran in each way."""
         self.declined: dict[str, str] = {}

@@ -21,7 +21,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.features.watch.messages import Collected, Ended, Inputs, Loaded, Order, Place, Ran
 from pytest_dxil.plugin import options
 from pytest_dxil.plugin.features.watch.notes import ORDER, root_of
-from pytest_dxil.plugin.run.cargo import notes_of
+from pytest_dxil.plugin.results import notes_of
 from pytest_dxil.plugin.run.runtime import Runtime, keep_runtime
 
 _GRACE_SECONDS = 1.0
