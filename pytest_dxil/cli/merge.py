@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import glob
 import os
 import sys
@@ -16,7 +17,7 @@ from pytest_dxil.features.feature import Settings, Summary, load
 from pytest_dxil.features.shard import stored
 from pytest_dxil.features.shard.merge import faults_of
 from pytest_dxil.report.causes import Causes
-from pytest_dxil.report.github import write_step_summary
+from pytest_dxil.report.github import commands_paused, write_step_summary
 from pytest_dxil.report.junit import to_junit
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.tally import all_skipped_warning, tally
@@ -30,8 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"dxil-merge: error: {error}", file=sys.stderr)
         return 2
-    sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode(errors="backslashreplace"))
+    with contextlib.nullcontext() if passed else commands_paused(_write_line):
+        _write_line("\n".join(lines))
     return 0 if passed else 1
+
+
+def _write_line(text: str) -> None:
+    sys.stdout.buffer.write(f"{text}\n".encode(errors="backslashreplace"))
 
 
 def _parser() -> argparse.ArgumentParser:

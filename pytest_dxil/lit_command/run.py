@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -15,6 +16,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.plan import Plan
 from pytest_dxil.lit_command.results import ForLit, to_lit, writable
 from pytest_dxil.report.causes import FEW_TESTS, MOST_REPORTS, Causes, name_and_line, not_shown
+from pytest_dxil.report.github import commands_paused
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.text import one_line
 from pytest_dxil.transcript import Verdict
@@ -54,8 +56,10 @@ class Progress:
         pass
 
     def update(self, test: Any) -> None:
+        has_output = test.isFailure() and self._options.test_output != "off"
         try:
-            self._display.update(test)
+            with commands_paused(print) if has_output else contextlib.nullcontext():
+                self._display.update(test)
         except OSError as error:  # The reader of our output has gone.
             self.stop = error
 

@@ -40,15 +40,12 @@ class RunSummary:
         ours = [failures[report.nodeid] for report in failed if failures and result_of(report)]
         if not (ours and os.environ.get("GITHUB_ACTIONS")):
             return (yield)
-        pause, resume = github.pause_commands()
-        terminalreporter.write_line(pause)
-        try:
-            return (yield)
-        finally:
-            terminalreporter.write_line(resume)
-            for failure in ours:
-                failure.path = str(self._config.rootpath / failure.path)
-                terminalreporter.write_line(github.annotation(failure))
+        with github.commands_paused(terminalreporter.write_line):
+            yield
+        for failure in ours:
+            failure.path = str(self._config.rootpath / failure.path)
+            terminalreporter.write_line(github.annotation(failure))
+        return None
 
     def _show_causes_once(self, terminal: pytest.TerminalReporter, failed: list[pytest.TestReport]) -> None:
         results = [(result_of(report), report) for report in failed]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from pytest_dxil.report.causes import Causes
 from pytest_dxil.report.result import Result, path_within
@@ -24,10 +25,18 @@ def annotation(failure: Result) -> str:
     return f"::error file={file},line={max(failure.line, 1)},title={title}::{message}"
 
 
-def pause_commands() -> tuple[str, str]:
-    """Return the lines to print around a tool's output, which GitHub would otherwise search for commands."""
+@contextlib.contextmanager
+def commands_paused(write_line: Callable[[str], object]) -> Iterator[None]:
+    """Put this around a tool's output, which GitHub would otherwise search for commands."""
+    if not os.environ.get("GITHUB_ACTIONS"):
+        yield
+        return
     token = os.urandom(16).hex()
-    return f"::stop-commands::{token}", f"::{token}::"
+    write_line(f"::stop-commands::{token}")
+    try:
+        yield
+    finally:
+        write_line(f"::{token}::")
 
 
 def write_step_summary(failures: Sequence[Result], faults: Sequence[str] = ()) -> str:

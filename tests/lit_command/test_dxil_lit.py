@@ -66,7 +66,7 @@ def test_a_failure_is_shown_annotated_and_written_whatever_bytes_it_has(run, tmp
     flags = ("-sv", "-j2", "--xunit-xml-output=r.xml", "--resultdb-output=db.json", "--time-trace-output=trace.json")
     done = run(files, *flags, GITHUB_ACTIONS="true")
     assert re.search(
-        r"(?s)\* TEST 'tiny :: a.test' FAILED \*.*Exit Code: 1\n.*echo hello.*a.test:3.*\*{20}", done.stdout
+        r"(?s)\* TEST 'tiny :: a.test' FAILED \*.*exit code 1\n.*echo hello.*a.test:3.*\*{20}", done.stdout
     )
     assert "\n::error file=a.test,line=3,title=tiny %3A%3A a.test::" in done.stdout
     assert r"\x00\x1b]]>\xff\uffff" in ElementTree.parse(tmp_path / "r.xml").findall(".//failure")[1].text
