@@ -170,6 +170,6 @@ def test_a_test_written_into_a_folder_of_the_harness_runs_there(pytester, extrac
     write(".", {"a.hlsl": shaders.PLAIN})
     assert [extract("-p", "dxilgen", "-o", name, "a.hlsl")[0] for name in ("checks/deep/a.ll", "a.ll")] == [0, 0]
     assert stored().optimizer == "%dxopt"
-    pytester.makepyfile("def test_a(dxc): dxc.pause_before('a.hlsl', 'dxilgen').write_test('checks/b.ll')")
-    pytester.runpytest_subprocess().assert_outcomes(passed=2)
+    pytester.makepyfile(test_a="def test_a(dxc): dxc.pause_before('a.hlsl', 'dxilgen').write_test('checks/b.ll')")
+    pytester.runpytest_subprocess("test_a.py").assert_outcomes(passed=1)
     pytester.runpytest_subprocess("checks").assert_outcomes(passed=2)
