@@ -68,7 +68,7 @@ def compile_shader(library: Library, request: Request) -> Reply:
     options = _Line(request, CORE | DRIVER | REWRITE)
     if refusal := _refusal(library, request, options, lacking_to_compile):
         return refusal
-    arguments = ["-fcgl"] * options.has("fcgl") + _library_arguments(options)
+    arguments = (["-fcgl"] if options.has("fcgl") else []) + _library_arguments(options)
     source, includes = library.read(request.path), _includes(library, request)
     result = library.compile(source, request.path, _entry(options), options.profile, arguments, includes=includes)
     return _reply(library, result, options, is_text=options.has(*_TEXT_OPTIONS))
@@ -158,8 +158,8 @@ def _entry(options: Options) -> str:
 
 
 def _library_arguments(options: _Line) -> list[str]:
-    keeps_reflection = not options.has("Qstrip_reflect", "Qstrip_reflect_from_dxil")
-    return ["-Qkeep_reflect_in_dxil"] * keeps_reflection + options.core_arguments + _unknown_words(options)
+    implied = [] if options.has("Qstrip_reflect", "Qstrip_reflect_from_dxil") else ["-Qkeep_reflect_in_dxil"]
+    return implied + options.core_arguments + _unknown_words(options)
 
 
 def _unknown_words(options: _Line) -> list[str]:

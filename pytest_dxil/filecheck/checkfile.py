@@ -140,7 +140,7 @@ class CheckFileReader:
             missing = sorted(set(prefixes) - used)
         if missing:
             names = b", ".join(b"'%b:'" % prefix for prefix in missing)
-            raise Refusal(b"error: no check strings found with prefix%b %b\n" % (b"es" * (len(missing) > 1), names))
+            raise Refusal(b"error: no check strings found with prefix%b %b\n" % (b"es" if missing[1:] else b"", names))
 
 
 def _check_place(pattern: Pattern, at: int, is_first: bool) -> None:

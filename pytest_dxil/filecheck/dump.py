@@ -98,7 +98,7 @@ def draw(events: Sequence[Event], source: Source, implicit: Sequence[Pattern], o
     width = max([len(str(count)), *(len(each.label) for each in annotations)]) + 3
     count = max([count, *(each.last_line for each in annotations)])
     painter = _Painter(lines, annotations, width, options)
-    yield b"Input was:\n<<<<<<\n" + (BOLD + RESET) * options.color
+    yield b"Input was:\n<<<<<<\n" + (BOLD + RESET if options.color else b"")
     done = 0
     for first, last in [*_shown_ranges(annotations, count, options), (count + 1, count)]:
         gap = range(done + 1, first)
@@ -159,7 +159,7 @@ class _Painter:
         while self._waiting and self._waiting[-1].first_line <= number:
             self._active.append(self._waiting.pop())
         self._active = sorted((each for each in self._active if each.last_line >= number), key=lambda each: each.order)
-        text = self._lines[number - 1] + b" " * (number < len(self._lines))  # The space stands for the newline.
+        text = self._lines[number - 1] + (b" " if number < len(self._lines) else b"")  # It stands for the newline.
         heading = self.paint(BLACK, b"%*d: " % (self._width, number))
         shown = BOLD + self._highlight(text, number) + RESET if self._options.color else text
         return heading + shown + b"\n" + b"".join(self._marker(each, number, len(text)) for each in self._active)

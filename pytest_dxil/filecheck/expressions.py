@@ -206,7 +206,7 @@ class _Parser:
     def _number(self, syntax: re.Pattern[bytes], may_be_constraint: bool = False) -> _Operand:
         number = syntax.match(self._text, self._at, self._end)
         if not number or not number.lastindex or not (number[number.lastindex] or number.end() < self._end):
-            raise self._fault(b"invalid %boperand format" % (b"matching constraint or " * may_be_constraint))
+            raise self._fault(b"invalid %boperand format" % (b"matching constraint or " if may_be_constraint else b""))
         self._steps.append(read_integer(number[1] + (number[number.lastindex] or b"0"), _BASES[number.lastindex]))
         self._at = number.end()
         return _Operand(None, number[0])

@@ -234,7 +234,7 @@ def _unknown(word: str, program: str, known: set[str]) -> list[str]:
     nearest = min(sorted(known), key=lambda candidate: edit_distance(os.fsencode(name), candidate.encode()))
     return [
         f"Unknown command line argument '{word}'.  Try: '{program} --help'",
-        f"Did you mean '{_dashed(nearest)}{equals * bool(value)}{value}'?",
+        f"Did you mean '{_dashed(nearest)}{equals if value else ''}{value}'?",
     ]
 
 

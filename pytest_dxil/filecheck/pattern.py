@@ -172,7 +172,7 @@ class Pattern:
         if self.kind == "EOF":
             return b"implicit EOF"
         suffix = b"" if self.kind in ("PLAIN", "COUNT") and self.count == 1 else b"-" + self.kind.encode()
-        return self.prefix + suffix + b"{LITERAL}" * self.literal
+        return self.prefix + suffix + (b"{LITERAL}" if self.literal else b"")
 
 
 def _empty_line(text: bytes, start: int, end: int) -> Span | None:

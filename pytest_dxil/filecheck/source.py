@@ -28,8 +28,8 @@ STDIN_NAMES = ("-", "/dev/stdin", "/dev/fd/0")
 _READ_SIZE = 1 << 16
 
 
-def color_code(color: int, bold: bool = True) -> bytes:
-    return b"\x1b[0;%b3%dm" % (b"1;" * bold, color)
+def color_code(color: int) -> bytes:
+    return b"\x1b[0;1;3%dm" % color
 
 
 def canonicalize(text: bytes, strict_whitespace: bool) -> bytes:
@@ -80,11 +80,12 @@ class Source:
         if color:
             place = BOLD + place + RESET
             label = color_code(_SEVERITY_COLORS[severity]) + label + RESET + BOLD
-        shown = b"%b%b%b\n%b%b\n" % (place, label, message, RESET * color, _expand_tabs(line, line))
+        green, reset = (color_code(GREEN), RESET) if color else (b"", b"")
+        shown = b"%b%b%b\n%b%b\n" % (place, label, message, reset, _expand_tabs(line, line))
         if not line.isascii():
             return shown
         marks = b" " * (column - 1) + b"^" + b"~" * (min(end - start, len(line) - column + 1) - 1)
-        return shown + color_code(GREEN) * color + _expand_tabs(marks, line) + b"\n" + RESET * color
+        return shown + green + _expand_tabs(marks, line) + b"\n" + reset
 
 
 def _expand_tabs(text: bytes, line: bytes) -> bytes:

@@ -33,7 +33,7 @@ class Format(NamedTuple):
 
     def regex(self) -> bytes:
         digits = _DIGITS[self.conversion]
-        lead = b"-?" if self.conversion == "d" else b"0x" * self.alternate
+        lead = b"-?" if self.conversion == "d" else b"0x" if self.alternate else b""
         if not self.precision:
             return b"%b[0-%b]+" % (lead, digits)
         return b"%b([1-%b][0-%b]*)?[0-%b]{%d}" % (lead, digits, digits, digits, self.precision)
@@ -47,7 +47,7 @@ class Format(NamedTuple):
         if abs(value) >= _TOO_LARGE or self.precision > MAX_NUMBER_DIGITS:
             raise LimitExceeded(_TOO_LONG)
         digits = format(abs(value), self.conversion.replace("u", "d")).zfill(self.precision)
-        return b"-" * (value < 0) + b"0x" * self.alternate + digits.encode()
+        return (b"-" if value < 0 else b"") + (b"0x" if self.alternate else b"") + digits.encode()
 
 
 @dataclass(slots=True, eq=False)

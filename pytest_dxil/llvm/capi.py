@@ -111,17 +111,11 @@ class ValueKind(enum.IntEnum):
     ARGUMENT = 0
     BLOCK = 1
     FUNCTION = 5
-    ALIAS = 6
-    IFUNC = 7
     VARIABLE = 8
     BLOCK_ADDRESS = 9
     EXPRESSION = 10
-    ARRAY = 11
-    STRUCT = 12
-    VECTOR = 13
     INT = 18
     FLOAT = 19
-    METADATA = 22
     INSTRUCTION = 24
 
 

@@ -177,7 +177,7 @@ def _resource(record: bytes) -> Iterator[str]:
         *_, shape, flags = _RESOURCE.unpack_from(record)
         if shape in _RESOURCE_KIND:
             yield f"  ResKind: {_RESOURCE_KIND[shape]}\n"
-        yield f"  ResFlags: {'UsedByAtomic64 ' * (flags & 1) if flags else 'None'}\n"
+        yield f"  ResFlags: {'UsedByAtomic64 ' if flags & 1 else '' if flags else 'None'}\n"
 
 
 def _element(record: bytes, tables: _Tables) -> Iterator[str]:

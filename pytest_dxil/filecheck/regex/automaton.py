@@ -78,7 +78,7 @@ class Automaton:
         return self._close((states & sum(1 << index for index in reading)) << 1, "")
 
     def _after_anchors(self, states: int, before: int, after: int) -> int:
-        line = "^" * (before in (_OUTSIDE, _NEWLINE)) + "$" * (after in (_OUTSIDE, _NEWLINE))
+        line = ("^" if before in (_OUTSIDE, _NEWLINE) else "") + ("$" if after in (_OUTSIDE, _NEWLINE) else "")
         was_word, is_word = (byte != _OUTSIDE and WORD[byte] == _MEMBER for byte in (before, after))
         word = "" if was_word == is_word else "<" if is_word else ">"
         for edges in [line] * sum(edge in line for edge in self._edges) + [word]:
@@ -95,7 +95,7 @@ class Automaton:
             for target in [index + 1] if isinstance(test, str) and test in free_edges else self._jumps[index]:
                 if not states >> target & 1:
                     states |= 1 << target
-                    pending += [target] * (target < len(self._tests))
+                    pending += [target] if target < len(self._tests) else []
         return states
 
     def _state(self, test: bytes | str | None = None) -> int:

@@ -23,7 +23,7 @@ _DEFINE_MARKS = (b"Missing equal sign in command-line definition",)
 _PROBE = os.path.join(os.path.dirname(filecheck.__file__), "probe.txt")
 _PROBE_INPUT = b"a part  of a line\ncapitals\nlabel part\ntwice twice\n"
 _PROBE_SECONDS = 60
-_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LD_PRELOAD", *["PATH"] * (os.name == "nt"))
+_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LD_PRELOAD", *(["PATH"] if os.name == "nt" else []))
 
 if TYPE_CHECKING:
     from pytest_dxil.filecheck.records import CheckRun
