@@ -1,5 +1,8 @@
 """The `dxc` and `llvm` fixtures under threads, in shared fixtures, and in the report of a failure."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 from suites import write
 
 PIXEL = "float main(float x : X) : SV_Target { return x * FACTOR; }"
@@ -115,3 +118,15 @@ def test_a_fault_shows_the_tests_line_and_the_cause_and_none_of_our_source(pytes
         ]
     )
     pytester.runpytest_subprocess("--full-trace", "-k", "test_ir").stdout.re_match_lines([r".*llvm.fixture\.py:\d+"])
+
+
+@pytest.fixture(scope="module")
+def tripled(dxc):
+    with ThreadPoolExecutor(3) as pool:
+        return list(pool.map(lambda by: dxc.compile_source(PIXEL, "-T", "ps_6_0", f"-DFACTOR={by}"), [3, 6, 9]))
+
+
+@pytest.mark.windows
+@pytest.mark.parametrize("index", range(3))
+def test_a_fixture_of_a_module_compiles_in_threads(tripled, index):
+    assert f"{3 * index + 3}.000000e+00" in tripled[index].text
