@@ -18,7 +18,7 @@ SHIM = Extension(
     "pytest_dxil.process.warm._shim",
     sources=sorted(glob("pytest_dxil/process/warm/shim/*.c")),
     depends=["pytest_dxil/process/warm/shim/shim.h"],
-    define_macros=[("EDITION", '"{}"'.format(run_path("pytest_dxil/process/warm/edition.py")["shim_edition"]()))],
+    define_macros=[("EDITION", '"{}"'.format(run_path("pytest_dxil/process/warm/__init__.py")["shim_edition"]()))],
     extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
     extra_link_args=["-Wl,-z,initfirst", "-Wl,-z,now"],
     optional=True,

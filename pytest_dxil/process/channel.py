@@ -13,6 +13,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterable
+from typing import IO
 
 assert sys.platform == "linux"
 
@@ -55,7 +56,7 @@ class RemoteProcess:
         return int.from_bytes(reply, sys.byteorder, signed=True)
 
 
-def is_readable(source: socket.socket, seconds: float) -> bool:
+def is_readable(source: socket.socket | IO[bytes], seconds: float) -> bool:
     poller = select.poll()
     poller.register(source, select.POLLIN)
     return bool(poller.poll(min(max(seconds, 0) * 1000, 2**31 - 1)))

@@ -11,8 +11,7 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.process.libc import call_libc
-from pytest_dxil.process.serving import Request, Server, reply
+from pytest_dxil.process.serving import Request, Server, call_libc, reply
 
 _PR_SET_CHILD_SUBREAPER = 36
 

@@ -12,6 +12,7 @@ from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.transcript import Route
 
 _ASKED_FOR = "lit_spawn_tools, config.spawn_tools or --lit-verify asks for it, or it is a GoogleTest program"
+_OLD_SYSTEM = "warm tools need Linux 5.3 or later, with /proc"
 
 
 class Process(Protocol):
@@ -79,6 +80,8 @@ class Launcher:
         if not (self._warm and may_warm and self._pool):
             why = "--lit-spawn is given" if not self._warm else why_no_forks() if may_warm else _ASKED_FOR
             self.notes.spawned(command.executable or command.name, why)
+            if why == _OLD_SYSTEM and sys.platform == "linux":
+                self.notes.refusals[why] += 1
         elif process := self._pool.fork(command, streams, umask):
             return process, Route.WARM
         return spawner.spawn(command, streams, umask), Route.SPAWNED
@@ -117,5 +120,5 @@ def why_no_forks() -> str:
         os.close(os.pidfd_open(os.getpid()))  # type: ignore[attr-defined,unused-ignore]
         os.stat("/proc/self/stat")
     except (AttributeError, OSError):
-        return "warm tools need Linux 5.3 or later, with /proc"
+        return _OLD_SYSTEM
     return ""

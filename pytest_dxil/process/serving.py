@@ -15,8 +15,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+try:
+    import _ctypes
+except ImportError:
+    _CALLS = {}
+else:
+    _CALLS = vars(_ctypes)
+
 _MOST_DESCRIPTORS = 8
 _KILLED = -9
+
+
+def call_libc(name: str, *arguments: int | bytes) -> int:
+    """Importing `ctypes` itself would add a third to a server's start. On a Python without it, do nothing."""
+    return int(_CALLS["call_function"](_CALLS["dlsym"](_CALLS["dlopen"](None), name), arguments)) if _CALLS else -1
 
 
 class Request:

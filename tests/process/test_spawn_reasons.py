@@ -23,3 +23,10 @@ def test_the_reasons_add_up_to_the_spawned_commands(tmp_path, arguments, variabl
     counts = re.findall(r"^not warmed: .* \((\d+) spawned\)$", result.output, re.MULTILINE)
     assert f" warm, {sum(map(int, counts))} spawned" in result.output
     assert reason in result.output
+
+
+@pytest.mark.parametrize(("line", "is_told"), [("", True), ("RUN: sort %s\n", False)], ids=["none-warm", "one-warm"])
+def test_the_summary_says_why_no_native_tool_was_warm(tmp_path, line, is_told):
+    write(tmp_path, {f"{number}.test": f"RUN: env LD_DEBUG= sort %s\n{line}" for number in range(3)})
+    output = run_pytest(tmp_path, "-q", *(f"{number}.test" for number in range(3))).output
+    assert bool(re.search(r"^no native tool was warm: \S*sort: LD_DEBUG is set", output, re.MULTILINE)) == is_told

@@ -53,7 +53,7 @@ SCRIPT = """
 """
 PURE_CONSTRUCTORS = ["count = argc;", "words = argv;", 'text = getenv("MODE");', "number++;", "atexit(goodbye);"]
 IMPURE_CONSTRUCTORS = [
-    "number = argc > 2;",
+    "number = argc > 9;",
     "number = argc * 3;",
     "text = argv[argc - 1];",
     "words = argv + argc - 1;",

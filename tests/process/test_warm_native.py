@@ -10,7 +10,8 @@ from compiling import build, build_library
 from references import llvm_tool, program
 from suites import run_pytest
 
-from pytest_dxil.process.warm import native, pool, server
+from pytest_dxil.process.warm import native, pool
+from pytest_dxil.process.warm import tool as warm_tool
 from pytest_dxil.transcript import Route
 
 INTROSPECT = r"""
@@ -63,7 +64,8 @@ CONSTRUCTORS = {
     "reads-an-argument": ("if (argc > 1) strcpy(text, argv[1]);", "arguments"),
     "keeps-an-argument": ("static char *one[2]; one[1] = argv[1]; kept = one;", "arguments"),
     "walks-back-to-the-arguments": ("text[0] = !!environ[-2][0];", "arguments"),
-    "compares-argc": ("text[0] = argc > 1 ? 'y' : 'n';", "number of its arguments"),
+    "compares-argc": ("text[0] = argc > 2 ? 'y' : 'n';", "number of its arguments"),
+    "reads-the-machines-state": ('close(open("/proc/meminfo", O_RDONLY));', "/proc/meminfo"),
     "reads-cmdline": ('close(open("/proc/self/cmdline", O_RDONLY));', "file of its own"),
     "reads-the-seconds": ("srand(time(0));", "clock"),
     "reads-the-clock": ("static struct timespec began; clock_gettime(CLOCK_MONOTONIC, &began);", "clock"),
@@ -147,9 +149,8 @@ def test_a_killed_server_gives_no_exit_code_and_is_replaced(bench, actor):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 def test_a_server_that_is_lost_between_commands_fails_none(bench, actor, monkeypatch, number):
     assert bench.use_often(actor)
-    monkeypatch.setattr(server, "LOAD_SECONDS", 0.2)
-    (process,) = [child for child in psutil.Process().children(recursive=True) if child.name() == "actor"]
-    process.send_signal(number)
+    monkeypatch.setattr(warm_tool, "LOAD_SECONDS", 0.2)
+    os.kill(bench.launcher._pool.pids()[0], number)
     assert (bench.run(bench.command(actor, "3")).exit_code, bench.route) == (3, Route.SPAWNED)
 
 
@@ -188,9 +189,17 @@ def test_a_library_may_keep_argc_and_argv_as_rust_does(bench, tmp_path):
         void show(void) { printf("%d %s %s", *count, words[1], words[*count - 1]); }"""
     tool = build(tmp_path / "tool", SHOW, build_library(tmp_path / "libkeep.so", source), f"-Wl,-rpath,{tmp_path}")
     assert bench.use_often(tool, "first")
-    for count, route in ((254, Route.WARM), (255, Route.SPAWNED)):
+    for count, route in ((253, Route.WARM), (254, Route.SPAWNED)):
         assert bench.run(bench.command(tool, *range(count))).stdout == b"%d 0 %d" % (count + 1, count - 1)
         assert bench.route is route
+
+
+def test_a_library_that_asks_for_one_number_of_arguments_is_found_out(bench, tmp_path):
+    library = build_library(tmp_path / "libearly.so", EARLY % "text[0] = argc == 4 ? 'y' : 'n';")
+    tool = build(tmp_path / "tool", SHOW, library, f"-Wl,-rpath,{tmp_path}")
+    assert bench.use_often(tool, "a") and bench.use_often(tool, "a", "b")
+    assert bench.compare(bench.command(tool, "a", "b", "c")).stdout.startswith(b"y")
+    assert "number of its arguments" in bench.why(tool)
 
 
 def test_each_fork_has_random_bytes_of_its_own(bench, tmp_path):
@@ -215,6 +224,19 @@ def test_a_command_can_overwrite_a_warm_program_that_it_names(bench, tmp_path, a
     assert bench.use_often(tool)
     assert bench.run(bench.command(program("cp"), program("false"), "tool")) == (0, b"", b"")
     assert bench.run(bench.command(tool)).exit_code == 1
+
+
+def test_a_tool_stays_warm_while_a_wrapper_runs_it_and_can_still_be_overwritten(bench, tmp_path, actor):
+    tool = shutil.copy(actor, tmp_path / "tool")
+    routes = []
+    for number in range(8):
+        assert bench.run(bench.command("/bin/sh", "-c", '"$1" 3', f"/Output/{number}", tool)).exit_code == 3
+        routes.append(bench.run(bench.command(tool)) and bench.route)
+    assert routes[-5:] == [Route.WARM] * 5
+    for source, code in (("false", 1), ("true", 0), ("false", 1)):
+        assert bench.run(bench.command(program("cp"), program(source), tool)) == (0, b"", b"")
+        assert {bench.run(bench.command(tool)).exit_code for _ in range(20)} == {code}
+        assert bench.route is Route.WARM
 
 
 @pytest.mark.parametrize("name", ["opt", "llc", "llvm-mc", "llvm-objdump", "llvm-readobj"])
@@ -333,8 +355,33 @@ def test_a_missing_folder_is_an_error_as_for_a_spawn(bench, actor, tmp_path):
 def test_a_test_of_determinism_sees_new_addresses(bench, tmp_path):
     tool = build(tmp_path / "tool", 'int main(void) { printf("%p", main); }')
     assert bench.use_often(tool)
-    commands = [bench.command(tool, "/a.ll", "-o", f"/Output/{n}", test_path="/a.ll") for n in range(2)]
+    commands = [bench.command(tool, "/suite/a.ll", "-o", f"/Output/{n}", test_path="/suite/a.ll") for n in range(2)]
     assert len({bench.run(command, pipes=True).stdout for command in commands}) == 2
+
+
+def test_a_command_cannot_use_the_addresses_of_the_one_before(bench, tmp_path):
+    tool = build(tmp_path / "tool", 'int main(void) { printf("%p", main); }')
+    for test in ("/suite/a.ll", "/suite/b.ll", "/suite/c.ll"):
+        addresses = {bench.run(bench.command(tool, word, test_path=test), pipes=True).stdout for word in "xy"}
+        assert len(addresses) == 2
+    assert bench.route is Route.WARM, bench.launcher.notes
+
+
+@pytest.mark.parametrize("search_path", [":%s", "lib:%s"])
+def test_a_relative_library_path_is_tried_in_each_folder(bench, tmp_path, search_path):
+    source, main = "int number(void) { return %d; }", "int number(void); int main(void) { return number(); }"
+    for folder in ("plain", "other", "shadowed/lib"):
+        (tmp_path / folder).mkdir(parents=True)
+    tool = build(tmp_path / "tool", main, build_library(tmp_path / "libnumber.so", source % 1))
+    for folder in ("shadowed", "shadowed/lib"):
+        build_library(tmp_path / folder / "libnumber.so", source % 2)
+    env = {"LD_LIBRARY_PATH": search_path % tmp_path}
+    assert bench.use_often(tool, env=env, cwd=tmp_path / "plain")
+    assert (bench.run(bench.command(tool, env=env, cwd=tmp_path / "other")).exit_code, bench.route) == (1, Route.WARM)
+    assert bench.compare(bench.command(tool, env=env, cwd=tmp_path / "shadowed")).exit_code == 2
+    env["ANOTHER"] = "copy"
+    assert not bench.use_often(tool, env=env, cwd=tmp_path / "shadowed")
+    assert bench.compare(bench.command(tool, env=env, cwd=tmp_path / "plain")).exit_code == 1
 
 
 def test_one_server_serves_every_folder_of_a_bash_script(bench, tmp_path):
@@ -343,6 +390,20 @@ def test_one_server_serves_every_folder_of_a_bash_script(bench, tmp_path):
     for folder in ("/a", "/a much longer name"):
         bench.compare(bench.command(tool, env={"PWD": folder, "OLDPWD": folder * 2, "_": folder, "PWDX": "1"}))
         assert bench.route is Route.WARM
+
+
+def test_the_heap_is_laid_out_as_in_a_new_process(bench, tmp_path):
+    source = """
+        int main(void) {
+          char *first = sbrk(0);
+          for (int size = 8; size < 5000; size += 16) {
+            long *block = malloc(size);
+            printf("%td %ld\\n", (char *)block - first, *block);
+          }
+        }"""
+    tool = build(tmp_path / "tool", source)
+    assert bench.use_often(tool)
+    bench.compare(bench.command(tool))
 
 
 def test_a_freed_block_is_unmapped_as_in_a_new_process(bench, tmp_path):
@@ -365,7 +426,7 @@ def test_the_tool_that_was_used_longest_ago_makes_room(bench, actor, monkeypatch
         assert bench.use_often(actor, env={"MODE": mode})
     routes = [bench.run(bench.command(actor, env={"MODE": mode})) and bench.route for mode in "ac"]
     assert routes == [Route.WARM, Route.WARM]
-    assert len(bench.launcher._pool.pids()) == 2
+    assert len(bench.launcher._pool._tools) == 2
 
 
 @pytest.mark.parametrize("compare", ["cmp", "diff"])

@@ -82,6 +82,13 @@ IMPURE = {
     "relative-file": ("os.path.exists('here')", "inspects a file"),
     "test-name": ("os.getenv('LIT_CURRENT_TESTCASE')", "name of the test"),
     "whole-environment": ("os.environ.copy()", "name of the test"),
+    "pwd": ("os.getenv('PWD')", "PWD"),
+    "sets-pwd": ("os.environ['PWD'] = '/'", "PWD"),
+    "machine-state": ("open('/proc/meminfo').close()", "/proc/meminfo"),
+    "clock-through-c": ("import functools, time; functools.partial(time.time)()", "time.time"),
+    "folder-through-c": ("next(iter(os.getcwd, None))", "os.getcwd"),
+    "extension-module": ("import markupsafe._speedups", "extension module markupsafe._speedups"),
+    "library": ("import ctypes; ctypes.CDLL('libm.so.6')", "ctypes.dlopen"),
     "pid": ("os.getpid()", "os.getpid"),
     "clock": ("from time import monotonic; monotonic()", "time.monotonic"),
     "local-time": ("import time; time.strftime('%S')", "time.strftime"),
@@ -174,6 +181,13 @@ def test_the_environments_own_sitecustomize_still_runs(bench, write, tmp_path):
     assert bench.compare(bench.command(*tool, "print(sys.customized)", env=env)).stdout == b"True\n"
 
 
+def test_one_server_serves_every_folder_of_a_bash_script(bench, write):
+    tool, show = write(), "print(os.environ, flush=True); os.system('env')"
+    assert bench.use_often(*tool, "pass", env={"PWD": "/first", "OLDPWD": "/", "_": "not"})
+    bench.compare(bench.command(*tool, show, env={"PWD": "/second", "OLDPWD": "/first", "_": "python"}))
+    assert bench.route is Route.WARM
+
+
 def test_kept_arguments_are_each_commands_own(bench, write):
     tool = write("from library import main\nmain()", library="import sys\ndef main(argv=sys.argv): print(argv[1:])")
     assert bench.use_often(*tool, "first")
@@ -184,7 +198,7 @@ def test_kept_arguments_are_each_commands_own(bench, write):
 def test_an_import_that_sees_the_command_keeps_the_tool_spawned(bench, write, monkeypatch, source, why):
     monkeypatch.setattr(pool, "_SPAWNS_BEFORE_WARMING", 0)
     tool = write("import impure", impure=f"import os, sys\n{source}")
-    bench.run(bench.command(*tool))
+    bench.run(bench.command(*tool, env={"PWD": "/"}))
     assert bench.route is Route.SPAWNED
     assert why in bench.why(tool[-1])
 
@@ -322,9 +336,11 @@ def test_a_test_of_determinism_sees_new_hashes(bench, write):
 def test_a_repeated_command_stays_warm_until_the_test_keeps_some_output(bench, write):
     tool = write()
     assert bench.use_often(*tool, "pass")
+    for test in ("/first.mlir", "/second.mlir"):
+        bench.use_often(*tool, "pass", test_path=test)
     command = bench.command(*tool, "pass", test_path="/a.mlir")
-    routes = [bench.run(command, pipes=pipes) and bench.route for pipes in (True, True, False, True)]
-    assert routes == [Route.WARM, Route.WARM, Route.SPAWNED, Route.SPAWNED]
+    routes = [bench.run(command, pipes=pipes) and bench.route for pipes in (True, True, True, False, True)]
+    assert routes == [Route.WARM, Route.WARM, Route.WARM, Route.SPAWNED, Route.SPAWNED]
 
 
 SUITE_TEST = """

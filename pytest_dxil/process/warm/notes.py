@@ -17,6 +17,9 @@ class Notes:
     """For each module that `lit_preload` covers and that commands must import for themselves, why."""
     repeated_imports: Counter[str] = field(default_factory=Counter)
     """For each package, how many imports of its modules `lit_preload` would have saved."""
+    refusals: Counter[str] = field(default_factory=Counter)
+    """For each native program that cannot be warm, with the reason, how many commands it had."""
+    has_warm_native: bool = False
 
     def spawned(self, program: str, reason: str, times: int = 1) -> None:
         known = self.reasons.setdefault(program, {})
@@ -28,6 +31,8 @@ class Notes:
                 self.spawned(program, reason, times)
         self.not_preloaded.update(other.not_preloaded)
         self.repeated_imports.update(other.repeated_imports)
+        self.refusals.update(other.refusals)
+        self.has_warm_native |= other.has_warm_native
 
     def explanations(self) -> list[str]:
         lines = [
@@ -37,11 +42,15 @@ class Notes:
         ]
         return lines + [f"not preloaded: {module}: {why}" for module, why in sorted(self.not_preloaded.items())]
 
-    def hint(self) -> str | None:
+    def hint(self) -> str:
+        """Return the lines that tell, even without -v, why the run was slower than it could be."""
+        lines = []
+        if self.refusals and not self.has_warm_native:
+            lines.append(f"no native tool was warm: {self.refusals.most_common(1)[0][0]}")
         counts = {name: count for name, count in self.repeated_imports.items() if count >= _IMPORTS_WORTH_A_HINT}
-        if not counts:
-            return None
-        return (
-            f"hint: commands repeated {sum(counts.values()):,} imports. To load those modules once, add"
-            f" `lit_preload = {' '.join(sorted(counts))}` to pytest's settings, and check it with --lit-verify."
-        )
+        if counts:
+            lines.append(
+                f"hint: commands repeated {sum(counts.values()):,} imports. To load those modules once, add"
+                f" `lit_preload = {' '.join(sorted(counts))}` to pytest's settings, and check it with --lit-verify."
+            )
+        return "\n".join(lines)

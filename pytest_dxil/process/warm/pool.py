@@ -2,34 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import stat
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
+from pytest_dxil.files import Stamp, stamp
 from pytest_dxil.process.channel import RemoteProcess, ServerGone
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.scripts import Script, is_installed, python_script
-from pytest_dxil.process.warm import NATIVE_VARIABLES, TEMPORARY, TEST_VARIABLE
+from pytest_dxil.process.warm import OWN_VARIABLES, TEMPORARY
 from pytest_dxil.process.warm.images import Images
+from pytest_dxil.process.warm.native import NOT_NATIVE, NativeTool, stream_kind
 from pytest_dxil.process.warm.notes import Notes
-from pytest_dxil.process.warm.server import Refused, WarmTool, close_and_wait
-from pytest_dxil.process.warm.streams import stream_kind
+from pytest_dxil.process.warm.tool import NotNow, Refused, WarmTool
 
 _MOST_TOOLS = 64
 _MOST_CHARACTERS = 15_000  # At four bytes each, they still fit the shim's MAX_REQUEST.
-_MOST_ARGUMENTS = 255  # The shim sets one byte of argc.
+_MOST_ARGUMENTS = 254  # The shim sets one byte of argc, and its server has the highest value.
 _SPAWNS_BEFORE_WARMING = 1
-_SEARCH_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
-
-
-class _NotNow(Exception):
-    """This command is spawned, but the tool's next may be forked. The message says why."""
+_COPIES = 2
+_PYTHON_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 
 
 class Pool:
@@ -45,32 +42,49 @@ class Pool:
         self._spawns: Counter[int] = Counter()
         self._loads: Counter[int] = Counter()
         self._refused: dict[int, str] = {}
-        self._tried: set[str] = set()
+        self._tried: dict[int, set[Hashable]] = defaultdict(set)
+        self._loaded_scripts: set[tuple[str, int]] = set()
         self._file_names: set[str] = set()
-        self._test = ""
-        self._test_commands: set[tuple[str, ...]] = set()
-        self._test_keeps_output = False
+        self._named: dict[Hashable, Stamp | None] = {}
+        """For each kind of command that has named a loaded program, the program's stamp before it ran."""
+        self._wrappers: set[Hashable] = set()
+        self._turns = _Turns("")
 
     def pids(self) -> list[int]:
-        return [tool.pid for tool in self._tools.values()]
+        return [pid for tool in self._tools.values() for pid in tool.pids]
 
     def fork(self, command: Command, streams: Sequence[int], umask: int) -> RemoteProcess | None:
         """Return None if the command is to be spawned, and note why."""
         script = python_script(command)
         path = script.path if script else command.executable or command.name
         try:
-            return self._fork(command, streams, umask, path, script)
-        except (_NotNow, Refused, OSError) as why:  # If an OSError is the command's fault, spawning it reports that.
+            process = self._fork(command, streams, umask, path, script)
+        except (NotNow, Refused, OSError) as why:  # If an OSError is the command's fault, spawning it reports that.
             self._notes.spawned(path, str(why))
-        return None
+            if isinstance(why, Refused) and not script and str(why) != NOT_NATIVE:
+                self._notes.refusals[f"{path}: {why}"] += 1
+            return None
+        self._notes.has_warm_native |= not script
+        return process
 
     def unload_named(self, command: Command) -> None:
-        """A command such as `cp` may overwrite a program that it names, and cannot while that is loaded."""
-        for word in command.argv[1:]:
-            if word.rpartition("/")[2] in self._file_names:
-                named = os.path.realpath(os.path.join(command.cwd, word))
-                for key in [key for key, tool in self._tools.items() if tool.locked_file == named]:
-                    close_and_wait(self._tools.pop(key))
+        """Unload the programs that a command names: one such as `cp` could not overwrite them while they are loaded.
+
+        Most such commands are wrappers that only run the program. Once a kind has left it as it was, it stays loaded.
+        """
+        for index, word in enumerate(command.argv[1:], 1):
+            if word.rpartition("/")[2] not in self._file_names:
+                continue
+            named = os.path.realpath(os.path.join(command.cwd, word))
+            kind = named, *(_without_own_files(before, command) for before in command.argv[:index])
+            if kind in self._wrappers or (kind in self._named and self._named[kind] == stamp(named)):
+                self._wrappers.add(kind)
+                continue
+            self._named[kind] = stamp(named)
+            for key, tool in list(self._tools.items()):
+                if isinstance(tool, NativeTool) and tool.program == named:
+                    del self._tools[key]
+                    tool.unload()
 
     def close(self) -> None:
         for tool in self._tools.values():
@@ -81,93 +95,118 @@ class Pool:
         self, command: Command, streams: Sequence[int], umask: int, path: str, script: Script | None
     ) -> RemoteProcess:
         _check_command(command, streams)
-        if self._repeats(command, streams, script):
-            raise _NotNow(
-                "a test runs it again and keeps the output, and two forks would agree on addresses and hashes"
-            )
+        if command.test_path != self._turns.test:
+            self._turns = _Turns(command.test_path)
+        copy = self._turns.take(command, streams, path, is_script=bool(script))
         words = command.argv[: len(command.argv) - len(script.arguments)] if script else command.argv[0]
         packages = self._packages(command) if script else ()
         start = (path, command.executable, words, packages, *_load_time_state(command, script))
-        if hash(key := self._key(path, start, streams)) in self._refused:
-            raise Refused(self._refused[hash(key)])
+        if hash(start) in self._refused:
+            raise Refused(self._refused[hash(start)])
+        key = self._key(path, start, copy, streams)
         try:
-            if not (tool := self._tools.get(key)):
-                self._check_due(hash(key), path, is_script=bool(script))
-                tool = self._load(command, streams, script)
-                self._inspected_streams[path] = tool.inspected_streams
-                self._file_names |= {os.path.basename(name) for name in (path, tool.locked_file or path)}
-                with contextlib.ExitStack() as unwanted:
-                    unwanted.callback(tool.close)
-                    key = self._key(path, start, streams)
-                    if key not in self._tools:
-                        unwanted.pop_all()
-            tool = self._tools[key] = self._tools.pop(key, tool)
+            if key not in self._tools:
+                self._check_due(hash(key), path, copy, is_script=bool(script))
+                key = self._load(command, streams, path, script, start, copy)
+            tool = self._tools[key] = self._tools.pop(key)
             return tool.fork(command, streams, umask)
         except (Refused, ServerGone) as why:
-            if tool := self._tools.pop(key, None):
-                tool.close()
+            if key in self._tools:
+                self._tools.pop(key).close()
             if isinstance(why, ServerGone):
-                raise _NotNow("its files have changed, or its loaded copy was lost") from None
-            self._refused[hash(key)] = str(why)
+                raise NotNow("its files have changed, or its loaded copy was lost") from None
+            self._refused[hash(start)] = str(why)
             raise
 
-    def _key(self, path: str, start: Hashable, streams: Sequence[int]) -> Hashable:
+    def _key(self, path: str, start: Hashable, copy: int, streams: Sequence[int]) -> Hashable:
         kinds = tuple((number, stream_kind(streams[number])) for number in self._inspected_streams.get(path, ()))
         if not all(kind for _, kind in kinds):
-            raise _NotNow("it inspects a stream before main, which here is no pipe, empty file or /dev/null")
-        return start, kinds
+            raise NotNow("it inspects a stream before main, which here is no pipe, empty file or /dev/null")
+        return start, copy, kinds
 
     def _packages(self, command: Command) -> tuple[str, ...]:
         named = getattr(command.config, "preload", None) or ()
         return (*self._preload, *(named.split() if isinstance(named, str) else map(str, named)))
 
-    def _check_due(self, key: int, path: str, *, is_script: bool) -> None:
+    def _check_due(self, key: int, path: str, copy: int, *, is_script: bool) -> None:
         """Each load waits for twice the spawns of the one before, so a tool that keeps changing costs little."""
         self._spawns[key] += 1
-        if is_script and path not in self._tried and is_installed(path):
-            self._tried.add(path)  # A console script's start is all imports, so loading it costs no more than a spawn.
+        if is_script and (path, copy) not in self._loaded_scripts and is_installed(path):
+            self._loaded_scripts.add((path, copy))  # A console script's start is all imports: a load costs no more.
         elif self._spawns[key] < _SPAWNS_BEFORE_WARMING + 2 ** self._loads[key]:
-            raise _NotNow("a tool is loaded only when it is used again, in the same environment")
+            raise NotNow("a tool is loaded only when it is used again, in the same environment")
         self._loads[key] += 1
 
-    def _load(self, command: Command, streams: Sequence[int], script: Script | None) -> WarmTool:
+    def _load(
+        self, command: Command, streams: Sequence[int], path: str, script: Script | None, start: Hashable, copy: int
+    ) -> Hashable:
+        """Return the new tool's key, which depends on the streams that it has inspected."""
         if len(self._tools) >= _MOST_TOOLS:
             self._tools.pop(next(iter(self._tools))).close()
+        tool: WarmTool
         if script:
-            from pytest_dxil.process.warm.late_imports import LateImports
             from pytest_dxil.process.warm.python import PythonTool
 
-            late = LateImports(self._packages(command), self._notes.repeated_imports, self._notes.not_preloaded)
-            return PythonTool(self._guardian, command, script, late)
-        from pytest_dxil.process.warm.native import NativeTool
+            tool = PythonTool(self._guardian, command, script, self._packages(command), self._notes)
+        else:
+            tool = native = NativeTool(self._guardian, command, streams, self._images, self._tried[hash(start)])
+            self._file_names |= {os.path.basename(path), os.path.basename(native.program)}
+        self._inspected_streams[path] = tool.inspected_streams
+        try:
+            key = self._key(path, start, copy, streams)
+        except NotNow:
+            tool.close()
+            raise
+        if self._tools.setdefault(key, tool) is not tool:
+            tool.close()
+        return key
 
-        return NativeTool(self._guardian, command, streams, self._images)
 
-    def _repeats(self, command: Command, streams: Sequence[int], script: Script | None) -> bool:
-        """Whether this test has run the same command, apart from its temporary files, and could compare the two.
+class _Turns:
+    """Chooses a loaded copy for each command of one test.
 
-        That is how a test checks that output is deterministic. Two forks would agree on addresses and hashes. In a
-        test that has `cmp` or `diff`, any two commands of one program count as the same.
+    All forks of a copy agree on addresses, the hash seed and whatever else the tool drew by chance while it loaded.
+    Two new processes would not, so one could not read the other's pointers, and their outputs could differ.
+    """
+
+    def __init__(self, test: str) -> None:
+        self.test = test
+        self._counts: Counter[str] = Counter()
+        self._commands: set[tuple[str, ...]] = set()
+        self._keeps_output = False
+
+    def take(self, command: Command, streams: Sequence[int], path: str, *, is_script: bool) -> int:
+        """A program's commands go to its copies in turn. Where they may be compared, no copy gets two."""
+        if not self.test or command.name == "filecheck":  # Its whole result is its exit code.
+            return 0
+        turn = self._counts[path]
+        self._counts[path] += 1
+        if self._repeats(command, streams, path, is_script) and turn >= _COPIES:
+            raise NotNow("a test runs it again and keeps the output, and two forks would agree on addresses and hashes")
+        return turn % _COPIES
+
+    def _repeats(self, command: Command, streams: Sequence[int], path: str, is_script: bool) -> bool:
+        """Whether the test has run the same command, apart from its temporary files, and could compare the two.
+
+        In a test that has `cmp` or `diff`, any two commands of one program count as the same.
         """
-        if command.test_path != self._test:
-            self._test = command.test_path
-            self._test_commands.clear()
-            self._test_keeps_output = False
         words = tuple(word for word in command.argv if TEMPORARY not in word)
         names_temporary = len(words) < len(command.argv) or TEMPORARY in command.cwd
         if command._may_be_compared or names_temporary or any(map(_is_file, streams[1:])):
-            self._test_keeps_output = True
-        if script:
-            words = (script.path,)  # The order of its sets follows the hash seed, whatever its arguments are.
-        elif command._may_be_compared:
-            words = (command.executable or "",)
+            self._keeps_output = True
+        if is_script or command._may_be_compared:  # A script's sets follow the hash seed, whatever its arguments are.
+            words = (path,)
         elif _is_file(streams[0]):
             words += (str(os.fstat(streams[0]).st_ino),)
-        elif not any(self._test in word for word in words):
+        elif not any(self.test in word for word in words):
             return False  # A filter such as `llvm-dis` or `sed`, on some other input.
-        repeated = words in self._test_commands
-        self._test_commands.add(words)
-        return repeated and self._test_keeps_output and bool(self._test)
+        repeated = words in self._commands
+        self._commands.add(words)
+        return repeated and self._keeps_output
+
+
+def _without_own_files(word: str, command: Command) -> str:
+    return "" if TEMPORARY in word or word == command.test_path else word
 
 
 def _is_file(stream: int) -> bool:
@@ -177,20 +216,21 @@ def _is_file(stream: int) -> bool:
 def _check_command(command: Command, streams: Sequence[int]) -> None:
     words = (*command.argv, *command.env, *command.env.values())
     if not command.executable:
-        raise _NotNow("its executable was not found")
+        raise NotNow("its executable was not found")
     if sum(map(len, words)) + len(words) > _MOST_CHARACTERS or len(command.argv) > _MOST_ARGUMENTS:
-        raise _NotNow(
+        raise NotNow(
             f"it has over {_MOST_ARGUMENTS} arguments, or over {_MOST_CHARACTERS} characters with its environment"
         )
     if any(map(os.isatty, streams)):
-        raise _NotNow("one of its streams is a terminal")
+        raise NotNow("one of its streams is a terminal")
 
 
 def _load_time_state(command: Command, script: Script | None) -> tuple[Hashable, str | None]:
-    """The environment, and the folder if a search path is relative to it."""
+    """The environment, and the folder if the tool's start depends on it."""
     env = command.env
-    folders = [folder for name in _SEARCH_PATHS if env.get(name) for folder in env[name].split(":")]
-    is_relative = not all(map(os.path.isabs, folders)) or "COVERAGE_PROCESS_START" in env
-    own = (TEST_VARIABLE,) if script else NATIVE_VARIABLES
-    variables = tuple(name if name in own else (name, value) for name, value in env.items())
-    return variables, command.cwd if is_relative or (script and script.sees_folder) else None
+    variables = tuple(name if name in OWN_VARIABLES else (name, value) for name, value in env.items())
+    paths = [command.executable or ""]
+    if script:
+        paths += [folder for name in _PYTHON_PATHS if env.get(name) for folder in env[name].split(":")]
+    is_relative = not all(map(os.path.isabs, paths)) or (script and script.sees_folder)
+    return variables, command.cwd if is_relative or "COVERAGE_PROCESS_START" in env else None

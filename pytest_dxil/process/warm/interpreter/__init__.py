@@ -1,8 +1,5 @@
 """The server for a Python script. It runs inside the tool's own interpreter, so it imports only compiled modules."""
 
-# Its first reply to a request. It is spoilt when a module that it was told to preload has done what it must not.
-FORKING, STALE, SPOILT = range(3)
-
 REPORTS, REPORT_BYTES = 8, 1 << 15
 """Commands take turns at that many slots of a shared file. Each lists its imports and its subclass checks."""
 

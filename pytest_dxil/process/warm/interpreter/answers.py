@@ -8,8 +8,6 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.process.warm.stamps import Stamps
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -69,26 +67,32 @@ class Subclasses:
                     self._large.append(base)
 
 
-def remember_entry_points() -> None:
-    """Finding plugins reads a file of every installed package, and some tools do that several times in a run."""
+def remember_entry_points() -> list[str]:
+    """Finding plugins reads a file of every installed package, and some tools do that several times in a run.
+
+    Return the files and folders on which the answer depends.
+    """
     module: Any = sys.modules.get("importlib.metadata")
-    if not module:
-        return
-    folders, finders, find, stamps = sys.path[:], sys.meta_path[:], module.entry_points, Stamps()
-    stamps.add(folder or "." for folder in folders)  # From another folder, a relative one has another stamp.
-    for folder in filter(os.path.isdir, folders):
-        packages = [name for name in os.listdir(folder) if name.lower().endswith((".dist-info", ".egg-info"))]
-        stamps.add(os.path.join(folder, name, "entry_points.txt") for name in packages)
+    if not module or not all(map(os.path.isabs, sys.path)):
+        return []
+    folders, finders, find = sys.path[:], sys.meta_path[:], module.entry_points
+    files = [
+        os.path.join(folder, name, "entry_points.txt")
+        for folder in filter(os.path.isdir, folders)
+        for name in os.listdir(folder)
+        if name.lower().endswith((".dist-info", ".egg-info"))
+    ]
     try:
         found = find()
     except Exception:  # A damaged package is for the commands to report.
-        return
+        return []
     groups = {group: found.select(group=group) for group in found.groups}
 
     def entry_points(**selection: object) -> object:
         known = groups.get(selection.get("group"))
-        if known and (sys.path, sys.meta_path) == (folders, finders) and not stamps.changed():
+        if known and (sys.path, sys.meta_path) == (folders, finders):
             return known.select(**selection)
         return find(**selection)
 
     module.entry_points = entry_points
+    return folders + files

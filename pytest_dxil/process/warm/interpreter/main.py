@@ -7,28 +7,35 @@ ends the process: the stack, tracebacks and exit codes have nothing of ours in t
 
 import _ast
 import atexit
+import gc
+import io
 import marshal
 import mmap
 import os
 import sys
+import time
 
 assert sys.platform == "linux"
 
-from pytest_dxil.process.serving import Server, reply
-from pytest_dxil.process.warm.interpreter import FORKING, REPORT_BYTES, REPORTS, SPOILT, STALE, Impure
+from pytest_dxil.process.serving import Request, Server, call_libc, reply
+from pytest_dxil.process.warm import OWN_VARIABLES
+from pytest_dxil.process.warm.interpreter import REPORT_BYTES, REPORTS, Impure
 from pytest_dxil.process.warm.interpreter.answers import Subclasses, remember_entry_points
-from pytest_dxil.process.warm.interpreter.entering import enter
 from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
-from pytest_dxil.process.warm.stamps import Stamps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _CONTROL, _REPORTS = 3, 4
 _FORKS_FOR_EACH_SAMPLE = 4
 """To report its subclass checks costs a command about as much as it saves the next."""
+_PR_SET_MM, _PR_SET_MM_MAP = 35, 14
+_KEPT_FOR_THE_KERNEL: list[bytes] = []
 
 
 def install() -> None:
-    stamps = Stamps()
-    watch = Watch(stamps)
+    watch = Watch()
     waiting = True
 
     def hook(event: str, arguments: tuple[object, ...]) -> None:
@@ -38,9 +45,9 @@ def install() -> None:
         elif waiting and event in ("cpython.run_file", "cpython.run_module"):
             waiting = False
             try:
-                _ScriptServer(str(arguments[0]), watch, stamps).serve()
+                _ScriptServer(str(arguments[0]), watch).serve()
             except BaseException as error:
-                _tell(_explain(error))
+                _tell("R", _explain(error))
                 os._exit(1)
             hook.__cantrace__ = False  # type: ignore[attr-defined]
 
@@ -48,8 +55,11 @@ def install() -> None:
     sys.addaudithook(hook)
 
 
-def _tell(text: str) -> None:
-    os.write(_CONTROL, os.fsencode(text))
+def _tell(kind: str, *texts: object) -> None:
+    """Send records, as the shim does."""
+    rest = os.fsencode("".join(f"{kind}{text}\0" for text in texts))
+    while rest:
+        rest = rest[os.write(_CONTROL, rest) :]
 
 
 def _explain(error: BaseException) -> str:
@@ -57,60 +67,66 @@ def _explain(error: BaseException) -> str:
 
 
 class _ScriptServer:
-    def __init__(self, script: str, watch: Watch, stamps: Stamps) -> None:
-        self._watch, self._stamps = watch, stamps
+    def __init__(self, script: str, watch: Watch) -> None:
+        self._watch = watch
         self._reports = mmap.mmap(_REPORTS, 0)
         self._pid = self._forks = 0
         self._subclasses: Subclasses | None = None
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
-        stamps.add([script])
         imports = compile(_leading_imports(script), script, "exec")
         main = sys.modules["__main__"]
         main.__file__ = script
-        watch.run(lambda: exec(imports, {"__name__": "__main__"}))
+
+        def load() -> None:
+            exec(imports, {"__name__": "__main__"})
+            gc.collect()  # Or each fork's collector would soon walk all that is loaded, and so copy its pages.
+
+        _tell("F", script, *watch.run(load))
         del main.__file__
-        self._settle()
+        self._loaded = set(sys.modules)
         self._server = Server(_CONTROL, [])
 
     def serve(self) -> None:
-        """Return only in a child."""
-        _tell(str(os.getpid()))
+        """Return only in a child. A request is a command, or a list of what to preload."""
+        _tell("P", os.getpid())
+        _tell("D", "")
         while request := self._server.next_request():
-            answer = STALE if self._stamps.changed() else self._preload(*request.body[0])
-            reply(request.replies, answer, last=answer != FORKING)
-            if answer != FORKING:
-                request.release()
-                break
-            self._forks += 1
-            if not (pid := os.fork()):
-                self._pid = os.getpid()
-                return enter(request)
+            is_command = isinstance(request.body, tuple)
+            reply(request.replies, 0, last=not is_command)
+            if is_command:
+                self._forks += 1
+                if not (pid := os.fork()):
+                    self._pid = os.getpid()
+                    return _enter(request)
+                self._server.follow(pid, request)
             request.release()
-            self._server.follow(pid, request)
+            if not is_command and not self._preload(*request.body):
+                break
         self._server.finish()
         os._exit(0)
 
-    def _preload(self, names: list[str], questions: list[tuple[int, int]]) -> int:
+    def _preload(self, names: list[str], questions: list[tuple[int, int]]) -> bool:
+        """Return False if a module has done what it must not."""
         try:
             for name in names:
                 if name not in sys.modules:
-                    self._watch.run(lambda: __import__(name))  # noqa: B023
+                    _tell("F", *self._watch.run(lambda: __import__(name)))  # noqa: B023
         except BaseException as error:
-            _tell(f"{name}\n{_explain(error)}")
-            return SPOILT
+            _tell("R", f"{name}\n{_explain(error)}")
+            return False
         if names:
             if not self._subclasses:
                 self._subclasses = Subclasses()
-                remember_entry_points()
+                _tell("F", *remember_entry_points())
             self._subclasses.survey()
         if self._subclasses:
             self._subclasses.answer(questions)
-        if names or questions:
-            self._settle()
-        return FORKING
-
-    def _settle(self) -> None:
         self._loaded = set(sys.modules)
+        # Or each command would take longer to free the modules that it never used than preloading saves it.
+        gc.collect()
+        gc.freeze()
+        _tell("D", "")
+        return True
 
     def _at_exit(self) -> None:
         if os.getpid() != self._pid:
@@ -138,3 +154,50 @@ def _leading_imports(script: str) -> _ast.Module:
             del tree.body[index:]
             break
     return tree
+
+
+def _enter(request: Request) -> None:
+    """Give a fork all that a fresh interpreter would have taken from its command."""
+    arguments, environment, umask = request.body
+    request.enter(umask)
+    os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+    for name in environment.keys() & map(os.fsencode, OWN_VARIABLES):
+        os.environb[name] = environment[name]
+    sys.argv[1:] = sys.orig_argv[-1:] = [os.fsdecode(word) for word in arguments]
+    _show_in_proc(list(map(os.fsencode, sys.orig_argv)), list(map(b"=".join, environment.items())))
+    for stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__):
+        assert stream
+        _reopen(stream)
+    # The standard library's own imports may read the clock and draw numbers. `random` sees to its seed itself.
+    logging: Any = sys.modules.get("logging")
+    if hasattr(logging, "_startTime"):
+        logging._startTime = time.time_ns() if isinstance(logging._startTime, int) else time.time()
+
+
+def _show_in_proc(argv: list[bytes], variables: list[bytes]) -> None:
+    """Point /proc/self/cmdline and environ at the command's own. The fields are those of `struct prctl_mm_map`."""
+    _KEPT_FOR_THE_KERNEL.append(text := b"\0".join([*argv, *variables, b""]))
+    first = id(text) + bytes.__basicsize__ - 1
+    middle = first + sum(map(len, argv)) + len(argv)
+    with open("/proc/self/stat", "rb", buffering=0) as file:
+        stat = dict(enumerate(file.read(2048).rpartition(b")")[2].split(), 3))  # Numbered as in proc(5).
+    brk = int(stat[47]) + (call_libc("sbrk", 0) - int(stat[47])) % 2**32  # The call gives only the low half.
+    code_and_data = [int(stat[number]) for number in (26, 27, 45, 46, 47)]
+    fields = [*code_and_data, brk, int(stat[28]), first, middle, middle, first + len(text), 0]
+    layout = b"".join(field.to_bytes(8, sys.byteorder) for field in fields) + bytes(4) + b"\xff" * 4
+    call_libc("prctl", _PR_SET_MM, _PR_SET_MM_MAP, layout, len(layout), 0)
+
+
+def _reopen(stream: io.TextIOWrapper) -> None:
+    """A stream remembers whether it can seek, and where it is. Modules may hold on to it, so renew it in place."""
+    buffer: Any = stream.buffer
+    old = getattr(buffer, "raw", buffer)
+    raw: Any = io.FileIO(old.fileno(), old.mode, closefd=False)
+    raw.name = old.name
+    if buffer is old:
+        buffer = raw
+    else:
+        size = raw._blksize if sys.version_info < (3, 14) else max(raw._blksize, io.DEFAULT_BUFFER_SIZE)
+        type(buffer).__init__(buffer, raw, size)
+    settings = stream.encoding, stream.errors, "\n", stream.line_buffering, stream.write_through
+    io.TextIOWrapper.__init__(stream, buffer, *settings)

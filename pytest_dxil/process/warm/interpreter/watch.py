@@ -10,9 +10,8 @@ import time
 
 assert sys.platform == "linux"
 
-from pytest_dxil.process.warm import TEST_VARIABLE
+from pytest_dxil.process.warm import OWN_VARIABLES
 from pytest_dxil.process.warm.interpreter import Impure
-from pytest_dxil.process.warm.stamps import Stamps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
-_EFFECTS = ("os.", "socket.", "subprocess.", "fcntl.", "_thread.start", "sqlite3.connect", "ctypes.dlsym")
+_EFFECTS = ("os.", "socket.", "subprocess.", "fcntl.", "_thread.start", "sqlite3.connect", "ctypes.dl")
 _HARMLESS_EFFECTS = ("os.putenv", "os.unsetenv", "os.walk", "socket.gethostname")
 _INSPECTIONS = ("stat", "lstat", "access", "readlink")  # Only a wrapper can see their paths.
 # Of the functions of `os`, `time` and the standard streams. Those in the first row are judged by their arguments.
@@ -31,6 +30,8 @@ _HARMLESS_CALLS = {
     "sched_getaffinity", "getuid", "geteuid", "getgid", "getegid", "strerror", "isatty", "get_terminal_size", "fileno",
     "flush", "sleep", "get_clock_info",
 }  # fmt: skip
+_CLOCKS = ("time", "monotonic", "perf_counter", "process_time")
+_OWN_VARIABLE = "uses PWD or the name of the test"
 _CLOCK_METHODS = ("now", "utcnow", "today")
 _RANDOM_METHODS = ("seed", "random", "getrandbits", "getstate", "setstate")
 # Of `resource`, `uuid`, `ssl` and `threading`.
@@ -52,19 +53,19 @@ def file_of(module: object) -> object:
 
 
 class Watch:
-    def __init__(self, stamps: Stamps) -> None:
+    def __init__(self) -> None:
         self.is_armed = False
-        self._stamps = stamps
         self._fault = ""
         self._files: list[str] = []
 
-    def run(self, imports: "Callable[[], object]") -> None:
-        """Stamp the files that they read. Raise Impure if they have left anything that a fork must not inherit."""
+    def run(self, imports: "Callable[[], object]") -> list[str]:
+        """Return the files that they read. Raise Impure if they have left anything that a fork must not inherit."""
         self._fault, self._files = "", []
-        began, modules, descriptors = time.time_ns(), set(sys.modules), os.listdir("/proc/self/fd")
+        modules, descriptors = set(sys.modules), os.listdir("/proc/self/fd")
         streams = sys.stdin, sys.stdout, sys.stderr
         undo = [self._spy_on_arguments("argv"), self._spy_on_arguments("orig_argv"), self._spy_on_environment()]
-        undo += map(self._spy_on_paths, _INSPECTIONS)
+        undo += [self._spy_on_calls(os, name) for name in (*_INSPECTIONS, "getcwd", "getcwdb", "getpid")]
+        undo += [self._spy_on_calls(time, name + unit) for name in _CLOCKS for unit in ("", "_ns")]
         sys.setprofile(self._profiler())
         self.is_armed = True
         try:
@@ -79,15 +80,18 @@ class Watch:
         if fault := self._fault or _lasting_fault(descriptors):
             raise Impure(f"an import {fault}")
         files = [file_of(sys.modules[name]) for name in sys.modules.keys() - modules]
-        self._stamps.add([str(path) for path in files if not is_standard(path)] + self._files)
-        if self._stamps.changed_since(began):
-            raise Impure("its files change while it is loaded")
+        return [str(path) for path in files if not is_standard(path)] + self._files
 
     def audit(self, event: str, arguments: "tuple[Any, ...]") -> None:
         if event == "open" and arguments[2] & (os.O_ACCMODE | os.O_CREAT):
             self._notice("writes a file")
         elif event in ("open", "os.listdir", "os.scandir"):
             self._notice("reads a file" if event == "open" else "lists a folder", arguments[0])
+        elif event == "import" and not is_standard(arguments[1]):  # Only an extension module comes with its file.
+            self._fault = f"loads the extension module {arguments[0]}, whose calls cannot be watched"
+            raise Impure(f"an import {self._fault}")
+        elif event in ("os.putenv", "os.unsetenv") and os.fsdecode(arguments[0]) in OWN_VARIABLES:
+            self._notice(_OWN_VARIABLE)
         elif event.startswith(_EFFECTS) and event not in _HARMLESS_EFFECTS:
             self._notice(f"calls {event}")
 
@@ -157,8 +161,8 @@ class Watch:
 
     def _spy_on_environment(self) -> "Callable[[], None]":
         def read(variables: dict[bytes, bytes], name: bytes) -> bytes:
-            if name == os.fsencode(TEST_VARIABLE):
-                self._notice("reads the name of the test")
+            if os.fsdecode(name) in OWN_VARIABLES:
+                self._notice(_OWN_VARIABLE)
             return dict.__getitem__(variables, name)
 
         def undo() -> None:
@@ -170,18 +174,28 @@ class Watch:
         spy = os.environ._data = os.environb._data = type("dict", (dict,), {"__getitem__": read})(real)  # type: ignore[attr-defined]
         return undo
 
-    def _spy_on_paths(self, name: str) -> "Callable[[], None]":
-        real = getattr(os, name)
+    def _spy_on_calls(self, module: "Any", name: str) -> "Callable[[], None]":
+        """The profiler sees no arguments, and no call that C code makes, as for `functools.partial`."""
+        real = getattr(module, name)
 
         def call(_: object, *arguments: object, **options: object) -> object:
-            self._notice("inspects a file", arguments[0] if arguments else None)
+            if name in _INSPECTIONS:
+                self._notice("inspects a file", arguments[0] if arguments else None)
+            else:
+                self._notice(f"calls {module.__name__}.{name}")
             return real(*arguments, **options)
 
         # An import may keep it, so it poses as the built-in: in a class it is no method, and sets take it for that.
         poses = {"__call__": call, "__getattr__": lambda _, key: getattr(real, key), "__hash__": lambda _: hash(real)}
         spy = type(name, (), {**poses, "__eq__": lambda me, other: other is me or other is real})()
-        setattr(os, name, spy)
-        return lambda: setattr(os, name, real) if getattr(os, name) is spy else None
+        setattr(module, name, spy)
+
+        def undo() -> None:
+            type(spy).__call__ = real
+            if getattr(module, name) is spy:
+                setattr(module, name, real)
+
+        return undo
 
 
 def _use_of_method(name: str, owner: object, frame: "FrameType") -> str:

@@ -5,7 +5,6 @@
 #include "shim.h"
 
 #include <alloca.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -43,7 +42,7 @@ void hide_arguments(void) {
     size_t i = find_own_variable(*entry), name = strcspn(*entry, "=") + 1;
     if (i < COUNT(OWN_VARIABLES)) *entry = memcpy(hidden_values[i] - name, *entry, name);
   }
-  hidden_words_size = ((char **)start.auxv - start.envp + MAX_ARGC + 256) * sizeof(char *);
+  hidden_words_size = ((char **)start.auxv - start.envp + SERVER_ARGC + 256) * sizeof(char *);
   hidden_words = map_hidden(hidden_words_size);
   start.argv = hidden_words - 1;
   start.argv[0] = start.kernel_argv[0];
@@ -67,10 +66,8 @@ __attribute__((noinline)) void show_constructors(int argc) {
 
 void prepare_arguments(void) {
   if (!argc_copies.count) refuse("its loader is not one that the shim knows"); /* libc keeps one. */
-  char line[2048] = "";
-  FILE *file = fopen("/proc/self/stat", "r");
-  if (!file || !fgets(line, sizeof line, file)) refuse("/proc is not mounted");
-  fclose(file);
+  static char line[2048];
+  if (!read_file("/proc/self/stat", line, sizeof line)) refuse("/proc is not mounted");
   unsigned long long field[48] = {0}; /* Numbered as in proc(5). */
   char *at = strrchr(line, ')') + 3;
   for (size_t number = 4; number < COUNT(field); number++) field[number] = strtoull(at, &at, 10);

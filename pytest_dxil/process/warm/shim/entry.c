@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <signal.h>
 #include <stdio.h>
@@ -27,12 +28,28 @@ static bool fork_before_own_constructors;
 void report(enum record kind, const char *text) {
   char letter = kind;
   struct iovec parts[] = {{&letter, 1}, {(void *)text, __builtin_strlen(text) + 1}};
-  syscall(SYS_writev, CONTROL_FD, parts, 2);
+  syscall(SYS_writev, RECORDS_FD, parts, 2);
+}
+
+void report_number(enum record kind, int number) {
+  char text[16];
+  snprintf(text, sizeof text, "%d", number);
+  report(kind, text);
 }
 
 void refuse(const char *why) {
   report(REFUSED, why);
   for (;;) syscall(SYS_exit_group, 1);
+}
+
+/* Returns whether the whole file fitted. A NUL then ends the text. */
+bool read_file(const char *path, char *text, size_t size) {
+  int fd = open(path, O_RDONLY);
+  ssize_t length;
+  while ((length = read(fd, text, size - 1)) > 0) text += length, size -= length;
+  close(fd);
+  *text = 0;
+  return !length && size > 1;
 }
 
 /* Linked with -z initfirst, this runs before any other constructor, libc's too. */
@@ -52,21 +69,23 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
 }
 
 static int report_library(struct dl_phdr_info *library, size_t size, void *unused) {
-  if (library->dlpi_name[0] != '/' && strchr(library->dlpi_name, '/'))
-    refuse("it loads a library by a relative path");
-  if (library->dlpi_name[0] == '/') report(FILE_READ, library->dlpi_name);
+  const char *name = library->dlpi_name;
+  if (name[0] == '/') report(FILE_READ, name);
+  else if (name[0] && !access(name, F_OK)) refuse("it loads a library by a relative path"); /* The vDSO is no file. */
   return 0;
 }
 
 /* Forks would share the position in such a file. */
 static void refuse_open_files(void) {
-  DIR *folder = opendir("/proc/self/fd");
-  if (!folder) refuse("/proc is not mounted");
-  for (struct dirent *entry; (entry = readdir(folder));) {
-    int fd = atoi(entry->d_name);
-    if (fd > SHIM_FD && fd != dirfd(folder)) refuse("it keeps a file open from before main");
+  _Alignas(struct dirent64) static char entries[1024];
+  int folder = open("/proc/self/fd", O_RDONLY);
+  ssize_t size = getdents64(folder, entries, sizeof entries);
+  if (size < 0) refuse("/proc is not mounted");
+  for (char *at = entries; at < entries + size; at += ((struct dirent64 *)at)->d_reclen) {
+    int fd = atoi(((struct dirent64 *)at)->d_name);
+    if (fd > RECORDS_FD && fd != folder) refuse("it keeps a file open from before main");
   }
-  closedir(folder);
+  close(folder);
 }
 
 static void become_server(void) {
@@ -77,9 +96,9 @@ static void become_server(void) {
   if (on_child.sa_handler != SIG_DFL) refuse("it handles SIGCHLD before main");
   prepare_arguments();
   dl_iterate_phdr(report_library, NULL);
-  char pid[16];
-  snprintf(pid, sizeof pid, "%d", getpid());
-  report(READY, pid);
+  report_number(SERVER, getpid());
+  report(DONE, "");
+  close(RECORDS_FD);
   serve();
 }
 

@@ -1,5 +1,7 @@
 /* The shim is preloaded into an unmodified tool. It stops the tool before main and forks it for each command.
- * native.py starts it and speaks the other end of the protocol. */
+ * native.py starts it and speaks the other end of the protocol.
+ *
+ * It takes nothing from malloc(), so that a fork's heap is laid out as a new process's would be. */
 #pragma once
 #define _GNU_SOURCE
 #include <features.h>
@@ -13,7 +15,8 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum { CONTROL_FD = 3, SHIM_FD = 4, MAX_REQUEST = 64 << 10, MAX_ARGC = 255, TWIN_ARGC = 1 };
+enum { CONTROL_FD = 3, SHIM_FD, RECORDS_FD };
+enum { MAX_REQUEST = 64 << 10, SERVER_ARGC = 255 }; /* Every command has fewer arguments. */
 
 #define CANNOT_TRACE "this system does not let us trace its start"
 
@@ -26,10 +29,12 @@ extern struct start {
   char **argv;
 } start;
 
-/* entry.c. While it starts, the server reports records: a letter, a text and a NUL. */
-enum record { FILE_READ = 'F', STREAM_INSPECTED = 'S', REFUSED = 'R', READY = 'P' };
+/* entry.c. A record is a letter, a text and a NUL. tool.py reads them. */
+enum record { FILE_READ = 'F', STREAM_INSPECTED = 'S', SERVER = 'P', HELPER = 'H', REFUSED = 'R', DONE = 'D' };
 void report(enum record kind, const char *text);
+void report_number(enum record kind, int number);
 _Noreturn void refuse(const char *why);
+bool read_file(const char *path, char *text, size_t size);
 
 /* watch.c */
 void start_watch(void);
@@ -46,8 +51,9 @@ void prepare_arguments(void);
 void set_arguments(uint32_t argc, char *strings, uint32_t size);
 void renew_random_bytes(void);
 
-/* twin.c. Returns why the two stopped processes are not alike, or NULL. */
-const char *compare_twins(pid_t server, pid_t twin);
+/* twin.c */
+void prepare_twins(void);
+const char *compare_twins(pid_t model, pid_t twin, int argc);
 
 /* binding.c */
 void note_libraries(void);

@@ -1,12 +1,13 @@
 /* Constructors run once for all commands, so they must neither see nor change anything that is a command's own.
- * The process forks the server and its twin, and traces their system calls until they are ready to serve.
- * A call that is not known to be harmless ends the child before it takes effect. */
+ * The first process stays as the watcher. It forks the server and its twins, and traces their system calls until they
+ * are ready to serve. A call that is not known to be harmless ends the child before it takes effect. */
 #include "shim.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,9 +22,10 @@
 
 enum { END_OF_WATCH = -0x0d871 }; /* Given to close(), as no real descriptor can be. */
 
-void *__libc_malloc(size_t), __libc_free(void *);
+struct mallinfo __libc_mallinfo(void);
 
-static pid_t twins[2], tool; /* The first is the server. `tool` is the one that is being traced. */
+static pid_t tool;  /* The process that is being traced. */
+static pid_t model; /* The stopped one that it is to be compared with: the server, and then the first twin. */
 static int draws;
 
 static void end_process(pid_t child) {
@@ -33,19 +35,19 @@ static void end_process(pid_t child) {
 }
 
 static _Noreturn void stop_tool(const char *why) {
-  end_process(twins[0]);
-  end_process(twins[1]);
+  end_process(model);
+  end_process(tool);
   refuse(why);
 }
 
 static bool starts_with(const char *text, const char *prefix) { return !strncmp(text, prefix, strlen(prefix)); }
 
-static bool is_own_file(uint64_t fd) { return (int)fd > SHIM_FD; }
+static bool is_own_file(uint64_t fd) { return (int)fd > RECORDS_FD; }
 
 /* LLVM, for one, asks whether stderr can seek. The server then only gets commands whose stream is of the same kind. */
 static bool may_inspect(uint64_t fd) {
   if (fd > STDERR_FILENO) return is_own_file(fd);
-  report(STREAM_INSPECTED, (char[]){'0' + fd, 0});
+  report_number(STREAM_INSPECTED, fd);
   return true;
 }
 
@@ -169,6 +171,7 @@ static pid_t fork_traced(int argc) {
   if (ptrace(PTRACE_TRACEME, 0, 0, 0) < 0) _exit(1);
   kill(getpid(), SIGSTOP);
   show_constructors(argc);
+  errno = 0;
   return 0;
 }
 
@@ -178,17 +181,38 @@ static __attribute__((noinline)) void clear_stack(void) {
   explicit_bzero(used, sizeof used);
 }
 
+/* Returns only in a child. Each byte from native.py asks for a twin with that argc, and the first frees the server. */
+static __attribute__((noinline)) void watch(void) {
+  pid_t server = fork_traced(SERVER_ARGC);
+  if (!server) return;
+  dup2(SHIM_FD, CONTROL_FD); /* It must close when the server ends, and its number must stay taken. */
+  trace(model = server);
+  for (unsigned char argc; read(RECORDS_FD, &argc, 1) == 1;) {
+    pid_t twin = fork_traced(argc);
+    if (!twin) return;
+    trace(twin);
+    const char *fault = compare_twins(model, twin, argc);
+    if (fault) stop_tool(fault);
+    if (model == server) {
+      report_number(HELPER, getpid());
+      report_number(HELPER, model = twin);
+      ptrace(PTRACE_DETACH, server, 0, 0);
+    } else {
+      report(DONE, "");
+      end_process(twin);
+    }
+  }
+  end_process(model);
+  waitpid(server, NULL, 0);
+  _exit(0);
+}
+
 void start_watch(void) {
   find_vdso();
-  __libc_free(__libc_malloc(1)); /* Its first use draws a random key. */
-  if (!(twins[0] = fork_traced(MAX_ARGC)) || !(twins[1] = fork_traced(TWIN_ARGC))) return clear_stack();
-  trace(twins[0]);
-  trace(twins[1]);
-  const char *fault = compare_twins(twins[0], twins[1]);
-  if (fault) stop_tool(fault);
-  end_process(twins[1]);
-  ptrace(PTRACE_DETACH, twins[0], 0, 0);
-  _exit(0); /* The guardian adopts the server. */
+  prepare_twins();
+  __libc_mallinfo(); /* The allocator's first use draws a random key. */
+  watch();
+  clear_stack();
 }
 
 void end_watch(void) {
