@@ -55,10 +55,6 @@ _MEANINGS = {
     0x80AA001F: "the container's version is not that of the module's shader model",
 }
 _PRINTED_CODE = re.compile(r"error code 0x(8[0-9a-fA-F]{7})")
-if sys.platform == "win32":
-    from ctypes import FormatError as describe_system_error
-else:
-    describe_system_error = os.strerror
 
 _Wrapper = TypeVar("_Wrapper", bound="ComObject")
 # Out of memory, and LLVM's fatal error, unreachable code and bad cast.
@@ -86,6 +82,12 @@ class ComError(Exception):
 
 class MissingClass(ComError):
     """The library does not have a class or interface. Up to v1.7.2207 several were only built for Windows."""
+
+
+def describe_system_error(number: int) -> str:
+    if sys.platform == "win32":
+        return ctypes.FormatError(number)
+    return os.strerror(number)
 
 
 def meaning_of(code: int) -> str:

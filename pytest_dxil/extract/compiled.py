@@ -13,13 +13,14 @@ from pytest_dxil.dxc.reflection import typed
 from pytest_dxil.dxc.reflection.spirv import SpirvModule
 from pytest_dxil.dxil.counts import Operations, count_instructions, count_operations
 from pytest_dxil.errors import InputError, nearest_names
-from pytest_dxil.spirv.grammar import core_grammar, extended_instructions
 
 
 class SpirvOperations(Operations):
     """Names are opcodes such as `OpLoad`, or those of GLSL.std.450 such as `Sin`."""
 
     def __missing__(self, name: str) -> int:
+        from pytest_dxil.spirv.grammar import core_grammar, extended_instructions
+
         __tracebackhide__ = True
         sets = (core_grammar().opcodes, extended_instructions("GLSL.std.450"))
         known = [each for names in sets if names for each in names.by_name]

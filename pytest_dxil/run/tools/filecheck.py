@@ -13,7 +13,6 @@ from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck.versions import FOLLOWED, NEWEST, OLDEST, OnlyTheExecutable, require_not_later
 from pytest_dxil.limits import LimitExceeded
-from pytest_dxil.process.program import run_program
 from pytest_dxil.run.tools.identity import Declined, holds
 
 # From FileCheck's `main`, so they are in the executable even where the rest is in a shared library.
@@ -51,6 +50,8 @@ def identify(command: Command) -> Identity:
 @functools.cache
 def _identify(executable: str, stamp: object, loader: tuple[str | None, ...]) -> Identity | str:
     """`stamp` is in the key because a test may write another program to the same path."""
+    from pytest_dxil.process.program import run_program  # A stand-in under bash has no executable to ask.
+
     if not holds(executable, _MARKS):
         return "it is a wrapper or another program, and no version of LLVM's or DXC's own FileCheck"
     env = {name: value for name, value in os.environ.items() if name not in ("FILECHECK_OPTS", *_LOADER_VARIABLES)}
