@@ -109,6 +109,12 @@ def test_workers_share_batches_and_run_each_selected_case_once(suite):
     assert (suite.starts, suite.processes) == (Counter(MANY), 8)
 
 
+def test_a_config_that_turns_sharding_off_gets_one_process(suite):
+    suite.configure(more="lit_config.gtest_sharding = False")
+    assert suite.run("-n2", "-k", "Many") == dict.fromkeys(MANY, "PASS")
+    assert (suite.starts, suite.processes) == (Counter(MANY), 1)
+
+
 def test_workers_that_may_be_remote_run_each_case_alone(suite):
     workers = ["--px=id=proxy//popen//execmodel=thread", "--tx=2*popen//via=proxy", "--dist=load"]
     assert len(suite.run(*workers, "-k", "Rough")) == 4
