@@ -110,10 +110,10 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
     nodes = yield
     config = parent.config
     if file_path.name.endswith(tuple(config.getini("lit_suffixes"))) and options.may_have_run_lines(file_path):
-        from pytest_dxil.plugin.collect.without_config import item_for
+        from pytest_dxil.plugin.collect.folders import item_without_config
 
         with _no_traceback():
-            item = item_for(file_path, parent)
+            item = item_without_config(file_path, parent)
         if item:
             nodes = [node for node in nodes if not isinstance(node, pytest.Module)] + [item]
     if any(type(node) is pytest.Module for node in nodes) and not parent.session.isinitpath(file_path):
