@@ -10,7 +10,7 @@ from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.commands import dxc, dxc_options
 from pytest_dxil.dxc.commands.dxc_outputs import Outputs
-from pytest_dxil.dxc.commands.run import Request, Run, Unserved
+from pytest_dxil.dxc.commands.run import Invocation, ServedRun, Unserved
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UTF8, Blob, Output, Result
@@ -37,7 +37,7 @@ class Product(NamedTuple):
 def read_options(library: Library, words: Sequence[str]) -> Options:
     """Parse with the options that this library has and our table lacks."""
     try:
-        return dxc_options.read(Run(library, Request("dxc", ("dxc",))), words)
+        return dxc_options.read(ServedRun(library, Invocation("dxc", ("dxc",))), words)
     except Unserved as part:
         raise InputError(f"DXC's library cannot stand in for {part}") from None
 
@@ -45,7 +45,7 @@ def read_options(library: Library, words: Sequence[str]) -> Options:
 def compile_shader(
     library: Library, name: str, source: bytes | None, words: Sequence[str], spirv_dis: str | None
 ) -> Product:
-    run = Run(library, Request("dxc", ("dxc",), spirv_dis=spirv_dis))
+    run = ServedRun(library, Invocation("dxc", ("dxc",), spirv_dis=spirv_dis))
     options = read_options(library, words)
     options.add_input(name)
     if other := [each for each in _OTHER_ACTIONS if options.has(each)]:
@@ -67,7 +67,7 @@ def _read(library: Library, name: str) -> Blob:
     return blob
 
 
-def _preprocess(run: Run, options: Options, source: Blob) -> Product:
+def _preprocess(run: ServedRun, options: Options, source: Blob) -> Product:
     """The executable would make up a file's name. Here a file is written only if one is named."""
     result = run.library.preprocess(source, options.input, options.core_arguments, options.defines)
     output = dxc_options.preprocess_paths(run, options)[1]
@@ -76,7 +76,7 @@ def _preprocess(run: Run, options: Options, source: Blob) -> Product:
     return Product(result.ok, result.diagnostics, text=result.text if result.ok else b"")
 
 
-def _compile(run: Run, options: Options, source: Blob) -> Product:
+def _compile(run: ServedRun, options: Options, source: Blob) -> Product:
     result = dxc.compile_source(run, options, source)
     product = Product(result.ok, bytes(run.stderr) + result.diagnostics, printed=take_stderr())
     outputs, blob = Outputs(run, options), result.blob

@@ -1,6 +1,6 @@
 """The stages of DXC's HLSLFileCheck harness that call the library, each as DXC calls it. They run in the child.
 
-A Reply that failed can be read by FileCheck or XFail. InputError and ComError fail the test whatever follows.
+A StageOutput that failed can be read by FileCheck or XFail. InputError and ComError fail the test whatever follows.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ _PROFILE = re.compile(r"([^_]*)_([0-9]+)_([0-9]+|x)")
 _VERSION = re.compile(r"([0-9]+)\.([0-9]+)")
 
 
-class Request(NamedTuple):
+class StageInput(NamedTuple):
     path: str
     """The test file, absolute."""
     arguments: str
@@ -40,7 +40,7 @@ class Request(NamedTuple):
     """The test's folder in memory: what its earlier stages wrote with -Fo and the like."""
 
 
-class Reply(NamedTuple):
+class StageOutput(NamedTuple):
     exit_code: int = 0
     stdout: bytes = b""
     stderr: bytes = b""
@@ -52,21 +52,21 @@ class Reply(NamedTuple):
 class _Line(Options):
     """The options of a stage, without the test file."""
 
-    def __init__(self, request: Request, readers: int) -> None:
+    def __init__(self, request: StageInput, readers: int) -> None:
         _require_test_file(request)
         self.words = request.arguments.replace(TEST_FILE, "", 1).split(" ")
         super().__init__(self.words, readers)
 
 
-def require_version(library: Library, request: Request) -> Reply:
+def require_version(library: Library, request: StageInput) -> StageOutput:
     if not re.fullmatch(r"[0-9]\.[0-9]", request.arguments):
         raise InputError(f"it needs a version such as 1.6, not `{request.arguments}`")
-    return Reply(lacking=lacking(library, (int(request.arguments[0]), int(request.arguments[2]))))
+    return StageOutput(lacking=lacking(library, (int(request.arguments[0]), int(request.arguments[2]))))
 
 
-def compile_shader(library: Library, request: Request) -> Reply:
+def compile_shader(library: Library, request: StageInput) -> StageOutput:
     options = _Line(request, CORE | DRIVER | REWRITE)
-    if refusal := _refusal(library, request, options, lacking_to_compile):
+    if refusal := _refusal(library, request, options, _lacking_to_compile):
         return refusal
     arguments = (["-fcgl"] if options.has("fcgl") else []) + _library_arguments(options)
     source, includes = library.read(request.path), _includes(library, request)
@@ -74,9 +74,9 @@ def compile_shader(library: Library, request: Request) -> Reply:
     return _reply(library, result, options, is_text=options.has(*_TEXT_OPTIONS))
 
 
-def link(library: Library, request: Request) -> Reply:
+def link(library: Library, request: StageInput) -> StageOutput:
     options = _Line(request, CORE)
-    if refusal := _refusal(library, request, options, lacking_to_link):
+    if refusal := _refusal(library, request, options, _lacking_to_link):
         return refusal
     inputs = []
     for name in filter(None, options.input.split(";")):
@@ -88,7 +88,7 @@ def link(library: Library, request: Request) -> Reply:
     return _reply(library, result, options, is_text=options.has(*_AST_OPTIONS))
 
 
-def rewrite(library: Library, request: Request) -> Reply:
+def rewrite(library: Library, request: StageInput) -> StageOutput:
     options = _Line(request, REWRITE)
     if options.missing:
         return _missing_value(options)
@@ -98,53 +98,53 @@ def rewrite(library: Library, request: Request) -> Reply:
     return _reply(library, result, options, is_text=True)
 
 
-def validate(library: Library, request: Request) -> Reply:
+def validate(library: Library, request: StageInput) -> StageOutput:
     """What the validator finds is the stage's output, and no failure."""
     _require_test_file(request)
     assembled = library.assemble(library.read(request.path))
     if not assembled.ok:
         return _failure(assembled)
     validated = library.validate(assembled.data, _EDIT_IN_PLACE)
-    return Reply(stdout=b"" if validated.ok else validated.errors)
+    return StageOutput(stdout=b"" if validated.ok else validated.errors)
 
 
-def optimize(library: Library, request: Request) -> Reply:
+def optimize(library: Library, request: StageInput) -> StageOutput:
     passes = request.arguments.replace(TEST_FILE, "", 1).strip().split(" ")
-    return Reply(stdout=library.optimize(_module(library, request), [name.strip() for name in passes])[1])
+    return StageOutput(stdout=library.optimize(_module(library, request), [name.strip() for name in passes])[1])
 
 
-def list_parts(library: Library, request: Request) -> Reply:
+def list_parts(library: Library, request: StageInput) -> StageOutput:
     assembled = library.assemble(_module(library, request))
     if not assembled.ok:
         return _failure(assembled)
     parts = library.parts(assembled.data)
     rows = [b"#%d - %s (%d bytes)\n" % (index, kind, len(content)) for index, (kind, content) in enumerate(parts)]
-    return Reply(stdout=b"Part count: %d\n" % len(parts) + b"".join(rows))
+    return StageOutput(stdout=b"Part count: %d\n" % len(parts) + b"".join(rows))
 
 
-def reflected_container(library: Library, request: Request) -> Reply:
+def reflected_container(library: Library, request: StageInput) -> StageOutput:
     """The first half of `reflect`. Its output is the container, for the build's own printer."""
     if request.arguments != TEST_FILE or request.piped is None:
         raise InputError(f"it takes only {TEST_FILE}, and must follow another command")
     assembled = library.assemble(library.blob(request.piped, UTF8) if request.piped else library.read(request.path))
-    return Reply(stdout=assembled.data) if assembled.ok else _failure(assembled)
+    return StageOutput(stdout=assembled.data) if assembled.ok else _failure(assembled)
 
 
-def reflect(library: Library, request: Request) -> Reply:
+def reflect(library: Library, request: StageInput) -> StageOutput:
     from pytest_dxil.dxc.printers.reflection import print_reflection
 
     if (container := reflected_container(library, request)).exit_code:
         return container
     text = print_reflection(library, container.stdout)
-    return Reply(1, stderr=b"Unable to find DXIL part") if text is None else Reply(stdout=text)
+    return StageOutput(1, stderr=b"Unable to find DXIL part") if text is None else StageOutput(stdout=text)
 
 
-def _require_test_file(request: Request) -> None:
+def _require_test_file(request: StageInput) -> None:
     if TEST_FILE not in request.arguments:
         raise InputError(f"it needs {TEST_FILE} among its arguments")
 
 
-def _module(library: Library, request: Request) -> Blob:
+def _module(library: Library, request: StageInput) -> Blob:
     if TEST_FILE in request.arguments:
         return library.read(request.path)
     if request.piped is None:
@@ -171,56 +171,56 @@ def _unknown_words(options: _Line) -> list[str]:
     return words
 
 
-def _missing_value(options: Options) -> Reply:
-    return Reply(1, stderr=os.fsencode(f"Argument to '{options.missing}' is missing."))
+def _missing_value(options: Options) -> StageOutput:
+    return StageOutput(1, stderr=os.fsencode(f"Argument to '{options.missing}' is missing."))
 
 
 def _refusal(
-    library: Library, request: Request, options: _Line, what_lacks: Callable[[Library, Options], str]
-) -> Reply | None:
+    library: Library, request: StageInput, options: _Line, what_lacks: Callable[[Library, Options], str]
+) -> StageOutput | None:
     """Return the reply of a stage that must not start. Wrong options come before versions."""
     if options.missing:
         return _missing_value(options)
     if options.has("Vn") and not options.has("Fh"):
-        return Reply(1, stderr=b"Cannot specify a header variable name when not writing a header.")
+        return StageOutput(1, stderr=b"Cannot specify a header variable name when not writing a header.")
     try:
         reason = what_lacks(library, options)
     except InputError:
         if fault := _option_fault(library, request, options):
             return fault
         raise
-    return (_option_fault(library, request, options) or Reply(lacking=reason)) if reason else None
+    return (_option_fault(library, request, options) or StageOutput(lacking=reason)) if reason else None
 
 
-def _option_fault(library: Library, request: Request, options: _Line) -> Reply | None:
+def _option_fault(library: Library, request: StageInput, options: _Line) -> StageOutput | None:
     """Have the library check options without compiling: too new a profile can abort it."""
     result = library.preprocess(b"\n", request.path, _library_arguments(options))
     return _failure(result) if result.status == E_INVALIDARG else None
 
 
-def _find(library: Library, request: Request, name: str) -> Blob | None:
+def _find(library: Library, request: StageInput, name: str) -> Blob | None:
     try:
         return library.blob(request.files[name]) if name in request.files else library.read(name)
     except ComError:
         return None
 
 
-def _includes(library: Library, request: Request) -> Includes:
+def _includes(library: Library, request: StageInput) -> Includes:
     return (lambda name: _find(library, request, name)) if request.files else None
 
 
-def _failure(result: Result, files: tuple[tuple[str, bytes], ...] = ()) -> Reply:
-    return Reply(result.status & 0xFF or 1, stderr=result.errors, files=files)
+def _failure(result: Result, files: tuple[tuple[str, bytes], ...] = ()) -> StageOutput:
+    return StageOutput(result.status & 0xFF or 1, stderr=result.errors, files=files)
 
 
-def _reply(library: Library, result: Result, options: Options, *, is_text: bool) -> Reply:
+def _reply(library: Library, result: Result, options: Options, *, is_text: bool) -> StageOutput:
     outputs = [result.output(kind) for option, kind in _NAMED_OUTPUTS.items() if options.has(option)]
     if options.has("Fo"):
         outputs.append((result.blob, options.value("Fo")))
     files = tuple((name, blob.data) for blob, name in outputs if blob and name)
     if not result.ok:
         return _failure(result, files)
-    return Reply(0, result.text if is_text else library.disassemble(result.blob or b""), result.errors, files)
+    return StageOutput(0, result.text if is_text else library.disassemble(result.blob or b""), result.errors, files)
 
 
 @functools.cache
@@ -235,7 +235,7 @@ def lacking(library: Library, needed: Version, *, of_validator: bool = True) -> 
     return "needs DXIL {}.{}, but the {} is {}.{}".format(*needed, part, *version) if version < needed else ""
 
 
-def needed_by_profile(options: Options) -> Version | None:
+def _needed_by_profile(options: Options) -> Version | None:
     """Return None for a profile that any version serves. Raise InputError if there is none that parses."""
     found = _PROFILE.fullmatch(options.profile)
     if not found:
@@ -244,13 +244,13 @@ def needed_by_profile(options: Options) -> Version | None:
     return None if stage == "rootsig" or minor == "x" else (max(int(major), 6) - 5, int(minor))
 
 
-def lacking_to_link(library: Library, options: Options) -> str:
-    needed = needed_by_profile(options)
+def _lacking_to_link(library: Library, options: Options) -> str:
+    needed = _needed_by_profile(options)
     return lacking(library, needed, of_validator=not options.has("Vd")) if needed else ""
 
 
-def lacking_to_compile(library: Library, options: Options) -> str:
-    needed = needed_by_profile(options)
+def _lacking_to_compile(library: Library, options: Options) -> str:
+    needed = _needed_by_profile(options)
     if needed is None:
         return ""
     internal = options.value("select-validator") == "internal"

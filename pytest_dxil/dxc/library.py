@@ -254,7 +254,7 @@ def _describe_pass(entry: ComObject) -> Pass:
 
 
 class IncludeHandler:
-    """Python keeps it alive, so it does not count references. `load` returns None for a file that is not there."""
+    """An IDxcIncludeHandler that asks `load`, which returns None for a missing file. Python keeps it alive."""
 
     def __init__(self, load: Callable[[str], Blob | None], shift: int) -> None:
         def query(this: int, interface: int, found: ctypes._Pointer[c_void_p]) -> int:

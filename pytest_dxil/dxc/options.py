@@ -20,6 +20,7 @@ class Spec(NamedTuple):
     value_count: int
 
 
+# It joins all releases up to v1.10.2605 and v1.9.2607. A library refuses the options of the compiler that it lacks.
 # A name after `/` may start with `-` or `/`, one after `-` only with that. `:N` is the number of values.
 _ROWS = {
     (FLAG, CORE): """

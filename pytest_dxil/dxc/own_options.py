@@ -21,7 +21,7 @@ _LANDMARK = b"Qstrip_rootsignature\0"
 """The name of an option that every release has."""
 
 
-class Entry(ctypes.Structure):
+class OptionInfo(ctypes.Structure):
     """LLVM's OptTable::Info."""
 
     _fields_ = (
@@ -40,7 +40,7 @@ class Entry(ctypes.Structure):
 
 
 @functools.cache
-def entries(library: Library) -> dict[int, Entry]:
+def entries(library: Library) -> dict[int, OptionInfo]:
     """Return the table by id. It is empty where it cannot be found, as on macOS."""
     segments = {start: ctypes.string_at(start, size) for start, size in _segments(library)}
 
@@ -51,11 +51,11 @@ def entries(library: Library) -> dict[int, Entry]:
                 yield start + offset
 
     pointers = (place for name in places(_LANDMARK) for place in places(bytes(c_void_p(name))))
-    table: dict[int, Entry] = {}
+    table: dict[int, OptionInfo] = {}
     if pointer := next(pointers, None):
-        landmark, size = pointer - Entry.name.offset, ctypes.sizeof(Entry)
-        first = landmark - (Entry.from_address(landmark).id - 1) * size
-        while (entry := Entry.from_address(first + len(table) * size)).id == len(table) + 1:
+        landmark, size = pointer - OptionInfo.name.offset, ctypes.sizeof(OptionInfo)
+        first = landmark - (OptionInfo.from_address(landmark).id - 1) * size
+        while (entry := OptionInfo.from_address(first + len(table) * size)).id == len(table) + 1:
             table[entry.id] = entry
     return table
 

@@ -89,9 +89,11 @@ def explain(
     opcodes = [call.opcode for call in shown]
     if checked:
         wanted = int(checked["opcode"])
-        rival = _rival(checked, shown, nearest_line)
-        if rival:
-            notes.append(f"the CHECK wants {_named(database, wanted)}, but the output has {_named(database, rival[0])}")
+        intended = _intended_call(checked, shown, nearest_line)
+        if intended:
+            notes.append(
+                f"the CHECK wants {_named(database, wanted)}, but the output has {_named(database, intended[0])}"
+            )
         if fault := _fault(database, checked):
             notes.append(f"in the CHECK, {fault}")
         opcodes.insert(0, wanted)
@@ -108,7 +110,7 @@ def opcode_fault(check_pattern: bytes, dxc_source: str | None = None) -> str | N
     return next(filter(None, faults), None)
 
 
-def _rival(checked: re.Match[bytes], shown: list[Call], nearest_line: bytes | None) -> Call | None:
+def _intended_call(checked: re.Match[bytes], shown: list[Call], nearest_line: bytes | None) -> Call | None:
     """Return the call that the CHECK seems to be about, if it has another opcode."""
     nearest = CALLEE.search(nearest_line or b"")
     candidates = [Call.of(nearest)] if nearest else [call for call in shown if _fits_class(checked, call.op_class)]

@@ -1,4 +1,7 @@
-"""Renders the database through templates, for `dxil-db gen` and `dxil-db show`."""
+"""Renders the database through templates, for `dxil-db gen` and `dxil-db show`.
+
+A new kind of output is a template and a row of `KINDS`. The filters keep a description text in each language.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Parses the tags and regions of DXC's CodeTags. Any comment syntax may surround a tag or a marker.
+"""Parses and runs the tags of DXC's CodeTags. Any comment syntax may surround a tag or a marker.
 
 tag     = "<py>" statements "</py>"
         | "<py::lines(" string ")>" expression "</py>"     owns the next region of that name
@@ -118,7 +118,7 @@ def _indent_at(text: str, position: int) -> str:
 
 
 def expand(text: str, file_tags: list[Tag], path: str, tree: str | None) -> str:
-    """Return `text` with each region as its tag makes it."""
+    """Return `text` with each region as its tag makes it. It runs in the child that `checkout` starts."""
     names = _names_for(file_tags, path, tree)
     bodies = {tag.region: text[tag.region.start : tag.region.end] for tag in file_tags if tag.region}
     for tag in file_tags:

@@ -170,6 +170,8 @@ class Trail:
 
 
 class Group:
+    """The matches that one group of DAG directives has taken, which may not overlap."""
+
     def __init__(self, start: int) -> None:
         self.start = start
         self.taken: list[Span] = []

@@ -150,7 +150,7 @@ def parse(
     operands: list[str] = []
     errors: list[str] = []
     understood = True
-    words = expand_response_files(argv, read)
+    words = _expand_response_files(argv, read)
     for word in words:
         if word == "--":
             operands += words
@@ -247,7 +247,7 @@ def split_words(text: str) -> list[str]:
     return [word for found in _WORD.finditer(text) if (word := re.sub(_QUOTED, unquote, found[0], flags=re.DOTALL))]
 
 
-def expand_response_files(argv: Sequence[str], read: Callable[[str], bytes], depth: int = 0) -> Iterator[str]:
+def _expand_response_files(argv: Sequence[str], read: Callable[[str], bytes], depth: int = 0) -> Iterator[str]:
     for word in argv:
         if not word.startswith("@"):
             yield word
@@ -261,4 +261,4 @@ def expand_response_files(argv: Sequence[str], read: Callable[[str], bytes], dep
             continue
         is_wide = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
         words = split_words(text.decode("utf-16", "replace") if is_wide else os.fsdecode(text))
-        yield from expand_response_files(words, read, depth + 1)
+        yield from _expand_response_files(words, read, depth + 1)

@@ -28,6 +28,8 @@ def to_text(message: bytes) -> str:
 
 
 class Log:
+    """What a run prints on standard error, and its failures as data."""
+
     __slots__ = ("check_source", "color", "failures", "output")
 
     def __init__(self) -> None:

@@ -60,12 +60,12 @@ def _closing_bracket(text: bytes, start: int) -> int:
 
 
 @functools.lru_cache(8192)
-def read_block(text: bytes, old: bool) -> Block:
+def _read_block(text: bytes, old: bool) -> Block:
     """The offsets of a fault count from the block's start."""
     if text.startswith(b"{{"):
         if len(text) == 2:
             raise Fault(b"found start of regex string with no end '}}'", 0)
-        return Block("regex", b"", text[2:-2], checked_groups(text[2:-2], 2))
+        return Block("regex", b"", text[2:-2], _checked_groups(text[2:-2], 2))
     end = _closing_bracket(text, 2)
     if end == len(text):
         raise Fault(
@@ -82,11 +82,11 @@ def read_block(text: bytes, old: bool) -> Block:
         _check_name(text, name, bool(colon))
     if not colon:
         return Block("line" if name.startswith(b"@") else "use", name)
-    groups = checked_groups(regex, len(name) + 3) if regex or old else 0
+    groups = _checked_groups(regex, len(name) + 3) if regex or old else 0
     return Block("definition", name, b"(%b)" % regex, groups + 1)
 
 
-def checked_groups(regex: bytes, offset: int) -> int:
+def _checked_groups(regex: bytes, offset: int) -> int:
     try:
         return count_groups(regex)
     except RegexError as error:
@@ -141,7 +141,7 @@ class TemplateBuilder:
         at = len(first)
         for block, literal in zip(words, words, strict=True):
             try:
-                kind, name, regex, groups = read_block(block, old)
+                kind, name, regex, groups = _read_block(block, old)
             except Fault as fault:
                 raise fault.moved(at) from None
             if kind == "use":
@@ -189,7 +189,7 @@ class TemplateBuilder:
             template.numeric_definitions[block.defined] = group
         if not block.expression:
             regex = b"(%b)" % block.format.regex() if block.defined else block.format.regex()
-            return regex, checked_groups(regex, start)
+            return regex, _checked_groups(regex, start)
         if block.defined:
             pieces.append(b"(")
             template.parts.append(GAP)

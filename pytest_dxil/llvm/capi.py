@@ -1,4 +1,4 @@
-"""libLLVM's C API. A reference is an address, or None for null."""
+"""libLLVM's C API. A reference is an address, or None for null. Enums have LLVM 22's values."""
 
 from __future__ import annotations
 

@@ -66,14 +66,14 @@ def _cast_pointers(unit: Unit, accesses: list[tuple[Ref, str]]) -> None:
     api = unit.api
     # Inferred before any change, since a cast takes a user away from its pointer.
     pointers = {api.GetOperand(access, _POINTER_OPERAND[opcode]) for access, opcode in accesses}
-    pointees = {pointer: pointee_type(unit, pointer) for pointer in pointers}
+    pointees = {pointer: _pointee_type(unit, pointer) for pointer in pointers}
     with unit.builder() as builder:
         for access, opcode in accesses:
             pointer = api.GetOperand(access, _POINTER_OPERAND[opcode])
             wanted = _accessed_type(api, access, opcode)
-            if wanted == pointees.get(pointer) or wanted == array_element_type(api, pointer):
+            if wanted == pointees.get(pointer) or wanted == _array_element_type(api, pointer):
                 continue
-            if not is_pointer(api, api.TypeOf(pointer)):  # A GEP on a vector of pointers.
+            if not _is_pointer(api, api.TypeOf(pointer)):  # A GEP on a vector of pointers.
                 continue
             api.PositionBuilderBefore(builder, access)
             cast = _build_no_op_cast(api, builder, pointer)
@@ -105,8 +105,11 @@ def _build_no_op_cast(api: Api, builder: Ref, pointer: Ref) -> Ref:
     return cast
 
 
-def pointee_type(unit: Unit, pointer: Ref) -> Ref | None:
-    """Return None for a pointer to a typed pointer or to a function, since no type in the IR equals those."""
+def _pointee_type(unit: Unit, pointer: Ref) -> Ref | None:
+    """Return the pointee type that DXIL's typed pointers need, as LLVM's PointerTypeAnalysis does.
+
+    It is None for a pointer to a typed pointer or to a function, since no type in the IR equals those.
+    """
     api = unit.api
     if api.value_kind(pointer) == ValueKind.FUNCTION:
         return None
@@ -115,17 +118,17 @@ def pointee_type(unit: Unit, pointer: Ref) -> Ref | None:
         opcode = _operator(api, user)
         if opcode == "store":
             stored = api.TypeOf(api.GetOperand(user, 0))
-            types.add(None if is_pointer(api, stored) else stored)
+            types.add(None if _is_pointer(api, stored) else stored)
         elif opcode == "load" or (opcode == "getelementptr" and is_live(api, user)):
             offered = api.TypeOf(user) if opcode == "load" else api.GetGEPSourceElementType(user)
-            if is_pointer(api, offered):
+            if _is_pointer(api, offered):
                 return None
             types.add(offered)
     types.discard(None)
     return types.pop() if len(types) == 1 else int(api.Int8TypeInContext(unit.context))
 
 
-def array_element_type(api: Api, pointer: Ref) -> Ref | None:
+def _array_element_type(api: Api, pointer: Ref) -> Ref | None:
     """Return the element type of the global or stack array that `pointer` is, or reaches through constant GEPs."""
     while api.IsAConstantExpr(pointer) and _operator(api, pointer) == "getelementptr":
         pointer = api.GetOperand(pointer, 0)
@@ -133,7 +136,7 @@ def array_element_type(api: Api, pointer: Ref) -> Ref | None:
     return api.GetElementType(stored) if stored and api.GetTypeKind(stored) == ARRAY_TYPE else None
 
 
-def is_pointer(api: Api, value_type: Ref) -> bool:
+def _is_pointer(api: Api, value_type: Ref) -> bool:
     return bool(api.GetTypeKind(value_type) == POINTER_TYPE)
 
 
@@ -160,4 +163,4 @@ def _declared_type(api: Api, pointer: Ref) -> Ref | None:
             element = api.StructGetTypeAtIndex(element, api.ConstIntGetZExtValue(index))
         else:
             element = api.GetElementType(element)
-    return None if is_pointer(api, element) else element
+    return None if _is_pointer(api, element) else element

@@ -70,6 +70,7 @@ class Options:
 
 
 def parse_options(arguments: Sequence[str]) -> Options:
+    """Any `-NAME` may be a pass, which argparse would take for `-o` or `-p` and a value."""
     options = Options()
     words = iter(arguments)
     for word in words:

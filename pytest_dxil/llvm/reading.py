@@ -35,7 +35,7 @@ def read(api: Api, source: bytes, name: str, triple: str = "") -> Unit:
     """`triple` replaces the module's own."""
     forced = api.take_message(api.NormalizeTargetTriple(encode(triple))) if triple else b""
     if source.startswith(CONTAINER_MAGIC):
-        source = bitcode_of_container(source, name)
+        source = _bitcode_of_container(source, name)
     unit = (
         _read_bitcode(api, source, name)
         if source.startswith(_BITCODE_MAGICS)
@@ -44,8 +44,8 @@ def read(api: Api, source: bytes, name: str, triple: str = "") -> Unit:
     if forced:
         api.SetTarget(unit.module, forced)
     if (target := api.GetTarget(unit.module)) and not api.GetDataLayoutStr(unit.module):
-        api.SetDataLayout(unit.module, default_layout(api, target))
-        if not default_layout(api, target):
+        api.SetDataLayout(unit.module, _default_layout(api, target))
+        if not _default_layout(api, target):
             print(f"{name}: warning: no data layout is known for the triple '{decode(target)}'", file=sys.stderr)
     return unit
 
@@ -54,7 +54,7 @@ def _read_bitcode(api: Api, source: bytes, name: str) -> Unit:
     try:
         return Unit(api, source, name)
     except LlvmError:
-        unit = Unit(api, readable_bitcode(source), name)
+        unit = Unit(api, _readable_bitcode(source), name)
     api.SetDataLayout(unit.module, api.GetDataLayoutStr(unit.module).replace(b"-i8:08-", b"-i8:8-"))
     return unit
 
@@ -62,10 +62,10 @@ def _read_bitcode(api: Api, source: bytes, name: str) -> Unit:
 def _read_text(api: Api, source: bytes, name: str, forced_triple: bytes) -> Unit:
     if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise LlvmError("error: the file is UTF-16; save it as UTF-8", name)
-    text = readable_text(source.removeprefix(codecs.BOM_UTF8))
+    text = _readable_text(source.removeprefix(codecs.BOM_UTF8))
     # Default alignments are fixed while parsing, and the C API has no way to offer a layout then. So one goes in
     # front, with no line break; the module's own comes later and wins.
-    layout = default_layout(api, forced_triple or b"".join(_TRIPLE_LINE.findall(text)[-1:]))
+    layout = _default_layout(api, forced_triple or b"".join(_TRIPLE_LINE.findall(text)[-1:]))
     try:
         return Unit(api, b'target datalayout = "%s" %s' % (layout, text) if layout else text, name)
     except LlvmError as error:
@@ -92,7 +92,7 @@ def target_machine(api: Api, triple: bytes) -> Iterator[Ref | None]:
 
 
 @functools.cache
-def default_layout(api: Api, triple: bytes) -> bytes:
+def _default_layout(api: Api, triple: bytes) -> bytes:
     """Return the layout that `opt` gives a module that has none, or nothing if it is not known."""
     architecture = triple.partition(b"-")[0]
     with target_machine(api, b"spirv64" if architecture in (b"spir", b"spir64") else triple) as machine:
@@ -112,11 +112,12 @@ def _register_back_ends(api: Api) -> None:
                 initialize()
 
 
-def readable_text(text: bytes) -> bytes:
+def _readable_text(text: bytes) -> bytes:
+    """Mend the `i8:32` in DXC's data layout, which today's LLVM refuses."""
     return _LAYOUT_LINE.sub(rb"\g<1>8", text, count=1) if b"-i8:32-" in text else text
 
 
-def bitcode_of_container(container: bytes, name: str) -> bytes:
+def _bitcode_of_container(container: bytes, name: str) -> bytes:
     """Return the DXIL part, which never has the old debug information that today's LLVM cannot read."""
     try:
         (count,) = struct.unpack_from("<I", container, _PART_COUNT_OFFSET)
@@ -131,7 +132,7 @@ def bitcode_of_container(container: bytes, name: str) -> bytes:
     raise LlvmError("error: the container has no DXIL part", name)
 
 
-def readable_bitcode(bitcode: bytes) -> bytes:
+def _readable_bitcode(bitcode: bytes) -> bytes:
     """Write `i8:08` over `i8:32`. Both take the same number of bits, so nothing else in the stream moves."""
     old, new = (_as_record(b"-i1:32-i8:" + alignment + b"-") for alignment in (b"32", b"08"))
     stream = int.from_bytes(bitcode, "little")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_dxil.dxc import harness
-from pytest_dxil.dxc.harness import Request
+from pytest_dxil.dxc.harness import StageInput
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.printers.rdat import print_rdat
@@ -29,7 +29,7 @@ def session():
 
 def container(session, shader, options):
     # The executable's default, which made the samples, is to strip reflection from the DXIL part.
-    request = Request(str(SAMPLES / shader), f"{options} -Qstrip_reflect_from_dxil -Fo out %s", None, {})
+    request = StageInput(str(SAMPLES / shader), f"{options} -Qstrip_reflect_from_dxil -Fo out %s", None, {})
     return dict(session.call(harness.compile_shader, request).files)["out"]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_dxil.dxc import own_options
 from pytest_dxil.dxc.commands import dxc_options
-from pytest_dxil.dxc.commands.run import Request, Run, Unserved
+from pytest_dxil.dxc.commands.run import Invocation, ServedRun, Unserved
 from pytest_dxil.dxc.options import CORE, DRIVER, FLAG, SEPARATE, SPECS, Options, Spec
 from pytest_dxil.dxc.printers.psv import print_psv
 from pytest_dxil.errors import InputError
@@ -36,7 +36,7 @@ def later(monkeypatch):
     more = {"-fresh": Spec("fresh", SEPARATE, CORE, 1), "-loud": Spec("loud", FLAG, DRIVER, 1)}
     monkeypatch.setattr(own_options, "specs", lambda library: SPECS | more)
     library = SimpleNamespace(has_option=lambda option: True)
-    return Run(library, Request("dxc", ("dxc",), external_validator=True))
+    return ServedRun(library, Invocation("dxc", ("dxc",), external_validator=True))
 
 
 def test_new_option_of_the_compiler_reaches_the_library(later):

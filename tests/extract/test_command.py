@@ -304,8 +304,8 @@ def test_work_done_by_hand_is_overwritten_only_by_force(extract):
 TOOL = """#!{python}
 import os, sys
 from pytest_dxil.dxc.child import run_job
-from pytest_dxil.dxc.commands.run import Request, serve
-request = Request(os.path.basename(sys.argv[0]), tuple(sys.argv))
+from pytest_dxil.dxc.commands.run import Invocation, serve
+request = Invocation(os.path.basename(sys.argv[0]), tuple(sys.argv))
 (exit_code, stdout, stderr), _ = run_job({library!r}, os.getcwd(), serve, (request,))
 sys.stdout.buffer.write(stdout)
 sys.stderr.buffer.write(stderr)

@@ -1,1 +1,1 @@
-"""DXC's executables, rebuilt around its library. Each module named after one has `main(run) -> exit code`."""
+"""What DXC's executables do around its library. Each module named after one has `main(run) -> exit code`."""

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from pytest_dxil.dxc import interfaces, own_options
 from pytest_dxil.dxc.com import ComObject
-from pytest_dxil.dxc.commands.run import Run, Unserved
+from pytest_dxil.dxc.commands.run import ServedRun, Unserved
 from pytest_dxil.dxc.executables import LIBRARY_NAME
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import COMMA_JOINED, FLAG, JOINED, MULTIPLE, REWRITE, Options
-from pytest_dxil.dxc.own_options import GROUP, HIDDEN, Entry
+from pytest_dxil.dxc.own_options import GROUP, HIDDEN, OptionInfo
 
 _WIDEST_ALIGNED_NAME = 23
 
@@ -31,7 +31,7 @@ def abilities(library: Library) -> Abilities:
     return Abilities(version, library.has_option("-spirv"), library.has_option("-metal"))
 
 
-def answer(run: Run, options: Options) -> bool:
+def answer(run: ServedRun, options: Options) -> bool:
     """Print the help or the version if the options ask for one, and tell whether they did."""
     if not options.has("help", "help-hidden", "version"):
         return False
@@ -54,21 +54,21 @@ def answer(run: Run, options: Options) -> bool:
         and (options.has("help-hidden") or not entry.flags & HIDDEN)
         and (not is_rewriter or entry.flags & REWRITE)
     ]
-    sections: dict[bytes, list[Entry]] = {}
+    sections: dict[bytes, list[OptionInfo]] = {}
     for entry in shown:
         sections.setdefault(_section_title(entry, table), []).append(entry)
     run.console(head + b"\n".join(_section(title, sections[title]) for title in sorted(sections)))
     return True
 
 
-def _section_title(entry: Entry, table: dict[int, Entry]) -> bytes:
+def _section_title(entry: OptionInfo, table: dict[int, OptionInfo]) -> bytes:
     if not entry.group:
         return b"OPTIONS"
     group = table[entry.group]
     return _section_title(group, table) if group.help is None else bytes(group.help)
 
 
-def _section(title: bytes, entries: list[Entry]) -> bytes:
+def _section(title: bytes, entries: list[OptionInfo]) -> bytes:
     names = [_usage(entry) for entry in entries]
     width = max((len(name) for name in names if len(name) <= _WIDEST_ALIGNED_NAME), default=0)
     lines = [title + b":\n"]
@@ -78,7 +78,7 @@ def _section(title: bytes, entries: list[Entry]) -> bytes:
     return b"".join(lines)
 
 
-def _usage(entry: Entry) -> bytes:
+def _usage(entry: OptionInfo) -> bytes:
     name: bytes = entry.prefixes[0] + entry.name
     if entry.kind == FLAG:
         return name
@@ -87,6 +87,7 @@ def _usage(entry: Entry) -> bytes:
 
 
 def version_line(library: Library, with_validator: bool = True) -> bytes:
+    """Return what `dxc --version` prints, whose form changed with v1.9.2602."""
     compiler = library.create(*interfaces.COMPILER)
     line = b"%s: %d.%d" % (LIBRARY_NAME.encode(), *library.version())
     commit, product = _commit(compiler), _product_version(library.path)

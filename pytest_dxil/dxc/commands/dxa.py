@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pytest_dxil.dxc import containers
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.llvm_flags import Flag, Syntax, read_flags
-from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.commands.run import ServedRun
 from pytest_dxil.dxc.containers import Pdb
 from pytest_dxil.errors import InputError
 
@@ -39,13 +39,13 @@ _SYNTAX = Syntax(
 _Flags = dict[str, str]
 
 
-def main(run: Run) -> int:
+def main(run: ServedRun) -> int:
     path, flags = read_flags(run, _SYNTAX)
     action = next((action for name, action in _ACTIONS.items() if name in flags), _assemble)
     return action(run, path, flags)
 
 
-def _assemble(run: Run, path: str, flags: _Flags) -> int:
+def _assemble(run: ServedRun, path: str, flags: _Flags) -> int:
     result = run.library.assemble(run.read(path))
     if result.errors:
         run.print(b"Errors or warnings:\n" + result.errors)
@@ -57,7 +57,7 @@ def _assemble(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
-def _list_parts(run: Run, path: str, flags: _Flags) -> int:
+def _list_parts(run: ServedRun, path: str, flags: _Flags) -> int:
     parts = run.library.parts(run.read(path))
     run.print(f"Part count: {len(parts)}\n")
     for index, (code, content) in enumerate(parts):
@@ -65,13 +65,13 @@ def _list_parts(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
-def _list_files(run: Run, path: str, flags: _Flags) -> int:
+def _list_files(run: ServedRun, path: str, flags: _Flags) -> int:
     for name in Pdb(run.library, run.read(path)).sources():
         run.print(f"{name}\r\n")
     return 0
 
 
-def _extract_part(run: Run, path: str, flags: _Flags) -> int:
+def _extract_part(run: ServedRun, path: str, flags: _Flags) -> int:
     name = flags["extractpart"]
     code = _MODULE_PARTS.get(name, name).encode()
     if len(code) != len(containers.MAGIC):
@@ -88,7 +88,7 @@ def _extract_part(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
-def _extract_file(run: Run, path: str, flags: _Flags) -> int:
+def _extract_file(run: ServedRun, path: str, flags: _Flags) -> int:
     sources = Pdb(run.library, run.read(path)).sources()
     chosen = [content for name, content in sources.items() if flags["extractfile"] in (name, "*")]
     for content in chosen:
@@ -96,7 +96,7 @@ def _extract_file(run: Run, path: str, flags: _Flags) -> int:
     return 0 if chosen else 1
 
 
-def _dump_root_signature(run: Run, path: str, flags: _Flags) -> int:
+def _dump_root_signature(run: ServedRun, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.reflection.root_signature import print_root_signature
 
     part = _find_part(run, path, containers.ROOT_SIGNATURE)
@@ -107,7 +107,7 @@ def _dump_root_signature(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
-def _dump_rdat(run: Run, path: str, flags: _Flags) -> int:
+def _dump_rdat(run: ServedRun, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.printers.rdat import print_rdat
 
     data = run.read(path).data
@@ -120,7 +120,7 @@ def _dump_rdat(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
-def _dump_reflection(run: Run, path: str, flags: _Flags) -> int:
+def _dump_reflection(run: ServedRun, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.printers.reflection import print_reflection
 
     text = print_reflection(run.library, run.read(path).data)
@@ -128,14 +128,14 @@ def _dump_reflection(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
-def _dump_hash(run: Run, path: str, flags: _Flags) -> int:
+def _dump_hash(run: ServedRun, path: str, flags: _Flags) -> int:
     data = run.read(path).data
     is_container = containers.split(data) is not None
     run.print(f"Validation hash: 0x{data[containers.DIGEST].hex()}" if is_container else _NOT_A_CONTAINER)
     return 0
 
 
-def _dump_psv(run: Run, path: str, flags: _Flags) -> int:
+def _dump_psv(run: ServedRun, path: str, flags: _Flags) -> int:
     from pytest_dxil.dxc.printers.psv import print_psv
 
     part = _find_part(run, path, b"PSV0")
@@ -146,12 +146,12 @@ def _dump_psv(run: Run, path: str, flags: _Flags) -> int:
     return 0
 
 
-def _find_part(run: Run, path: str, wanted: bytes) -> bytes | None:
+def _find_part(run: ServedRun, path: str, wanted: bytes) -> bytes | None:
     return next((content for code, content in run.library.parts(run.read(path)) if code == wanted), None)
 
 
 # In the order in which they win over each other.
-_ACTIONS: dict[str, Callable[[Run, str, _Flags], int]] = {
+_ACTIONS: dict[str, Callable[[ServedRun, str, _Flags], int]] = {
     "listparts": _list_parts,
     "listfiles": _list_files,
     "extractpart": _extract_part,

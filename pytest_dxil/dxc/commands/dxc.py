@@ -7,7 +7,7 @@ import os
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands import about, dxc_options
 from pytest_dxil.dxc.commands.dxc_outputs import Outputs
-from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.commands.run import ServedRun
 from pytest_dxil.dxc.containers import Pdb
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import Blob, Result
@@ -19,7 +19,7 @@ _OLD_PROFILES = {
 }
 
 
-def main(run: Run) -> int:
+def main(run: ServedRun) -> int:
     options = dxc_options.read(run, [*run.words, "-link"] if run.request.name == "dxl" else run.words)
     dxc_options.refuse_other_library(options)
     dxc_options.refuse_external_validator(run)
@@ -40,7 +40,7 @@ def main(run: Run) -> int:
     return (_link if options.has("link") else _compile)(run, options, outputs)
 
 
-def _preprocess(run: Run, options: Options) -> int:
+def _preprocess(run: ServedRun, options: Options) -> int:
     source, output = dxc_options.preprocess_paths(run, options)
     result = run.library.preprocess(run.read(source), source, options.core_arguments, options.defines)
     run.show_errors(result, warnings=True)
@@ -49,7 +49,7 @@ def _preprocess(run: Run, options: Options) -> int:
     return 0
 
 
-def _link(run: Run, options: Options, outputs: Outputs) -> int:
+def _link(run: ServedRun, options: Options, outputs: Outputs) -> int:
     libraries = ((path, run.read(path)) for path in options.input.split(";"))
     result = run.library.link(libraries, options.entry, options.profile, options.core_arguments)
     if not result.ok:
@@ -61,7 +61,7 @@ def _link(run: Run, options: Options, outputs: Outputs) -> int:
     return 0
 
 
-def _compile(run: Run, options: Options, outputs: Outputs) -> int:
+def _compile(run: ServedRun, options: Options, outputs: Outputs) -> int:
     source = run.read(options.input)
     if source.size < _SHORTEST_SOURCE:
         raise ComError(E_INVALIDARG)
@@ -73,7 +73,7 @@ def _compile(run: Run, options: Options, outputs: Outputs) -> int:
     return result.status if os.name == "nt" else result.status & 0xFF
 
 
-def compile_source(run: Run, options: Options, source: Blob) -> Result:
+def compile_source(run: ServedRun, options: Options, source: Blob) -> Result:
     profile, arguments = options.profile, options.core_arguments
     if options.has("ast-dump", "ast-dump-implicit"):
         arguments.append("-ast-dump")
@@ -86,7 +86,7 @@ def compile_source(run: Run, options: Options, source: Blob) -> Result:
     return run.library.compile(*job, with_pdb=bool(options.value("Fd")))
 
 
-def _compile_again(run: Run, options: Options, container: Blob) -> Result:
+def _compile_again(run: ServedRun, options: Options, container: Blob) -> Result:
     """Compile the sources that the debug information holds, with the options that it records."""
     pdb = Pdb(run.library, container)
     sources = pdb.sources()

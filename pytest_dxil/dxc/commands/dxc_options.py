@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pytest_dxil.dxc import own_options
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.about import names_its_validator
-from pytest_dxil.dxc.commands.run import Exit, Run, Unserved
+from pytest_dxil.dxc.commands.run import Exit, ServedRun, Unserved
 from pytest_dxil.dxc.options import CORE, DRIVER, NAMES, Options
 from pytest_dxil.dxc.results import UTF8, WIDE
 
@@ -21,7 +21,7 @@ _COMPILATION_FLAGS = ("all-resources-bound", "all_resources_bound", "Gfa", "Gfp"
 _COMPILATION_VALUES = ("E", "T", "force-rootsig-ver", "force_rootsig_ver")
 
 
-def read(run: Run, words: Sequence[str], readers: int = CORE | DRIVER) -> Options:
+def read(run: ServedRun, words: Sequence[str], readers: int = CORE | DRIVER) -> Options:
     """Parse by our table, which costs nothing. Where releases differ, parse by the library's own."""
     options = Options(words, readers)
     if not (options.unknown or options.has("verbose")):
@@ -37,7 +37,7 @@ def read(run: Run, words: Sequence[str], readers: int = CORE | DRIVER) -> Option
     return options
 
 
-def refuse_external_validator(run: Run) -> None:
+def refuse_external_validator(run: ServedRun) -> None:
     if run.request.external_validator and names_its_validator(run.library):
         raise Unserved("the validator that DXC_DXIL_DLL_PATH names")
 
@@ -55,7 +55,7 @@ def syntax_error(options: Options) -> str:
     return "" if options.has("Qunused-arguments") else f"Unknown argument: '{options.unknown[0]}'"
 
 
-def check(run: Run, options: Options) -> tuple[str, str]:
+def check(run: ServedRun, options: Options) -> tuple[str, str]:
     """Return the warnings and the error that `dxc` has for its options."""
     if error := syntax_error(options):
         return "", error
@@ -79,7 +79,7 @@ def text_code_page(options: Options) -> int:
     return UTF8 if options.value("encoding").lower() in ("", "utf8") else WIDE
 
 
-def preprocess_paths(run: Run, options: Options) -> tuple[str, str]:
+def preprocess_paths(run: ServedRun, options: Options) -> tuple[str, str]:
     """Return the input and the output of -P or -Po.
 
     Without -Fi, a file right after -Po is the output, as in FXC. So it is after -P in releases that have no -Po.

@@ -7,7 +7,7 @@ import os
 from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.com import E_FAIL, E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.dxc_options import text_code_page
-from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.commands.run import ServedRun
 from pytest_dxil.dxc.containers import DEBUG_INFO, PRIVATE_DATA, ROOT_SIGNATURE, ContainerBuilder
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Output, Result
@@ -21,7 +21,7 @@ _NO_DEBUG_INFO = (
 
 
 class Outputs:
-    def __init__(self, run: Run, options: Options) -> None:
+    def __init__(self, run: ServedRun, options: Options) -> None:
         self._run = run
         self._options = options
         self._code_page = text_code_page(options)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import sys
 
-from pytest_dxil.dxc.commands.run import Run, Unserved
+from pytest_dxil.dxc.commands.run import ServedRun, Unserved
 from pytest_dxil.dxc.results import UTF8, Blob
 
 _LISTINGS = ("?", "passes", "pass-details")
 _HELP = "Performs optimizations on a bitcode file by running a sequence of passes.\n"
 
 
-def main(run: Run) -> int:
+def main(run: ServedRun) -> int:
     listing, pass_file, output = "?", None, ""
     rest = iter(run.words)
     for word in rest:
@@ -35,7 +35,7 @@ def main(run: Run) -> int:
     return 0
 
 
-def _optimize(run: Run, source: str, passes: list[str], pass_file: str | None, output: str) -> int:
+def _optimize(run: ServedRun, source: str, passes: list[str], pass_file: str | None, output: str) -> int:
     if pass_file is not None and passes:
         run.print(_as_printed("Cannot specify both command-line options and an pass option file.\n"))
         return 1
@@ -51,13 +51,13 @@ def _optimize(run: Run, source: str, passes: list[str], pass_file: str | None, o
     return 0
 
 
-def _read(run: Run, path: str) -> Blob:
+def _read(run: ServedRun, path: str) -> Blob:
     if path != "-":
         return run.read(path, name_it=False)
     return run.library.blob(b"".join(line + b"\n" for line in run.request.stdin.split(b"\n") if line), UTF8)
 
 
-def _list_passes(run: Run, *, details: bool) -> str:
+def _list_passes(run: ServedRun, *, details: bool) -> str:
     def line(name: str, description: str) -> str:
         return _as_printed(name) + (f" - {_as_printed(description)}\n" if description else "\n")
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pytest_dxil.dxc.com import E_INVALIDARG
 from pytest_dxil.dxc.commands import about, dxc_options
-from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.commands.run import ServedRun
 from pytest_dxil.dxc.options import DRIVER, REWRITE
 
 
-def main(run: Run) -> int:
+def main(run: ServedRun) -> int:
     options = dxc_options.read(run, run.words, DRIVER | REWRITE)
     dxc_options.refuse_other_library(options)
     if about.answer(run, options):
@@ -29,6 +29,6 @@ def main(run: Run) -> int:
     return 0
 
 
-def _reject(run: Run, error: bytes) -> int:
+def _reject(run: ServedRun, error: bytes) -> int:
     run.print(b"dxc failed : %s\n" % error, error=True)
     return 1

@@ -6,7 +6,7 @@ from pytest_dxil.dxc import containers
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.commands.dxc_options import refuse_external_validator
 from pytest_dxil.dxc.commands.llvm_flags import Flag, Syntax, read_flags
-from pytest_dxil.dxc.commands.run import Run
+from pytest_dxil.dxc.commands.run import ServedRun
 from pytest_dxil.dxc.results import Result
 
 _EDIT_IN_PLACE = 1
@@ -15,7 +15,7 @@ _SYNTAX = Syntax(
 )
 
 
-def main(run: Run) -> int:
+def main(run: ServedRun) -> int:
     path, flags = read_flags(run, _SYNTAX)
     refuse_external_validator(run)
     source = run.read(path)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from pytest_dxil.dxc.commands.run import Exit, Run, Unserved
+from pytest_dxil.dxc.commands.run import Exit, ServedRun, Unserved
 
 _TRUE, _FALSE = ("", "true", "TRUE", "True", "1"), ("false", "FALSE", "False", "0")
 _HELP_NAMES = ("help", "h", "?")
@@ -24,7 +24,7 @@ class Syntax(NamedTuple):
     flags: Mapping[str, Flag]
 
 
-def read_flags(run: Run, syntax: Syntax) -> tuple[str, dict[str, str]]:
+def read_flags(run: ServedRun, syntax: Syntax) -> tuple[str, dict[str, str]]:
     """Return the input and the value of each flag that is set, or print the help or the errors and raise Exit."""
     known = {**syntax.flags, "help": Flag("Print help")}
     inputs: list[str] = []
@@ -53,7 +53,9 @@ def read_flags(run: Run, syntax: Syntax) -> tuple[str, dict[str, str]]:
     return inputs[0], {name: value for name, value in flags.items() if value}
 
 
-def _read_flag(run: Run, word: str, rest: Iterator[str], known: Mapping[str, Flag], flags: dict[str, str]) -> list[str]:
+def _read_flag(
+    run: ServedRun, word: str, rest: Iterator[str], known: Mapping[str, Flag], flags: dict[str, str]
+) -> list[str]:
     """Add one flag to `flags`, and return what is wrong with it."""
     name, equals, joined = word.lstrip("-").partition("=")
     name = "help" if name in _HELP_NAMES else name

@@ -30,7 +30,7 @@ _DXCS_FAILURES = {
 }
 
 
-class Request(NamedTuple):
+class Invocation(NamedTuple):
     name: str
     argv: tuple[str, ...]
     stdin: bytes = b""
@@ -47,9 +47,9 @@ class Exit(Exception):
     """Ends the command with the exit code that is its argument."""
 
 
-def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
+def serve(library: Library, request: Invocation) -> tuple[int, bytes, bytes]:
     """Return the exit code, standard output and standard error."""
-    run = Run(library, request)
+    run = ServedRun(library, request)
     tool = importlib.import_module(f"{__package__}.{request.name.replace('dxl', 'dxc')}")
     if not all(_is_utf8(os.fsencode(word)) for word in request.argv):
         raise Unserved("an argument that is not UTF-8")
@@ -66,7 +66,7 @@ def serve(library: Library, request: Request) -> tuple[int, bytes, bytes]:
     return exit_code, _in_text_mode(bytes(run.stdout)), _in_text_mode(bytes(run.stderr) + take_stderr())
 
 
-def _report_failure(run: Run, error: ComError) -> None:
+def _report_failure(run: ServedRun, error: ComError) -> None:
     """Print a failed call as the executable does, each in its own way."""
     name, code = run.request.name, f"error code 0x{error.code:08x}."
     if name == "dxopt":
@@ -84,8 +84,8 @@ def _in_text_mode(printed: bytes) -> bytes:
     return printed.replace(b"\n", os.linesep.encode())
 
 
-class Run:
-    def __init__(self, library: Library, request: Request) -> None:
+class ServedRun:
+    def __init__(self, library: Library, request: Invocation) -> None:
         self.library = library
         self.request = request
         self.words = request.argv[1:]

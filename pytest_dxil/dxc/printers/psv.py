@@ -53,7 +53,7 @@ class RuntimeInfo(NamedTuple):
     shared_bytes: int
 
 
-def read_runtime_info(data: bytes) -> RuntimeInfo:
+def _read_runtime_info(data: bytes) -> RuntimeInfo:
     """Raises struct.error if it is shorter than the first version."""
     version = sum(len(data) >= size for size in _SIZES) - 1
     if version < 0:
@@ -65,7 +65,7 @@ def read_runtime_info(data: bytes) -> RuntimeInfo:
     return RuntimeInfo(version, stage, of_stage, fewest, most, *signature, (x, y, z), name, shared)
 
 
-def spell_runtime_info(info: RuntimeInfo, entry_name: str) -> Iterator[str]:
+def _spell_runtime_info(info: RuntimeInfo, entry_name: str) -> Iterator[str]:
     if info.stage in ("Pixel", "Vertex", "Geometry", "Hull", "Domain", *_THREADED):
         yield f"{info.stage} Shader"
     yield from (f"{label}={value}" for label, value in _stage_fields(info).items())
@@ -152,14 +152,14 @@ def print_psv(part: bytes) -> bytes:
 
 
 def _pieces(reader: _Reader) -> Iterator[str]:
-    info = read_runtime_info(reader.take(reader.number()))
+    info = _read_runtime_info(reader.take(reader.number()))
     resources = reader.records(reader.number(), _OLD_RESOURCE.size)
     tables = _Tables("", ())
     if info.version:
         strings, count = reader.take(reader.number()).decode("latin-1"), reader.number()
         tables = _Tables(strings, struct.unpack(f"<{count}I", reader.take(4 * count)))
     yield "DxilPipelineStateValidation:\nPSVRuntimeInfo:\n"
-    yield from (f" {line}\n" for line in spell_runtime_info(info, tables.string(info.entry_name)))
+    yield from (f" {line}\n" for line in _spell_runtime_info(info, tables.string(info.entry_name)))
     yield f"ResourceCount : {len(resources)}\n "
     for resource in resources:
         yield from _resource(resource)

@@ -114,7 +114,7 @@ def _sampler(row: tuple[Any, ...]) -> StaticSampler:
 
 
 def print_root_signature(part: bytes) -> bytes:
-    """Return the text of `dxa -dumprs`. Raise InputError if the part is malformed."""
+    """Return the text of `dxa -dumprs`, with its omissions and odd commas. Raise InputError on a malformed part."""
     return "".join(f"{clause}," for clause in _clauses(read_root_signature(part))).encode()
 
 

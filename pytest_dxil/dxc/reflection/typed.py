@@ -62,10 +62,10 @@ def _shader(desc: Description) -> Reflection:
 
 
 def _library(desc: Description) -> Reflection:
-    names = [_unmangled(name_of(function.Name)) for function in desc.functions]
+    names = [_unmangled(_name_of(function.Name)) for function in desc.functions]
     overloads = Counter(names)
     functions = ByName.of(
-        (name if overloads[name] == 1 else name_of(function.Name), _uses([function]))
+        (name if overloads[name] == 1 else _name_of(function.Name), _uses([function]))
         for name, function in zip(names, desc.functions, strict=True)
     )
     return replace(_uses(desc.functions), stage="library", functions=functions)
@@ -85,12 +85,12 @@ def _uses(functions: list[Description]) -> Reflection:
         features |= function.RequiredFeatureFlags & _REQUIRED_FEATURES
     return Reflection(
         stage=enums.SHADER_KIND.get(functions[0].Version >> 16, "unknown").lower() if functions else None,
-        bindings=ByName.of((name_of(each.Name), _binding(each)) for each in bindings),
+        bindings=ByName.of((_name_of(each.Name), _binding(each)) for each in bindings),
         cbuffers=ByName.of(
-            (name_of(each.Name), of_constant_buffer(each)) for each in buffers if each.Type != _STRUCTURED
+            (_name_of(each.Name), _of_constant_buffer(each)) for each in buffers if each.Type != _STRUCTURED
         ),
         structured_buffers=ByName.of(
-            (name_of(each.Name).partition("[")[0], of_structured_buffer(each))
+            (_name_of(each.Name).partition("[")[0], _of_structured_buffer(each))
             for each in buffers
             if each.Type == _STRUCTURED
         ),
@@ -120,7 +120,7 @@ def _element(desc: Description) -> SignatureElement:
     components = "".join(letter for bit, letter in enumerate("xyzw") if desc.Mask >> bit & 1)
     scalar = _MIN_PRECISION_TYPES.get(desc.MinPrecision) or _COMPONENT_TYPES.get(desc.ComponentType, "unknown")
     return SignatureElement(
-        semantic=name_of(desc.SemanticName).upper(),
+        semantic=_name_of(desc.SemanticName).upper(),
         index=desc.SemanticIndex,
         type=f"{scalar}{len(components)}" if len(components) > 1 else scalar,
         register=None if desc.Register == _NONE else desc.Register,
@@ -129,30 +129,33 @@ def _element(desc: Description) -> SignatureElement:
     )
 
 
-def of_constant_buffer(buffer: Description) -> Layout:
+def _of_constant_buffer(buffer: Description) -> Layout:
     """The members of `ConstantBuffer<S> name` are those of S, as they are in HLSL."""
     members = ByName.of(
-        (name_of(each.Name), replace(_member(each.type, in_rows=True), offset=each.StartOffset))
+        (_name_of(each.Name), replace(_member(each.type, in_rows=True), offset=each.StartOffset))
         for each in buffer.variables
         if _class(each.type) != "OBJECT"
     )
-    whole = members.get(name_of(buffer.Name))
+    whole = members.get(_name_of(buffer.Name))
     return Layout(size=buffer.Size, members=whole.members if whole and whole.members and len(members) == 1 else members)
 
 
-def of_structured_buffer(buffer: Description) -> Layout:
+def _of_structured_buffer(buffer: Description) -> Layout:
     """An element that is no struct is the one member `$Element`."""
     (variable,) = buffer.variables
     element = replace(_member(variable.type, in_rows=False), elements=0, size=buffer.Size)
-    return Layout(size=buffer.Size, members=element.members or ByName({name_of(variable.Name): element}))
+    return Layout(size=buffer.Size, members=element.members or ByName({_name_of(variable.Name): element}))
 
 
-def name_of(text: bytes | None) -> str:
+def _name_of(text: bytes | None) -> str:
     return (text or b"").decode(errors="replace")
 
 
 def _member(desc: Description, *, in_rows: bool) -> Member:
-    """`in_rows` is for a constant buffer, where each element of an array and each vector of a matrix starts a row."""
+    """Work out a member's size, which Direct3D does not give inside a struct.
+
+    `in_rows` is for a constant buffer, where each element of an array and each vector of a matrix starts a row.
+    """
     members = ByName.of(_members(desc, in_rows)) if _class(desc) == "STRUCT" else ByName[Member]()
     if _class(desc) == "STRUCT":
         size = max((each.offset + each.size for each in members.values()), default=0)
@@ -161,7 +164,7 @@ def _member(desc: Description, *, in_rows: bool) -> Member:
         count, length = (desc.Columns, desc.Rows) if _class(desc) == "MATRIX_COLUMNS" else (desc.Rows, desc.Columns)
         size = _repeated(length * _alignment(desc), count, in_rows)
     return Member(
-        type=re.sub(r"^dword(?=[0-9x]*$)", "uint", name_of(desc.Name)),  # FXC's name for it, which DXC keeps.
+        type=re.sub(r"^dword(?=[0-9x]*$)", "uint", _name_of(desc.Name)),  # FXC's name for it, which DXC keeps.
         offset=desc.Offset,
         size=_repeated(size, desc.Elements or 1, in_rows),
         elements=desc.Elements,
@@ -174,10 +177,10 @@ def _members(struct: Description, in_rows: bool) -> Iterator[tuple[str, Member]]
     for name, desc in zip(struct.member_names, struct.members, strict=True):
         member = _member(desc, in_rows=in_rows)
         if _class(desc) == "STRUCT" or not desc.members:
-            yield name_of(name), member
+            yield _name_of(name), member
             continue
         for field_name, field in zip(desc.member_names, desc.members, strict=True):
-            yield name_of(field_name), replace(member, bits=(field.Offset, field.Columns))
+            yield _name_of(field_name), replace(member, bits=(field.Offset, field.Columns))
 
 
 def _alignment(desc: Description) -> int:

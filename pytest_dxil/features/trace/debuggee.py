@@ -9,13 +9,13 @@ import os
 import sys
 
 from pytest_dxil.dxc.child import run_job
-from pytest_dxil.dxc.commands.run import Request, serve
+from pytest_dxil.dxc.commands.run import Invocation, serve
 
 COMMANDS = ("dxc", "dxopt", "dxv", "dxa", "dxr", "dxl")
 
 
 def main(library: str, *argv: str) -> int:
-    request = Request(argv[0], argv, sys.stdin.buffer.read())
+    request = Invocation(argv[0], argv, sys.stdin.buffer.read())
     (exit_code, stdout, stderr), _ = run_job(library, os.getcwd(), serve, (request,))
     sys.stdout.buffer.write(stdout)
     sys.stderr.buffer.write(stderr)

@@ -1,4 +1,4 @@
-"""LLVM's own automaton, state for state. It reads a byte at a time, so it serves only the regexes of `quirks`."""
+"""LLVM's own automaton, state for state. It reads a byte at a time, so it serves only where `may_stray` holds."""
 
 from __future__ import annotations
 
@@ -150,6 +150,7 @@ def _neighbours(text: bytes, region: range, at: int) -> tuple[int, int]:
 
 
 def may_stray(items: Items) -> bool:
+    """Tell whether LLVM's matcher may stray from POSIX on this regex."""
     nodes = list(walk(items))
     edges = [node.edge for node in nodes if isinstance(node, Anchor)]
     references = [node for node in nodes if isinstance(node, BackReference)]

@@ -102,7 +102,7 @@ def _byte(character: str, ignore_case: bool) -> Run:
 
 @functools.lru_cache(1024)
 def _bracket(text: str, ignore_case: bool) -> tuple[Run, int]:
-    members, length = read_bracket(text, 0, ignore_case)
+    members, length = _read_bracket(text, 0, ignore_case)
     return Run(members_of(members)), length
 
 
@@ -235,7 +235,7 @@ class RegexError(Exception):
     """The argument is LLVM's wording of the fault."""
 
 
-def read_bracket(text: str, at: int, ignore_case: bool) -> tuple[set[int], int]:
+def _read_bracket(text: str, at: int, ignore_case: bool) -> tuple[set[int], int]:
     """Return the bytes that match and the offset after the `]`. `at` is just after the `[`."""
     inverted = text.startswith("^", at)
     at += inverted

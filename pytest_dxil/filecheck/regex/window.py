@@ -1,6 +1,7 @@
 """Matches without backtracking: a set of positions in a stretch of input is one integer, and an item maps set to set.
 
-Bit `i` is the position before the window's byte `i`. A back-reference counts as its group's items here.
+Bit `i` is the position before the window's byte `i`. A back-reference counts as its group's items, and only
+`longest_match` then backtracks, in LLVM's order, to decide it.
 """
 
 from __future__ import annotations

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from pytest_dxil.command import Command, Outcome, Tool
 from pytest_dxil.dxc.commands.about import Abilities, abilities
-from pytest_dxil.dxc.commands.run import Request, Unserved, serve
+from pytest_dxil.dxc.commands.run import Invocation, Unserved, serve
 from pytest_dxil.dxc.executables import is_dxcs
 from pytest_dxil.dxc.locate import DEMO, Choice, choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import LibraryCrashed, Session
@@ -112,7 +112,7 @@ def _serve(plan: _Plan, command: Command, stdin: bytes) -> Outcome:
     if command.test_path:
         refuse_demo_in_checkout(plan.session.choice, command.test_path)
     is_unbuilt = bool(unbuilt_tools_of(command.config))
-    request = Request(command.name, command.argv, stdin, plan.spirv_dis, bool(command.env.get("DXC_DXIL_DLL_PATH")))
+    request = Invocation(command.name, command.argv, stdin, plan.spirv_dis, bool(command.env.get("DXC_DXIL_DLL_PATH")))
     try:
         if command.env.get(_PRELOADED) not in (None, os.environ.get(_PRELOADED)):
             raise Unserved(f"a command with {_PRELOADED} of its own")

@@ -1,4 +1,4 @@
-"""Runs one HLSLFileCheck test and records it."""
+"""Runs one HLSLFileCheck test and records it. The stages that need DXC's library are in `dxc/harness.py`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pytest_dxil.dxc import harness
 from pytest_dxil.dxc.com import ComError
-from pytest_dxil.dxc.harness import TEST_FILE, Reply, Request
+from pytest_dxil.dxc.harness import TEST_FILE, StageInput, StageOutput
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.errors import InputError, nearest_names
@@ -32,7 +32,7 @@ from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 _FROM_STDERR = "-input-file=stderr"
 
-_JOBS: dict[str, Callable[[Library, Request], Reply]] = {
+_JOBS: dict[str, Callable[[Library, StageInput], StageOutput]] = {
     "%dxc": harness.compile_shader,
     "%dxl": harness.link,
     "%dxr": harness.rewrite,
@@ -51,7 +51,7 @@ class Test(NamedTuple):
     """What FileCheck reads in place of the disk."""
 
 
-def check_output(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+def _check_output(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     """FileCheck reads the errors of a stage that failed, and the output of one that did not."""
     before = _required(before)
     words = arguments.split()
@@ -64,17 +64,17 @@ def check_output(step: Step, arguments: str, before: Step | None, test: Test) ->
     step.exit_code, step.stdout, step.stderr = run.exit_code, run.stdout, run.stderr
 
 
-def expect_failure(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+def _expect_failure(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     if not _required(before).exit_code:
         step.exit_code, step.stderr = 1, b"XFail expected a failure from previous command"
 
 
-def pass_on(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+def _pass_on(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     before = _required(before)
     step.stdout, step.stderr = before.stdout, before.stderr
 
 
-def compare_files(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+def _compare_files(step: Step, arguments: str, before: Step | None, test: Test) -> None:
     names = arguments.split(" ", 1)
     if before or len(names) != 2:
         raise InputError("it takes two files, and must be the first command")
@@ -110,11 +110,11 @@ def _filecheck_options(word: str) -> list[str]:
 
 
 _BUILTINS = {
-    "filecheck": check_output,
-    "%filecheck": check_output,
-    "xfail": expect_failure,
-    "tee": pass_on,
-    "fc": compare_files,
+    "filecheck": _check_output,
+    "%filecheck": _check_output,
+    "xfail": _expect_failure,
+    "tee": _pass_on,
+    "fc": _compare_files,
 }
 _READ_FAILURES = ("filecheck", "%filecheck", "xfail")
 
@@ -132,7 +132,7 @@ def run_file(
     For the updater, `keep_going` goes on after a mismatch, and FileCheck reads `overlay` in place of the disk.
     """
     test = Test(os.path.abspath(path), deadline, dict(overlay or {}))
-    run = _Run(test, session)
+    run = _TestRun(test, session)
     transcript = Transcript(path, Verdict.FAIL, run.lines)
     try:
         data = _read(path)
@@ -167,7 +167,7 @@ def _run_lines(data: bytes, path: str) -> list[SourceLine]:
     return lines
 
 
-class _Run:
+class _TestRun:
     def __init__(self, test: Test, session: Session) -> None:
         self.lines: list[RunLine] = []
         self.line_number = 0
@@ -233,8 +233,10 @@ class _Run:
         step.status = step.exit_code
         return lacking
 
-    def _call(self, job: Callable[[Library, Request], Reply], step: Step, arguments: str, before: Step | None) -> str:
-        request = Request(self._path, arguments, before.stdout if before else None, self._files)
+    def _call(
+        self, job: Callable[[Library, StageInput], StageOutput], step: Step, arguments: str, before: Step | None
+    ) -> str:
+        request = StageInput(self._path, arguments, before.stdout if before else None, self._files)
         tools = self._session.choice.tools
         dxa = shutil.which("dxa", path=tools) if tools and job is harness.reflect else None
         job = harness.reflected_container if dxa else job
@@ -245,7 +247,7 @@ class _Run:
         self._files.update(reply.files)
         return reply.lacking
 
-    def _dump_reflection(self, dxa: str, container: bytes) -> Reply:
+    def _dump_reflection(self, dxa: str, container: bytes) -> StageOutput:
         """DXC's printer is not in its library. The build's `dxa` has it, with whatever the user has changed in it."""
         deadline = self._test.deadline
         seconds = LIBRARY_CALL_SECONDS if deadline is None else deadline - time.monotonic()
@@ -261,7 +263,7 @@ class _Run:
                 raise InputError(f"cannot be started: {error.strerror}", dxa) from None
         if done.exit_code:
             raise InputError(f"{dxa} {ending_of(done.exit_code)}: {os.fsdecode(done.stderr + done.stdout).strip()}")
-        return Reply(stdout=done.stdout)
+        return StageOutput(stdout=done.stdout)
 
 
 def _cut_note(source: SourceLine) -> str:
