@@ -94,15 +94,17 @@ class Plan:
         folders = [Folder(None, (), config) for config in {test.config for test in self.tests.values()}]
         is_stock = all(folder.runs_scripts or folder.is_googletest for folder in folders)
         is_stock &= not settings.update_tests  # Its updaters exist only where the configs were loaded.
-        learnt = (settings.parallelism_groups, settings.bashPath)
+        slashes = settings.params.get("use_normalized_slashes", False)
+        learnt = (settings.parallelism_groups, settings.bashPath, settings.per_test_coverage, slashes)
         tests = pickle.dumps(self.tests)
         rest = (self.workers, self.logs_passes, self.logs_failures, self.flags, self.left_out)
         return pickle.dumps((tests, is_stock, settings.arguments, learnt, self.paths, *rest))
 
     @classmethod
-    def unpack(cls, data: bytes) -> Plan:
+    def unpack(cls, data: bytes, shared_folder: str | None) -> Plan:
         pickled, is_stock, arguments, learnt, paths, *rest = pickle.loads(data)
         settings, tests = CommandSettings(**arguments), None
+        settings.shared_folder = shared_folder
         if is_stock:
             with contextlib.suppress(ImportError, AttributeError):
                 tests = pickle.loads(pickled)
@@ -111,7 +113,8 @@ class Plan:
             with contextlib.redirect_stderr(io.StringIO()):
                 lit.discovery.find_tests_for_inputs(settings, paths)
             tests = pickle.loads(pickled)
-        settings.parallelism_groups, settings.bashPath = learnt
+        settings.parallelism_groups, settings.bashPath, settings.per_test_coverage, slashes = learnt
+        settings.params["use_normalized_slashes"] = slashes
         return cls(tests, settings, paths, *rest)
 
 

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from references import program
 from suites import CONFIG, environment, pytest_command, run_pytest, write
 
 TESTS = {"a.test": "RUN: true", "b.test": "RUN: true"}
@@ -28,6 +29,13 @@ assert b"Timeout" in subprocess.run([sys.executable, "-c", take, lock], capture_
     files = {"lit.cfg.py": CONFIG, "in/lit.local.cfg": "", "in/a.test": "RUN: echo"}
     files[name] += probe
     assert run_pytest(write(tmp_path, files), "-n2").verdicts == {"in/a.test": "PASS"}
+
+
+def test_workers_of_dxil_lit_that_start_anew_follow_what_the_config_set(tmp_path):
+    files = {"lit.cfg.py": CONFIG + "lit_config.per_test_coverage = True"}
+    root = write(tmp_path, {**files, **dict.fromkeys(TESTS, "RUN: printenv LLVM_PROFILE_FILE")})
+    env = environment(PYTEST_DXIL_NO_FORK="1")
+    assert subprocess.run([program("dxil-lit"), "-j2", "."], cwd=root, env=env, capture_output=True).returncode == 0
 
 
 @pytest.mark.parametrize(("files", "loads"), [({}, 1), ({"conftest.py": ""}, 3)], ids=["forks", "conftest"])

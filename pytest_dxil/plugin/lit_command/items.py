@@ -72,7 +72,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.args = []
     if hasattr(config, "workerinput"):
-        config.stash[PLAN] = INHERITED[0] if INHERITED else Plan.unpack(config.workerinput["lit_plan"])
+        packed, shared = config.workerinput["lit_plan"], config.workerinput.get("lit_shared_folder")
+        config.stash[PLAN] = INHERITED[0] if INHERITED else Plan.unpack(packed, shared)
 
 
 @pytest.hookimpl(tryfirst=True)

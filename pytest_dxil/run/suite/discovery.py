@@ -21,6 +21,7 @@ import lit.TestRunner
 from pytest_dxil.errors import InputError
 from pytest_dxil.run.suite import older_lits, patches
 from pytest_dxil.run.suite.dxc_tree.plain_checkout import NamedLibrary, advice, load_suite, unconfigured_suite_at
+from pytest_dxil.run.suite.locks import take_place
 from pytest_dxil.run.suite.settings import Settings, fault_of, with_site_config_hint
 
 older_lits.install()
@@ -207,7 +208,9 @@ class Suites:
         """Ask the folder's own format for its tests, or for those of one file."""
         test_format, suite, config = folder.config.test_format, folder.suite, folder.config
         self.activate(suite)
-        with self._loading((suite, folder.parts, name)), self.settings.turn_to_load():  # It may generate files.
+        shared = self.settings.shared_folder  # A format may generate files as it lists, as libc++'s does.
+        turn = take_place(shared, f"list {folder.exec_path}", 1) if shared else contextlib.nullcontext()
+        with self._loading((suite, folder.parts, name)), turn:
             if name is None:
                 return list(test_format.getTestsInDirectory(suite, folder.parts, self.settings, config))
             if not hasattr(test_format, "getTestsForPath"):
