@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Protocol
 
 from pytest_dxil.command import Command
+from pytest_dxil.process.scripts import with_coverage
 from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.transcript import Route
 
@@ -72,8 +73,6 @@ class Launcher:
         if "\0" in "".join([*command.argv, *command.env, *command.env.values()]):
             raise ValueError("embedded null byte")
         if "coverage" in sys.modules:
-            from pytest_dxil.process.measuring import with_coverage
-
             command = with_coverage(command)
         if self._pool:
             self._pool.unload_named(command)

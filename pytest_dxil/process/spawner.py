@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import signal
 import subprocess
 import sys
@@ -67,10 +68,34 @@ def kill_tree(*roots: subprocess.Popen[bytes]) -> None:
     running = [root for root in roots if root.poll() is None]
     if not running:
         return
-    from pytest_dxil.process.tree import kill_trees
-
     kill_trees(root.pid for root in running)
     for root in running:
         root.kill()
         root.wait()
         root.returncode = _KILLED  # It may have ended first, because the writer of its pipe was killed.
+
+
+def kill_trees(roots: Iterable[int]) -> None:
+    """Kill processes with their descendants, as far as a look at the process table can find them."""
+    import psutil
+
+    # Stopping them first would catch a child born meanwhile. But with a stopped member, pytest's process group gets
+    # SIGHUP whenever a command of a guardian ends, if no shell's job control is above it.
+    victims: list[psutil.Process] = []
+    for pid in roots:
+        with contextlib.suppress(psutil.Error):
+            top = psutil.Process(pid)
+            # psutil lists each before its children. A shell that saw its child killed would go on to its next command.
+            victims += [top, *top.children(recursive=True)]
+    for process in victims:
+        with contextlib.suppress(psutil.Error):
+            # A guardian ends by itself when its worker has, and takes with it what was born after we looked.
+            words = process.as_dict(["cmdline"])["cmdline"] or []
+            if not any("pytest_dxil.process.guardian_process" in word for word in words[3:5]):
+                process.kill()
+
+
+def child_pids() -> set[int]:
+    import psutil
+
+    return {child.pid for child in psutil.Process().children()}

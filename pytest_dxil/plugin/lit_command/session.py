@@ -18,7 +18,7 @@ from pytest_dxil.lit_command.results import ForLit
 from pytest_dxil.lit_command.run import Progress
 from pytest_dxil.plugin.options import FEATURES, LIT_COMMAND, PLANNED
 from pytest_dxil.plugin.results import notes_of, result_of
-from pytest_dxil.process.tree import child_pids, kill_trees
+from pytest_dxil.process.spawner import child_pids, kill_trees
 
 _UNUSED_PLUGINS = ("terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir")
 _HIDDEN_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LIT_NUM_SHARDS", "LIT_RUN_SHARD")

@@ -150,7 +150,7 @@ def _execute(test: Any, settings: Settings) -> Any:
 def _within(seconds: float, test: Any) -> contextlib.AbstractContextManager[None]:
     if not seconds:
         return contextlib.nullcontext()
-    from pytest_dxil.process.tree import child_pids, kill_trees
+    from pytest_dxil.process.spawner import child_pids, kill_trees
 
     ours, start = child_pids(), time.monotonic()
 

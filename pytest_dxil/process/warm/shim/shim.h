@@ -18,8 +18,6 @@
 enum { CONTROL_FD = 3, SHIM_FD, RECORDS_FD };
 enum { MAX_REQUEST = 64 << 10, SERVER_ARGC = 255 }; /* Every command has fewer arguments. */
 
-#define CANNOT_TRACE "this system does not let us trace its start"
-
 /* What the kernel put on the stack, and the arguments that the tool gets in place of the kernel's. */
 extern struct start {
   int kernel_argc;
@@ -29,7 +27,7 @@ extern struct start {
   char **argv;
 } start;
 
-/* entry.c. A record is a letter, a text and a NUL. tool.py reads them. */
+/* server.c. A record is a letter, a text and a NUL. tool.py reads them. */
 enum record { FILE_READ = 'F', STREAM_INSPECTED = 'S', SERVER = 'P', HELPER = 'H', REFUSED = 'R', DONE = 'D' };
 void report(enum record kind, const char *text);
 void report_number(enum record kind, int number);
@@ -51,13 +49,6 @@ void prepare_arguments(void);
 void set_arguments(uint32_t argc, char *strings, uint32_t size);
 void renew_random_bytes(void);
 
-/* twin.c */
-void prepare_twins(void);
-const char *compare_twins(pid_t model, pid_t twin, int argc);
-
 /* binding.c */
 void note_libraries(void);
 void bind_functions(void);
-
-/* serve.c. Returns only in a child, which then has a command's arguments, folder and streams. */
-void serve(void);

@@ -3,13 +3,16 @@
  * are ready to serve. A call that is not known to be harmless ends the child before it takes effect. */
 #include "shim.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
@@ -17,10 +20,13 @@
 #include <sys/ptrace.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { END_OF_WATCH = -0x0d871 }; /* Given to close(), as no real descriptor can be. */
+
+static const char CANNOT_TRACE[] = "this system does not let us trace its start";
 
 struct mallinfo __libc_mallinfo(void);
 
@@ -161,6 +167,69 @@ static void trace(pid_t process) {
   }
 }
 
+/* Not all that a process can learn needs a system call: RDSEED and RDTSC do not, nor does argc. So the constructors
+ * also run in a twin of the server for each argc that commands have. All must end up with the same memory, but for
+ * copies of argc, which each fork sets. Clang's library makes such copies by accident, in the padding of its tables. */
+enum { CHUNK = 1 << 16, MOST_BYTES = 1 << 30 };
+
+static const char DIFFERENT[] = "it takes a random seed, the time or the number of its arguments before main";
+
+extern char __ehdr_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden")));
+
+static const uint32_t *thread_size;
+static bool knows_copies;
+
+static bool is_bookkeeping(const char *address) {
+  const char *thread = (char *)pthread_self(); /* It holds the thread's id, and the number of its processor. */
+  return (address >= __ehdr_start && address < _end) ||
+         (thread_size && address >= thread && address < thread + *thread_size);
+}
+
+static bool read_memory(pid_t pid, char *address, unsigned char *copy, size_t size) {
+  return process_vm_readv(pid, &(struct iovec){copy, size}, 1, &(struct iovec){address, size}, 1, 0) == (ssize_t)size;
+}
+
+static const char *compare_range(int argc, char *first, char *end) {
+  static unsigned char expected[CHUNK], found[CHUNK];
+  if (end - first > MOST_BYTES) return "it takes over 1 GB of memory before main";
+  for (; first < end; first += CHUNK) {
+    size_t size = end - first < CHUNK ? end - first : CHUNK;
+    if (first >= __ehdr_start && first + size <= _end) continue;
+    if (!read_memory(model, first, expected, size)) return CANNOT_TRACE;
+    if (!read_memory(tool, first, found, size)) return DIFFERENT;
+    for (size_t i = 0; i < argc_copies.count; i++) {
+      size_t at = (char *)argc_copies.low_bytes[i] - first;
+      if (at < size) expected[at] = argc;
+    }
+    if (!memcmp(expected, found, size)) continue;
+    for (size_t at = 0; at < size; at++) {
+      if (expected[at] == found[at] || is_bookkeeping(first + at)) continue;
+      bool is_copy = !knows_copies && expected[at] == SERVER_ARGC && found[at] == argc;
+      if (!is_copy || argc_copies.count == COUNT(argc_copies.low_bytes)) return DIFFERENT;
+      argc_copies.low_bytes[argc_copies.count++] = (unsigned char *)first + at;
+    }
+  }
+  return NULL;
+}
+
+/* Returns why the two stopped processes are not alike, or NULL. The first model is the server, which is then told
+ * where the copies of argc are. */
+static const char *compare_twins(int argc) {
+  static char path[32], maps[1 << 20];
+  snprintf(path, sizeof path, "/proc/%d/maps", model);
+  if (!read_file(path, maps, sizeof maps)) return CANNOT_TRACE;
+  for (char *lines = maps, *line; *(line = strsep(&lines, "\n"));) {
+    char *rest, *first = (char *)strtoull(line, &rest, 16), *end = (char *)strtoull(rest + 1, &rest, 16);
+    bool is_written = rest[2] == 'w' || (rest[1] == 'r' && !strpbrk(rest, "/["));
+    const char *fault = is_written && !strstr(rest, " [stack]") ? compare_range(argc, first, end) : NULL;
+    if (fault) return fault;
+  }
+  struct iovec copies = {&argc_copies, sizeof argc_copies};
+  if (!knows_copies && process_vm_writev(model, &copies, 1, &copies, 1, 0) < 0) return CANNOT_TRACE;
+  knows_copies = true;
+  return NULL;
+}
+
 /* Returns 0 in the child, once that is traced. */
 static pid_t fork_traced(int argc) {
   pid_t child = _Fork();
@@ -191,7 +260,7 @@ static __attribute__((noinline)) void watch(void) {
     pid_t twin = fork_traced(argc);
     if (!twin) return;
     trace(twin);
-    const char *fault = compare_twins(model, twin, argc);
+    const char *fault = compare_twins(argc);
     if (fault) stop_tool(fault);
     if (model == server) {
       report_number(HELPER, getpid());
@@ -209,7 +278,7 @@ static __attribute__((noinline)) void watch(void) {
 
 void start_watch(void) {
   find_vdso();
-  prepare_twins();
+  thread_size = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread"); /* Between two forks it would leave a trace. */
   __libc_mallinfo(); /* The allocator's first use draws a random key. */
   watch();
   clear_stack();
