@@ -11,7 +11,6 @@ import functools
 import gc
 import importlib
 import json
-import os
 import threading
 import time
 from collections import Counter
@@ -30,6 +29,7 @@ from pytest_dxil.plugin.private.xdist import (
     exit_code_of,
     finish_a_dead_workers_copy,
     fork_workers,
+    require_open_files,
 )
 from pytest_dxil.plugin.results import attachments_of
 from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
@@ -54,6 +54,7 @@ GIVEN_ORDER = pytest.StashKey[dict[str, float]]()
 
 def fork_with_suites(config: pytest.Config, specs: Sequence[Any], paths: Sequence[Path]) -> None:
     """Load the suites of `paths` once and fork the workers, as lit does. Workers that start anew load them in turns."""
+    require_open_files(len(specs))
     manager, runtime = config.pluginmanager, runtime_of(config)
     callers = {caller for plugin in manager.get_plugins() for caller in manager.get_hookcallers(plugin) or ()}
     hooks = (each for caller in callers for each in caller.get_hookimpls())
@@ -186,13 +187,12 @@ class Controller:
             folder = node.workerinput["lit_shared_folder"] = runtime_of(self._config).scratch.path()
             # With -v the name of a test is shown as it starts.
             if link and spec.popen and not spec.via and self._config.get_verbosity() <= 0:
-                journal = open(os.path.join(folder, f"{node.gateway.id}.journal"), "w+b")  # noqa: SIM115
-                self._config.add_cleanup(journal.close)
+                journal = Path(folder, f"{node.gateway.id}.journal")
         if link is None:
             self._begin([])
             return
         all_phases = Listeners(self._config, self._config.hook).all_phases
-        node.workerinput["lit_link"] = {"journal": journal.name if journal else "", "all_phases": all_phases}
+        node.workerinput["lit_link"] = {"journal": str(journal or ""), "all_phases": all_phases}
 
         def on_message(header: Sequence[str] = (), passes: bytes = b"", faults: Sequence[str] = ()) -> None:
             self._faults += [f"in {node.gateway.id}, a config did not load: {fault}" for fault in faults]
@@ -200,8 +200,8 @@ class Controller:
 
         def on_end() -> None:
             if journal:
-                journal.seek(self._received[node])
-                self._replay(node, link, journal.read())
+                with contextlib.suppress(FileNotFoundError):
+                    self._replay(node, link, journal.read_bytes()[self._received[node] :])
 
         link.listen(on_message, on_end)
         link.outlast_its_death()

@@ -7,15 +7,19 @@ starts anything, and the last is the exit code. Every socket is an inherited pai
 
 from __future__ import annotations
 
+import errno
 import os
 import select
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterable
 from typing import IO
 
 assert sys.platform == "linux"
+
+_CROWDED_SECONDS = 0.01
 
 
 class ServerGone(Exception):
@@ -82,11 +86,22 @@ def send_request(server: socket.socket, body: bytes, streams: Iterable[int], cwd
 def _send(server: socket.socket, message: bytes, fds: list[int]) -> None:
     rights = b"".join(fd.to_bytes(4, sys.byteorder) for fd in fds)
     try:
-        sent = server.sendmsg([message], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)], socket.MSG_NOSIGNAL)
+        while (sent := _send_with(server, message, rights)) is None:
+            time.sleep(_CROWDED_SECONDS)
         if sent < len(message):
             server.sendall(message[sent:], socket.MSG_NOSIGNAL)
     except ConnectionError:
         raise ServerGone from None
+
+
+def _send_with(server: socket.socket, message: bytes, rights: bytes) -> int | None:
+    """Return None if the user's limit of open files is used up by descriptors that are on their way to servers."""
+    try:
+        return server.sendmsg([message], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)], socket.MSG_NOSIGNAL)
+    except OSError as error:
+        if error.errno != errno.ETOOMANYREFS:
+            raise
+        return None
 
 
 def control_pair() -> tuple[socket.socket, socket.socket]:

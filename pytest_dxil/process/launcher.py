@@ -14,6 +14,8 @@ from pytest_dxil.transcript import Route
 
 _ASKED_FOR = "lit_spawn_tools, config.spawn_tools or --lit-verify asks for it, or it is a GoogleTest program"
 _OLD_SYSTEM = "warm tools need Linux 5.3 or later, with /proc"
+_controllers: dict[int, int] = {}
+"""The parent of this process, if that is an xdist worker. It holds for all of the worker's launchers."""
 
 
 class Process(Protocol):
@@ -52,7 +54,8 @@ class Launcher:
         """
         self._shared_folder = shared_folder
         self._warm = warm
-        self._lifelines = [os.getpid(), os.getppid()] if end_with_parent else [os.getpid()]
+        if end_with_parent:
+            _controllers[os.getpid()] = os.getppid()
         self._spawner: _Spawner | None = None
         self._pool: _Pool | None = None
         self._preload = preload
@@ -100,7 +103,7 @@ class Launcher:
         if sys.platform == "linux" and not why_no_forks():
             from pytest_dxil.process.guardian import Guardian
 
-            guardian = Guardian(filter(None, self._lifelines))
+            guardian = Guardian(filter(None, (os.getpid(), _controllers.get(os.getpid()))))
             guardian.prepare()
             from pytest_dxil.process.warm.images import Images
             from pytest_dxil.process.warm.pool import Pool

@@ -6,10 +6,13 @@ import contextlib
 import operator
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import pytest
+
+_OTHER_FILES = 24
 
 
 def _has(owner: object, names: str) -> bool:
@@ -20,15 +23,33 @@ def _has(owner: object, names: str) -> bool:
     return True
 
 
+def require_open_files(workers: int) -> None:
+    """xdist holds two descriptors for each worker, and cannot end the run if it fails halfway through starting them."""
+    if sys.platform != "win32":
+        import resource
+
+        limit, needed = resource.getrlimit(resource.RLIMIT_NOFILE)[0], 2 * workers + _OTHER_FILES
+        if 0 <= limit < needed:
+            cause = f"{workers} workers need {needed} open files, and the limit is {limit}"
+            raise pytest.UsageError(f"{cause}: use fewer workers, or raise it with `ulimit -n`")
+
+
 def fork_workers(config: pytest.Config, count: int) -> None:
     """Make the next workers forks of this process. Any later one, or all if execnet has changed, start anew."""
     from execnet import gateway_io
 
+    from pytest_dxil.process.launcher import why_no_forks
+
+    require_open_files(count)
+    execnet: Any = gateway_io
+    if (
+        sys.platform != "linux"
+        or why_no_forks()
+        or not _has(execnet, "popen_bootstrapline create_io Popen2IOMaster Popen2IO")
+    ):
+        return
     from pytest_dxil.process.forked_python import fork_pythons
 
-    execnet: Any = gateway_io
-    if not _has(execnet, "popen_bootstrapline create_io Popen2IOMaster Popen2IO"):
-        return
     create_io, forks = execnet.create_io, fork_pythons(execnet.popen_bootstrapline, count)
 
     def create_forked_io(spec: Any, execmodel: Any) -> Any:

@@ -18,6 +18,7 @@ import lit.ShCommands
 import lit.TestRunner
 import lit.util
 
+from pytest_dxil.process.program import run_program
 from pytest_dxil.run.suite.dxc_tree.old_lit import TaefTest
 
 
@@ -135,7 +136,10 @@ def _restore_output_folder_substitutions() -> None:
 
 
 def _capture(args: Sequence[str], env: dict[str, str] | None = None) -> str:
-    return subprocess.run(args, env=env, capture_output=True, text=True, errors="replace", check=True).stdout
+    done = run_program(args, env=env)
+    if done.exit_code:
+        raise subprocess.CalledProcessError(done.exit_code, args, done.stdout, done.stderr)
+    return done.stdout.decode(errors="replace").replace("\r\n", "\n")
 
 
 def _mkdir(path: str) -> None:
