@@ -1,4 +1,4 @@
-"""Measures the CPU time of the FileCheck port: beside LLVM's FileCheck on a suite, or alone as the input grows."""
+"""Measures the CPU time of the FileCheck port beside LLVM's FileCheck, on the commands of a suite."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import shlex
 import subprocess
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,14 +16,6 @@ from pytest_dxil.filecheck import driver
 
 LLVM_BIN = Path(os.environ.get("LLVM_BIN", "/usr/lib/llvm-22/bin"))
 _RUN_LINE = re.compile(r"RUN: *((?:opt|llc|llvm-mc) [^|\\\n]*)\| *FileCheck ([^|\\\n]*)$", re.MULTILINE)
-_FILLER = b"  %value = add  i32 %left, %right ; the usual line\n"
-_GROWING_CHECKS = {
-    "text": b"CHECK: ret void",
-    "one-line regex": b"CHECK-NOT: add i32 {{[0-9]+}}\nCHECK: ret [[TYPE:[a-z]+]]",
-    "alternatives": b"CHECK: {{ret|br}} {{void|label}}",
-    "regex across lines": b"CHECK: line{{[[:space:]]+}}ret",
-    "failure, with the dump": b"CHECK: ret i32",
-}
 
 
 def commands(suite: Path) -> Iterator[tuple[list[str], bytes]]:
@@ -62,35 +53,10 @@ def compare(suite: Path) -> None:
     print(f"port {port:.2f} s, LLVM {reference:.2f} s, ratio {port / reference:.2f}")
 
 
-def _cost(checks: bytes, megabytes: int) -> tuple[float, float]:
-    """Return the CPU seconds, and the megabytes allocated at the peak."""
-    output = _FILLER * (megabytes * 1_000_000 // len(_FILLER)) + b"  ret void\n"
-    start = time.process_time()
-    driver.run(["checks"], output, files={"checks": checks})
-    seconds = time.process_time() - start
-    tracemalloc.start()
-    driver.run(["checks"], output, files={"checks": checks})
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak / 1e6
-
-
-def grow(megabytes: int) -> None:
-    for name, checks in _GROWING_CHECKS.items():
-        (seconds, peak), (more_seconds, more_peak) = _cost(checks, megabytes), _cost(checks, 10 * megabytes)
-        print(f"{name:24}{seconds:6.2f} s to {more_seconds:6.2f} s {peak:6.0f} MB to {more_peak:4.0f} MB")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--suite", type=Path, help="a folder of LLVM's tests")
-    what.add_argument("--growth", type=int, metavar="MB", help="an input of this size, and then one ten times as large")
-    options = parser.parse_args()
-    if options.suite:
-        compare(options.suite)
-    else:
-        grow(options.growth)
+    parser.add_argument("suite", type=Path, help="a folder of LLVM's tests")
+    compare(parser.parse_args().suite)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from lit.display import NopDisplay, create_display
 from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.plan import Plan
 from pytest_dxil.lit_command.results import ForLit, to_lit, writable
-from pytest_dxil.report.causes import FEW_TESTS, MOST_REPORTS, Causes, name_and_line, not_shown
+from pytest_dxil.report.causes import FEW_TESTS, Causes, name_and_line, not_shown
 from pytest_dxil.report.github import commands_paused
 from pytest_dxil.report.result import Result
 from pytest_dxil.report.text import one_line
@@ -36,7 +36,8 @@ class Progress:
         self.stop: BaseException | None = None
         """What lit expects to be raised, once the run is to end early."""
         self.failures: list[Result] = []
-        self._causes = Causes(shows_all=self.is_verbose)
+        self._causes = Causes()
+        self._shown: set[str] = set()
         self.exit_code = 0
         """What the features ask for."""
 
@@ -86,12 +87,13 @@ class Progress:
         options, cause = self._options, self._causes.add(failure)
         usual = test.result.output, options.test_output, options.print_result_after
         if cause.first is failure and cause.is_shown:
+            self._shown.add(failure.name)
             test.result.output = writable(failure.text.replace("which -v shows]", "which -a shows]"))
         elif failure.findings:
             test.result.output = writable(f"the error of {cause.first.name}\n{failure.findings}")
         else:
             options.test_output = "off"
-            if options.useProgressBar and len(cause.others) > FEW_TESTS:  # lit's last lines name them all.
+            if options.useProgressBar and not 0 < len(cause.others) <= FEW_TESTS:  # The last lines name them all.
                 options.print_result_after = "off"
         self.update(test)
         test.result.output, options.test_output, options.print_result_after = usual
@@ -101,13 +103,14 @@ class Progress:
             return
         lines, causes = [], self._causes.in_order()
         for cause in (cause for cause in causes if cause.others):
-            lines += [f"{len(cause.others) + 1:,} tests fail with the error of {cause.first.name}:"]
-            lines += [f"  {cause.first.reason}", "The others:"]
-            lines += [f"  {name_and_line(failure)}" for failure in cause.others[:FEW_TESTS]]
+            first = cause.first
+            lines.append(f"{len(cause.others) + 1:,} tests fail with the error of {first.name}:")
+            lines += [f"  {line}" for line in (first.reason if first.name in self._shown else first.text).split("\n")]
+            lines += ["The others:", *(f"  {name_and_line(failure)}" for failure in cause.others[:FEW_TESTS])]
             if (more := len(cause.others) - FEW_TESTS) > 0:
                 lines.append(f"  and {more:,} more")
-        if (hidden := len(causes) - MOST_REPORTS) > 0 and not self.is_verbose:
-            lines.append(not_shown(hidden, "-a"))
+        if hidden := [cause.first for cause in causes if not cause.is_shown]:
+            lines += [*(f"{name_and_line(each)}: {each.reason}" for each in hidden), not_shown(len(hidden), "-a")]
         if lines:
             self.clear(interrupted=False)
             print("\n".join(["*" * 20, *(one_line(line, None) for line in lines), ""]))

@@ -28,14 +28,15 @@ class Cause:
         if not self.others:
             return []
         lines = [f"{len(self.others) + 1:,} tests fail with this error. The others:"]
-        plain = [each for each in self.others if not each.findings or each.findings == self.first.findings]
+        others = sorted(self.others, key=lambda each: each.name)
+        plain = [each for each in others if not each.findings or each.findings == self.first.findings]
         if len(plain) < FEW_TESTS:
             lines += [f"  {name_and_line(each)}" for each in plain]
         else:
             names = "  ".join(name_and_line(each).replace(" ", "\0") for each in plain)
             rows = textwrap.wrap(names, 118, break_long_words=False, break_on_hyphens=False)
             lines += ["  " + row.replace("\0", " ") for row in rows]
-        for each in self.others:
+        for each in others:
             if each.findings and each.findings != self.first.findings:
                 lines += [f"  {name_and_line(each)}", *(f"    {line}" for line in each.findings.split("\n"))]
         return lines

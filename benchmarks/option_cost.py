@@ -1,6 +1,7 @@
-"""Measure the CPU time of a run with --lit-compare, beside the same run without it.
+"""Measure the CPU time of a run of a real suite with a feature's option, beside the same run without it.
 
-    python benchmarks/compare_cost.py OTHER [--runs 3] -- PYTEST ARGUMENTS
+    python benchmarks/option_cost.py [--runs 3] lit-compare=OTHER -- PYTEST ARGUMENTS
+    python benchmarks/option_cost.py dxil-coverage -- PYTEST ARGUMENTS
 
 Run it where you would run pytest. Each figure is a median, and counts every process of the run. Linux only.
 """
@@ -16,12 +17,12 @@ from process_cost import measure_in_turn
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("other", metavar="OTHER", help="a folder of tools, or a DXC library")
+    parser.add_argument("option", metavar="OPTION", help="without its dashes")
     parser.add_argument("--runs", type=int, default=3)
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     options = parser.parse_args(sys.argv[1:split])
     normal = [Path(sys.executable).with_name("pytest"), "-q", "-pno:cacheprovider", *sys.argv[split + 1 :]]
-    commands = {"normal": normal, "--lit-compare": [*normal, f"--lit-compare={options.other}"]}
+    commands = {"normal": normal, "with the option": [*normal, f"--{options.option}"]}
     costs = measure_in_turn(commands, os.curdir, options.runs, exit_codes=(0, 1), shown=r"[\d,]+ of .* differ.*")
     if len({cost.exit_code for each in costs.values() for cost in each}) > 1:
         sys.exit("the runs have different exit codes")
