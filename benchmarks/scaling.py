@@ -225,7 +225,7 @@ ROWS = [
         "bisect-opt", 200, "functions", lambda n: through_opt(n, "mul i32"), f"{PYTEST} --lit-bisect", "(?i)instcombine"
     ),
     Row("bisect-dxc", 50, "lines", harness, f"{PYTEST} --lit-bisect", "instcombine"),
-    Row("trace", 100, "lines", shader, "dxil-trace --html=t.html a.hlsl", "instcombine"),
+    Row("trace", 100, "lines", shader, "dxil-trace --html=t.html a.hlsl", "wrote"),
     Row("reduce", 20, "lines", shader, "dxil-reduce --keep Cos -o b.hlsl a.hlsl", "b.hlsl"),
     Row("extract", 50, "lines", shader, "dxil-extract -p dxilgen -o a.ll a.hlsl", ""),
     Row(

@@ -34,7 +34,8 @@ def condensed(said: bytes) -> list[str] | None:
     frames = _first_stack(dump)
     kept = _near_the_fault(frames)
     lines = [*STACK_ENTRY.findall(dump)[-_SHOWN_ENTRIES:], *(f"#{number} {name}" for number, name in kept)]
-    lines += [f"[{len(frames) - len(kept)} more frames, which -v shows]"] * (len(frames) > len(kept))
+    if len(frames) > len(kept):
+        lines.append(f"[{len(frames) - len(kept)} more frames, which -v shows]")
     lines += re.findall(r"^SUMMARY: .*", dump, re.MULTILINE)[:1]
     message = to_lines(said[: opening.start()].strip(), _SHOWN_MESSAGE_LINES)
     return [*message, *(to_text(line.encode()) for line in lines)]
@@ -65,7 +66,7 @@ def _how_to_trace(step: Step) -> list[str]:
         return []
     words = [("-I", from_here(each.values[0])) if each.name == "I" else each.core_words for each in options.items]
     shader = from_here(options.input)
-    command = ["dxil-trace", "./" * shader.startswith("-") + shader, "--", *itertools.chain(*words)]
+    command = ["dxil-trace", f"./{shader}" if shader.startswith("-") else shader, "--", *itertools.chain(*words)]
     return [f"to find the pass: {one_line(to_paste(command), None)}"]
 
 

@@ -9,7 +9,7 @@ from typing import get_args
 from pytest_dxil.checks.mutants import Kind
 from pytest_dxil.features.feature import Feature, Summary, Test
 from pytest_dxil.features.mutate.strength import Strength, Survivor, gravest, measure
-from pytest_dxil.report.text import shown_path, to_text
+from pytest_dxil.report.text import counted, one_line, shown_path
 from pytest_dxil.transcript import Transcript, Verdict
 
 _SHOWN_FINDINGS = 25
@@ -40,14 +40,14 @@ class Mutate(Feature[Mutants]):
             for survivor in note.survivors:
                 strength.add(survivor)
         lines = self._findings(strength) + self._score(strength, len(notes))
-        return Summary("lit mutants", [to_text(line.encode(errors="replace"), None) for line in lines])
+        return Summary("lit mutants", [one_line(line, None) for line in lines])
 
     def _findings(self, strength: Strength) -> list[str]:
         survivors = strength.survivors.values()
         shown = gravest(survivors, len(survivors) if self.settings.verbose else _SHOWN_FINDINGS)
         lines = [f"{shown_path(each.path)}:{each.line}: {each.kind}: {_described(each)}" for each in shown]
         if more := len(survivors) - len(shown):
-            lines.append(f"and {_counted(more, 'more CHECK line')}, which -v shows")
+            lines.append(f"and {counted(more, 'more CHECK line')}, which -v shows")
         return lines
 
     def _score(self, strength: Strength, tests: int) -> list[str]:
@@ -59,23 +59,19 @@ class Mutate(Feature[Mutants]):
         by_kind = (f"{kind} {tried[kind] - missed[kind]:,} of {tried[kind]:,}" for kind in kinds)
         lines = [
             f"caught: {', '.join(by_kind)}",
-            f"score {1000 * caught // tried.total() / 10:g}%: {caught:,} of {_counted(tried.total(), 'mutant')} "
-            f"caught in {_counted(tests, 'test')}",
+            f"score {1000 * caught // tried.total() / 10:g}%: {caught:,} of {counted(tried.total(), 'mutant')} "
+            f"caught in {counted(tests, 'test')}",
         ]
         if cut := strength.cut_short:
-            lines.insert(0, f"{_counted(cut, 'FileCheck command')} took too much work to be tried to the end")
+            lines.insert(0, f"{counted(cut, 'FileCheck command')} took too much work to be tried to the end")
         return lines
 
 
 def _described(survivor: Survivor) -> str:
     if survivor.kind == "line":
         return f"passes without `{survivor.right}`"
-    beyond = ", as it does not match that part" * survivor.is_outside
+    beyond = ", as it does not match that part" if survivor.is_outside else ""
     return f"passes on `{survivor.wrong}` in place of `{survivor.right}`{beyond}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 FEATURE = Mutate

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_dxil.features.shard.stored import ShardResults
-from pytest_dxil.report.text import one_line
+from pytest_dxil.report.text import counted, one_line
 
 _NAMES_SHOWN = 20
 _EXIT_CODES = {
@@ -67,5 +67,7 @@ def _exit_faults(files: Sequence[tuple[str, ShardResults]]) -> Iterator[str]:
 
 
 def _listed(noun: str, state: str, names: Iterable[str], count: int) -> str:
-    lines = [f"{count} {noun}{'s' * (count > 1)} {state}:", *map(one_line, itertools.islice(names, _NAMES_SHOWN))]
-    return "\n  ".join(lines + [f"and {count - _NAMES_SHOWN} more"] * (count > _NAMES_SHOWN))
+    lines = [f"{counted(count, noun)} {state}:", *map(one_line, itertools.islice(names, _NAMES_SHOWN))]
+    if count > _NAMES_SHOWN:
+        lines.append(f"and {count - _NAMES_SHOWN} more")
+    return "\n  ".join(lines)
