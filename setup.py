@@ -1,6 +1,7 @@
-"""Builds the shim that warms native tools, and copies lit into the package.
+"""Builds the shim that warms native tools and the libraries that observe tests, and copies lit into the package.
 
-Without the shim, as without a C compiler, native tools are spawned.
+Without the shim, as without a C compiler, native tools are spawned. Without the others, `--lit-affected` runs every
+test that starts a program.
 """
 
 import shutil
@@ -26,6 +27,25 @@ SHIM = Extension(
 )
 
 
+def observing(name, *sources, flags=()):
+    folder = "pytest_dxil/process/observe/native"
+    return Extension(
+        f"pytest_dxil.process.observe.{name}",
+        sources=[f"{folder}/{source}.c" for source in sources],
+        depends=[f"{folder}/observe.h"],
+        extra_compile_args=["-std=gnu11", "-fvisibility=hidden", "-O2", *flags],
+        extra_link_args=["-Wl,-z,now", "-pthread", "-ldl"],
+        optional=True,
+        py_limited_api=True,
+    )
+
+
+OBSERVERS = [
+    observing("_observer", "supervisor", "image", "digest", "x86", flags=["-mpopcnt"]),
+    observing("_breakpoints", "breakpoints"),
+]
+
+
 class BuildWithLit(build_py):
     def run(self):
         super().run()
@@ -42,7 +62,7 @@ class BuildWithLit(build_py):
 
 setup(
     cmdclass={"build_py": BuildWithLit},
-    ext_modules=[SHIM] if sys.platform == "linux" else [],
+    ext_modules=[SHIM, *OBSERVERS] if sys.platform == "linux" else [],
     # A free-threaded Python has no stable ABI, and setuptools stops if it is asked for one.
     options={} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"bdist_wheel": {"py_limited_api": "cp310"}},
 )

@@ -16,6 +16,7 @@ FEATURES = (
     "coverage",
     "lint",
     "mutate",
+    "affected",
 )
 """In the order in which they see a transcript."""
 

@@ -85,6 +85,13 @@ class Test(Protocol):
     def timeout(self) -> float:
         """0 for none."""
 
+    @property
+    def terms(self) -> Mapping[str, object] | None:
+        """What decides its verdict besides its config and files, or None if a fixture or a mark may do anything.
+
+        It has the key `python` if the user's own Python code takes part in its run.
+        """
+
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it has no script, or one that does not parse."""
 

@@ -22,6 +22,7 @@ from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.options import PLANNED
 from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
+from pytest_dxil.plugin.run.listeners import is_foreign
 from pytest_dxil.plugin.run.runtime import runtime_of
 from pytest_dxil.report.text import printable
 from pytest_dxil.run.variant import NORMAL, Variant
@@ -30,6 +31,9 @@ from pytest_dxil.transcript import Transcript
 if TYPE_CHECKING:
     from pytest_dxil.dxc.session import Session
     from pytest_dxil.run.suite.run_lines import Outline
+
+_DECIDING_HOOKS = ("pytest_lit_find_tool", "pytest_dxil_passes", "pytest_runtest_setup", "pytest_runtest_call")
+_NO_TERMS = ("suite", "config", "path_in_suite", "result", "previous_elapsed", "previous_failure", "gtest_json_file")
 
 
 class ItemTest:
@@ -66,6 +70,18 @@ class ItemTest:
             return self._item.home.runtime.runner.timeout_of(self.config)
         return self._item.config.option.lit_timeout or 0
 
+    @property
+    def terms(self) -> dict[str, object] | None:
+        item = self._item
+        if item.is_repeated or len(item.own_markers) > 1 or (of_folder := _terms_of_folder(item)) is None:
+            return None
+        terms = {
+            name: value for name in ("expect_failure", "is_unsupported") if (value := getattr(item, name)) is not None
+        }
+        if listed := getattr(item, "listed", None):
+            terms.update(pair for pair in vars(listed).items() if pair[1] and pair[0] not in _NO_TERMS)
+        return terms | of_folder
+
     def outline(self) -> Outline | None:
         return self._item.outline() if isinstance(self._item, ScriptItem) else None
 
@@ -97,6 +113,28 @@ class ItemTest:
 
     def report(self, transcript: Transcript) -> None:
         self.reported = transcript
+
+
+def _terms_of_folder(item: LitItem) -> dict[str, object] | None:
+    home, config = item.home, item.config
+    if "terms" not in vars(home):
+        hooks = (each for name in _DECIDING_HOOKS for each in getattr(item.ihook, name).get_hookimpls())
+        foreign = sorted(
+            f"{each.function.__code__.co_filename}:{each.function.__name__}"
+            for each in hooks
+            if is_foreign(config, each) and hasattr(each.function, "__code__")
+        )
+        is_custom = isinstance(item, ScriptItem) and not (item.folder.runs_scripts or item.folder.is_googletest)
+        terms: dict[str, object] = {"python": (foreign, dict(os.environ))} if foreign or is_custom else {}
+        fixtures = (chain[-1].func for chain in item.fixture_info().name2fixturedefs.values() if chain)
+        has_fixtures = any(
+            "-packages" not in getattr(sys.modules.get(each.__module__), "__file__", "") for each in fixtures
+        )
+        is_open = has_fixtures or any(node.own_markers for node in item.listchain()[:-1])
+        terms |= {"fixtures": item.fixturenames} if item.fixturenames else {}  # Of installed plugins.
+        vars(home)["terms"] = None if is_open else terms
+    found: dict[str, object] | None = vars(home)["terms"]
+    return found
 
 
 class Terminal:

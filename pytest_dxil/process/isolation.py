@@ -14,6 +14,7 @@ from typing import IO, Any, TypeVar
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
+from pytest_dxil.process import observe
 
 if sys.platform == "win32":
     from pytest_dxil.process.job_object import JobObject
@@ -48,6 +49,8 @@ class Child:
         request = pickle.dumps((function, args), pickle.HIGHEST_PROTOCOL)
         if self._owner != os.getpid():  # A fork of ours, as in a pool of processes, would read another's answers.
             self._owner, self._process = os.getpid(), None
+        if observe.current:
+            observe.current.calls_into(self)
         process = self._process if self._process and self._process.poll() is None else self._start()
         assert process.stdin and process.stdout
         seconds = LIBRARY_CALL_SECONDS if deadline is None else max(deadline - time.monotonic(), 0)
@@ -84,6 +87,8 @@ class Child:
         boot, paths = [sys.executable, "-S", "-c", _BOOT], [*map(os.path.abspath, sys.path), package_parent]
         pipe = subprocess.PIPE
         options: dict[str, Any] = {"stdin": pipe, "stdout": pipe, "stderr": self._stderr, "env": self._env}
+        if observe.current:
+            options["env"] = observe.current.environment(sys.executable, os.environ if self._env is None else self._env)
         if sys.platform == "win32":
             self._process = self._job.start([*boot, "-", *paths], **options)
         else:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Protocol
 
 from pytest_dxil.command import Command
+from pytest_dxil.process import observe
 from pytest_dxil.process.scripts import with_coverage
 from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.transcript import Route
@@ -72,6 +73,12 @@ class Launcher:
 
         Raises OSError if it cannot be started.
         """
+        if observe.current:
+            with observe.current.starting(self):
+                return self._start(command, streams, umask, may_warm)
+        return self._start(command, streams, umask, may_warm)
+
+    def _start(self, command: Command, streams: Sequence[int], umask: int, may_warm: bool) -> tuple[Process, Route]:
         spawner = self._spawner = self._spawner or self._choose_spawner()
         if "\0" in "".join([*command.argv, *command.env, *command.env.values()]):
             raise ValueError("embedded null byte")
@@ -86,6 +93,8 @@ class Launcher:
                 self.notes.refusals[why] += 1
         elif process := self._pool.fork(command, streams, umask):
             return process, Route.WARM
+        if observe.current:
+            command = observe.current.with_breakpoints(command)
         return spawner.spawn(command, streams, umask), Route.SPAWNED
 
     def kill_running(self) -> None:

@@ -91,7 +91,8 @@ def kill_trees(roots: Iterable[int]) -> None:
         with contextlib.suppress(psutil.Error):
             # A guardian ends by itself when its worker has, and takes with it what was born after we looked.
             words = process.as_dict(["cmdline"])["cmdline"] or []
-            if not any("pytest_dxil.process.guardian_process" in word for word in words[3:5]):
+            is_guardian = any("pytest_dxil.process.guardian_process" in word for word in words[3:5])
+            if not is_guardian and process.name() != "dxil-observer":  # Which lets the guardian's system calls go on.
                 process.kill()
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.run.items import Home, LitItem
+from pytest_dxil.process import observe
 from pytest_dxil.run.suite.gtest import program as gtest
 from pytest_dxil.run.suite.gtest.batches import Batches
 from pytest_dxil.run.suite.gtest.blame import run_cases
@@ -117,6 +118,7 @@ class CaseItem(LitItem):
         definitions = self.fixture_info().name2fixturedefs.values()
         return not (
             self.is_repeated
+            or observe.current is not None  # Each case has a footprint of its own.
             or self.is_unsupported
             or any(mark.name in _MARKS_THAT_MAY_NOT_RUN for mark in self.iter_markers())
             or any(chain[-1].scope in ("function", "class") for chain in definitions if chain)

@@ -20,6 +20,7 @@ from pathlib import Path
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
+from pytest_dxil.process import observe
 from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.warm import TEMPORARY, shim_edition
@@ -88,6 +89,8 @@ class NativeTool:
     def _load(self, guardian: Guardian, command: Command, streams: Sequence[int], stop_after: str) -> None:
         assert command.executable
         env = {**command.env, "PYTEST_DXIL_STOP_AFTER": stop_after, "LD_PRELOAD": _PRELOADED}
+        if observe.current and (breakpoints := observe.current.preload(command.executable, command.env)):
+            env["LD_PRELOAD"] += f":{breakpoints}"
         server = dataclasses.replace(command, argv=(command.argv[0], *_PLACEHOLDERS), env=env)
         began = time.time_ns()
         (self._control, requests), (self._watcher, trials) = control_pair(), control_pair()
@@ -103,7 +106,7 @@ class NativeTool:
             self.pids = [int(pid) for pid in records["P"] + records["H"]]
             self.inspected_streams = tuple(sorted({2, *map(int, records["S"])}))
             self._parts = large_parts(self.pids[0])
-            files = [path for path in records["F"] if path != _PRELOADED]
+            files = [path for path in records["F"] if path not in env["LD_PRELOAD"].split(":")]
             shadows = _shadows(command, files)
             self._relative_shadows = [path for path in shadows if not os.path.isabs(path)]
             program = os.path.join(command.cwd, command.executable)

@@ -12,6 +12,7 @@ assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
 from pytest_dxil.files import Stamp, stamp
+from pytest_dxil.process import observe
 from pytest_dxil.process.channel import RemoteProcess, ServerGone
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.scripts import Script, is_installed, python_script
@@ -109,7 +110,10 @@ class Pool:
                 self._check_due(hash(key), path, copy, is_script=bool(script))
                 key = self._load(command, streams, path, script, start, copy)
             tool = self._tools[key] = self._tools.pop(key)
-            return tool.fork(command, streams, umask)
+            process = tool.fork(command, streams, umask)
+            if observe.current:
+                observe.current.forked_from(tool.pids)
+            return process
         except (Refused, ServerGone) as why:
             if key in self._tools:
                 self._tools.pop(key).close()

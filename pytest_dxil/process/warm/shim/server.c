@@ -126,6 +126,7 @@ static void enter_command(const int fds[DESCRIPTORS]) {
   closefrom(CONTROL_FD);
   if (request.umask >= 0) umask(request.umask);
   set_arguments(request.argc, request.strings, (char *)&request + request_size - request.strings);
+  if (is_observed()) dxil_count_earlier_hits();
   errno = 0;
 }
 

@@ -34,6 +34,10 @@ void report_number(enum record kind, int number);
 _Noreturn void refuse(const char *why);
 bool read_file(const char *path, char *text, size_t size);
 
+/* In observe/native/breakpoints.c, which is preloaded too while footprints are recorded. */
+void dxil_count_earlier_hits(void) __attribute__((weak, visibility("default")));
+static inline bool is_observed(void) { return dxil_count_earlier_hits; }
+
 /* watch.c */
 void start_watch(void);
 void end_watch(void);

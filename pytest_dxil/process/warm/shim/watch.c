@@ -154,15 +154,17 @@ static void trace(pid_t process) {
   draws = 0;
   if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) stop_tool(CANNOT_TRACE);
   ptrace(PTRACE_SETOPTIONS, tool, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
-  for (;;) {
-    ptrace(PTRACE_SYSCALL, tool, 0, 0);
+  for (long passed_on = 0;;) {
+    ptrace(PTRACE_SYSCALL, tool, 0, passed_on);
     if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) stop_tool("it ends before main");
     if (WSTOPSIG(status) == SIGSEGV) stop_tool(describe_fault());
+    if ((passed_on = is_observed() && WSTOPSIG(status) == SIGTRAP ? SIGTRAP : 0)) continue;
     if (WSTOPSIG(status) != (SIGTRAP | 0x80)) stop_tool("it gets a signal before main");
     struct __ptrace_syscall_info call;
     if (ptrace(PTRACE_GET_SYSCALL_INFO, tool, sizeof call, &call) < 0) stop_tool(CANNOT_TRACE);
     if (call.op != PTRACE_SYSCALL_INFO_ENTRY) continue;
     if (call.entry.nr == SYS_close && (int)call.entry.args[0] == END_OF_WATCH) return;
+    if (call.entry.nr == SYS_rt_sigreturn && is_observed()) continue;
     if (!is_harmless(call.entry.nr, call.entry.args)) stop_tool(describe(call.entry.nr));
   }
 }
@@ -220,6 +222,7 @@ static const char *compare_twins(int argc) {
   if (!read_file(path, maps, sizeof maps)) return CANNOT_TRACE;
   for (char *lines = maps, *line; *(line = strsep(&lines, "\n"));) {
     char *rest, *first = (char *)strtoull(line, &rest, 16), *end = (char *)strtoull(rest + 1, &rest, 16);
+    if (is_observed() && rest[3] == 'x' && strchr(rest, '/')) continue; /* Code, with its breakpoints. */
     bool is_written = rest[2] == 'w' || (rest[1] == 'r' && !strpbrk(rest, "/["));
     const char *fault = is_written && !strstr(rest, " [stack]") ? compare_range(argc, first, end) : NULL;
     if (fault) return fault;
@@ -237,7 +240,7 @@ static pid_t fork_traced(int argc) {
   if (child) return child;
   renew_random_bytes();
   mprotect(vdso, vdso_size, PROT_READ);
-  if (ptrace(PTRACE_TRACEME, 0, 0, 0) < 0) _exit(1);
+  if (ptrace(PTRACE_TRACEME, 0, 0, 1) < 0) _exit(1); /* The 1 tells observe/ that it is no debugger. */
   kill(getpid(), SIGSTOP);
   show_constructors(argc);
   errno = 0;

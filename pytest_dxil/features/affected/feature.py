@@ -1,0 +1,327 @@
+"""Chooses the tests by the record, observes those that run, and adds what it saw to the record."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import glob
+import os
+import re
+import sys
+import sysconfig
+import time
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import msgspec
+
+from pytest_dxil.errors import InputError
+from pytest_dxil.features.affected.functions import as_set, members
+from pytest_dxil.features.affected.keys import Keys, machine
+from pytest_dxil.features.affected.record import Footprint, Record, Run
+from pytest_dxil.features.feature import Feature, Selection, Settings, Summary, Test
+from pytest_dxil.files import stamp
+from pytest_dxil.process import observe
+from pytest_dxil.process.launcher import why_no_forks
+from pytest_dxil.process.observe import code
+from pytest_dxil.process.observe.inputs import UNSURE, Input, read_input
+from pytest_dxil.run.variant import Variant
+from pytest_dxil.transcript import Transcript, Verdict
+
+if TYPE_CHECKING:
+    from pytest_dxil.process.observe.observer import Observer, Seen
+
+_Frame = TypeVar("_Frame")
+_MOST_SHOWN = 10
+_TRAPPED = (-5, 133)
+
+
+class Affected(Feature[bool]):
+    """The selection's facts are the record's path, and for each test that runs, its key and why it runs."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.began = time.time_ns()
+        self._modules: set[str] = set()
+
+    def check(self) -> None:
+        try:
+            re.compile(self.settings.get("lit_covering") or "")
+        except re.error as error:
+            raise InputError(f"--lit-covering: {error.pattern!r} is no regular expression: {error}") from None
+
+    # Choosing.
+
+    def select(self, tests: Sequence[Test]) -> Selection | None:
+        if not tests:
+            return None
+        path, pattern = self.record_path(tests), self.settings.get("lit_covering")
+        with _locked(path):
+            record, why_empty = Record.load(path, machine())
+            if moved := record.moved():
+                record.compare(moved)
+                record.save(path)
+        runs = reasons_to_run(tests, record, Keys(self.settings), why_empty)
+        covering = _covering(record, pattern) if pattern is not None else None
+        left_out = []
+        for name, (key, why) in list(runs.items()):
+            if covering is not None and name in record.tests and not record.tests[name].unseen:
+                why = (
+                    "it executes such a function"
+                    if name in covering and (why or not self.settings.get("lit_affected"))
+                    else ""
+                )
+            elif not self.settings.get("lit_affected"):
+                why = why or "--lit-affected is not given"
+            runs[name] = key, why
+            if not why:
+                left_out.append(name)
+                del runs[name]
+        word = "unaffected" if covering is None else "deselected"
+        return Selection(left_out, word, may_be_all=True, leaves_others_out=covering is not None, facts=[path, runs])
+
+    def record_path(self, tests: Sequence[Test]) -> str:
+        if path := self.settings.get("lit_footprints") and self.settings.path("lit_footprints"):
+            return str(path)
+        if folder := self.settings.cache_folder():
+            return os.path.join(folder, "footprints")
+        roots = {
+            getattr(config, "test_exec_root", None) or getattr(config, "test_source_root", None)
+            for config in {test.config for test in tests}
+        }
+        return os.path.join(min(filter(None, roots), default=self.settings.root), ".lit_footprints")
+
+    # Observing.
+
+    @property
+    def observer(self) -> Observer:
+        if observe.current is None:
+            from pytest_dxil.process.observe.observer import Observer
+
+            observe.current = Observer(self.settings.shared_folder(), sees_programs=not why_no_forks())
+        return observe.current
+
+    def before(self, test: Test) -> None:
+        self.observer.begin()
+
+    def observe(self, test: Test, transcript: Transcript) -> None:
+        terms, named = test.terms, [test.path, *_named_files(transcript)]
+        seen = self.observer.end(temporary_of(test), named if terms is None or "python" in terms else None)
+        is_disturbed = seen.unseen.startswith("it traces") or any(
+            step.exit_code in _TRAPPED for step in transcript.steps
+        )
+        if is_disturbed and seen.hits and transcript.verdict.is_failure:
+            # A debugger, or a handler of signals that we did not see, may have met a breakpoint.
+            self.observer.sets_breakpoints = False
+            try:
+                test.report(transcript := test.run(Variant(spawn_all=True)))
+            finally:
+                self.observer.sets_breakpoints = True
+            seen.unseen = "it does not bear breakpoints"
+        if seen.unseen:  # So that the watch still hears of what the RUN lines name.
+            seen.inputs.update(
+                read_input("file", os.fsencode(path)) for path in named if ".tmp" not in path and os.path.isfile(path)
+            )
+        self.write_run(test, seen, transcript.verdict.is_failure or transcript.verdict is Verdict.FLAKYPASS)
+
+    def write_run(self, test: Test, seen: Seen, has_failed: bool) -> None:
+        """Append to this process's journal. Footprints are too large to travel as notes."""
+        if not (self.selection and test.name in self.selection.facts[1]):
+            return
+        key = self.selection.facts[1][test.name][0]
+        hits = {path: zlib.compress(bits, 1) for path, bits in seen.hits.items()}
+        unseen = seen.unseen or ("" if key else "it has fixtures or marks, or is repeated")
+        run = Run(
+            test.name,
+            os.fsencode(test.path),
+            key,
+            has_failed,
+            unseen,
+            sorted(seen.inputs, key=lambda each: each[:2]),
+            hits,
+            list(seen.written),
+            self._new_modules(),
+        )
+        append_frame(os.path.join(self.journal_folder(), f"journal-{os.getpid()}"), run)
+
+    def journal_folder(self) -> str:
+        return self.settings.shared_folder()
+
+    def _new_modules(self) -> list[Input]:
+        """Return the files of our own code, of lit, of plugins and of what configs import, each once."""
+        names = sys.modules.keys() - self._modules if len(sys.modules) != len(self._modules) else ()
+        paths = [getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names]
+        paths += (
+            [] if self._modules else glob.glob(os.path.join(glob.escape(os.path.dirname(code.FOLDER)), "*", "*.so"))
+        )
+        self._modules.update(names)
+        found = (
+            read_input("file", os.fsencode(os.path.realpath(path)))
+            for path in paths
+            if isinstance(path, str) and _is_runners(path)
+        )
+        return [
+            each._replace(value=UNSURE, stamp=None) if (stamp(os.fsdecode(each.path)) or (0,))[0] > self.began else each
+            for each in found
+        ]
+
+    def close(self) -> None:
+        if observe.current:
+            observe.current.close()
+            observe.current = None
+
+    # Telling.
+
+    def summarize(self, notes: Mapping[str, bool]) -> Summary | None:
+        if not self.selection:
+            return None
+        path, runs = self.selection.facts
+        journals, lines = Frames(os.path.join(self.journal_folder(), "journal-"), Run), self.reasons()
+        if not runs and not os.path.exists(path):
+            return Summary("lit affected", lines)
+        try:
+            with _locked(path):
+                record = Record.load(path, machine())[0]
+                record.add(journals.take())
+                has_changes = any(each.changed for each in record.functions.values())
+                lines += untested_functions(record, self.settings.verbose)
+                if runs or has_changes:
+                    record.save(path)
+        except InputError as error:
+            lines.append(f"warning: {error}")
+        return Summary("lit affected", lines)
+
+    def reasons(self) -> list[str]:
+        assert self.selection
+        runs, left_out = self.selection.facts[1], len(self.selection.left_out)
+        counts = Counter(why for _, why in runs.values())
+        lines = [f"{len(runs):,} of {len(runs) + left_out:,} tests ran" + (":" if runs else "")]
+        if self.settings.verbose:
+            return lines + [f"  {name}: {why}" for name, (_, why) in runs.items()]
+        lines += [f"{count:8,}  {why}" for why, count in counts.most_common(_MOST_SHOWN)]
+        if more := sum(count for _, count in counts.most_common()[_MOST_SHOWN:]):
+            lines.append(f"{more:8,}  for other reasons, which -v shows")
+        return lines
+
+
+def append_frame(path: str, value: object) -> None:
+    body = msgspec.msgpack.encode(value)
+    with contextlib.suppress(OSError), open(path, "ab") as file:  # A test whose run is lost runs again.
+        file.write(len(body).to_bytes(4, "little") + body)
+
+
+class Frames(Generic[_Frame]):
+    """Reads what processes have appended to the files with a prefix since the last call."""
+
+    def __init__(self, prefix: str, kind: type[_Frame]) -> None:
+        self._pattern, self._decoder = f"{glob.escape(prefix)}*", msgspec.msgpack.Decoder(kind)
+        self._read: Counter[str] = Counter()
+
+    def take(self) -> Iterator[_Frame]:
+        for path in glob.glob(self._pattern):
+            with open(path, "rb") as file, contextlib.suppress(msgspec.DecodeError):  # Its end may be missing.
+                file.seek(self._read[path])
+                while True:
+                    frame = self._decoder.decode(file.read(int.from_bytes(file.read(4), "little")))
+                    self._read[path] = file.tell()
+                    yield frame
+
+
+def reasons_to_run(tests: Sequence[Test], record: Record, keys: Keys, why_empty: str) -> dict[str, tuple[bytes, str]]:
+    """Return each test's key, and why it must run, which is "" for one that is unaffected."""
+
+    def why(known: Footprint | None, key: bytes) -> str:
+        if known is None:
+            return why_empty or "it is new"
+        if known.has_failed or known.unseen or known.change:
+            return "it failed last time" if known.has_failed else known.unseen or known.change
+        return "" if key == known.key else "its config, its environment or the options have changed"
+
+    keyed = ((test.name, b"" if (terms := test.terms) is None else keys.of(test, terms)) for test in tests)
+    return {
+        name: (key, why(record.tests.get(name), key) or ("" if key else "it has fixtures or marks, or is repeated"))
+        for name, key in keyed
+    }
+
+
+def untested_functions(record: Record, lists_all: bool) -> list[str]:
+    """Return lines on the changed functions that no test executes. They are told again until every test has run."""
+    tested: set[bytes] = set()
+    untested: set[bytes] = set()
+    waiting = 0
+    for place, functions in record.functions.items():
+        if not (changed := int.from_bytes(functions.changed, "little")):
+            continue
+        users = [test for test in record.tests.values() if place in test.hits]
+        left = changed
+        # Those that ran last are the likely ones, and they come last.
+        for test in reversed(users):
+            left &= ~functions.unpack(test.hits[place])
+            if not left:
+                break
+        missed, all_changed = members(left), members(changed)
+        for bit, name in functions.named(record.inputs[place].path) if left or len(record.functions) > 1 else ():
+            if bit in all_changed:
+                (untested if bit in missed else tested).add(name)
+        if not (stale := sum(bool(test.change) for test in users)):
+            functions.changed = b""
+        waiting = max(waiting, stale)
+    names = sorted({code.demangle(name) for name in untested if b".cold" not in name} - set(map(code.demangle, tested)))
+    if not names:
+        return []
+    shown = names if lists_all else names[:_MOST_SHOWN]
+    head = f"no test executed {len(names):,} changed function{'s' if len(names) > 1 else ''}"
+    lines = [
+        f"{head}, but {waiting:,} affected tests have yet to run:" if waiting else f"{head}:",
+        *(f"  {name}" for name in shown),
+    ]
+    return lines + ([f"  and {len(names) - len(shown):,} more, which -v shows"] if len(shown) < len(names) else [])
+
+
+def temporary_of(test: Test) -> str | None:
+    folder = test.output_folder
+    return folder and os.path.join(folder, os.path.basename(test.path) + ".tmp")
+
+
+def _covering(record: Record, pattern: str) -> set[str]:
+    """Return the tests whose last run executed a function with a matching name or symbol."""
+    search, covering, is_known = re.compile(pattern).search, set(), False
+    for place, functions in record.functions.items():
+        named = functions.named(record.inputs[place].path)
+        if wanted := as_set(bit for bit, name in named if search(code.demangle(name)) or name == os.fsencode(pattern)):
+            meets, is_known = functions.meets(wanted), True
+            covering |= {name for name, test in record.tests.items() if place in test.hits and meets(test.hits[place])}
+    if record.tests and not is_known:
+        raise InputError(f"--lit-covering: no program that counts by function has one that matches {pattern!r}")
+    return covering
+
+
+def _named_files(transcript: Transcript) -> list[str]:
+    words = (
+        (step.cwd, word) for step in transcript.steps for word in (*step.argv[1:], step.executable, step.stdin_path)
+    )
+    return [os.path.join(folder, word) for folder, word in words if word and "\0" not in word]
+
+
+def _is_runners(path: str) -> bool:
+    """Python's own library goes with its version, and no lit test depends on a module of Python's tests."""
+    name = os.path.basename(path)
+    is_standard = path.startswith(sysconfig.get_path("stdlib")) and "-packages" not in path
+    return not (is_standard or fnmatch.fnmatch(name, "test_*.py") or name.endswith("_test.py"))
+
+
+@contextlib.contextmanager
+def _locked(path: str) -> Iterator[None]:
+    import filelock
+
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with filelock.FileLock(f"{path}.lock"):
+            yield
+    except OSError as error:
+        raise InputError(f"cannot keep the record of footprints: {error.strerror}", path) from None
+
+
+FEATURE = Affected
