@@ -13,7 +13,7 @@ from pytest_dxil.errors import InputError
 
 if TYPE_CHECKING:
     from pytest_dxil.lit_command.plan import Plan
-    from pytest_dxil.lit_command.run import Progress
+    from pytest_dxil.lit_command.progress import Progress
 
 
 def main(builtin_params: Mapping[str, Any] | None = None) -> None:
@@ -38,7 +38,7 @@ def main(builtin_params: Mapping[str, Any] | None = None) -> None:
 
 
 def _execute(plan: Plan, progress: Progress) -> None:
-    from pytest_dxil.plugin.lit_command.session import execute  # A command that runs no test need not wait for pytest.
+    from pytest_dxil.plugin.lit_command import execute  # A command that runs no test need not wait for pytest.
 
     gc.freeze()
     gc.enable()

@@ -1,27 +1,33 @@
-"""`dxil-merge`: joins the results of a run's shards into one report."""
+"""`dxil-merge`: joins the results of a run's shards into one report, and checks that they make up one whole run."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
 import glob
+import itertools
 import os
 import sys
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pytest_dxil import features
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.feature import Settings, Summary, load
 from pytest_dxil.features.shard import stored
-from pytest_dxil.features.shard.merge import faults_of
-from pytest_dxil.report.causes import Causes
-from pytest_dxil.report.github import commands_paused, write_step_summary
-from pytest_dxil.report.junit import to_junit
+from pytest_dxil.features.shard.stored import ShardResults
+from pytest_dxil.report.ci import commands_paused, to_junit, write_step_summary
 from pytest_dxil.report.result import Result
-from pytest_dxil.report.tally import all_skipped_warning, tally
-from pytest_dxil.report.text import one_line
+from pytest_dxil.report.summary import Causes, all_skipped_warning, tally
+from pytest_dxil.report.text import counted, one_line
+
+_NAMES_SHOWN = 20
+_EXIT_CODES = {
+    2: "was interrupted, or could not collect its tests",
+    3: "had an internal error",
+    5: "collected no tests",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -60,7 +66,7 @@ def _merge(args: argparse.Namespace) -> tuple[list[str], bool]:
     files = [(path, stored.read_results(path)) for given in args.results for path in _files_at(given)]
     files.sort(key=lambda file: file[1].shard.number)
     tests = sorted((test for _, results in files for test in results.tests), key=lambda test: test.name)
-    faults = faults_of(files)
+    faults = _faults_of(files)
     failed = [test for test in tests if test.verdict.is_failure]
     lines = Causes(failed, shows_all=args.verbose).lines("-v")
     summaries = [summary for name in features.FEATURES if (summary := _summary_of(name, files, args))]
@@ -123,3 +129,59 @@ def _summary_of(
         for path, text in summary.pages.items():
             stored.write_report(path, text.encode(errors="replace"))
     return summary
+
+
+def _faults_of(files: Sequence[tuple[str, ShardResults]]) -> list[str]:
+    """Return what is wrong with the run, apart from failed tests. Each file comes with its path."""
+    return [*_shard_faults(files), *_test_faults(files), *_exit_faults(files)]
+
+
+def _shard_faults(files: Sequence[tuple[str, ShardResults]]) -> Iterator[str]:
+    paths = defaultdict(list)
+    for path, results in files:
+        paths[results.shard].append(path)
+    for shard, its_paths in paths.items():
+        if len(its_paths) > 1:
+            yield f"shard {shard} is given more than once: {', '.join(its_paths)}"
+    count, *other_counts = sorted({shard.count for shard in paths})
+    if other_counts:
+        yield f"the shards are of different runs: {', '.join(map(str, paths))}"
+    elif len(paths) < count:
+        given = {shard.number for shard in paths}
+        absent = (f"{number}/{count}" for number in range(1, count + 1) if number not in given)
+        yield _listed("shard", "missing", absent, count - len(given))
+
+
+def _test_faults(files: Sequence[tuple[str, ShardResults]]) -> Iterator[str]:
+    ran_in = defaultdict(list)
+    for _, results in files:
+        for test in results.tests:
+            ran_in[test.name].append(str(results.shard))
+    collections = {frozenset(results.collected) for _, results in files}
+    missing = sorted(frozenset().union(*collections) - ran_in.keys())
+    repeated = [f"{name} (in {' and '.join(shards)})" for name, shards in sorted(ran_in.items()) if len(shards) > 1]
+    if missing:
+        yield _listed("test", "missing", missing, len(missing))
+    if repeated:
+        yield _listed("test", "ran twice", repeated, len(repeated))
+    if (missing or repeated) and len(collections) > 1:
+        sizes = ", ".join(f"{len(results.collected)} in {results.shard}" for _, results in files)
+        yield f"the shards did not collect the same tests ({sizes}): give them the same checkout and arguments"
+    elif missing and repeated and len({results.shard for _, results in files}) == len(files):
+        yield "the shards divided the tests in different ways: give them the same timings file"
+    if not ran_in:
+        yield "no test ran"
+
+
+def _exit_faults(files: Sequence[tuple[str, ShardResults]]) -> Iterator[str]:
+    for path, results in files:
+        code = results.exit_code
+        if code and not (code == 1 and any(test.verdict.is_failure for test in results.tests)):
+            yield f"{path}: shard {results.shard} {_EXIT_CODES.get(code, f'exited with {code}')}: see its log"
+
+
+def _listed(noun: str, state: str, names: Iterable[str], count: int) -> str:
+    lines = [f"{counted(count, noun)} {state}:", *map(one_line, itertools.islice(names, _NAMES_SHOWN))]
+    if count > _NAMES_SHOWN:
+        lines.append(f"and {count - _NAMES_SHOWN} more")
+    return "\n  ".join(lines)

@@ -23,10 +23,9 @@ from pytest_dxil import features
 from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.gtest import Pieces
 from pytest_dxil.lit_command.plan import CommandSettings, Plan
-from pytest_dxil.lit_command.run import Progress
-from pytest_dxil.report.github import annotation, write_step_summary
-from pytest_dxil.report.junit import xml_text
-from pytest_dxil.report.tally import all_skipped_warning
+from pytest_dxil.lit_command.progress import Progress
+from pytest_dxil.report.ci import annotation, write_step_summary, xml_text
+from pytest_dxil.report.summary import all_skipped_warning
 
 _CORES_WHEN_SHARDED = 16
 _REFUSED = {

@@ -16,7 +16,7 @@ import lit.Test
 from lit.cl_arguments import TestOrder
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.lit_command.results import writable
+from pytest_dxil.lit_command.progress import writable
 from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.run.suite.discovery import Folder

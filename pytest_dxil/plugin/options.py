@@ -19,7 +19,7 @@ FEATURES = pytest.StashKey[list[Any]]()
 """The `Feature`s of this run."""
 PLANNED = pytest.StashKey[Callable[[], Any]]()
 """Set by `dxil-lit`, which has its tests before pytest starts: returns an item for each."""
-LIT_COMMAND = "pytest_dxil.plugin.lit_command.items"
+LIT_COMMAND = "pytest_dxil.plugin.lit_command"
 """The plugin that `dxil-lit` alone loads."""
 CONFIG_NAMES = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
 _OPTIONS = {name: features.options_of(name) for name in features.FEATURES}
@@ -68,7 +68,6 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
 """The modules of this package that have a feature, in the order in which they see a transcript."""
 
 _IS_USEFUL: dict[str, Callable[[pytest.Config], object]] = {
-    "junit": lambda config: config.getoption("xmlpath", None),
     "summary": lambda config: True,
     "progress": lambda config: config.pluginmanager.has_plugin("terminalreporter"),
     "repeat": lambda config: hasattr(config.option, "repeat_scope"),

@@ -1,19 +1,20 @@
-"""Shapes the end of a run: failures with one cause are shown once, skips are counted, and GitHub is told."""
+"""What a run says of its tests beyond pytest's own reports: on the terminal, on GitHub and in JUnit."""
 
 from __future__ import annotations
 
 import copy
+import functools
 import os
 from collections.abc import Generator
+from typing import Any
 
 import pytest
 
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.results import fold, is_plain_pass, result_of
-from pytest_dxil.report import github
-from pytest_dxil.report.causes import FEW_TESTS, Cause, Causes, not_shown
+from pytest_dxil.report import ci
 from pytest_dxil.report.result import Result
-from pytest_dxil.report.tally import all_skipped_warning, tally
+from pytest_dxil.report.summary import FEW_TESTS, Cause, Causes, all_skipped_warning, not_shown, tally
 
 
 class RunSummary:
@@ -22,6 +23,8 @@ class RunSummary:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._verbose = config.get_verbosity() > 0
+        if config.getoption("xmlpath", None):
+            config.pluginmanager.register(JUnit(config))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
@@ -35,16 +38,16 @@ class RunSummary:
             for report in (*failed, *terminalreporter.stats.get("error", ())):
                 if isinstance(report, pytest.TestReport):
                     fold(failures, report, self._config.rootpath)
-        if warning := github.write_step_summary(list(failures.values())):
+        if warning := ci.write_step_summary(list(failures.values())):
             terminalreporter.line(warning, yellow=True)
         ours = [failures[report.nodeid] for report in failed if failures and result_of(report)]
         if not (ours and os.environ.get("GITHUB_ACTIONS")):
             return (yield)
-        with github.commands_paused(terminalreporter.write_line):
+        with ci.commands_paused(terminalreporter.write_line):
             yield
         for failure in ours:
             failure.path = str(self._config.rootpath / failure.path)
-            terminalreporter.write_line(github.annotation(failure))
+            terminalreporter.write_line(ci.annotation(failure))
         return None
 
     def _show_causes_once(self, terminal: pytest.TerminalReporter, failed: list[pytest.TestReport]) -> None:
@@ -95,6 +98,34 @@ def _with_others(report: pytest.TestReport, cause: Cause) -> pytest.TestReport:
     message = f"and {len(cause.others):,} more: {first.reason}"
     twin.longrepr = private.plain_failure(first.path, first.line, message, lines)
     return twin
+
+
+class JUnit:
+    """Adds to pytest's `--junitxml` what a compiler test's failure needs: its place, commands and output."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+
+    @functools.cached_property
+    def _writer(self) -> Any:
+        return private.JUnitCase.writer(self.config)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        if self._writer is None:
+            return (yield)
+        case, result = private.JUnitCase(self._writer, report), result_of(report)
+        if "::" not in report.nodeid:
+            # pytest would give no class, and a name with dots for its slashes.
+            names = ci.case_names(report.nodeid)
+            case.set_attribute("classname", ".".join(filter(None, (case.prefix, names["classname"]))))
+            case.set_attribute("name", names["name"])
+        yield
+        if result and result.attempts > 1:
+            case.add_property("attempts", result.attempts)
+        if result and report.failed:
+            case.set_failure(*ci.failure_texts(fold({}, report, self.config.rootpath)))
+        return None
 
 
 PLUGIN = RunSummary

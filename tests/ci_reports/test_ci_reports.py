@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 import pytest
 from ci_suites import FAILS, FLAKY, MISSES_A_CHECK, PASSES, write_suite
 
-from pytest_dxil.report.github import annotation
+from pytest_dxil.report.ci import annotation
 from pytest_dxil.report.result import Result
-from pytest_dxil.report.tally import tally
+from pytest_dxil.report.summary import tally
 from pytest_dxil.transcript import Verdict
 
 WORKERS = pytest.mark.parametrize("workers", ["-n0", "-n1"])

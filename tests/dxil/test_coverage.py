@@ -5,8 +5,7 @@ import pytest
 
 from pytest_dxil.dxil import load
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.coverage.feature import Coverage
-from pytest_dxil.features.coverage.totals import Totals
+from pytest_dxil.features.coverage.feature import Coverage, Totals
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 

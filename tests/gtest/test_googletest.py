@@ -277,6 +277,12 @@ def test_dxil_lit_blames_the_case_and_not_its_piece(suite, setting):
     assert (suite.done.returncode, suite.done.stderr) == (1, "")
 
 
+def test_lf_runs_the_cases_that_failed_under_dxil_lit(suite):
+    failed = {name for name, verdict in suite.under_lit(command="dxil-lit").items() if verdict == "FAIL"}
+    suite.run("--lf")
+    assert failed and set(suite.by_lit_name) == failed
+
+
 def test_dxil_lit_survives_a_file_that_cannot_start(suite):
     (suite.path / "NotesTests").write_text("not a program")
     verdicts = suite.under_lit("--filter=Notes|Rough/First", command="dxil-lit")

@@ -9,10 +9,10 @@ from ci_suites import forget_outer_ci
 from references import program
 from suites import CONFIG, environment, write
 
-from pytest_dxil.report.causes import MOST_REPORTS, Causes
+from pytest_dxil.report.ci import write_step_summary
 from pytest_dxil.report.conclusion import conclude
-from pytest_dxil.report.github import write_step_summary
 from pytest_dxil.report.result import Result
+from pytest_dxil.report.summary import MOST_REPORTS, Causes
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 COMPLAINT = b"%s:7:8: error: CHECK: expected string not found in input\nCHECK: pear\n       ^\n\nInput file: <stdin>\n"

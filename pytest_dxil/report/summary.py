@@ -1,10 +1,11 @@
-"""Groups the failures that have one cause, so that each is shown once."""
+"""The end of a run: each cause of failures once, the retried tests, and the skips and expected failures by reason."""
 
 from __future__ import annotations
 
 import os
 import textwrap
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from pytest_dxil.report.result import Result
@@ -14,6 +15,7 @@ MOST_REPORTS = 100
 """Of so many causes the report is shown. Nobody reads more."""
 FEW_TESTS = 20
 """Up to so many tests of one cause get a line each."""
+_ROWS = 10
 
 
 @dataclass(slots=True)
@@ -85,3 +87,26 @@ def name_and_line(failure: Result) -> str:
 
 def not_shown(count: int, flag: str) -> str:
     return f"Only {MOST_REPORTS} different failures are shown in full. {flag} shows the other {count:,} too."
+
+
+def tally(results: Collection[Result], verbose: bool) -> list[str]:
+    """`results` may leave out the tests that passed at once. Unless `verbose`, long lists of reasons are cut."""
+    retried = sorted((each for each in results if each.attempts > 1), key=lambda each: each.name)
+    lines = [f"{len(retried)} retried:"] if retried else []
+    for each in retried:
+        ending = "flaky, passed on attempt" if each.outcome == "passed" else f"{each.outcome} on attempt"
+        lines.append(f"  {one_line(each.name)}: {ending} {each.attempts}")
+    for outcome, title in (("skipped", "skipped"), ("xfailed", "failed as expected")):
+        reasons = Counter(each.reason or "no reason given" for each in results if each.outcome == outcome)
+        rows = sorted(reasons.items(), key=lambda row: (-row[1], row[0]))
+        shown = rows if verbose else rows[:_ROWS]
+        lines += [f"{reasons.total()} {title}:"] if rows else []
+        lines += [f"  {count:5}  {one_line(reason)}" for reason, count in shown]
+        if rest := rows[len(shown) :]:
+            lines.append(f"  {sum(count for _, count in rest):5}  for {len(rest)} other reasons (-v lists them)")
+    return lines
+
+
+def all_skipped_warning(skipped: int, total: int) -> str:
+    """Return "" unless the run checked nothing."""
+    return f"warning: every test was skipped ({total}), so this run checked nothing" if 0 < total == skipped else ""

@@ -1,1 +1,0 @@
-"""The part of `dxil-lit` that needs pytest."""
