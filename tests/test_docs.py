@@ -74,7 +74,8 @@ def test_the_index_lists_every_page():
 
 
 def test_troubleshooting_quotes_messages_that_we_print():
-    nodes = (node for path in (ROOT / "pytest_dxil").rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes())))
+    ours = (path for path in (ROOT / "pytest_dxil").rglob("*.py") if "private-lit" not in path.parts)
+    nodes = (node for path in ours for node in ast.walk(ast.parse(path.read_bytes())))
     printed = "\0".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
     messages = re.findall(r"^\| `(.+?)` \|", (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.MULTILINE)
     assert messages

@@ -11,6 +11,8 @@ import functools
 import gc
 import importlib
 import json
+import os
+import sys
 import threading
 import time
 from collections import Counter
@@ -75,7 +77,8 @@ def fork_with_suites(config: pytest.Config, specs: Sequence[Any], paths: Sequenc
             suites.locate(str(path))
     for name in ("plugin.collect.directories", "run.suite.runner"):
         importlib.import_module(f"pytest_dxil.{name}")
-    INHERITED_SUITES[:] = [suites]
+    INHERITED_SUITES[:] = [(suites, list(sys.path), os.getcwd())]
+    os.chdir(config.invocation_params.dir)
     gc.freeze()  # Or each fork's collector would copy the pages that it walks.
     fork_workers(config, len(specs))
     INHERITED_SUITES.clear()

@@ -47,6 +47,16 @@ def test_a_suite_is_loaded_once_unless_other_code_needs_fresh_workers(tmp_path, 
     assert len((root / "lit.cfg.py.loads").read_text()) == loads
 
 
+def test_forked_workers_have_what_the_config_did_to_its_process(tmp_path):
+    files = {
+        "s/lit.cfg.py": CONFIG + "os.chdir('utils')\nsys.path.insert(0, os.getcwd())",
+        "s/in/lit.local.cfg": "import helper\nassert os.path.exists('helper.py')",
+        "s/in/a.test": "RUN: true",
+        "utils/helper.py": "",
+    }
+    assert "1 passed" in bare_pytest(write(tmp_path, files), "-n2", "s").stdout
+
+
 def test_a_config_that_raises_before_the_fork_is_one_failure(tmp_path):
     done = bare_pytest(write(tmp_path, {"lit.cfg.py": "1 / 0", **TESTS}), "-n2")
     assert "lit.cfg.py:1: ZeroDivisionError" in done.stdout

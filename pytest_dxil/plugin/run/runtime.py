@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
     from pytest_dxil.run.tools.dxil_opt import LlvmTools
 
 _RUNTIME = pytest.StashKey["Runtime"]()
-INHERITED_SUITES: list[Suites] = []
-"""What the controller has loaded, in a worker that is a fork of it."""
+INHERITED_SUITES: list[tuple[Suites, list[str], str]] = []
+"""In a fork of the controller: what that has loaded, with the `sys.path` and the folder that the configs left."""
 
 
 def runtime_of(config: pytest.Config) -> Runtime:
@@ -96,9 +97,12 @@ class Runtime:
 
     @functools.cached_property
     def suites(self) -> Suites:
-        suites = INHERITED_SUITES.pop() if INHERITED_SUITES else self.new_suites()
-        if self.is_worker:
-            suites.settings.shared_folder = self.shared_folder
+        if not INHERITED_SUITES:
+            return self.new_suites()
+        suites, search_path, folder = INHERITED_SUITES.pop()
+        sys.path[:] = dict.fromkeys([*search_path, *sys.path])  # xdist has put back the path that pytest began with.
+        os.chdir(folder)
+        suites.settings.shared_folder = self.shared_folder
         return suites
 
     def new_suites(self) -> Suites:
