@@ -92,7 +92,7 @@ class DxcTools:
         """Return the plan, or why the executable must run."""
         env = command.env
         if executable:
-            if choose(self._named, executable, env, command.name).tools:
+            if not self._named or choose(self._named, executable, env, command.name).tools:
                 return "it is the suite's own, and its sources are under test too"
             if not is_dxcs(executable, command.name):
                 return f"it is not DXC's own {command.name}"
