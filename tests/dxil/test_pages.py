@@ -6,7 +6,9 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from tiny_dxc import AWKWARD
 
-from pytest_dxil.features.coverage import summarize
+from pytest_dxil.dxil import load
+from pytest_dxil.dxil.calls import Call
+from pytest_dxil.features.coverage.feature import Reached, Totals
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +24,8 @@ def search(browser, text):
 
 
 def open_coverage(browser, folder, source, test="a.hlsl", calls=()):
-    note = {"format": 1, "test": test, "calls": list(calls), "passes": ["gvn"], "messages": []}
-    (folder / "page.html").write_text(summarize([note], source).html(), encoding="utf-8")
+    note = Reached(test, [Call(*call) for call in calls], ["gvn"], [])
+    (folder / "page.html").write_text(Totals(load(source), [note]).html(), encoding="utf-8")
     browser.get((folder / "page.html").as_uri())
 
 

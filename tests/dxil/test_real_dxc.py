@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from types import SimpleNamespace
 
 import pytest
 from dxil_agreement import calls_in, disagreement
@@ -9,7 +10,7 @@ from dxil_agreement import calls_in, disagreement
 from pytest_dxil.dxc import locate
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.dxil import load
-from pytest_dxil.features.coverage import notes
+from pytest_dxil.features.coverage.feature import Coverage
 from pytest_dxil.run.suite.harness.runner import run_file
 
 PIXEL = """
@@ -81,4 +82,4 @@ def test_intrinsic_opcodes_are_those_of_high_level_ir(compiled):
 
 def test_coverage_hears_the_real_validator(compiled):
     transcript = compiled("-T ps_6_0", "float main(float x : X) : SV_Target { while (true) x += 1; return x; }")
-    assert "Loop must have break." in notes.take("t", transcript)["messages"]
+    assert "Loop must have break." in Coverage(None).observe(SimpleNamespace(name="t"), transcript).messages
