@@ -29,8 +29,6 @@ class Command:
     """Both streams go to one place. A tool that knows their order returns all of it as `stdout`."""
     deadline: float | None = None
     """The `time.monotonic()` at which the test times out. Past it a tool raises `TimeoutError`."""
-    _overlay: Mapping[str, bytes] | None = field(default=None, repr=False)
-    """Contents to read in place of the files at these absolute paths, while the updater tries an edit."""
     _stderr_is_read: bool = field(default=True, repr=False)
     """False if it goes only to the test's log, where its wording cannot change a verdict."""
     _may_be_compared: bool = field(default=False, repr=False)

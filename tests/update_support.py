@@ -5,10 +5,9 @@ import subprocess
 
 from references import LLVM_BIN, SCRIPTS, llvm_tool, program
 
-from pytest_dxil.features.update.checker import Checker
-from pytest_dxil.features.update.edit import Surroundings
+from pytest_dxil.features.update.comparisons import Checker
 from pytest_dxil.features.update.generated.generators import BUILT_IN
-from pytest_dxil.features.update.rewrite import rewrite
+from pytest_dxil.features.update.mending import rewrite
 from pytest_dxil.transcript import Route, Step
 
 CONFIG = f"""\
@@ -49,6 +48,7 @@ class Suite:
 
     def update(self, *args, passed=1):
         result = self.pytest("--lit-update", *args)
+        assert result.ret == 0
         result.assert_outcomes(passed=passed)
         return result
 
@@ -63,8 +63,13 @@ class Suite:
     def outcomes(self, *args):
         """Update, and return what the summary says of each test or file."""
         lines = self.pytest("--lit-update", *args).outlines
-        found = (re.match(r"(updated|not updated|to review)(?: [0-9a-f]{8})? ([^ :]+):? (.*)", line) for line in lines)
-        return {each[2]: f"{each[1]}: {each[3]}" for each in found if each}
+        said = {}
+        for line in lines:
+            if found := re.match(r"(updated|not updated) ([^ :]+):? (.*)", line):
+                said[found[2]] = f"{found[1]}: {found[3]}"
+            elif found := re.match(r"to review \w{8} (.*), in \d+ lines? of \d+ tests?: (.*)", line):
+                said.update(dict.fromkeys(re.findall(r"(\S+):\d", found[2]), f"to review: {found[1]}"))
+        return said
 
     def command(self, name, *args, answers=""):
         command = [program(name), *args]
@@ -74,18 +79,14 @@ class Suite:
         return subprocess.run([program("lit"), "-j1", str(self.path)], capture_output=True).returncode == 0
 
 
-def edit_of(text, *runs):
+def rewritten(text, *runs):
     """Update a check file. Each run is an output, or an output and FileCheck's options."""
     checkers = []
     for line, run in enumerate(runs, 1):
         output, *options = run if isinstance(run, tuple) else (run,)
         step = Step(argv=("FileCheck", "checks", *options), cwd="/", route=Route.IN_PROCESS)
-        checkers.append(Checker(line, [step], as_bytes(output)))
-    return rewrite(as_bytes(text), checkers, Surroundings(["/home/someone/suite"]), BUILT_IN.get)
-
-
-def rewritten(text, *runs):
-    return edit_of(text, *runs).text.decode()
+        checkers.append(Checker(line, step, as_bytes(output)))
+    return rewrite(as_bytes(text), checkers, ["/home/someone/suite"], BUILT_IN.get)[1].decode()
 
 
 def real_filecheck_passes(tmp_path, text, output, *options):

@@ -13,6 +13,7 @@ from typing import Any
 FEATURES = (
     "verify",
     "compare",
+    "update",
     "coverage",
     "lint",
     "mutate",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import importlib
 import typing
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
@@ -18,7 +18,7 @@ from pytest_dxil.run.variant import NORMAL, Variant
 if TYPE_CHECKING:
     from pytest_dxil.dxc.session import Session
     from pytest_dxil.run.suite.run_lines import Outline
-    from pytest_dxil.transcript import Transcript
+    from pytest_dxil.transcript import Step, Transcript
 
 Note = TypeVar("Note")
 Kind = Literal["script", "harness", "other"]
@@ -60,6 +60,8 @@ class Settings:
     """Returns a scratch folder that this run's processes on one machine share."""
     cache_folder: Callable[[], str | None] = lambda: None
     """Returns a folder in pytest's cache, which outlives the run. `dxil-lit` has none."""
+    rerun: Callable[[str], Transcript | None] = lambda name: None
+    """Runs the test of this name here, with its fixtures, if this run has it. It is for `summarize` and `finish`."""
 
 
 class Test(Protocol):
@@ -91,6 +93,22 @@ class Test(Protocol):
 
         It has the key `python` if the user's own Python code takes part in its run.
         """
+
+    @property
+    def roots(self) -> Sequence[str]:
+        """Its suite's folder, then pytest's rootdir if there is one."""
+
+    def tests_of_suite(self) -> Iterable[Test]:
+        """Return them all, whether or not this run has collected them."""
+
+    def hook(self, hook: str, /, **arguments: Any) -> Any:
+        """Call one of our hooks, as the plugins and `conftest.py` files of its folder implement it."""
+
+    def updaters(self) -> Callable[[Step, Sequence[str], str], None] | None:
+        """Return what calls the config's `test_updaters`, given a failed step, the commands and a copy of the test."""
+
+    def extracted_again(self, text: bytes) -> bytes:
+        """Return a test that `dxil-extract` wrote, brought up to date."""
 
     def outline(self) -> Outline | None:
         """Return what its script says, without running it. None if it has no script, or one that does not parse."""

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +24,10 @@ from pytest_dxil.plugin.run.feature import Feature, notes_of
 from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
 from pytest_dxil.plugin.run.listeners import is_foreign
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.run.updating import items_of_suite
 from pytest_dxil.report.text import printable
 from pytest_dxil.run.variant import NORMAL, Variant
-from pytest_dxil.transcript import Transcript
+from pytest_dxil.transcript import Step, Transcript
 
 if TYPE_CHECKING:
     from pytest_dxil.dxc.session import Session
@@ -81,6 +82,33 @@ class ItemTest:
         if listed := getattr(item, "listed", None):
             terms.update(pair for pair in vars(listed).items() if pair[1] and pair[0] not in _NO_TERMS)
         return terms | of_folder
+
+    @property
+    def roots(self) -> Sequence[str]:
+        config, folder = self._item.config, self._item.home.folder
+        suite = str(folder.suite.source_root) if folder else os.path.dirname(self.path)
+        return [suite] if PLANNED in config.stash else [suite, str(config.rootpath)]
+
+    def tests_of_suite(self) -> Iterable[ItemTest]:
+        return map(ItemTest, items_of_suite(self._item)) if isinstance(self._item, ScriptItem) else ()
+
+    def hook(self, hook: str, /, **arguments: Any) -> Any:
+        return getattr(self._item.ihook, hook)(**arguments)
+
+    def updaters(self) -> Callable[[Step, Sequence[str], str], None] | None:
+        from pytest_dxil.run.suite.updaters import call_updaters, updaters_of
+
+        item = self._item
+        if isinstance(item, ScriptItem) and updaters_of(settings := item.home.runtime.suites.settings):
+            return functools.partial(call_updaters, settings, item.new_test())
+        return None
+
+    def extracted_again(self, text: bytes) -> bytes:
+        from pytest_dxil.plugin.collect.extract import updated_test
+
+        if PLANNED in self._item.config.stash:
+            raise InputError("it is an extracted test, which only `pytest --lit-update` extracts again")
+        return updated_test(self._item, text)
 
     def outline(self) -> Outline | None:
         return self._item.outline() if isinstance(self._item, ScriptItem) else None
@@ -229,13 +257,29 @@ class Carried(Feature):
             tests=tests,
             shared_folder=lambda: runtime_of(config).shared_folder,
             cache_folder=lambda: str(config.cache.mkdir("dxil")) if hasattr(config, "cache") else None,
+            rerun=self._rerun,
         )
+
+    def _rerun(self, name: str) -> Transcript | None:
+        if not (item := self._items_by_name.get(name)):
+            return None
+        with private.set_up(item):
+            return item.run_or_explain()
+
+    @functools.cached_property
+    def _items_by_name(self) -> dict[str, LitItem]:
+        if PLANNED in self.config.stash:
+            return {item.nodeid: item for item in self.config.stash[PLANNED]()}
+        if not self._collected:  # Only the workers have collected.
+            private.collect_quietly(self._session)
+        return {item.nodeid: item for item in self._collected}
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self.feature), method) is not getattr(feature.Feature, method)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
         if self._reports_here:
             with as_usage_error():
                 self.feature.check()

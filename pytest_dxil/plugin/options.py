@@ -49,8 +49,6 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
     "repeat": lambda config: config.getoption("flake_finder_enable", False),
     "features.watch.notes": is_watched,
-    "features.update": lambda config: is_updating(config),
-    "features.review": lambda config: is_updating(config) and not config.option.lit_update_diff,
     "collect.extract": lambda config: config.getini("dxc_extract_paths"),
     "regions": lambda config: config.getini("dxil_generated_files"),
     "features.bisect": lambda config: config.option.lit_bisect,
@@ -84,11 +82,6 @@ def declare(parser: pytest.Parser) -> None:
         "--lit-timeout", type=_seconds, metavar="SECONDS", help="end a test and its processes after this long; 0: never"
     )
     add("--lit-spawn", action="store_true", help="take no shortcut: start every command that has an executable")
-    add("--lit-update", action="store_true", help="rewrite the expected output of failing tests")
-    add("--lit-update-diff", action="store_true", help="print what --lit-update would change, and write nothing")
-    add("--lit-review", action="store_true", help="as --lit-update, then ask about each edit that is a judgement")
-    add("--lit-accept", action="append", default=[], metavar="ID", help="as --lit-update, and write this judgement")
-    add("--lit-regenerate", action="store_true", help="as --lit-update, and write generated checks afresh if they pass")
     add("--lit-bisect", action="store_true", help="name the compiler's pass that is behind each failure")
     add("--lit-debug", action="store_true", help="run each failed command again under gdb or lldb")
     add("--lit-debugger", metavar="PROGRAM", help="as --lit-debug, with this gdb or lldb")
@@ -134,8 +127,7 @@ def _seconds(text: str) -> float:
 
 
 def is_updating(config: pytest.Config) -> bool:
-    names = ("lit_update", "lit_update_diff", "lit_review", "lit_accept", "lit_regenerate")
-    return any(getattr(config.option, name) for name in names)
+    return "update" in features_asked_for(config)
 
 
 def _obeys_variables(config: pytest.Config) -> bool:

@@ -20,9 +20,7 @@ class Tools:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Variant:
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """Contents to read in place of the files at these absolute paths."""
-    moved: Mapping[str, str] = field(default_factory=dict)
-    """The commands read a copy in place of each of these files."""
+    """The commands read copies with these contents in place of the files at these paths, and have a `%t` apart."""
     tools: Tools | None = None
     seconds: float = 0
     """The time limit, if the test has none."""

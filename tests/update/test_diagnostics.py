@@ -1,8 +1,7 @@
 """Expected diagnostics, with the real DXC, Clang and mlir-opt."""
 
-import pytest
 from references import llvm_tool
-from update_support import Suite, edit_of
+from update_support import Suite, rewritten
 
 DXC = "// RUN: dxc -T lib_6_3 -verify %s\n"
 CLANG = "// RUN: clang -cc1 -x c -fsyntax-only -verify %s\n"
@@ -10,7 +9,7 @@ MLIR = "// RUN: mlir-opt -split-input-file -verify-diagnostics %s\n"
 UNDEFINED = "func.func @f() -> i32 {{\n{}  return %x : i32\n}}\n"
 
 # Each has the test with `@@` for the part that changes, the old text of that part, and the new.
-REWORDED = {
+EDITS = {
     "dxc.hlsl": (
         DXC + "int f() { return x; } /* expected-error {{@@}} fxc-error {{X3004: stays}} */\n",
         "use of unknown identifier 'x'",
@@ -21,31 +20,35 @@ REWORDED = {
         "'RAY_FLAG_NONE' defined here",
         "'RAY_FLAG_NONE' declared here",
     ),
-    "brief.test": (CLANG + "// expected-error@+1 {{@@}}\nint y = x;\n", "unknown identifier", "undeclared identifier"),
+    "brief.test": (
+        CLANG + "// expected-error@+1 {{@@}}\nint y = x;\n",
+        "use of unknown identifier",
+        "use of undeclared identifier 'x'",
+    ),
     "prefix.test": (
         CLANG.replace("-verify", "-verify=c,all") + "int y = x; // c-error {{@@}} cxx-error {{stays}}\n",
-        "use of unknown identifier",
-        "use of undeclared identifier",
+        "use of unknown identifier 'x'",
+        "use of undeclared identifier 'x'",
     ),
     "regex.test": (
         CLANG + "int y = x; // expected-error-re {{@@ '{{.}}'}}\n",
-        "unknown identifier",
-        "undeclared identifier",
+        "use of unknown identifier",
+        "use of undeclared identifier",
     ),
     "count.test": (
         CLANG + "int f(void) { return x + z; } // expected-error 2 {{@@}}\n",
-        "use of unknown",
-        "use of undeclared",
+        "use of unknown identifier",
+        "use of undeclared identifier",
     ),
     "continued.test": (
         CLANG + "int f(void) { return x + z; } // expected-error {{'x'}} \\\n// expected-error {{@@ 'z'}}\n",
-        "unknown identifier",
-        "undeclared identifier",
+        "use of unknown identifier",
+        "use of undeclared identifier",
     ),
     "by-name.test": (
         "// RUN: cd %S && clang -cc1 -x c -verify by-name.test\nint y = x; // expected-error {{@@}}\n",
-        "unknown identifier",
-        "undeclared identifier",
+        "use of unknown identifier 'x'",
+        "use of undeclared identifier 'x'",
     ),
     "split.mlir": (
         MLIR + "func.func private @g()\n// -----\n" + UNDEFINED.format("  // expected-error@+1 {{@@}}\n"),
@@ -57,15 +60,24 @@ REWORDED = {
         "use of unknown identifier 'x'",
         "use of undeclared identifier 'x'",
     ),
-}
-JUDGED = {
+    "ignoring.test": (
+        CLANG.replace("%s", "%s -verify-ignore-unexpected") + "int y = x; // expected-error {{@@}}\nint z = w;\n",
+        "use of unknown identifier 'x'",
+        "use of undeclared identifier 'x'",
+    ),
+    "only.mlir": (
+        MLIR.replace("tics", "tics=only-expected") + UNDEFINED.format("  // expected-error@+1 {{@@}}\n"),
+        "use of unknown SSA value",
+        "use of undeclared SSA value",
+    ),
+    "severity.test": (CLANG + "  int y = x; // expected-@@ {{use of undeclared identifier 'x'}}\n", "warning", "error"),
     "new.hlsl": (
         DXC + "int f() { return x; }@@\nint g() { return y; } // expected-error {{'y'}}\n",
         "",
         " // expected-error {{use of undeclared identifier 'x'}}",
     ),
     "gone.test": (CLANG + "int y = x; // expected-error {{'x'}}\nint z;@@\n", " // expected-warning {{unused}}", ""),
-    "last.test": (CLANG + "int z; // @@\n", "expected-error {{no}}", "expected-no-diagnostics"),
+    "last.test": (CLANG + "\tint z; // @@\n", "expected-error {{no}}", "expected-no-diagnostics"),
     "other.test": (
         CLANG + "int y = x; // expected-error {{@@}}\n",
         "division by zero",
@@ -83,22 +95,20 @@ def spelt(cases, which):
     return {name: test.replace("@@", texts[which]) for name, (test, *texts) in cases.items()}
 
 
-def test_rewording_is_safe_and_coming_or_going_is_a_judgement(pytester):
+def test_each_edit_waits_and_then_changes_only_comments(pytester):
     llvm_tool("clang"), llvm_tool("mlir-opt")
-    suite = Suite(pytester, {**spelt(REWORDED, 0), **spelt(JUDGED, 0)})
-    outcomes = suite.outcomes()
-    assert {name: suite[name] for name in REWORDED} == spelt(REWORDED, 1), outcomes
-    assert {name: suite[name] for name in JUDGED} == spelt(JUDGED, 0)
-    assert {name for name in outcomes if outcomes[name].startswith("to review")} == set(JUDGED), outcomes
-    suite.pytest("--lit-accept=all", *JUDGED).assert_outcomes(passed=len(JUDGED))
-    assert {name: suite[name] for name in JUDGED} == spelt(JUDGED, 1)
+    suite = Suite(pytester, spelt(EDITS, 0))
+    suite.pytest("--lit-update").assert_outcomes(failed=len(EDITS))
+    assert {name: suite[name] for name in EDITS} == spelt(EDITS, 0)
+    outcomes = suite.outcomes("--lit-accept=all")
+    assert {name: suite[name] for name in EDITS} == spelt(EDITS, 1), outcomes
 
 
 def test_directives_in_a_header(pytester):
-    header = "int y = x; // expected-error {{use of unknown identifier}}\n"
+    header = "int y = x; // expected-error {{use of unknown identifier 'x'}}\n"
     files = {"a.test": CLANG + '#include "a/a.h"\n', "b.test": CLANG.replace("%s", "%s -I%S/b") + "#include <b.h>\n"}
     suite = Suite(pytester, {**files, "a/a.h": header, "b/b.h": header})
-    suite.update(passed=2)
+    suite.update("--lit-accept=all", passed=2)
     assert suite["a/a.h"] == suite["b/b.h"] == header.replace("unknown", "undeclared")
 
 
@@ -106,7 +116,7 @@ def test_dxcs_harness_checks_errors_with_no_not(pytester):
     test = "// RUN: %dxc -T ps_6_0 %s | FileCheck %s\n// CHECK: {}\nfloat main() : SV_Target {{ return x; }}\n"
     files = {"h/error.hlsl": test.format("use of unknown identifier 'x'"), "h/broken.hlsl": test.format("ret void")}
     suite = Suite(pytester, {**files, "pytest.ini": "[pytest]\nhlsl_filecheck_paths = h\n"})
-    assert "dxc exited with" in suite.outcomes()["h/broken.hlsl"]
+    assert "dxc exited with" in suite.outcomes("--lit-accept=all")["h/broken.hlsl"]
     assert suite["h/error.hlsl"] == test.format("use of undeclared identifier 'x'")
 
 
@@ -118,20 +128,11 @@ def test_a_check_that_covered_the_severity_still_does(pytester):
 
 
 def test_one_of_several_equal_errors_is_reworded():
-    edit = edit_of(
-        "CHECK: error: bad operand given\nCHECK: error: wrong operand given\n", "error: wrong operand given\n" * 2
-    )
-    assert (edit.text, edit.doubts) == (b"CHECK: error: wrong operand given\n" * 2, [])
+    checks = "CHECK: error: bad operand given\nCHECK: error: wrong operand given\n"
+    assert rewritten(checks, "error: wrong operand given\n" * 2) == checks.replace("bad", "wrong")
 
 
-@pytest.mark.parametrize(
-    ("output", "is_safe"),
-    [
-        ("a.c:3: error: the index is out of bounds\n", True),
-        ("a.c:3: error: no such file\n", False),
-        ("a.c:4: warning: the index is out of bounds\n", False),
-    ],
-)
-def test_a_check_of_a_diagnostic_keeps_its_place_and_severity(output, is_safe):
-    edit = edit_of("CHECK: a.c:3: error: the index is out of range\n", output)
-    assert (not edit.doubts) == is_safe
+def test_the_line_of_a_diagnostic_picks_it():
+    output = "a.c:1: error: the index is out of bounds\na.c:2: error: no such file\n"
+    checks = "CHECK: a.c:[[@LINE+1]]: error: the index is out of range\n"
+    assert rewritten(checks, output) == "CHECK: a.c:[[@LINE+1]]: error: no such file\n"

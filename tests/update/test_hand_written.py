@@ -1,10 +1,15 @@
-import contextlib
 import re
+import subprocess
+from collections import Counter
 
 import pytest
-from update_support import edit_of, real_filecheck_passes, rewritten
+from references import llvm_tool
+from update_support import real_filecheck_passes, rewritten
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.update.handwritten import candidates
+from pytest_dxil.filecheck import driver
+from pytest_dxil.filecheck.options import Options
 
 EDITS = {
     "a-constant": ("; CHECK: ret i32 1\n", "  ret i32 2\n", "; CHECK: ret i32 2\n"),
@@ -33,7 +38,7 @@ EDITS = {
     "new-lines-join-a-chain": (
         "; CHECK: one\n; CHECK-NEXT: three\n",
         "one\n  two {{x}}\n\nthree\n",
-        "; CHECK: one\n; CHECK-NEXT: two {{\\{\\{}}x}}\n; CHECK-EMPTY:\n; CHECK-NEXT: three\n",
+        "; CHECK: one\n; CHECK-NEXT:   two {{\\{\\{}}x}}\n; CHECK-EMPTY:\n; CHECK-NEXT: three\n",
     ),
     "same": ("CHECK: f(\nCHECK-SAME: i32 %a\n", "f(i64 %a)\n", "CHECK: f(\nCHECK-SAME: i64 %a\n"),
     "dag-takes-the-free-line": (
@@ -59,6 +64,50 @@ EDITS = {
         "we read the first ten lines of /home/someone/suite/a from the disk, and kept all but the last\n",
         "CHECK: we read the first ten lines of {{.*}}/a from the disk, and kept all but the last\n",
     ),
+    "a-new-flag": ("CHECK: = add i32 %a, %b\n", "%r = add nuw i32 %a, %b\n", "CHECK: = add nuw i32 %a, %b\n"),
+    "a-lost-flag": ("CHECK: = add nsw i32 %a\n", "%r = add i32 %a, 1\n", "CHECK: = add i32 %a\n"),
+    "another-opcode": ("CHECK: = fadd float %a, %b\n", "%r = fsub float %a, %b\n", "CHECK: = fsub float %a, %b\n"),
+    "swapped-operands": ("CHECK: = udiv i8 %y, %x\n", "%q = udiv i8 %x, %y\n", "CHECK: = udiv i8 %x, %y\n"),
+    "one-more-operand": ("CHECK: rol $2, %ax\n", "rol $2, %bx, %cx # hi\n", "CHECK: rol $2, %bx, %cx\n"),
+    "a-bracket-still-closes": (
+        "CHECK: t<a, b>\n",
+        "t<a, b, c = 1, d = 2, e = 3> x\n",
+        "CHECK: t<a, b, c = 1, d = 2, e = 3>\n",
+    ),
+    "a-shorter-number": ("CHECK: ret i32 10\n", "ret i32 1\n", "CHECK: ret i32 1{{$}}\n"),
+    "the-most-alike-word": ("CHECK: fetchOld.f32\n", "%T.Ret.f32\n@fetchNew.f32\n", "CHECK: fetchNew.f32\n"),
+    "a-not-gets-a-twin": (
+        "CHECK: call @barrierOld(\nCHECK-NOT: @barrierOld\n",
+        "  call @barrierNew(\n",
+        "CHECK: call @barrierNew(\nCHECK-NOT: @barrierOld\nCHECK-NOT: @barrierNew\n",
+    ),
+    "a-value-that-lost-its-name": (
+        "CHECK: %sum = add i8 %a, 1\nCHECK: ret i8 %sum\n",
+        "%3 = add i8 %a, 1\nret i8 %3\n",
+        "CHECK: [[SUM:%[0-9]+]] = add i8 %a, 1\nCHECK: ret i8 [[SUM]]\n",
+    ),
+    "a-new-instruction-between-variables": (
+        "CHECK: [[A:%.*]] = load i8\nCHECK-NEXT: ret i8 [[A]]\n",
+        "%1 = load i8\n%2 = freeze i8 %1\nret i8 %2\n",
+        "CHECK: [[A:%.*]] = load i8\nCHECK-NEXT: [[TMP:%[0-9]+]] = freeze i8 [[A]]\nCHECK-NEXT: ret i8 [[TMP]]\n",
+    ),
+    "a-new-line-is-checked-by-its-own-text": (
+        "CHECK:      (list\nCHECK-NEXT:  (one)\nCHECK-NEXT: )\nCHECK-NEXT: end\n",
+        "(list\n (one)\n (two)\n)\nend\n",
+        "CHECK:      (list\nCHECK-NEXT:  (one)\nCHECK-NEXT:  (two)\nCHECK-NEXT: )\nCHECK-NEXT: end\n",
+    ),
+    "a-line-is-gone": ("CHECK: a\nCHECK-NEXT: x 1\nCHECK-NEXT: x 2\n", "a\nx 2\nend\n", "CHECK: a\nCHECK-NEXT: x 2\n"),
+    "the-head-of-a-chain-is-gone": ("CHECK: gone\nCHECK-NEXT: stays\n", "stays\n", "CHECK: stays\n"),
+    "an-earlier-one-matched-too-far-down": (
+        "CHECK: push 1\nCHECK: work\nCHECK: push 1\n",
+        "push 2\nwork\npush 1\n",
+        "CHECK: push 2\nCHECK: work\nCHECK: push 1\n",
+    ),
+    "a-whole-message-stays-whole": (
+        "CHECK: a.s:3: error: bad size for operand\n",
+        "a.s:3: error: operand must be: even\n",
+        "CHECK: a.s:3: error: operand must be: even\n",
+    ),
     "crlf-bom-and-no-last-newline": (
         "\ufeff; CHECK: a 1\r\n; CHECK-NEXT: c",
         "a 2\nb\nc\n",
@@ -74,102 +123,97 @@ def test_smallest_edit(tmp_path, checks, output, expected):
     assert real_filecheck_passes(tmp_path, expected, output)
 
 
-SAFE = {
-    "a-new-flag": ("CHECK: = add i32 %a, %b", "  %r = add nuw i32 %a, %b", "CHECK: = add nuw i32 %a, %b"),
-    "a-flag-of-the-future": ("CHECK: = add i32 %a", "  %r = add nowrap i32 %a, %b", "CHECK: = add nowrap i32 %a"),
-    "an-alignment": ("CHECK: ptr %p, align 4", "  store i8 0, ptr %p, align 8", "CHECK: ptr %p, align 8"),
-    "a-constant-with-no-rival": ("CHECK: ret i32 1", "  ret i32 2", "CHECK: ret i32 2"),
-    "values-numbered-anew": ("CHECK: %3 = add i8 %1, %2", "  %4 = add i8 %2, %3", "CHECK: %4 = add i8 %2, %3"),
-    "a-register": ("CHECK: movl %edi, %eax", "\tmovl\t%edi, %r8d", "CHECK: movl %edi, %r8d"),
-    "a-rename": ("CHECK: call @makeHandle(", "  call @makeHandel2x(", "CHECK: call @makeHandel2x("),
-    "the-most-alike-word": ("CHECK: fetchOld.f32", "%T.Ret.f32\n@fetchNew.f32", "CHECK: fetchNew.f32"),
-    "the-alike-word-whose-line-fits": (
-        "CHECK: Var %ptr_Frame_int 1",
-        "Var %ptr_Heap_int 2\nVar %ptr_Pile_int 1",
-        "CHECK: Var %ptr_Pile_int 1",
-    ),
-    "a-not-gets-a-twin": (
-        "CHECK: call @barrierOld(\nCHECK-NOT: @barrierOld",
-        "  call @barrierNew(",
-        "CHECK: call @barrierNew(\nCHECK-NOT: @barrierOld\nCHECK-NOT: @barrierNew",
-    ),
-}
-
-
-@pytest.mark.parametrize(("checks", "output", "expected"), SAFE.values(), ids=SAFE)
-def test_safe(checks, output, expected):
-    edit = edit_of(checks + "\n", output + "\n")
-    assert (edit.text.decode(), edit.doubts) == (expected + "\n", [])
-
-
-def test_numbers_follow_in_the_chain_of_a_script_that_is_not_at_hand():
-    header = "; NOTE: Assertions have been autogenerated by utils/update_analyze_test_checks.py\n"
-    checks, output = "CHECK: f\nCHECK-NEXT: cost 1 of a\nCHECK-NEXT: cost 1 of b\n", "f\ncost 2 of a\ncost 3 of b\n"
-    assert edit_of(checks, output).doubts
-    assert not edit_of(header + checks, output).doubts
-
-
-JUDGEMENTS = {
-    "another-callee": ("CHECK: call void @f1()", "  call void @f2()", "`f1` became `f2`"),
-    "a-callee-of-the-input": ("CHECK: call @checkOne(\ndeclare @checkTwo(", "  call @checkTwo(", "another operation"),
-    "a-mangled-callee": ("CHECK: call @_ZN5Stack3topEv(", "  call @_ZN5Stack4sizeEv(", "another operation"),
-    "another-opcode": ("CHECK: = fadd float %a, %b", "  %r = fsub float %a, %b", "`fadd` became `fsub`"),
-    "a-qualified-opcode": ("CHECK: = OpAccessChain %p", "%1 = OpPtrAccessChain %p", "another operation"),
-    "an-opposite": ("CHECK: call @object_retain(", "  call @object_release(", "another operation"),
-    "a-dxil-opcode": ("CHECK: @dx.op.unary.f32(i32 13,", "  %1 = call @dx.op.unary.f32(i32 12, %0)", "`13` became"),
-    "no-mere-flag": ("CHECK: = load i32, ptr %p", "  %r = load volatile i32, ptr %p", "`volatile` is new"),
-    "a-lost-flag": ("CHECK: = add nsw i32 %a", "  %r = add i32 %a, 1", "`nsw` is gone"),
-    "swapped-operands": ("CHECK: = sub i32 %1, %2", "  %3 = sub i32 %2, %1", "other operands"),
-    "another-value": ("CHECK: ret i32 %2", "  ret i32 %3", "other operands"),
-    "another-argument": ("CHECK: = call i8 @get(i32 0)", "  %1 = call i8 @get(i32 1)", "may be another call"),
-    "a-constant-of-the-input": ("CHECK: %x, 2.0e+00\nreturn x * 2;", "  %1 = fmul %x, 3.0e+00", "input has the old"),
-    "a-line-is-gone": ("CHECK: a\nCHECK-NEXT: x 1\nCHECK-NEXT: x 2", "a\nx 2\nend", "its line is gone"),
-    "a-line-is-new": ("CHECK: one\nCHECK-NEXT: three", "one\ntwo\nthree", "a new line before it: `two`"),
-    "two-lines-fit": ("CHECK: value 1", "value 2\nvalue 3", "either of the output's lines 1 and 2"),
-    "one-of-a-kind-is-gone": (
-        "CHECK: = shl i32 %a, 2",
-        "  %5 = shl i32 %a, 3\n  %6 = shl i8 %b, %c",
-        "its own may be gone",
-    ),
-}
-
-
-@pytest.mark.parametrize(("checks", "output", "why"), JUDGEMENTS.values(), ids=JUDGEMENTS)
-def test_judgement(tmp_path, checks, output, why):
-    edit = edit_of(checks + "\n", output + "\n")
-    assert why in edit.doubts[0].why
-    assert real_filecheck_passes(tmp_path, edit.text, output + "\n")
-
-
 LISTING = """\
 define float @main(float %x, ptr %p) {
-  %1 = call float @dx.op.loadInput.f32(i32 4, i32 0)  ; LoadInput(inputSigId)
-  %2 = call float @dx.op.loadInput.f32(i32 4, i32 1)  ; LoadInput(inputSigId)
+  %1 = call float @dx.op.loadInput.f32(i32 4, i32 0)
+  %2 = call float @dx.op.loadInput.f32(i32 4, i32 1)
   %3 = fmul fast float %1, %2
-  %4 = fmul fast float %3, 2.000000e+00
-  %5 = call float @dx.op.dot3.f32(i32 55, float %4)  ; Dot3(ax)
+  %4 = fsub fast float %3, 2.000000e+00
+  %5 = call float @dx.op.dot3.f32(i32 55, float %4, float %1)
   store float %5, ptr %p, align 4
-  store float %4, ptr %p, align 8
-  call void @dx.op.emitStream(i32 97, i8 0)  ; EmitStream(streamId)
-  call void @dx.op.cutStream(i32 98, i8 0)  ; CutStream(streamId)
+  call void @dx.op.emitStream(i32 97, i8 0)
   ret float %5
 }
-""".splitlines()
+declare void @dx.op.emitStream(i32, i8)
+"""
 
 
-@pytest.mark.parametrize("place", range(1, len(LISTING) - 1))
-def test_a_lost_instruction_is_never_a_safe_edit(place):
-    line, rest = LISTING[place], "\n".join(LISTING[:place] + LISTING[place + 1 :]) + "\n"
-    code = line.partition(";")[0].strip()
-    for pattern in {code, code.partition("= ")[2] or code, *re.findall(r"dot3|\w+Stream", code)}:
-        with contextlib.suppress(InputError):
-            assert edit_of(f"CHECK: {pattern}\n", rest).doubts, pattern
+def real_outputs():
+    source = "define i32 @f(i32 %a, i32 %b, ptr %p) {\n%c = mul i32 %a, 8\n%d = sub nsw i32 %c, %b\n"
+    source += "%e = icmp sgt i32 %d, 4\n%g = select i1 %e, i32 %d, i32 %b\nstore i32 %g, ptr %p\nret i32 %d\n}\n"
+    for tool, *options in (("opt", "-S", "-passes=instcombine"), ("llc", "-mtriple=x86_64")):
+        yield subprocess.run([llvm_tool(tool), *options], input=source, capture_output=True, text=True).stdout
+    yield LISTING
+
+
+def mutants_of(line):
+    """Yield the line with a word changed, lost or added, with two words swapped, and with one more operand."""
+    words = line.split()
+    for at, word in enumerate(words[1:], 1):
+        yield [*words[:at], re.sub(r"\w+", "zz", word, count=1), *words[at + 1 :]]
+        yield [*words[:at], *words[at + 1 :]]
+        yield [*words[:at], "extra", *words[at:]]
+    if len(words) > 2 and words[-2].endswith(","):
+        yield [*words[:-2], words[-1] + ",", words[-2][:-1]]
+        yield [*words[:-1], "%other,", "%more"]
+
+
+@pytest.mark.parametrize("kind", ["CHECK", "CHECK-NEXT"])
+def test_an_edit_fails_on_the_old_output_and_still_covers_its_line(kind):
+    proposals = 0
+    for output in real_outputs():
+        lines = [" ".join(line.split()) for line in output.split("\n") if re.match(r"\s+[%a-z]", line)]
+        for at in range(1, len(lines) - 1):
+            checks = f"CHECK: {lines[at - 1]}\n{kind}: {lines[at]}\n{kind}: {lines[at + 1]}\n"
+            for words in mutants_of(lines[at]):
+                mutant = "\n".join([*lines[:at], " ".join(words), *lines[at + 1 :], ""])
+                try:
+                    edited = rewritten(checks, mutant)
+                except InputError:
+                    continue
+                if edited == checks or edited.count("\n") < 3:
+                    continue
+                proposals += 1
+                assert not passes(edited, "\n".join(lines)), (checks, edited)
+                for damaged in ([*words[:-1], "damage"], ["damage", *words[1:]]):
+                    assert not passes(edited, mutant.replace(" ".join(words), " ".join(damaged))), (checks, edited)
+    assert proposals > 200
+
+
+def passes(checks, output):
+    return not driver.recheck(Options(), checks.encode(), output.encode()).exit_code
+
+
+@pytest.mark.parametrize("place", [3, 4, 5, 6, 7, 8])
+def test_the_check_of_a_lost_instruction_goes_to_no_other(place):
+    lines = LISTING.splitlines()
+    rest, kept = "\n".join(lines[:place] + lines[place + 1 :]), "CHECK: define\n"
+    for pattern in (lines[place].strip(), lines[place].rpartition("= ")[2].strip()):
+        assert rewritten(f"{kept}CHECK: {pattern}\n", rest) == kept
+
+
+def test_time_grows_in_step_with_the_test(monkeypatch):
+    """Neither FileCheck nor the search for an edit runs more often for each directive of a larger test."""
+    calls = Counter()
+    for module, name in ((driver, "recheck"), (candidates, "refit"), (candidates, "spans")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, real=real, name=name, **k: calls.update([name]) or real(*a, **k))
+    counts = []
+    for size in (60, 600):
+        calls.clear()
+        checks = "".join(f"CHECK: store i32 {n}, ptr @g, align 4\nCHECK: call void @f()\n" for n in range(size))
+        new = checks.replace("align 4", "align 8")
+        assert rewritten(checks, new.replace("CHECK:", " ")) == new
+        counts.append(dict(calls))
+    assert counts[1]["recheck"] == counts[0]["recheck"]
+    assert all(counts[1][name] < 15 * counts[0][name] for name in calls), counts
 
 
 REFUSALS = {
     "nothing-like-it": ("CHECK: fadd fast float\n", "ret void\n", 1, "enough like it"),
-    "a-regex-would-change": ("CHECK: id {{[0-9]+}}\n", "id none\n", 1, "enough like it"),
-    "a-variable-is-lost": ("CHECK: a\nCHECK: def [[R:r.]]\nCHECK: use [[R]]\n", "a\nuse r2\n", 2, "use its variable"),
+    "a-definition-would-change": ("CHECK: id [[N:[0-9]+]]\n", "id none\n", 1, "enough like it"),
+    "a-return-is-no-declaration": ("CHECK: ret void @f\n", "declare void @f\n", 1, "enough like it"),
+    "a-function-of-the-input": ("CHECK-LABEL: @test1(\n@test2\n", "define i32 @test2(\n", 1, "enough like it"),
     "another-function": ("CHECK-LABEL: define i32 @f(\n", "define i32 @g(\n", 1, "enough like it"),
     "another-quoted-function": ("CHECK-LABEL: costs of function 'f'\n", "costs of function 'g'\n", 1, "enough like"),
     "a-wildcard-would-take-over": ("CHECK: call {{.*}} nounwind\n", "call\t@f()\n", 1, "enough like it"),

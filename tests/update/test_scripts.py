@@ -36,6 +36,32 @@ def test_the_script_in_the_header_writes_the_checks(pytester):
     assert suite["passes.test"] == suite["plain.test"]
 
 
+def test_a_script_that_drops_checks_waits_for_review(pytester):
+    drops = (
+        "import re, sys\ntext = open(sys.argv[1]).read()\nopen(sys.argv[1], 'w').write(re.sub('.*@g.*\\n', '', text))\n"
+    )
+    test = TEST.format("echo @f", "; CHECK-LABEL: @f\n; CHECK-LABEL: @g\n")
+    suite = Suite(pytester, {"a.test": test, "utils/update_toy_checks.py": drops})
+    assert suite.outcomes() == {"a.test": "to review: the RUN line at 2 loses the checks under `@g`"}
+    assert suite["a.test"] == test
+
+
+def test_any_header_that_names_a_generator_is_obeyed(pytester):
+    test = "; The lines below are generated with {}\n; RUN: echo size 2 | FileCheck %s\n; CHECK: size 1\n"
+    headers = {"found": "update-all.py", "told": "told.py", "untold": "untold.py", "absent": "x.sh. Do not edit!"}
+    files = {f"{name}.test": test.format(header) for name, header in headers.items()}
+    told = "import sys\nassert sys.argv.pop(1) == '--yes'\n" + SCRIPT
+    config = (
+        CONFIG + "import sys\nconfig.update_scripts = {'told.py': [sys.executable, 'scripts/told.py', '--yes', '%s']}\n"
+    )
+    scripts = {"scripts/update-all.py": SCRIPT, "scripts/told.py": told, "scripts/untold.py": SCRIPT}
+    suite = Suite(pytester, {**files, **scripts, "lit.cfg.py": config})
+    outcomes = suite.outcomes("--lit-accept=all")
+    assert [name for name in files if suite[name].endswith("CHECK:    size 2\n")] == ["found.test", "told.test"]
+    for name, script in (("untold.test", "untold.py"), ("absent.test", "x.sh")):
+        assert (f"says that {script} writes it" in outcomes[name], suite[name]) == (True, files[name])
+
+
 UPDATER = """
 def bless(result, test, commands):
     assert result.command.args[0] == "test" and result.exitCode == 1 and commands

@@ -67,12 +67,12 @@ def test_an_update_and_a_review_keep_crlf_and_the_byte_order_mark(root):
         "golden.test": crlf("RUN: tool seq 2 | diff --strip-trailing-cr - %S/golden\n"),
         "golden": crlf("1\n"),
         "empty.hlsl": crlf(re.sub("CHECK: .*", "pytest-dxil-checks: dxil", SHADER)),
-        "judgement.test": crlf("RUN: tool echo call void @b() | FileCheck %s\nCHECK: call void @a()\n"),
+        "reviewed.test": crlf("RUN: tool echo call void @b() | FileCheck %s\nCHECK: call void @a()\n"),
     }
     write(root, files)
     code, output = run(root, "pytest", "-p", "pytest_dxil.plugin", "--lit-review", answers=crlf("a\n"))
     assert code == 0, output
-    assert (root / "judgement.test").read_bytes() == files["judgement.test"].replace(b"@a", b"@b")
+    assert (root / "reviewed.test").read_bytes() == files["reviewed.test"].replace(b"@a", b"@b")
     assert (root / "golden").read_bytes() == crlf("1\n2\n")
     assert (root / "a.test").read_bytes() == files["a.test"].replace(b"align 4", b"align 8")
     shader = (root / "empty.hlsl").read_bytes()

@@ -1,4 +1,4 @@
-"""Our own edits of a draft: one for each run that fails, of a check file, a golden or a test's diagnostics."""
+"""Our own edits of a draft, for one run that fails: of its check files, its goldens and its expected diagnostics."""
 
 from __future__ import annotations
 
@@ -8,179 +8,154 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from pytest_dxil.checks import CheckGenerator
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.update import goldens, guard, provenance
-from pytest_dxil.features.update.comparison import Comparison, comparisons_in, is_comparison
-from pytest_dxil.features.update.diagnostics import verify, verify_reports
-from pytest_dxil.features.update.document import line_before_edit
-from pytest_dxil.features.update.draft import Draft, Place, place_of
-from pytest_dxil.features.update.edit import Doubt, Edit, Surroundings
-from pytest_dxil.features.update.generated.entry import is_generated
-from pytest_dxil.features.update.rewrite import rewrite
-from pytest_dxil.features.update.subject import Subject
+from pytest_dxil.features.feature import Test
+from pytest_dxil.features.update import goldens, never_allowed, scripts
+from pytest_dxil.features.update.comparisons import Checker, Comparison, has_failed, is_comparison
+from pytest_dxil.features.update.draft import Document, Draft, Place, line_before_edit, place_of
+from pytest_dxil.features.update.generated.entry import is_generated, regenerate
+from pytest_dxil.features.update.generated.generators import BUILT_IN
+from pytest_dxil.features.update.generated.marked import FindGenerator, find_marker
+from pytest_dxil.features.update.handwritten import verify, verify_reports
+from pytest_dxil.features.update.handwritten.repair import refusal_for, repair
+from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
+
+_TURNS = 2
+"""For one check file or golden. The output may name lines of the test, which the first edit has moved."""
 
 
 class Mending:
-    def __init__(
-        self,
-        subject: Subject,
-        draft: Draft,
-        surroundings: Surroundings,
-        is_users: Callable[[str], bool],
-        is_made: provenance.IsMade,
-        original_of: Callable[[str], str],
-    ) -> None:
-        """`original_of` takes the path of a copy, as a tool reports it."""
-        self._subject = subject
-        self._draft = draft
-        self._surroundings = surroundings
-        self._is_users = is_users
-        self._is_made = is_made
-        self._original_of = original_of
-        self._edited_for: dict[Place, int] = {}
-        self._regenerated: set[Place] = set()
-        self._has_moved_lines = False
+    def __init__(self, test: Test, draft: Draft, folders: Sequence[str], is_users: Callable[[str], bool]) -> None:
+        """`folders` are those of this machine, which no expectation may name."""
+        self._test, self._draft, self._folders, self._is_users = test, draft, folders, is_users
+        self._turns: dict[Place, int] = defaultdict(int)
         self._verify_texts: dict[Place, set[verify.Written]] = defaultdict(set)
+        self.by_script: set[Place] = set()
+        """The files whose generated checks a script of the tree has written, so that our generators do not."""
 
-    def edit(self, transcript: Transcript, *, afresh: bool) -> bool:
-        """Return False if the run passes and needs no edit. Raise InputError if it fails and there is none."""
-        if transcript.error:
-            raise transcript.error
-        if transcript.verdict not in (Verdict.FAIL, Verdict.PASS, Verdict.FLAKYPASS):
-            raise InputError(f"when it is run past its first mismatch, its verdict is {transcript.verdict.value}")
-        if not (failed := _first_other_failure(transcript)):
-            return self._mend_comparisons(transcript, afresh)
-        line, history = failed
-        step = history[-1]
+    def edit(self, run: Transcript, comparisons: Sequence[Comparison], *, afresh: bool) -> bool:
+        """Return whether the draft has changed. Raise InputError if the run fails in a way that no edit may mend."""
+        if run.error:
+            raise run.error
+        if run.verdict not in (Verdict.FAIL, Verdict.PASS, Verdict.FLAKYPASS):
+            raise InputError(f"when it is run past its first mismatch, its verdict is {run.verdict.value}")
+        before = dict(self._draft.changes)
+        if failed := _first_other_failure(run):
+            self._mend_command(run, comparisons, *failed)
+        else:
+            self._mend_comparisons(comparisons, afresh)
+        return self._draft.changes != before
+
+    def _mend_command(self, run: Transcript, comparisons: Sequence[Comparison], line: RunLine, step: Step) -> None:
         if step.exit_code and not step.crash:
-            if self._update_diagnostics(history, line.line):
-                return True
+            if report := verify_reports.read_report(step):
+                return self._update_diagnostics(report, run, line, step)
             # DXC's harness, and a shell without `pipefail`, check the errors of a command that needs no `not`.
             if is_comparison(line.steps[-1]) and line.steps[-1].exit_code > 0:
                 with contextlib.suppress(InputError):
-                    return self._mend_comparisons(transcript, afresh=False)
-        if self._draft.changes and step.name in ("grep", "cmp", "test"):
+                    return self._mend_comparisons(comparisons, afresh=False)
+        if self._draft.changes and step.checks:
             cause = "it still fails with the edit"
         else:
-            cause = provenance.describe_failure(step) if step.exit_code else f"{step.name} did not fail"
-        raise InputError(cause, self._subject.path, line.line)
+            cause = never_allowed.describe_failure(step) if step.exit_code else f"{step.name} did not fail"
+        raise InputError(cause, self._test.path, line.line)
 
-    def _mend_comparisons(self, transcript: Transcript, afresh: bool) -> bool:
-        comparisons = list(comparisons_in(transcript))
-        if afresh and any(self._update_checks(each, comparisons, afresh=True) for each in comparisons):
-            return True
-        if transcript.verdict != Verdict.FAIL:
-            return False
-        for comparison in (each for each in comparisons if each.step.exit_code):
-            if self._update_golden(comparison) if comparison.is_diff else self._update_checks(comparison, comparisons):
-                return True
-        if self._draft.changes:
-            raise InputError("it still fails with the edit", self._subject.path, transcript.lines[-1].line)
-        raise InputError("it does not fail in a FileCheck or diff command that an edit could satisfy")
+    def _mend_comparisons(self, comparisons: Sequence[Comparison], afresh: bool) -> None:
+        by_file: dict[Place, list[Comparison]] = defaultdict(list)
+        for comparison in comparisons:
+            if comparison.check_file:
+                by_file[comparison.check_file].append(comparison)
+        self._update_goldens([each for each in comparisons if each.is_diff])
+        for place, readers in by_file.items():
+            self._update_checks(place, readers, afresh)
 
-    def _update_diagnostics(self, history: Sequence[Step], line: int) -> bool:
-        report = verify_reports.read_report(history[-1], self._original_of)
-        if report is None:
-            return False
-        if source := provenance.source_among(history, lambda step: step.crash, self._is_made):
-            raise InputError(provenance.describe_failure(source), self._subject.path, line)
+    def _update_diagnostics(self, report: verify_reports.Report, run: Transcript, line: RunLine, step: Step) -> None:
+        if source := next((each for each in run.sources_of(step) if each.crash), None):
+            raise InputError(never_allowed.describe_failure(source), self._test.path, line.line)
+        if report.ignored and report.missing:
+            report = self._with_ignored_diagnostics(report, line)
         for path, part in report.by_file().items():
-            place = place_of(path, history)
+            place = place_of(path, run.steps)
             if not (self._is_users(place.path) and os.path.isfile(place.path)):
                 cause = f"the diagnostics of {path} have changed, which is made by the test or is outside the suite"
-                raise InputError(cause, self._subject.path, line)
+                raise InputError(cause, self._test.path, line.line)
             with self._faults_in(place):
-                text = self._draft.read(place)
-                self._take(place, text, verify.mend(text, part, self._surroundings.folders, self._verify_texts[place]))
-        return True
+                text, first = self._draft.read(place), self._draft.first_line(place) - 1
+                _refuse_to_edit_by_hand(text)
+                new = verify.mend(text, part, self._folders, self._verify_texts[place])
+                self._draft.write(place, new, by_hand_from=text)
+            self._draft.diagnostics[place.path] += [(first + at, said) for at, said in part.lines()]
 
-    def _update_checks(self, comparison: Comparison, comparisons: Sequence[Comparison], afresh: bool = False) -> bool:
-        if not (found := comparison.checker(self._is_made)):
-            return False
-        place = found[1]
+    def _with_ignored_diagnostics(self, report: verify_reports.Report, line: RunLine) -> verify_reports.Report:
+        """Run the line again without the option that hides them. Otherwise a reworded message would seem gone."""
+        path = os.path.realpath(self._test.path)
+        document = Document(self._draft.read(Place(path)))
+        for index in range(line.line - 1, len(document.lines)):
+            document.replace(index, verify_reports.IGNORING.sub("", document.lines[index]))
+            if not document.lines[index].rstrip().endswith("\\"):
+                break
+        run = self._test.run(Variant(files={**self._draft.changes, path: document.to_bytes()}, keep_going=True))
+        steps = (step for each in run.lines if each.line == line.line for step in each.steps)
+        full = next(filter(None, map(verify_reports.read_report, steps)), None)
+        if not full or full.ignored:
+            cause = "the tool is told to ignore unexpected diagnostics, so a new wording cannot be seen"
+            raise InputError(cause, self._test.path, line.line)
+        return dataclasses.replace(report, unexpected=full.unexpected)
+
+    def _update_checks(self, place: Place, comparisons: Sequence[Comparison], afresh: bool) -> None:
         text = self._draft.read(place)
-        afresh = afresh and is_generated(text) and place not in self._regenerated and self._is_users(place.path)
-        if not (afresh or (comparison.step.exit_code and found[0].mismatches(text))):
-            return False
-        self._claim(place, comparison)
-        checkers = []
-        for other in comparisons:
-            if (found := other.checker(self._is_made)) and found[1] == place:
-                checkers.append(found[0])
-                if afresh or found[0].mismatches(text):
-                    guard.check_output(other, self._is_made)
+        afresh = afresh and is_generated(text) and self._is_users(place.path)
+        failing = [each for each in comparisons if afresh or (each.step.exit_code and each.checker.mismatches(text))]
+        if not failing:
+            return
+        self._claim(place, failing[0])
+        for comparison in failing:
+            never_allowed.check_output(comparison, comparison.outputs)
+        checkers = [each.checker for each in comparisons]
         with self._faults_in(place):
-            edit = rewrite(text, checkers, self._surroundings, self._subject.find_generator, afresh=afresh)
-            self._take(place, text, edit)
-        if afresh:
-            self._regenerated.add(place)
-        if edit.text.count(b"\n") != text.count(b"\n") and not self._has_moved_lines:
-            # The output may name lines of the test, which have moved: it has one more turn.
-            self._has_moved_lines = True
-            del self._edited_for[place]
-        return edit.text != text
+            find = None if place in self.by_script else self._find_generator
+            generated, new = rewrite(text, checkers, self._folders, find, afresh=afresh)
+            self._draft.write(place, new, by_hand_from=generated)
 
-    def _take(self, place: Place, text: bytes, edit: Edit) -> None:
-        draft = self._draft
-        before, first = draft.changes.get(place.path), draft.first_line(place)
-        for doubt in edit.doubts:
-            line = doubt.line and doubt.line + first - 1
-            line = line_before_edit(draft.originals[place.path] or b"", before, line) if before else line
-            draft.doubts.append(dataclasses.replace(doubt, path=place.path, line=line))
-        draft.renames |= edit.renames
-        draft.write(place, edit.text, by_hand_from=edit.generated or text)
+    def _find_generator(self, name: str) -> CheckGenerator | None:
+        return self._test.hook("pytest_lit_check_generator", name=name) or BUILT_IN.get(name)
 
     def _claim(self, place: Place, comparison: Comparison) -> None:
-        """Each place is edited once, which also ends the search."""
+        self._turns[place] += 1
         if not self._is_users(place.path):
             cause = f"{place.path} is made by the test or is outside the suite, so it is left alone"
-        elif place not in self._edited_for:
-            guard.check_file(place.path)
-            self._edited_for[place] = len(comparison.history)
-            return
-        elif self._edited_for[place] == len(comparison.history) or not comparison.is_diff:
-            cause = "it still fails with the edit: its output is not the same from run to run"
+        elif self._turns[place] > _TURNS:
+            cause = "it still fails with the edit, which changes its output"
         else:
-            cause = "two RUN lines compare different outputs with one golden"
-        raise InputError(cause, self._subject.path, comparison.line)
+            return never_allowed.check_file(place.path)
+        raise InputError(cause, self._test.path, comparison.line)
 
-    def _update_golden(self, comparison: Comparison) -> bool:
-        options, operands = goldens.split_arguments(comparison.step.argv)
-        index, place = self._golden_among(operands, comparison)
-        guard.check_output(comparison, self._is_made)
-        if (actual := comparison.read(operands[1 - index])) is None:
-            raise InputError(f"the test did not write {operands[1 - index]}", self._subject.path, comparison.line)
-        with self._faults_in(place):
-            old = self._draft.read(place)
-            new = goldens.updated_golden(old, actual, options)
-            if new == old:
-                return False
-            self._claim(place, comparison)
-            self._draft.write(place, new)
-        if source := provenance.source_among(comparison.history, provenance.has_failed, self._is_made):
-            why = f"the new text comes from a command that failed: {' '.join(source.argv)[:80]}"
-            self._draft.doubts.append(Doubt(why, path=place.path))
-        if place.section is None:
-            self._draft.goldens.add(place.path)
-        return True
-
-    def _golden_among(self, operands: Sequence[str], comparison: Comparison) -> tuple[int, Place]:
-        readers = (each for each in comparison.history if each.name not in ("diff", "split-file"))
-        used = {self._subject.path}.union(*map(Step.named_files, readers))
-        paths = list(map(comparison.path_of, operands))
-        unused = {
-            index: place_of(path, comparison.history)
-            for index, path in enumerate(paths)
-            if operands[index] != "-" and path not in used
-        }
-        ours = [(index, place) for index, place in unused.items() if self._is_users(place.path)]
-        if len(paths) == 2 and len(ours) == 1 and not any(map(os.path.isdir, paths)):
-            return ours[0]
-        cause = "diff must compare the output with one golden: a file of the suite that no other command uses"
-        if outside := [place.path for index, place in unused.items() if not (ours or self._is_made(paths[index]))]:
-            cause = f"{outside[0]} is outside the suite, so it is left alone"
-        raise InputError(cause, self._subject.path, comparison.line)
+    def _update_goldens(self, comparisons: Sequence[Comparison]) -> None:
+        found = []
+        for comparison in comparisons:
+            try:
+                found.append((comparison, goldens.golden_of(comparison, self._draft, self._is_users)))
+            except InputError as error:
+                if comparison.step.exit_code:
+                    raise InputError(error.cause, self._test.path, comparison.line) from None
+        for comparison, golden in (each for each in found if each[0].step.exit_code):
+            never_allowed.check_output(comparison, [golden.output])
+            with self._faults_in(golden.place):
+                old = self._draft.read(golden.place)
+                if (new := goldens.updated_golden(old, golden.output, golden.options)) == old:
+                    continue
+                self._claim(golden.place, comparison)
+                others = (other for _, other in found if other.place == golden.place and other is not golden)
+                if any(goldens.updated_golden(new, other.output, other.options) != new for other in others):
+                    raise InputError("two RUN lines compare different outputs with one golden")
+                self._draft.write(golden.place, new)
+            self._draft.goldens.add(golden.place)
+            if source := next(filter(has_failed, comparison.sources), None):
+                self._draft.doubts[golden.place.path] = f"a golden's new text comes from {source.name}, which failed"
+            elif golden.is_input:
+                self._draft.doubts[golden.place.path] = "a section changes that is both the golden and an input"
 
     @contextlib.contextmanager
     def _faults_in(self, place: Place) -> Iterator[None]:
@@ -193,12 +168,44 @@ class Mending:
             raise InputError(error.cause, place.path, line) from None
 
 
-def _first_other_failure(transcript: Transcript) -> tuple[RunLine, Sequence[Step]] | None:
-    """Return the first failing RUN line in which more than a comparison fails, and the run's steps up to that."""
-    done = 0
-    for line in transcript.lines:
-        for step in line.steps:
-            done += 1
-            if line.exit_code and step.status and not (is_comparison(step) and step.exit_code > 0):
-                return line, transcript.steps[:done]
-    return None
+def rewrite(
+    text: bytes,
+    checkers: Sequence[Checker],
+    folders: Sequence[str],
+    find_generator: FindGenerator | None,
+    *,
+    afresh: bool = False,
+) -> tuple[bytes, bytes]:
+    """Return a check file with its generated checks updated, and then with the hand-written ones too."""
+    regenerated = find_generator and regenerate(text, checkers, folders, find_generator, afresh=afresh)
+    new = generated = regenerated or text
+    is_all_ours = regenerated and find_marker(Document(text).lines)
+    for checker in checkers:
+        if checker.mismatches(new) and (checker.failed_source or not is_all_ours):
+            _refuse_to_edit_by_hand(text)
+            try:
+                mended = repair(new, checker, folders)
+            except InputError as error:
+                header = None if regenerated else scripts.header_of(text)
+                hint = f" ({header.name} wrote these checks)" if header else ""
+                raise InputError(error.cause + hint, line=line_before_edit(text, new, error.line)) from None
+            for other in (each for each in checkers if not set(each.prefixes).isdisjoint(checker.prefixes)):
+                if other.mismatches(mended) and not other.mismatches(new):
+                    lines = " and ".join(map(str, sorted((other.line, checker.line))))
+                    raise InputError(f"the RUN lines at {lines} share checks but now differ: give each its own prefix")
+            new = mended
+    for mismatch in (each for checker in checkers for each in checker.mismatches(new)):
+        where = f" at {Document(new).lines[mismatch.line - 1].strip()!r}" if mismatch.line else ""
+        raise InputError(f"the new checks would not pass{where}: {refusal_for(mismatch).cause}")
+    return generated, new
+
+
+def _refuse_to_edit_by_hand(text: bytes) -> None:
+    if (header := scripts.header_of(text)) and header.forbids_edits:
+        raise InputError(header.refusal)
+
+
+def _first_other_failure(run: Transcript) -> tuple[RunLine, Step] | None:
+    """Return the first command that fails a RUN line and is no comparison."""
+    failed = ((line, step) for line in run.lines if line.exit_code for step in line.steps if step.status)
+    return next((each for each in failed if not (is_comparison(each[1]) and each[1].exit_code > 0)), None)

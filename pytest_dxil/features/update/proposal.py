@@ -1,4 +1,4 @@
-"""Works out the edits that would make a failing test pass, and tries them on copies of its files."""
+"""Works out the edits that would make a test pass, and tries them on copies of its files. It writes nothing."""
 
 from __future__ import annotations
 
@@ -8,144 +8,108 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from pytest_dxil import user_files
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.update import guard, provenance, scripts
-from pytest_dxil.features.update.comparison import Comparison, comparisons_in, is_comparison
-from pytest_dxil.features.update.document import decode, encode
-from pytest_dxil.features.update.draft import Draft, Place, read_if_present
-from pytest_dxil.features.update.edit import Surroundings
+from pytest_dxil.features.feature import Test
+from pytest_dxil.features.update import needs_review, never_allowed, scripts
+from pytest_dxil.features.update.comparisons import Comparison, comparisons_in, has_failed, is_comparison
+from pytest_dxil.features.update.draft import Draft, Place, decode, encode
+from pytest_dxil.features.update.generated.entry import is_generated
 from pytest_dxil.features.update.mending import Mending
-from pytest_dxil.features.update.subject import Subject
-from pytest_dxil.features.update.trial import Trials
-from pytest_dxil.run.suite.moved import with_moved_paths
+from pytest_dxil.files import Snapshot
+from pytest_dxil.run.copies import Copies, paths_in, with_moved_paths
+from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Step, Transcript, Verdict
 
 MAX_ROUNDS = 100
 """Of edits, each followed by a run."""
 
-_CLOCK_LAG = 0.05
-"""A file's time may be this many seconds behind `time.time()`."""
+
+def has_passed(run: Transcript) -> bool:
+    return run.verdict in (Verdict.PASS, Verdict.FLAKYPASS)
 
 
-def has_passed(transcript: Transcript) -> bool:
-    return transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS)
+def may_have_generated_checks(test: Test, run: Transcript) -> bool:
+    """Spares `--lit-regenerate` a second run of each hand-written test."""
+    paths = {test.path, *(each.check_file.path for each in comparisons_in(run) if each.check_file)}
+    texts = (user_files.read(path) or b"" for path in paths)
+    return any(is_generated(text) or scripts.header_of(text) for text in texts)
 
 
 class Proposal:
-    def __init__(
-        self,
-        subject: Subject,
-        trials: Trials,
-        pending: dict[str, bytes],
-        started: float,
-        is_established: Callable[[str], bool],
-        *,
-        afresh: bool,
-    ) -> None:
-        """`started` is the time at which the test's first run began."""
-        self._subject = subject
-        self._trials = trials
-        self._pending = pending
-        self._started = started
-        self._is_established = is_established
-        self._afresh = afresh
-        self._on_copies = True
-        self._last_trial: tuple[Draft, Transcript] | None = None
-        self._test = Place(os.path.realpath(subject.path))
-        self.first_run = trials.run(subject, pending, keep_going=True)
-        steps = self.first_run.steps
+    """Raises InputError with the reason if no edit is allowed."""
+
+    def __init__(self, test: Test, reported: Transcript, scratch: str, *, afresh: bool) -> None:
+        """`reported` is the test's normal run. With `afresh`, generated checks are written again though they pass."""
+        self._test, self._scratch = test, scratch
+        self._place = Place(os.path.realpath(test.path))
+        self.draft = Draft()
+        self.draft.read(self._place)  # Before the run, so that a save during it shows.
+        named = Snapshot(set[str]().union(*map(Step.named_files, reported.steps)))
+        self.first_run = self.last_run = self._run({})
+        self._changed = named.changed() - {test.path, self._place.path}
+        self._comparisons = self.comparisons = list(comparisons_in(self.first_run, self._changed))
         # A script starts in the folder that holds the one of `%t`.
-        self._scratch = os.path.join(steps[0].cwd if steps else os.path.dirname(subject.path), "Output")
-        folders = (os.path.dirname(subject.path), self._scratch, *subject.roots)
-        real = {form for each in folders for form in (each, os.path.realpath(each)) if form.count(os.sep) > 1}
-        self._folders = sorted({*real, *map(trials.place_of, real)})
+        self._temporary = os.path.join(reported.steps[0].cwd, "Output")
+        folders = (os.path.dirname(test.path), self._temporary, scratch, *test.roots)
+        self._folders = sorted({form for x in folders for form in (x, os.path.realpath(x)) if form.count(os.sep) > 1})
+        if has_passed(self.first_run) and not has_passed(reported):
+            raise InputError("it passes when it is run again, so its output is not the same from run to run")
+        places = {self._place, *(each.check_file for each in self._comparisons if each.check_file)}
+        never_allowed.check_options(self.first_run, self._comparisons, map(self.draft.read, places))
+        self._complete(afresh)
+        never_allowed.check_draft(self.draft, self._is_users, self._folders)
 
-    def best(self, new_name_of: Callable[[str], str | None]) -> Draft:
-        """Return a safe draft with which the test passes, or else one with doubts, or raise InputError."""
-        if has_passed(self.first_run) and not self._afresh:
-            return Draft(self._pending)
-        surroundings = Surroundings(self._folders, self._is_established, new_name_of)
-        try:
-            return self._best(surroundings)
-        except InputError:
-            if not (self._on_copies and self._last_trial and self._is_copys_fault(*self._last_trial)):
-                raise
-        self._on_copies = False
-        return self._best(surroundings)
-
-    def _is_copys_fault(self, draft: Draft, trial: Transcript) -> bool:
-        """Whether a trial failed because its checks tell where the test is, or for want of a file beside the copy."""
-        if has_passed(trial):
+    @property
+    def is_proven(self) -> bool:
+        """Whether the test has passed on copies, with the outputs that it has in place and no way round the copies."""
+        if not has_passed(self.last_run) or _outputs(self.comparisons) != _outputs(self._comparisons):
             return False
-        if self._course_of(trial) == self._course_of(self.first_run):
-            return any(self._trials.is_named_in(output) for output in self._outputs_of(trial))
-        unedited = {path: draft.originals[path] or b"" for path in draft.changes}
-        copied = self._trials.run(self._subject, {**self._pending, **unedited}, keep_going=True)
-        return self._course_of(copied) != self._course_of(self.first_run)
+        words = paths_in(line.text for line in self.first_run.lines)
+        folders = {Path(os.path.realpath(word)) for word in words if os.path.isabs(word)}
+        paths = list(map(Path, self.draft.changes))
+        return not any(path.name in words or not folders.isdisjoint(path.parents) for path in paths)
 
-    def _outputs_of(self, transcript: Transcript) -> list[str]:
-        return [decode(output) for each in comparisons_in(transcript) for output in each.outputs(self._is_made)]
+    def _run(self, files: dict[str, bytes]) -> Transcript:
+        return self._test.run(Variant(files=files, keep_going=True, record=True))
 
-    def _course_of(self, transcript: Transcript) -> tuple[list[int], list[str]]:
-        statuses = [step.status for step in transcript.steps if not is_comparison(step)]
-        return statuses, list(map(self._trials.original_of, self._outputs_of(transcript)))
-
-    def _run(self, draft: Draft) -> Transcript:
-        if not draft.changes:
-            return self.first_run
-        trial = self._trials.run(self._subject, draft.overlay, keep_going=True, on_copies=self._on_copies)
-        self._last_trial = draft, trial
-        return trial
-
-    def _best(self, surroundings: Surroundings) -> Draft:
-        doubtful, refusals = [], []
-        # Each may make a draft's first edit, and our own edits do the rest.
-        for start in (self._extract_again, self._run_script, self._call_updaters, None):
-            draft = Draft(self._pending)
-            try:
-                if start and not start(draft):
-                    continue
-                self._complete(draft, surroundings, afresh=self._afresh and not start)
-                guard.check_draft(draft, self._is_users, self._folders)
-            except InputError as error:
-                if start == self._extract_again:
-                    raise
-                refusals.append(error)
-                continue
-            if not draft.doubts:
-                return draft
-            doubtful.append(draft)
-        if doubtful:
-            return doubtful[0]
-        *others, ours = refusals
-        also = "".join(f" (and before that: {each.cause})" for each in others if each.cause != ours.cause)
-        raise InputError(ours.cause + also, ours.path, ours.line)
-
-    def _complete(self, draft: Draft, surroundings: Surroundings, afresh: bool) -> None:
-        mending = Mending(self._subject, draft, surroundings, self._is_users, self._is_made, self._trials.original_of)
-        transcript = self._run(draft)
-        for _ in range(MAX_ROUNDS):
-            if has_passed(transcript) and not afresh:
+    def _complete(self, afresh: bool) -> None:
+        mending = Mending(self._test, self.draft, self._folders, self._is_users)
+        if self._extract_again() or self._run_script(mending) or self._call_updaters():
+            afresh = False
+        if not self.draft.changes and not mending.edit(self.first_run, self._comparisons, afresh=afresh):
+            if has_passed(self.first_run):
                 return
-            if not mending.edit(transcript, afresh=afresh) and has_passed(transcript):
-                return
-            transcript = self._run(draft)
-        raise InputError(f"it still fails after {MAX_ROUNDS} edits")
+            raise InputError("it does not fail in a FileCheck or diff command that an edit could satisfy")
+        first_edit = dict(self.draft.changes)
+        try:
+            for _ in range(MAX_ROUNDS):
+                self.last_run = self._run(dict(self.draft.changes))
+                self.comparisons = list(comparisons_in(self.last_run, self._changed))
+                if has_passed(self.last_run) or not mending.edit(self.last_run, self.comparisons, afresh=False):
+                    break
+            if not has_passed(self.last_run):
+                raise InputError("it still fails with the edit", self._test.path, self.last_run.lines[-1].line)
+        except InputError:
+            if not self._tells_copies_apart(first_edit):
+                raise
+            self.draft.changes, self.last_run, self.comparisons = first_edit, self.first_run, self._comparisons
+
+    def _tells_copies_apart(self, edited: dict[str, bytes]) -> bool:
+        """Whether the edit failed only for being a copy. Then it can be tried only in place."""
+        if _course(self._run({})) != _course(self.first_run):
+            raise InputError("its output is not the same from run to run") from None
+        if _course(self.last_run) == _course(self.first_run):  # Its checks may name the place where the test is.
+            failed = [each for each in self.comparisons if each.step.exit_code]
+            is_mismatch = (not x.check_file or x.checker.mismatches(self.draft.read(x.check_file)) for x in failed)
+            return bool(failed) and self.draft.changes == edited and not any(is_mismatch)
+        unedited = {path: self.draft.originals[path] or b"" for path in edited}
+        return _course(self._run(unedited)) != _course(self.first_run)
 
     def _is_users(self, path: str) -> bool:
         real = Path(os.path.realpath(path))
-        is_inside = any(real.is_relative_to(os.path.realpath(root)) for root in self._subject.roots)
-        return is_inside and not real.is_relative_to(os.path.realpath(self._scratch))
-
-    def _is_made(self, path: str) -> bool:
-        if Path(path).is_relative_to(self._scratch):
-            return True
-        is_new = os.path.isfile(path) and os.path.getmtime(path) >= self._started - _CLOCK_LAG
-        return is_new and os.path.realpath(path) != self._test.path
-
-    @functools.cached_property
-    def _comparisons(self) -> list[Comparison]:
-        return list(comparisons_in(self.first_run))
+        is_inside = any(real.is_relative_to(os.path.realpath(root)) for root in self._test.roots)
+        return is_inside and not real.is_relative_to(os.path.realpath(self._temporary)) and path not in self._changed
 
     def _check_first_run(self) -> None:
         """For edits whose author we cannot watch, nothing that went wrong may be a crash."""
@@ -154,65 +118,75 @@ class Proposal:
         for line in self.first_run.lines:
             for step in line.steps if line.exit_code else ():
                 if step.crash:
-                    raise InputError(provenance.describe_failure(step), self._subject.path, line.line)
+                    raise InputError(never_allowed.describe_failure(step), self._test.path, line.line)
         for comparison in self._comparisons:
             if comparison.step.exit_code:
-                guard.check_output(comparison, self._is_made)
+                never_allowed.check_output(comparison, comparison.outputs)
 
-    def _extract_again(self, draft: Draft) -> bool:
-        if has_passed(self.first_run) or (new := self._subject.extracted_again(draft.read(self._test))) is None:
+    def _extract_again(self) -> bool:
+        old = self.draft.read(self._place)
+        if has_passed(self.first_run) or not user_files.is_unedited(old, "dxil-extract"):
             return False
         self._check_first_run()
-        draft.write(self._test, new)
+        self.draft.write(self._place, self._test.extracted_again(old))
         return True
 
-    def _run_script(self, draft: Draft) -> bool:
-        old = draft.read(self._test)
-        if not (script := scripts.script_for(self._subject, old)):
+    def _run_script(self, mending: Mending) -> bool:
+        old = self.draft.read(self._place)
+        failed = [each for each in self._comparisons if each.step.exit_code]
+        if not (header := scripts.header_of(old)) or (failed and all(each.is_diff for each in failed)):
+            return False
+        try:
+            command = scripts.command_for(header, self._test)
+        except InputError:
+            if has_passed(self.first_run) or is_generated(old):
+                return False
+            raise
+        if not command:
             return False
         self._check_first_run()
-        guard.check_file(self._test.path)
-        new = scripts.run_script(script, self._subject, old, self.first_run.steps, self._trials)
-        if new == old and not has_passed(self.first_run):
-            raise InputError(f"{os.path.basename(script)} changes nothing")
-        draft.write(self._test, new)
-        self._doubt_dropped_checks(draft, old, new)
+        never_allowed.check_file(self._place.path)
+        new = scripts.run_script(command, header.name, self._test, old, self.first_run.steps, self._scratch)
+        self._take(self._place, old, new)
+        mending.by_script.add(self._place)
         return True
 
-    def _doubt_dropped_checks(self, draft: Draft, old: bytes, new: bytes) -> None:
-        found = (each.checker(self._is_made) for each in self._comparisons)
-        checkers = [each[0] for each in found if each and each[1] == self._test]
-        doubts = scripts.dropped_checks(old, new, checkers)
-        draft.doubts += [dataclasses.replace(doubt, path=self._test.path) for doubt in doubts]
+    def _take(self, place: Place, old: bytes, new: bytes) -> None:
+        self.draft.write(place, new)
+        checkers = [each.checker for each in self._comparisons if each.check_file == place]
+        if lost := needs_review.lost_checks(old, new, checkers):
+            self.draft.doubts[place.path] = lost
 
-    def _call_updaters(self, draft: Draft) -> bool:
+    def _call_updaters(self) -> bool:
         failed = next((line for line in self.first_run.lines if line.exit_code and line.steps), None)
-        if not (failed and self._subject.has_updaters):
+        if not (failed and (call := self._test.updaters())):
             return False
         self._check_first_run()
         step = next((each for each in reversed(failed.steps) if each.status), failed.steps[-1])
-        named = {self._subject.path}.union(*map(Step.named_files, self.first_run.steps))
-        files = {path: draft.read(Place(os.path.realpath(path))) for path in named if self._may_edit(path)}
-        with self._trials.copies(files) as copies:
-            moved = functools.partial(with_moved_paths, moved=copies)
-            stdout, stderr = (
-                encode(moved(self._trials.original_of(decode(each)))) for each in (step.stdout, step.stderr)
-            )
+        named = {self._test.path}.union(*map(Step.named_files, self.first_run.steps))
+        places = {
+            path: Place(os.path.realpath(path)) for path in named if os.path.isfile(path) and self._is_users(path)
+        }
+        files = {path: self.draft.read(place) for path, place in places.items()}
+        with Copies(files, self._scratch) as copies:
+            paths = {path: copies.of(path) for path in {*files, self._test.path}}
+            moved: Callable[[str], str] = functools.partial(with_moved_paths, moved=paths)
+            stdout, stderr = (encode(moved(decode(each))) for each in (step.stdout, step.stderr))
             step = dataclasses.replace(step, argv=tuple(map(moved, step.argv)), stdout=stdout, stderr=stderr)
-            commands = [moved(line.text) for line in self.first_run.lines]
-            self._subject.call_updaters(step, commands, copies.get(self._subject.path, self._subject.path))
-            edited = {path: read_if_present(copy) or b"" for path, copy in copies.items()}
-        for path, new in edited.items():
-            if new != files[path]:
-                place = Place(os.path.realpath(path))
-                draft.write(place, new, by_hand_from=files[path])
-                draft.by_config.add(place.path)
-                if place == self._test:
-                    self._doubt_dropped_checks(draft, files[path], new)
-        sources = [each for each in failed.steps[:-1] if each.status and provenance.has_failed(each)]
-        if draft.changes and sources:
-            raise InputError(provenance.describe_failure(sources[0]), self._subject.path, failed.line)
-        return bool(draft.changes)
+            call(step, [moved(line.text) for line in self.first_run.lines], paths[self._test.path])
+            for path, old in files.items():
+                if (new := user_files.read(paths[path]) or b"") != old:
+                    self._take(places[path], old, new)
+                    self.draft.by_config.add(places[path].path)
+        sources = [each for each in failed.steps[:-1] if each.status and has_failed(each)]
+        if self.draft.changes and sources:
+            raise InputError(never_allowed.describe_failure(sources[0]), self._test.path, failed.line)
+        return bool(self.draft.changes)
 
-    def _may_edit(self, path: str) -> bool:
-        return os.path.isfile(path) and (path == self._subject.path or self._is_users(path))
+
+def _outputs(comparisons: list[Comparison]) -> list[bytes]:
+    return [output for each in comparisons for output in each.outputs]
+
+
+def _course(run: Transcript) -> tuple[list[int], list[bytes]]:
+    return [step.status for step in run.steps if not is_comparison(step)], _outputs(list(comparisons_in(run)))

@@ -1,76 +1,96 @@
-"""Shows judgements one by one, and writes those that the user accepts."""
+"""The questions of a review, and the answers so far. Equal edits are one question. `review_screen` shows it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from pytest_dxil.errors import InputError
-from pytest_dxil.features.update import guard, telling
-from pytest_dxil.features.update.edit import Rename
-from pytest_dxil.features.update.judgement import Judgement
-from pytest_dxil.features.update.ledger import written
+from pytest_dxil.features.update.edits import Edit
 
-_ANSWERS = {
-    **dict.fromkeys(("a", "accept", "y", "yes"), "accept"),
-    **dict.fromkeys(("r", "reject", "n", "no"), "reject"),
-    **dict.fromkeys(("s", "skip"), "skip"),
-    **dict.fromkeys(("q", "quit"), "quit"),
-}
+Answer = Literal["accept", "reject", "skip"]
 
 
 @dataclass
+class Group:
+    question: str
+    id: str
+    edits: list[Edit] = field(default_factory=list)
+    tests: set[str] = field(default_factory=set)
+
+    @property
+    def size(self) -> str:
+        lines = sum(max(len(hunk.old), len(hunk.new)) for edit in self.edits for hunk in edit.hunks)
+        return f"in {counted(lines, 'line')} of {counted(len(self.tests), 'test')}"
+
+    def examples(self, most: int = 3) -> list[Edit]:
+        """Return edits from far apart, since neighbours tend to be alike."""
+        count = min(most, len(self.edits))
+        return [self.edits[at * (len(self.edits) - 1) // max(count - 1, 1)] for at in range(count)]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def groups_of(waiting: Iterable[tuple[str, Edit]]) -> list[Group]:
+    """Return the largest first. Two tests that propose one edit of a shared file count it once."""
+    groups: dict[str, Group] = {}
+    seen = set()
+    for test, edit in waiting:
+        group = groups.setdefault(edit.question, Group(edit.question, edit.group))
+        group.tests.add(test)
+        if edit.id not in seen:
+            seen.add(edit.id)
+            group.edits.append(edit)
+    return sorted((group for group in groups.values() if group.edits), key=lambda group: -len(group.edits))
+
+
+class Position(NamedTuple):
+    group: int
+    edit: int | None = None
+    """Among the group's, while they are asked one by one."""
+
+
 class Review:
-    say: Callable[[str], None]
-    ask: Callable[[str], str]
-    """Shows a question and returns the line that answers it, or "" once there are no more."""
-    shown: telling.Shown
-    accepted: list[Judgement] = field(default_factory=list)
-    rejected: list[Judgement] = field(default_factory=list)
-    _renames: set[Rename] = field(default_factory=set)
+    def __init__(self, groups: list[Group]) -> None:
+        self.groups = groups
+        self.position = Position(0)
+        self.answers: dict[str, Answer] = {}
+        """By the id of the edit."""
+        self._history: list[tuple[Position, list[str]]] = []
 
-    def go_through(self, judgements: Sequence[Judgement]) -> None:
-        """With nobody to answer, it shows them all and writes none."""
-        for number, judgement in enumerate(judgements, 1):
-            self.say(f"\n[{number}/{len(judgements)}] {judgement.id} {judgement.test}")
-            if twin := next((each for each in self.accepted if each.changes == judgement.changes), None):
-                self.say(f"it is the edit that was accepted for {twin.test}")
-                self.accepted.append(judgement)
-                continue
-            for line in telling.in_full(judgement, self.shown):
-                self.say(line)
-            answer = (
-                "accept" if judgement.is_settled_by(self._renames) else self._answer(judgement, judgements[number:])
-            )
-            if answer == "quit":
-                return
-            if answer == "accept":
-                self._write(judgement)
-            elif answer == "reject":
-                self.rejected.append(judgement)
+    @property
+    def is_done(self) -> bool:
+        return self.position.group == len(self.groups)
 
-    def _answer(self, judgement: Judgement, later: Sequence[Judgement]) -> str:
-        renames = self._renames | judgement.renames
-        others = sum(each.is_settled_by(renames) and not each.is_settled_by(self._renames) for each in later)
-        offer = f" e: accept, and the {others} more with only this rename," if others else ""
-        while line := self.ask(f"a: accept,{offer} r: reject, s: skip, q: quit? "):
-            if others and line.strip().lower() == "e":
-                self._renames = renames
-                return "accept"
-            if answer := _ANSWERS.get(line.strip().lower()):
-                return answer
-        return "skip"
+    @property
+    def group(self) -> Group:
+        return self.groups[self.position.group]
 
-    def _write(self, judgement: Judgement) -> None:
-        try:
-            for path in judgement.changes:
-                guard.check_file(path)
-            with written(judgement.changes, judgement.originals) as keep:
-                keep()
-        except InputError as error:
-            self.say(f"not written: {InputError(error.cause, error.path and self.shown(error.path))}")
-        except OSError as error:
-            self.say(f"not written: {error.filename}: {error.strerror}")
-        else:
-            self.accepted.append(judgement)
-            self.say(f"accepted: {', '.join(map(self.shown, judgement.changes))}")
+    @property
+    def tally(self) -> str:
+        answers = list(self.answers.values())
+        accepted, rejected = answers.count("accept"), answers.count("reject")
+        left = sum(len(group.edits) for group in self.groups) - accepted - rejected
+        return f"{accepted} accepted, {rejected} rejected, {left} left"
+
+    def answer(self, answer: Answer, *, for_rest: bool = False) -> None:
+        """Answer for the whole group, or one by one for this edit, or `for_rest` of its group too."""
+        group, at = self.position
+        stop = len(self.group.edits) if at is None or for_rest else at + 1
+        ids = [edit.id for edit in self.group.edits[at:stop]]
+        self._history.append((self.position, ids))
+        self.answers.update(dict.fromkeys(ids, answer))
+        self.position = Position(group + 1) if stop == len(self.group.edits) else Position(group, stop)
+
+    def one_by_one(self) -> None:
+        if self.position.edit is None and len(self.group.edits) > 1:
+            self._history.append((self.position, []))
+            self.position = Position(self.position.group, 0)
+
+    def undo(self) -> None:
+        if self._history:
+            self.position, ids = self._history.pop()
+            for each in ids:
+                del self.answers[each]

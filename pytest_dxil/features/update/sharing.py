@@ -3,52 +3,38 @@
 from __future__ import annotations
 
 import fnmatch
-import functools
 import os
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from pytest_dxil.features.update.provenance import is_in_output_folder
-from pytest_dxil.features.update.subject import Subject
-
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'<>|;&])+""")
-_OPTION = re.compile(r"^-[A-Za-z]+?(?=[/\\]|[A-Za-z]:[/\\])|^@")
-
-
-def words_in(commands: Iterable[str]) -> set[str]:
-    """Return all that may be a path: each word, an option's value, and the words of a quoted command."""
-    words = set()
-    for quoted in _WORD.findall("\n".join(commands)):
-        word = re.sub("[\"']", "", quoted)
-        for part in {word, *word.split()}:
-            words |= {_OPTION.sub("", part), part.partition("=")[2]}
-    return words - {""}
+from pytest_dxil.errors import InputError
+from pytest_dxil.features.feature import Test
+from pytest_dxil.features.update.comparisons import comparisons_in
+from pytest_dxil.features.update.edits import digest
+from pytest_dxil.run.copies import paths_in
+from pytest_dxil.run.variant import Variant
+from pytest_dxil.transcript import Transcript
 
 
-def spellings_in(subject: Subject) -> dict[str, str]:
-    """Map each absolute path in the test's commands to the file that it leads to."""
-    paths = (word for word in {subject.path, *words_in(subject.commands())} if os.path.isabs(word) and "\0" not in word)
-    return {path: os.path.realpath(path) for path in paths}
+class Sharing(NamedTuple):
+    readers: list[str]
+    """The other tests that read the files, and pass with the edit."""
+    is_contested: bool
+    """Another test fails on the same golden or the same checks, so it may want other text there."""
 
 
-class Readers:
-    def __init__(self, tests: Sequence[Subject]) -> None:
-        self._tests = tests
+class _Index:
+    def __init__(self, tests: Iterable[Test]) -> None:
+        self._by_key: dict[str, list[Test]] = defaultdict(list)
+        for test in tests:
+            outline = test.outline()
+            words = {test.path, *paths_in(line.text for line in (outline.commands if outline else ()))}
+            for key in {os.path.realpath(word) if os.path.isabs(word) else os.path.basename(word) for word in words}:
+                self._by_key[key].append(test)
+        self._globs = [key for key in self._by_key if "*" in key and os.path.isabs(key)]
 
-    @functools.cached_property
-    def _by_key(self) -> dict[str, list[Subject]]:
-        found = defaultdict(list)
-        for test in self._tests:
-            for key in set(_keys(test)):
-                found[key].append(test)
-        return found
-
-    @functools.cached_property
-    def _globs(self) -> list[str]:
-        return [key for key in self._by_key if "*" in key and os.path.isabs(key)]
-
-    def of(self, path: str) -> list[Subject]:
+    def readers_of(self, path: str) -> list[Test]:
         """`path` is a real one. A test that names its folder, or a relative path of that name, may read it too."""
         keys = [path, os.path.basename(path), *(glob for glob in self._globs if fnmatch.fnmatch(path, glob))]
         folder = os.path.dirname(path)
@@ -56,9 +42,51 @@ class Readers:
         return [*(test for key in keys for test in self._by_key.get(key, ())), *in_folder]
 
 
-def _keys(test: Subject) -> Iterator[str]:
-    for word in {test.path, *words_in(test.commands())}:
-        if not os.path.isabs(word):
-            yield os.path.basename(word)
-        elif not is_in_output_folder(word) and "\0" not in word:
-            yield os.path.realpath(word)
+class Readers:
+    def __init__(self, collected: Callable[[], Sequence[Test]]) -> None:
+        self._collected = collected
+        self._indices: dict[str, _Index] = {}
+        self._failures: dict[tuple[str, ...], set[tuple[str, str]] | None] = {}
+
+    def check(self, test: Test, run: Transcript, old: Mapping[str, bytes], new: Mapping[str, bytes]) -> Sharing:
+        """Raise InputError if another test passes with the `old` files and not with the `new`. `run` is this test's."""
+        others = {each.name: each for path in new for each in self._of(test, path) if each.name != test.name}
+        ours, passing, is_contested = _failed_checks(run), [], False
+        for name, other in others.items():
+            if (failed := self._failure_of(other, new)) is None:
+                passing.append(name)
+            elif self._failure_of(other, old) is None:
+                raise InputError(f"the edit would make {name} fail, which reads the same file")
+            else:
+                is_contested |= not ours.isdisjoint(failed)
+        return Sharing(passing, is_contested)
+
+    def _of(self, test: Test, path: str) -> list[Test]:
+        """A file other than the test itself is also sought in the tests that this run has not collected."""
+        if "" not in self._indices:
+            self._indices[""] = _Index(self._collected())
+        if path == os.path.realpath(test.path):
+            return self._indices[""].readers_of(path)
+        if (suite := test.roots[0]) not in self._indices:
+            collected = {each.path for each in self._collected()}
+            self._indices[suite] = _Index(each for each in test.tests_of_suite() if each.path not in collected)
+        return self._indices[""].readers_of(path) + self._indices[suite].readers_of(path)
+
+    def _failure_of(self, test: Test, files: Mapping[str, bytes]) -> set[tuple[str, str]] | None:
+        """Return None if it does not fail. Many tests may propose the same golden, so the answer is kept."""
+        key = (test.name, *files, *map(digest, files.values()))
+        if key not in self._failures:
+            run = test.run(Variant(files=files))
+            self._failures[key] = _failed_checks(run) if run.verdict.is_failure else None
+        return self._failures[key]
+
+
+def _failed_checks(run: Transcript) -> set[tuple[str, str]]:
+    """Return the files of the comparisons that fail, each with a prefix of FileCheck's, or with none for `diff`."""
+    found = set()
+    for each in (each for each in comparisons_in(run) if each.step.exit_code):
+        if each.check_file:
+            found |= {(each.check_file.path, prefix) for prefix in each.checker.prefixes}
+        else:
+            found |= {(os.path.realpath(path), "") for path in each.step.named_files() if os.path.isfile(path)}
+    return found

@@ -55,7 +55,7 @@ class ExtractItem(pytest.Item):
         if record.is_same_test(old, new):
             return
         if is_updating(self.config):
-            from pytest_dxil.plugin.run.changes import apply_change
+            from pytest_dxil.plugin.run.updating import apply_change
 
             stored = user_files.read_replaceable(path, record.COMMAND, force=False)
             if apply_change(self, path, stored, automatic.replacement(path, stored, new)):

@@ -137,6 +137,30 @@ def fill_fixtures(item: Any, fixtures: Any) -> None:
     fill()
 
 
+@contextlib.contextmanager
+def set_up(item: pytest.Item) -> Iterator[None]:
+    """Give an item its fixtures, after the session's own run."""
+    with _needed_to("run a test again after the session"):
+        state = item.session._setupstate
+    try:
+        state.setup(item)
+        yield
+    finally:
+        state.teardown_exact(None)
+
+
+def collect_quietly(session: pytest.Session) -> None:
+    """Collect in xdist's controller, once the run is over, and leave its counts as they are."""
+    manager, counts = session.config.pluginmanager, (session.testscollected, session.testsfailed)
+    if reporter := manager.get_plugin("terminalreporter"):
+        stats = {key: list(reports) for key, reports in reporter.stats.items()}
+        reporter.report_collect = lambda final=False: None
+    session.perform_collect()
+    session.testscollected, session.testsfailed = counts
+    if reporter:
+        reporter.stats = stats
+
+
 def teardown_is_due(session: pytest.Session, nextitem: pytest.Item | None) -> bool:
     """Return whether a collector that an earlier test set up must be torn down before the next."""
     active = getattr(getattr(session, "_setupstate", None), "stack", None)

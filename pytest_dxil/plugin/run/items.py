@@ -269,8 +269,14 @@ class HarnessItem(LitItem):
         session = self.home.runtime.dxc_of(variant.dxc_library).session(self.home.dxc_config)
         seconds = self.config.option.lit_timeout or variant.seconds
         deadline = time.monotonic() + seconds if seconds else None
-        path = variant.moved.get(str(self.path), str(self.path))
-        transcript = run_file(path, session, deadline, keep_going=variant.keep_going, overlay=variant.files)
+        run = functools.partial(run_file, session=session, deadline=deadline, keep_going=variant.keep_going)
+        if variant.files:
+            from pytest_dxil.run.copies import Copies
+
+            with Copies(variant.files, self.home.runtime.scratch.path()) as copies:
+                transcript = copies.restore(run(copies.of(str(self.path))))
+        else:
+            transcript = run(str(self.path))
         if self.expect_failure:
             transcript.expect_failure("*")
         return transcript

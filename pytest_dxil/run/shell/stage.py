@@ -43,7 +43,6 @@ class Job:
     forward_slashes: bool = False
     """lit's parameter `use_normalized_slashes`."""
     deadline: float | None = None
-    overlay: Mapping[str, bytes] | None = None
     keep_going: bool = False
     """A mismatch that FileCheck or `diff` finds does not end the script."""
     record: bool = False
@@ -114,7 +113,6 @@ def new_stage(
         config=job.config,
         merge_stderr=streams.stdout is streams.stderr,
         deadline=job.deadline,
-        _overlay=job.overlay,
         _stderr_is_read=streams.stderr is not Stream.LOG,
         _may_be_compared=job.compares_files,
     )

@@ -15,16 +15,17 @@ from lit import TestRunner
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import Scratch
+from pytest_dxil.run.copies import Copies
 from pytest_dxil.run.shell.lit_shell import run_in_lit_shell
 from pytest_dxil.run.shell.stage import Job
 from pytest_dxil.run.shell.syntax import ScriptLine
 from pytest_dxil.run.suite.discovery import Folder, Suites
 from pytest_dxil.run.suite.formats import OurShell, run_format
 from pytest_dxil.run.suite.locks import take_place
-from pytest_dxil.run.suite.moved import read_from, with_moved_paths
 from pytest_dxil.run.suite.percent_t import Leftovers
 from pytest_dxil.run.suite.run_lines import Unsupported, read_directives
 from pytest_dxil.run.suite.substitution import Expander, Rule, rules_of
+from pytest_dxil.run.suite.updaters import read_from
 from pytest_dxil.run.suite.xfail_and_retries import apply_xfail, with_retries
 from pytest_dxil.run.tools.toolbox import Toolbox
 from pytest_dxil.run.variant import NORMAL, Variant
@@ -40,6 +41,8 @@ class RunOptions:
     keeps_output: bool = False
     expect_failure: bool | None = None
     """Overrides the test's XFAIL lines."""
+    copies: Copies | None = None
+    """Those of the variant's files. The runner makes them."""
 
 
 class Runner:
@@ -63,6 +66,9 @@ class Runner:
 
     def run(self, folder: Folder, test: Any, options: RunOptions) -> Transcript:
         """`test` is a new `lit.Test.Test`, since a run adds to it."""
+        if options.variant.files and not options.copies:
+            with Copies(options.variant.files, self._scratch.path()) as copies:
+                return copies.restore(self.run(folder, test, replace(options, copies=copies)))
         test.config.environment.update(self.temporary_variables)
         if options.expect_failure:
             test.xfails.append("*")
@@ -98,8 +104,8 @@ class Runner:
 
     def _run_script(self, test: Any, options: RunOptions) -> Transcript:
         """Do what lit's plain `ShTest` does."""
-        path, test_format, moved = test.getSourcePath(), test.config.test_format, options.variant.moved
-        written = read_from(test, moved[path]) if path in moved else test
+        path, test_format = test.getSourcePath(), test.config.test_format
+        written = read_from(test, options.copies.for_test(path)) if options.copies else test
         directives = read_directives(written, list(test_format.preamble_commands))
         test.allowed_retries = written.allowed_retries
         lines, output = self.expand(test, directives), _output_folder(test)
@@ -107,7 +113,8 @@ class Runner:
         is_needed = not hasattr(test.config, "creates_output_on_use") or any(output in line.text for line in lines)
         if is_needed and not os.path.isdir(output):
             os.makedirs(output, exist_ok=True)
-        with self._leftovers.removed(output, source, name, any("Output" in line.text for line in lines)):
+        uses_output = not options.copies and any("Output" in line.text for line in lines)
+        with self._leftovers.removed(output, source, name, uses_output):
             return self._run_lines(options, test, lines, test_format.execute_external, os.path.join(output, name))
 
     def _run_format(self, folder: Folder, test: Any, options: RunOptions) -> Transcript:
@@ -119,7 +126,7 @@ class Runner:
         if folder.has_scripts:  # lit would make it too late to hold the lock.
             os.makedirs(output, exist_ok=True)
         shell = OurShell(settings, functools.partial(self._run_lines, options))
-        with self._leftovers.removed(output, *os.path.split(test.getSourcePath())):
+        with self._leftovers.removed(output, *os.path.split(test.getSourcePath()), not options.copies):
             transcript = run_format(test, settings, self.timeout_of(test.config), shell)
         if shell.why_unused and transcript.verdict is not Verdict.UNSUPPORTED:
             options.tools.declined[f"the format {type(test_format).__name__}"] = shell.why_unused
@@ -129,8 +136,10 @@ class Runner:
         self, options: RunOptions, test: Any, lines: list[ScriptLine], is_bash: bool, base: str
     ) -> Transcript:
         """Run an expanded script, whose `%t` is `base` with a suffix."""
-        if moved := options.variant.moved:
-            lines = [line._replace(text=with_moved_paths(line.text, moved, is_command=True)) for line in lines]
+        if copies := options.copies:
+            texts = copies.redirect([line.text for line in lines], test.getSourcePath(), base + ".tmp")
+            lines = [line._replace(text=text) for line, text in zip(lines, texts, strict=True)]
+            base = copies.place_of(base)
         if other := options.variant.tools:
             lines = [line._replace(text=other.rewrite(line.text)) for line in lines]
         if self._suites.settings.per_test_coverage:  # Only a process of its own writes a profile.
@@ -164,7 +173,6 @@ class Runner:
             temporary=base + ".tmp",
             forward_slashes=self._forward_slashes,
             deadline=time.monotonic() + seconds if seconds else None,
-            overlay=options.variant.files,
             keep_going=options.variant.keep_going,
             record=options.variant.record,
             keeps_output=options.keeps_output or options.variant.record,

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import io
 import os
 import sys
-import tempfile
 from collections.abc import Sequence
 
 import lit.builtin_commands
@@ -26,22 +24,15 @@ def spawned_form(argv: Sequence[str]) -> list[str]:
 
 def serve(command: Command, stdin: bytes) -> Outcome:
     paths = [os.path.normpath(os.path.join(command.cwd, arg)) for arg in command.argv[1:]]
-    if not command._overlay and (len(stdin) > _LARGEST_IN_PROCESS or any(map(_needs_a_process, paths))):
+    if len(stdin) > _LARGEST_IN_PROCESS or any(map(_needs_a_process, paths)):
         raise Declined("it reads a large file or a special one")
     stdout = io.BytesIO()
     stderr = stdout if command.merge_stderr else io.BytesIO()
-    with contextlib.ExitStack() as cleanup:
-        argv = list(command.argv)
-        for index, path in enumerate(paths, 1):
-            if command._overlay and path in command._overlay:
-                argv[index] = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "candidate")
-                with open(argv[index], "wb") as candidate:
-                    candidate.write(command._overlay[path])
-        script = importlib.import_module(f"lit.builtin_commands.{argv[0]}")
-        try:
-            exit_code = script.run(argv, io.BytesIO(stdin), stdout, stderr, command.cwd)
-        except Exception:
-            raise Declined("the script's own traceback is part of its output") from None
+    script = importlib.import_module(f"lit.builtin_commands.{command.argv[0]}")
+    try:
+        exit_code = script.run(list(command.argv), io.BytesIO(stdin), stdout, stderr, command.cwd)
+    except Exception:
+        raise Declined("the script's own traceback is part of its output") from None
     return Outcome(exit_code, stdout.getvalue(), b"" if stderr is stdout else stderr.getvalue())
 
 

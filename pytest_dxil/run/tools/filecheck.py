@@ -120,10 +120,6 @@ class _Port:
         return Outcome(check.exit_code, check.stdout, check.stderr, check=check)
 
     def _check(self, command: Command, stdin: bytes) -> CheckRun:
-        contents = None
-        if overlay := command._overlay:
-            paths = {arg: os.path.normpath(os.path.join(command.cwd, arg)) for arg in command.argv[1:]}
-            contents = {arg: overlay[path] for arg, path in paths.items() if path in overlay}
         return _driver()(
             command.argv[1:],
             stdin,
@@ -133,7 +129,6 @@ class _Port:
             version=self._identity.version,
             program=command.argv[0],
             deadline=command.deadline,
-            files=contents,
             has_executable=bool(command.executable),
         )
 

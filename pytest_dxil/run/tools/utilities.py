@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 from pytest_dxil.command import Command, Outcome, failure
 from pytest_dxil.run.tools.identity import Declined
@@ -63,7 +64,7 @@ def split_file(command: Command, stdin: bytes) -> Outcome:
         raise Declined("only its plain options and two operands are served")
     source, folder = operands[0], os.path.join(command.cwd, operands[1])
     try:
-        data = stdin if source == "-" else _read(command, source)
+        data = stdin if source == "-" else Path(command.cwd, source).read_bytes()
     except OSError as error:
         return failure(1, f"split-file: error: {source}: {error.strerror}")
     if os.path.exists(folder) and not (os.path.isdir(folder) or os.path.isfile(folder)):
@@ -82,14 +83,6 @@ def split_file(command: Command, stdin: bytes) -> Outcome:
     except OSError as error:
         return failure(1, f"split-file: error: {source}: {error.strerror}")
     return Outcome(0)
-
-
-def _read(command: Command, name: str) -> bytes:
-    path = os.path.normpath(os.path.join(command.cwd, name))
-    if command._overlay and path in command._overlay:
-        return command._overlay[path]
-    with open(os.path.join(command.cwd, name), "rb") as file:
-        return file.read()
 
 
 def _remove_if_file_or_empty(path: str) -> None:

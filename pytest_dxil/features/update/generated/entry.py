@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import itertools
 import re
 from collections.abc import Sequence
 
-from pytest_dxil.features.update.checker import Checker
-from pytest_dxil.features.update.document import Document, decode
+from pytest_dxil import diff
+from pytest_dxil.features.update.comparisons import Checker
+from pytest_dxil.features.update.draft import Document, decode
 from pytest_dxil.features.update.generated import marked
 from pytest_dxil.features.update.generated.plan import Style
 from pytest_dxil.features.update.generated.regenerate import Regeneration
@@ -97,9 +97,8 @@ def _regenerate_failing_functions(
         failing = {mismatch.line for checker in checkers for mismatch in checker.mismatches(result)}
         if not failing:
             return result
-        matcher = difflib.SequenceMatcher(None, Document(text).lines, Document(result).lines)
-        blocks = matcher.get_matching_blocks()
-        more = {old + line - new for old, new, size in blocks for line in failing if new < line <= new + size}
+        kept = diff.pairs(Document(text).lines, Document(result).lines)
+        more = {old + 1 for old, new in kept if new + 1 in failing}
         if more <= suspects:
             break
         suspects |= more

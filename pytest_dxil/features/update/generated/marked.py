@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from pytest_dxil.checks import Check, CheckGenerator, Section, ir
 from pytest_dxil.errors import InputError, nearest_names
-from pytest_dxil.features.update.document import decode
+from pytest_dxil.features.update.draft import decode
 from pytest_dxil.features.update.generated.c_source import CSource, name_in_source
 from pytest_dxil.features.update.generated.generators import BUILT_IN, preface_name
 from pytest_dxil.features.update.generated.naming import NewLine, OldLine

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import digits
 
+from pytest_dxil import diff
 from pytest_dxil.checks import Check, Value
 from pytest_dxil.checks.render import render, wildcard
 from pytest_dxil.checks.writer import Binding, Identity, Writer, identity
@@ -75,15 +75,17 @@ def _unchanged_lines(pairs: Sequence[Pair]) -> int:
 
 
 def _align(
-    old: Sequence[OldLine], new: Sequence[NewLine], old_keys: Sequence[object], new_keys: Sequence[object]
+    old: Sequence[OldLine], new: Sequence[NewLine], old_keys: Sequence[Hashable], new_keys: Sequence[Hashable]
 ) -> Iterator[Pair]:
     if old_keys == new_keys:
         yield from map(Pair, old, new)
         return
-    matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=len(old) * len(new) > 4_000_000)
-    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        pair_up = _pair_by_likeness if tag != "equal" else lambda before, after: map(Pair, before, after)
-        yield from pair_up(old[old_start:old_end], new[new_start:new_end])
+    i = j = 0
+    for at_old, at_new in (*diff.pairs(old_keys, new_keys), (len(old), len(new))):
+        if (i, j) != (at_old, at_new):
+            yield from _pair_by_likeness(old[i:at_old], new[j:at_new])
+        i, j = at_old + 1, at_new + 1
+        yield from map(Pair, old[at_old:i], new[at_new:j])
 
 
 def _pair_by_likeness(old: Sequence[OldLine], new: Sequence[NewLine]) -> Iterator[Pair]:
@@ -136,10 +138,9 @@ def _counterparts(old: OldLine, new: NewLine) -> Iterator[tuple[Part, Value, int
         yield from ((part, value, 4) for part, value in zip(old.variables, new.values, strict=False))
         return
     before, after = (re.findall(r"\w+|\S", line.shape) for line in (old, new))
-    for i, j, size in difflib.SequenceMatcher(None, before, after).get_matching_blocks():
-        variables = old.variables[before[:i].count(_VARIABLE) :][: before[i : i + size].count(_VARIABLE)]
-        values = new.values[after[:j].count(_VARIABLE) :]
-        for part, value in zip(variables, values, strict=False):
+    for i, j in diff.pairs(before, after):
+        if before[i] == _VARIABLE:
+            part, value = old.variables[before[:i].count(_VARIABLE)], new.values[after[:j].count(_VARIABLE)]
             if part.kind == "use" or part.regex[:1] not in "%!" or value.text[:1] == part.regex[:1]:
                 yield part, value, 2
 

@@ -11,8 +11,8 @@ from pytest_dxil.checks import Check, Section, Value
 from pytest_dxil.checks.render import LINE_START
 from pytest_dxil.checks.writer import Binding, Identity, name_of
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.update.checker import Checker
-from pytest_dxil.features.update.document import Document, decode
+from pytest_dxil.features.update.comparisons import Checker
+from pytest_dxil.features.update.draft import Document, decode
 from pytest_dxil.features.update.generated.naming import (
     Keeper,
     NewLine,
@@ -24,8 +24,7 @@ from pytest_dxil.features.update.generated.naming import (
     elect,
 )
 from pytest_dxil.features.update.generated.plan import Block, Entry, Run, Style, assign_prefixes, by_name, extent, place
-from pytest_dxil.features.update.pattern import sample
-from pytest_dxil.features.update.safety import refuse_excluded_text, without_folders
+from pytest_dxil.features.update.pattern import refuse_excluded_text, sample, without_folders
 from pytest_dxil.filecheck.records import Directive
 
 _MATCH_ANYTHING = "{{.*}}"
@@ -257,7 +256,6 @@ def _adapt(section: Section, checker: Checker, folders: Sequence[str]) -> Sectio
     """Fit a section to the FileCheck that will read it, and to other machines."""
     checks = []
     follows_gap = False
-    is_python = checker.step.name == "filecheck"
     for check in section.checks:
         if check.kind == "EMPTY" and not checker.knows_empty:
             follows_gap = True
@@ -265,7 +263,13 @@ def _adapt(section: Section, checker: Checker, folders: Sequence[str]) -> Sectio
         kind = "PLAIN" if follows_gap and check.kind == "NEXT" else check.kind
         pieces = [part for piece in check.pieces for part in without_folders(piece, folders)]
         # The `filecheck` package starts a NEXT match as late as it can, so a block's variable would get one letter.
-        if is_python and kind == "NEXT" and len(pieces) > 2 and isinstance(pieces[-2], Value) and pieces[-1] == ":":
+        if (
+            checker.is_package
+            and kind == "NEXT"
+            and len(pieces) > 2
+            and isinstance(pieces[-2], Value)
+            and pieces[-1] == ":"
+        ):
             pieces[-2:-2] = [LINE_START] * (not Check(kind, pieces[:-2]).text.strip() and LINE_START not in pieces)
         checks.append(Check(kind, pieces))
         follows_gap = False

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_dxil.checks import Check, Section, Value, ir
 from pytest_dxil.checks.render import Pieces
-from pytest_dxil.features.update.document import decode
+from pytest_dxil.features.update.draft import decode
 from pytest_dxil.features.update.generated.c_source import CSource, name_in_source, number_overloads
 from pytest_dxil.features.update.generated.generators import chain
 from pytest_dxil.features.update.generated.plan import Block

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from pytest_dxil.checks import Check, Section, Value, assembly
 from pytest_dxil.checks.render import Pieces, substitute
-from pytest_dxil.features.update.document import decode
+from pytest_dxil.features.update.draft import decode
 from pytest_dxil.features.update.generated.generators import chain
 from pytest_dxil.features.update.generated.plan import Flexible
 from pytest_dxil.features.update.generated.utc import UtcStyle, passes_filters

@@ -1,1 +1,1 @@
-"""Mends CHECK lines that a person wrote, and tells a harmless change from one that needs a judgement."""
+"""Proposes edits of what a person wrote: CHECK lines and expected diagnostics."""

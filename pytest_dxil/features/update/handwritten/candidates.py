@@ -1,102 +1,176 @@
-"""Lists the lines of output that a failing directive may have become, each with the edit that fits it."""
+"""Finds the lines of output that a directive matches, and those that its instruction may have become."""
 
 from __future__ import annotations
 
-import math
+import bisect
+import functools
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from pytest_dxil.features.update.document import decode
-from pytest_dxil.features.update.handwritten.changes import Kind, changes_between
-from pytest_dxil.features.update.handwritten.failure import Candidate, Failure
-from pytest_dxil.features.update.handwritten.refit import Refit
+from rapidfuzz import fuzz, process
 
-MAX_NEW_LINES = 12
-"""That are added in one place to a chain of CHECK-NEXT."""
+from pytest_dxil.checks import read
+from pytest_dxil.features.update.comparisons import Checker
+from pytest_dxil.features.update.handwritten.refit import ENOUGH_ALIKE, Fit, Move, is_word, refit, widened
+from pytest_dxil.features.update.pattern import Part, parts_of, spans, squeeze
+from pytest_dxil.filecheck.records import Directive
 
-_LINES_TRIED = 16
-_NEW_LINE_COST = 8
-_MARGIN = 14
-"""A line that costs this much more than the best is no rival."""
-_ENOUGH_KEPT = 0.5
-_ENOUGH_KEPT_IN_PLACE = 0.3
-_ANNOTATION = re.compile(r"\s*(?:$|[;#!]|//|, (?:!|align ))")
-
-
-def candidates_for(failure: Failure) -> list[Candidate]:
-    return list(_in_chain(failure) if failure.directive.kind in ("NEXT", "EMPTY") else _anywhere(failure))
+SEVERITY = re.compile(r"(?:^|(?<=[:\s}]))(?:error|warning|note|remark|Error|ERROR)(?: ?\[?[A-Z]+\d+\]?)?: *")
+_NAMES_A_LINE = re.compile(r"@LINE|:\d+:|\b\d+:\{\{|\(\d+[,)]")
+_STATEMENTS = frozenset(["br", "call", "declare", "define", "invoke", "ret", "store", "switch", "unreachable"])
+_OPERATION = re.compile(r'^\s*(?:\S+ = )?$|@"?[\w.$?\\]*$')
+"""Matches what stands before an opcode, or before a word of a callee's name."""
+_WORDS_SEARCHED, _LINES_SEARCHED, _LINES_TRIED = 10, 20, 6
+_ENOUGH_KEPT, _ENOUGH_KEPT_IN_PLACE = 0.5, 0.3
 
 
-def _candidate(failure: Failure, target: int, found: Refit, extra: int = 0, new_lines: Sequence[str] = ()) -> Candidate:
-    line, pattern, doubt = failure.output[target], found.pattern, ""
-    changes = changes_between(found.old_line, line)
-    is_open = sum(map(pattern.count, "(<[{")) > sum(map(pattern.count, ")>]}"))
-    was_open = sum(map(failure.directive.pattern.count, b"(<[{")) > sum(map(failure.directive.pattern.count, b")>]}"))
-    is_whole = _ANNOTATION.match(found.rest) or was_open or not (is_open or found.rest.startswith(","))
-    if not is_whole and not pattern.endswith("}}"):
-        # The check may have covered the whole line, and then it still must.
-        covered = next((size for size in range(len(found.rest), 0, -1) if pattern.endswith(found.rest[:size])), 0)
-        pattern += failure.escape(found.rest[covered:].rstrip())
-        doubt = f"its line now goes on with `{found.rest.strip()}`"
-    return Candidate(target, pattern, found.cost + extra, changes, new_lines, doubt)
+class Wanted:
+    """A directive, taken apart."""
+
+    def __init__(self, directive: Directive, opens_group: bool) -> None:
+        self.directive, self.kind = directive, directive.kind
+        self.opens_group = opens_group
+        """No CHECK-DAG stands right before it."""
+        self.parts = parts_of(directive)
+        self.pattern = "".join(part.source for part in self.parts)
+        self.texts = [part.source for part in self.parts if part.kind == "text"]
+        self.defines = [part.name for part in self.parts if part.kind == "definition"]
 
 
-def _anywhere(failure: Failure) -> Iterator[Candidate]:
-    directive, variables = failure.directive, failure.mismatch.variables
-    words = set(re.findall(r"\w+", " ".join(part.source for part in failure.parts if part.kind == "text")))
-    values = {word for part in failure.parts for word in re.findall(r"\w+", variables.get(part.name, ""))}
-    window = failure.window[:1] if directive.kind == "SAME" else failure.window
-    shared = {index: len((words | values).intersection(re.findall(r"\w+", failure.output[index]))) for index in window}
-    names_a_function = directive.kind == "LABEL" or b"define " in directive.pattern
-    limit = math.inf
-    for target in sorted(shared, key=lambda index: -shared[index])[:_LINES_TRIED]:
-        found = failure.refit(directive, target, limit) if shared[target] else None
-        if not found or not found.cost or (names_a_function and found.lost_symbol):
-            continue
-        candidate = _candidate(failure, target, found)
-        enough = _ENOUGH_KEPT_IN_PLACE if directive.kind == "SAME" else _ENOUGH_KEPT
-        if found.share_kept < enough and not (found.share_kept and candidate.kind <= Kind.REGISTER):
-            continue
-        if directive.kind == "LABEL" and (
-            any(failure.fits(label, target) for label in failure.other_labels)
-            or (b"@" not in directive.pattern and not words.issubset(re.findall(r"\w+", found.pattern)))
-        ):
-            continue  # It would be another function's label.
-        limit = min(limit, found.cost + _MARGIN)
-        yield candidate
+class Output:
+    def __init__(self, checker: Checker, test: str) -> None:
+        """`test` is the text of the check file."""
+        self._whole, self._strict = checker.options.match_full_lines, checker.options.strict_whitespace
+        self._failed, self._test = checker.failed_source, test
+        self.lines = checker.lines if self._strict else [squeeze(line) for line in checker.lines]
+        if self._whole and not self._strict:
+            self.lines = [line.strip() for line in self.lines]
+        self._text = "\n".join(self.lines)
+        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
+        self._alike_words = functools.cache(self._find_alike_words)
 
+    @functools.cached_property
+    def functions(self) -> list[str]:
+        """For each line, the name of its function."""
+        return read.Output(self.lines, read.language_of(self._text)).owners
 
-def _in_chain(failure: Failure) -> Iterator[Candidate]:
-    """Its line has changed, or new lines have come before it, or both."""
-    directive, output, first = failure.directive, failure.output, failure.window.start
-    following = failure.later[0] if failure.later else None
-    may_add = not re.search(r"\w", failure.lead())
-    limit = math.inf
-    for target in failure.window[: MAX_NEW_LINES + 1 if may_add else 1]:
-        new_lines = output[first:target]
-        if any(not line.strip() and (line or not failure.checker.knows_empty) for line in new_lines):
-            return
-        extra = _NEW_LINE_COST * len(new_lines)
-        if new_lines and failure.fits(directive, target):
-            yield Candidate(target, decode(directive.pattern), extra, new_lines=new_lines)
-            return
-        is_followed = bool(following and failure.fits(following, target + 1))
-        if following and following.kind != "SAME" and failure.fits(following, target) and not is_followed:
-            return
-        found = failure.refit(directive, target, limit - extra) if directive.kind == "NEXT" else None
-        enough = 0 if is_pinned(failure, target) else _ENOUGH_KEPT if new_lines else _ENOUGH_KEPT_IN_PLACE
-        if found and output[target].strip():
-            extra += 0 if is_followed or not following or following.kind != "NEXT" else _NEW_LINE_COST
-            candidate = _candidate(failure, target, found, extra, new_lines)
-            if found.share_kept >= enough or candidate.kind <= Kind.REGISTER:
-                limit = min(limit, candidate.cost)
-                yield candidate
+    @functools.cached_property
+    def words(self) -> Mapping[str, list[int]]:
+        """The lines that have each word."""
+        found = defaultdict(list)
+        for index, line in enumerate(self.lines):
+            for word in dict.fromkeys(re.findall(r"\w+", line)):
+                found[word].append(index)
+        return dict(found)
 
+    def match(self, wanted: Wanted, index: int, column: int, variables: Mapping[str, str]) -> Fit | None:
+        line = self.lines[index]
+        if wanted.kind == "EMPTY":
+            return None if line else Fit([], line, 0, 0)
+        if found := spans(wanted.parts, line, variables, whole=self._whole, strict=self._strict, column=column):
+            moves = [Move(part, line[slice(*span)], kept=True) for part, span in zip(wanted.parts, found, strict=True)]
+            return Fit(moves, line, found[0][0], 0)
+        return None
 
-def is_pinned(failure: Failure, target: int) -> bool:
-    """Whether the directives on both sides leave it this line and no other."""
-    if failure.directive.kind == "SAME":
+    def matches(
+        self, wanted: Wanted, lines: range, column: int, variables: Mapping[str, str]
+    ) -> Iterator[tuple[int, Fit]]:
+        """Yield the lines that it matches as it is. `column` is for the first."""
+        text = max(wanted.texts, key=len, default="")
+        text, index = text if self._strict else squeeze(text), lines.start
+        while index < lines.stop and (at := self._text.find(text, self._starts[index], self._starts[lines.stop])) >= 0:
+            index = bisect.bisect(self._starts, at) - 1
+            if index < lines.stop and (fit := self.match(wanted, index, column * (index == lines.start), variables)):
+                yield index, fit
+            index += 1
+
+    def similar(
+        self, wanted: Wanted, lines: range, variables: Mapping[str, str], taken: Collection[int] = ()
+    ) -> list[int]:
+        """Return the few lines that have most of its words, the nearest first among equals."""
+        values = [variables.get(part.name, "") for part in wanted.parts if part.kind == "use"]
+        words = set(re.findall(r"\w+", " ".join(wanted.texts + values)))
+        words.update(*(self._alike_words(word) for word in words - self.words.keys()))
+        found: set[int] = set()
+        for word in sorted(words & self.words.keys(), key=lambda word: (len(self.words[word]), word))[:_WORDS_SEARCHED]:
+            first = bisect.bisect_left(self.words[word], lines.start)
+            ahead = self.words[word][first : first + _LINES_SEARCHED + len(taken)]
+            found.update(index for index in ahead if index < lines.stop and index not in taken)
+        shared = {index: len(words.intersection(re.findall(r"\w+", self.lines[index]))) for index in sorted(found)}
+        best = sorted(shared, key=lambda index: -shared[index])[: _LINES_TRIED - 2]
+        near = (index for index in shared if index not in best and shared[index] >= shared[best[0]] * 2 // 3)
+        return [*best, *itertools.islice(near, 2)]
+
+    def _find_alike_words(self, word: str) -> list[str]:
+        found = process.extract(word, list(self.words), scorer=fuzz.ratio, limit=3, score_cutoff=ENOUGH_ALIKE)
+        return [each[0] for each in found] if len(word) > 3 else []
+
+    def refit(
+        self, wanted: Wanted, index: int, column: int, variables: Mapping[str, str], limit: float, is_pinned: bool
+    ) -> Fit | None:
+        """Return the edit that makes it match this line, if that is still its instruction or its diagnostic.
+
+        A directive `is_pinned` if those on both sides leave it this line and no other.
+        """
+        line = self.lines[index]
+        severity = SEVERITY.search(line) if self._failed or SEVERITY.search(wanted.pattern) else None
+        if self._failed and self._failed.status and not severity:
+            return None  # Nothing says that this command was meant to fail, so only its messages can be followed.
+        fit = refit(wanted.parts, line[column:], variables, whole=self._whole, strict=self._strict, limit=limit)
+        if not fit or all(move.kept for move in fit.moves):
+            return None
+        fit = Fit(fit.moves, line, fit.start + column, fit.cost)
+        enough = _ENOUGH_KEPT_IN_PLACE if wanted.kind in ("NEXT", "SAME") or severity else _ENOUGH_KEPT
+        if severity and _NAMES_A_LINE.search(wanted.pattern) and _keeps_start(fit, severity.end()):
+            enough = 0
+        if fit.share_kept < enough and not (is_pinned and wanted.defines):
+            return None
+        if not severity and not (self._is_same_instruction(fit) and self._is_same_function(wanted, fit)):
+            return None
+        is_loose = fit.share_kept < _ENOUGH_KEPT and wanted.kind == "NEXT"
+        return widened(fit, max(severity.end(), column) if severity else column if is_loose else None)
+
+    def _is_same_instruction(self, fit: Fit) -> bool:
+        changed = [move for move in fit.moves if not move.kept and (is_word(move.source) or is_word(move.new))]
+        if any(move.source in _STATEMENTS or move.new in _STATEMENTS for move in changed):
+            return False
+        if fit.line.startswith("declare ") and fit.start and not all(move.is_alike for move in changed):
+            return False  # It was a call.
+        if not any(move.kept and move.counts and not move.is_wildcard for move in fit.moves):
+            return all(move.is_alike and self._is_renamed(move) for move in changed)
+        solid = (move for move in fit.moves if not (move.source or move.new).isspace())
+        stretches = sum(not kept for kept, _ in itertools.groupby(move.kept for move in solid))
+        before = fit.line[: fit.start]
+        for move in fit.moves:
+            if move in changed and move.new and move.old and not move.is_alike and _OPERATION.search(before):
+                return stretches == 1  # Another operation with other operands is another instruction.
+            before += move.new
         return True
-    following = failure.later[0] if failure.later else None
-    is_next = failure.directive.kind == "NEXT" and target == failure.window.start
-    return bool(is_next and following and following.kind in ("NEXT", "EMPTY") and failure.fits(following, target + 1))
+
+    def _is_same_function(self, wanted: Wanted, fit: Fit) -> bool:
+        if wanted.kind != "LABEL" and "define " not in wanted.pattern:
+            return True
+        names = fit.moves
+        if any("@" in text for text in wanted.texts):
+            after_sigil = itertools.dropwhile(lambda move: move.source != "@", fit.moves)
+            names = list(itertools.takewhile(lambda move: move.source != "(", after_sigil))
+        changed = (move for move in names if not move.kept and (move.counts or move.source == "@"))
+        return all(move.is_alike and self._is_renamed(move) for move in changed)
+
+    def _is_renamed(self, move: Move) -> bool:
+        """Whether the old word is gone from the output, and the test does not know the new one as something else."""
+        is_known = re.search(rf"(?<!\w){re.escape(move.new)}\b", self._test)
+        return not (move.source[:1].isdigit() or move.source.lstrip("%") in self.words or is_known)
+
+
+def _keeps_start(fit: Fit, size: int) -> bool:
+    """Whether all that the pattern has before this column of the line is as it was."""
+    ends = itertools.accumulate((len(move.new) for move in fit.moves), initial=fit.start)
+    return fit.start < size and all(move.kept for move, at in zip(fit.moves, ends, strict=False) if at < size - 1)
+
+
+def spans_lines(parts: Sequence[Part]) -> bool:
+    """Whether a regex may match a line break, which only FileCheck can follow."""
+    return any("[:space:]" in part.regex or "\\n" in part.regex or "\\s" in part.regex for part in parts)

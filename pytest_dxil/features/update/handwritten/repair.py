@@ -1,143 +1,267 @@
-"""Mends hand-written directives, one mismatch at a time. Regexes and variables stay."""
+"""Edits hand-written CHECK lines until FileCheck passes them. `align` says what becomes of each, and this writes it."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Sequence
+import itertools
+import re
+from collections.abc import Iterator, Sequence
 
+from pytest_dxil.checks import Value
+from pytest_dxil.checks.render import Pieces, Verbatim, render, wildcard
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.update.checker import Checker
-from pytest_dxil.features.update.document import decode, line_before_edit
-from pytest_dxil.features.update.edit import Doubt, Edit, Surroundings
-from pytest_dxil.features.update.handwritten.candidates import candidates_for
-from pytest_dxil.features.update.handwritten.changes import Kind
-from pytest_dxil.features.update.handwritten.failure import Candidate, Failure
-from pytest_dxil.features.update.handwritten.judge import doubts_about
-from pytest_dxil.features.update.handwritten.renames import Vocabulary, renamed, with_renamed_exclusions
-from pytest_dxil.features.update.pattern import sample, squeeze
-from pytest_dxil.features.update.safety import refuse_excluded_text
+from pytest_dxil.features.update.comparisons import Checker, Mismatch
+from pytest_dxil.features.update.draft import Document, decode, line_before_edit
+from pytest_dxil.features.update.handwritten.align import Alignment, Choice
+from pytest_dxil.features.update.handwritten.candidates import Output, Wanted
+from pytest_dxil.features.update.handwritten.refit import TOKEN, Fit, Move
+from pytest_dxil.features.update.pattern import Part, occurs, parse, refuse_excluded_text, sample, without_folders
+from pytest_dxil.filecheck.records import Directive
 
-MAX_REPAIRS = 500
-"""For one FileCheck command."""
+MAX_ROUNDS = 20
+"""Each mends all that it can see, and then asks FileCheck again."""
 
-Reword = Callable[[Failure], Candidate | None]
-"""Returns the edit of a directive that expects a diagnostic, whose own doubt is the only one."""
+_NUMBERED = re.compile(r"%\d+")
 
 
-def repair(text: bytes, checker: Checker, surroundings: Surroundings, reword: Reword) -> Edit:
+def repair(text: bytes, checker: Checker, folders: Sequence[str]) -> bytes:
     """Return the check file as it passes, or raise InputError with the directive that cannot be mended."""
-    return _Repair(text, checker, surroundings, reword).result()
+    original, output = text, Output(checker, decode(text))
+    renames: dict[str, str] = {}
+    for _ in range(MAX_ROUNDS):
+        if not (mismatches := checker.mismatches(text)):
+            twinned = _with_renamed_exclusions(text, checker, renames)
+            return text if checker.mismatches(twinned) else twinned
+        try:
+            edited = _Round(text, checker, output, folders, renames).result(mismatches)
+            if edited == text:
+                raise refusal_for(mismatches[0])
+        except InputError as error:
+            raise InputError(error.cause, line=line_before_edit(original, text, error.line)) from None
+        text = edited
+    raise InputError(f"its hand-written checks still fail after {MAX_ROUNDS} rounds of edits")
 
 
-class _Repair:
-    def __init__(self, text: bytes, checker: Checker, surroundings: Surroundings, reword: Reword) -> None:
-        self._original = text
-        self._checker = checker
-        self._folders = surroundings.folders
-        self._reword = reword
-        self._output = decode(checker.output).replace("\r\n", "\n").split("\n")
-        if not checker.has_option("strict-whitespace"):
-            self._output = [squeeze(line) for line in self._output]
-        self._vocabulary = Vocabulary(text, self._output, surroundings)
-        self._edit = Edit(text)
-        self._replaced: list[tuple[str, str]] = []
-        self._removable = sum(each.kind not in ("NOT", "LABEL") for each in checker.directives(text)) // 2
+def refusal_for(mismatch: Mismatch) -> InputError:
+    cause = f"FileCheck reports: {mismatch.message[:300]}"
+    if mismatch.is_excluded:
+        cause = "the output has what a CHECK-NOT forbids, and that is never edited"
+    return InputError(cause, line=mismatch.line or None)
 
-    def result(self) -> Edit:
-        edit = self._edit
-        for _ in range(MAX_REPAIRS):
-            if not (mismatches := self._checker.mismatches(edit.text)):
-                edit.text = with_renamed_exclusions(edit.text, self._checker, self._replaced)
-                return edit
-            try:
-                text, doubts = self._mend(Failure(edit.text, self._checker, mismatches[0], self._output, self._folders))
-            except InputError as error:
-                raise InputError(error.cause, line=line_before_edit(self._original, edit.text, error.line)) from None
-            line = line_before_edit(self._original, edit.text, mismatches[0].line) if doubts else None
-            edit.doubts += [dataclasses.replace(doubt, line=line) for doubt in doubts]
-            edit.text = text
-        raise InputError(f"more than {MAX_REPAIRS} hand-written directives fail")
 
-    def _mend(self, failure: Failure) -> tuple[bytes, list[Doubt]]:
-        if reworded := self._reword(failure):
-            return self._applied(failure, reworded), [Doubt(reworded.doubt)] if reworded.doubt else []
-        if not self._checker.failed_source and (text := self._renamed(failure)):
-            return text, []
-        best, rivals = _choose(failure, candidates_for(failure))
-        if best is None:
-            return self._removed(failure)
-        doubts = doubts_about(failure, best, rivals, self._vocabulary)
-        if self._checker.failed_source and not doubts:
-            doubts = [Doubt(f"{', '.join(map(str, best.changes[:3]))}, in the output of a command that failed")]
-        possible = [doubt.rename for doubt in doubts if doubt.rename]
-        self._edit.renames.update(each for each in possible if self._vocabulary.is_new_to_the_suite(each.new))
-        self._replaced += possible
-        self._replaced += [(each.old, each.new) for each in best.changes if each.old and each.kind == Kind.FLAG]
-        return self._applied(failure, best), doubts
+class _Round:
+    def __init__(
+        self, text: bytes, checker: Checker, output: Output, folders: Sequence[str], renames: dict[str, str]
+    ) -> None:
+        self._checker, self._output, self._folders, self._renames = checker, output, folders, renames
+        self._document = Document(text)
+        self._directives = checker.directives(text)
+        patterns = "\n".join(decode(each.pattern) for each in self._directives)
+        self._names = set(re.findall(r"\[\[#?\$?(\w+)", decode(text)))
+        self._has_literal_numbers = bool(_NUMBERED.search(patterns))
+        self._holders: dict[tuple[str, str], str] = {}
+        """The variable that holds each value of each function."""
+        self._values: dict[str, str] = {}
+        self._removable = sum(each.kind not in ("NOT", "LABEL") for each in self._directives) // 2
 
-    def _applied(self, failure: Failure, best: Candidate) -> bytes:
-        is_whole_line = failure.directive.kind in ("NEXT", "EMPTY") and best.kind > Kind.NUMBER
-        added = [*best.new_lines, self._output[best.target] if is_whole_line else best.pattern]
-        refuse_excluded_text(failure.exclusions + self._checker.implicit_exclusions, [sample(failure.parts)], added)
-        return failure.edited(best)
+    def result(self, mismatches: Sequence[Mismatch]) -> bytes:
+        kinds = {each.line: each.kind for each in self._directives}
+        failing = {each.line for each in mismatches if not (each.is_excluded or each.is_malformed)}
+        if not (failing := {line for line in failing if kinds.get(line) not in (None, "NOT", "BAD")}):
+            raise refusal_for(mismatches[0])
+        alignment = Alignment(self._output, failing, allows_empty=self._checker.knows_empty)
+        alignment.variables.update(self._checker.options.variables)
+        size = len(self._output.lines)
+        labels = [Wanted(each, True) for each in self._directives if each.kind == "LABEL"]
+        placed = alignment.of(labels, range(-1, size), 0, may_edit=any(kinds[line] == "LABEL" for line in failing))
+        if any(choice.is_edit for choice in placed):
+            self._write(placed, [])
+            return self._document.to_bytes()
+        start, column = -1, 0
+        for section, label in zip(self._sections(), [*placed, None], strict=True):
+            stop = label.index if label and label.index >= 0 else size
+            wanted = [
+                Wanted(each, not before or before.kind != "DAG")
+                for before, each in zip([None, *section], section, strict=False)
+                if each.kind != "NOT"
+            ]
+            fails = any(each.line in failing for each in section)
+            is_unreported = self._checker.is_package and bool(section) and section[0].line > min(failing)
+            choices = alignment.of(wanted, range(start, stop), column, may_edit=fails or is_unreported)
+            self._holders.clear()
+            self._write(choices, [each for each in section if each.kind == "NOT"])
+            self._refuse_removals(choices, range(max(start, 0), stop))
+            if label and label.fit and label.index >= 0:
+                start, column = label.index, label.fit.end
+        return self._document.to_bytes()
 
-    def _renamed(self, failure: Failure) -> bytes | None:
-        """An earlier directive with the old word may have matched a longer one, too far down."""
-        for directive in (failure.directive, *reversed(failure.earlier)):
-            if renames := self._vocabulary.renames_in(directive, failure.mismatch.variables):
-                text = renamed(failure.text, self._checker, self._output, renames)
-                if all(each.line and each.line != failure.directive.line for each in self._checker.mismatches(text)):
-                    self._edit.renames.update(renames)
-                    self._replaced += renames
-                    return text
-        return None
+    def _sections(self) -> Iterator[list[Directive]]:
+        """Yield the directives before each label, and those after the last."""
+        section: list[Directive] = []
+        for directive in self._directives:
+            if directive.kind == "LABEL":
+                yield section
+                section = []
+            else:
+                section.append(directive)
+        yield section
 
-    def _removed(self, failure: Failure) -> tuple[bytes, list[Doubt]]:
-        directive = failure.directive
-        wanted = sum(each.pattern == directive.pattern for each in (*failure.earlier, directive, *failure.later))
-        found = [index for index in failure.section if failure.fits(directive, index)]
-        self._removable -= 1
-        if directive.kind in ("PLAIN", "NEXT") and len(found) >= wanted:
-            why = f"the output has it in another place, at line {found[0] + 1}"
-        elif directive.kind in ("LABEL", "COUNT") or self._removable < 0:
-            why = "no line of the output is enough like it, with its regexes and variables as they are"
-        elif any(part.kind == "definition" and f"[[{part.name}]]".encode() in failure.text for part in failure.parts):
-            why = "its line is gone from the output, and other directives use its variable"
+    def _refuse_removals(self, choices: Sequence[Choice], lines: range) -> None:
+        """A directive goes only if its line has gone, and if enough of the test is left to mean something."""
+        taken = {choice.index for choice in choices} | {at for choice in choices for at in choice.new_lines}
+        self._removable += sum(len(choice.new_lines) for choice in choices)
+        for wanted in (choice.wanted for choice in choices if not choice.fit):
+            self._removable -= 1
+            found = (at for at, _ in self._output.matches(wanted, lines, 0, self._values) if at not in taken)
+            failed = self._checker.failed_source
+            if wanted.kind == "PLAIN" and (elsewhere := next(found, None)) is not None:
+                why = f"the output has it in another place, at line {elsewhere + 1}"
+            elif self._removable < 0 or (failed and failed.status):
+                why = "no line of the output is enough like it"
+            else:
+                continue
+            raise InputError(f"no edit of this {wanted.directive.prefix}: {why}", line=wanted.directive.line)
+
+    def _write(self, choices: Sequence[Choice], exclusions: list[Directive]) -> None:
+        is_orphan = False
+        for choice in choices:
+            wanted, fit = choice.wanted, choice.fit
+            index = wanted.directive.line - 1
+            line = self._document.lines[index]
+            lead = line[: line.index(wanted.directive.prefix, max(self._column_of(wanted.directive), 0))]
+            if not fit:
+                code = re.sub(r"\s*(?://+|[;#]+)\s*$", "", lead)
+                self._document.replace(index, code if re.search(r"\w", code) else None)
+                is_orphan = is_orphan or wanted.kind not in ("NEXT", "SAME", "EMPTY")
+                continue
+            if choice.is_edit:
+                added = [*(self._output.lines[at] for at in choice.new_lines), fit.line[fit.start : fit.end]]
+                refuse_excluded_text(exclusions + self._checker.implicit_exclusions, [sample(wanted.parts)], added)
+                line = self._edited(choice, fit, line, lead)
+            if is_orphan and wanted.kind == "NEXT":
+                line = lead + line[len(lead) :].replace("-NEXT", "", 1)
+            is_orphan = False
+            self._document.replace(index, line)
+            for move in fit.moves if choice.index >= 0 else ():
+                if move.old and move.old.kind == "definition":
+                    self._define(move.old.name, move.new, choice.index)
+
+    def _column_of(self, directive: Directive) -> int:
+        """A directive's own column counts bytes, and a BOM."""
+        line = self._document.lines[directive.line - 1].encode(errors="surrogateescape")
+        return len(decode(line[: directive.column - 1])) - (3 if directive.line == 1 else 0)
+
+    def _edited(self, choice: Choice, fit: Fit, line: str, lead: str) -> str:
+        directive, is_exact = choice.wanted.directive, self._checker.is_exact
+        old = decode(directive.pattern)
+        colon = line.index(":", len(lead)) + 1
+        start = line.index(old, colon)
+        indent = re.sub(r"^.*\w.*?(?=//+\s*$|[;#]+\s*$)", "", lead) + directive.prefix
+        for at in choice.new_lines:
+            new = self._output.lines[at] if is_exact else self._output.lines[at].strip()
+            pattern = self._spell([Move(None, token) for token in TOKEN.findall(new)], at, may_define=True)
+            gap = "" if is_exact else self._gap(line[colon:start], at, choice.index)
+            self._document.insert(directive.line - 1, [f"{indent}-NEXT:{gap}{pattern}" if new else f"{indent}-EMPTY:"])
+        if all(move.kept for move in fit.moves):
+            return line
+        moves = fit.moves if self._checker.options.match_full_lines else _anchored(fit)
+        if directive.literal:
+            pattern = "".join(move.new for move in moves)
         else:
-            return failure.removed(), [Doubt(f"its line is gone from the output: `{decode(directive.pattern)}`")]
-        raise InputError(f"no edit of this {failure.name}: {why}", line=directive.line)
+            pattern = self._spell(moves, choice.index, may_define=directive.kind != "LABEL")
+            is_open = not self._checker.options.match_full_lines and "{{^" not in pattern
+            if is_open and occurs(parse(pattern), fit.old_line, self._values):
+                raise InputError("every edit of this directive would pass on the old output too", line=directive.line)
+        changed = (move for move in fit.moves if move.new and move.counts and not (move.kept or move.varies))
+        self._renames.update({move.source: move.new for move in changed if move.source not in self._output.words})
+        return line[:start] + (pattern if is_exact else pattern.strip(" \t")) + line[start + len(old) :]
+
+    def _gap(self, gap: str, new: int, neighbour: int) -> str:
+        """Indent a new pattern against its neighbour's as the output does."""
+        new_depth, depth = (len(re.split("[^ ]", self._checker.lines[at])[0]) for at in (new, neighbour))
+        return gap if "\t" in gap else " " * max(len(gap) + new_depth - depth, 1)
+
+    def _define(self, name: str, value: str, index: int) -> None:
+        self._values[name] = value
+        self._holders[self._output.functions[index], value] = name
+
+    def _spell(self, moves: Sequence[Move], index: int, *, may_define: bool) -> str:
+        """What has stayed is written as it was. New text is escaped, and its numbered values get variables."""
+        pieces: Pieces = []
+        for is_text, group in itertools.groupby(enumerate(moves), lambda each: self._is_text(moves, each[0])):
+            run = list(group)
+            text = "".join(move.source if move.kept else move.new for _, move in run)
+            if all(move.kept for _, move in run):
+                pieces.append(Verbatim(text, text))
+            elif is_text:
+                pieces += without_folders(text, self._folders)
+            else:
+                pieces += (piece for at, _ in run for piece in self._value(moves, at, index, may_define))
+        return render(pieces, wildcard, self._checker.prefixes)
+
+    @staticmethod
+    def _is_text(moves: Sequence[Move], at: int) -> bool:
+        move, sigil = moves[at], "%" if at and moves[at - 1].new == "%" else ""
+        return not (move.is_wildcard or (not move.kept and _NUMBERED.fullmatch(sigil + move.new)))
+
+    def _value(self, moves: Sequence[Move], at: int, index: int, may_define: bool) -> Pieces:
+        """Return the pattern of a value: the variable that holds it, or a new one, or a regex, or else its text."""
+        move, sigil = moves[at], "%" if at and moves[at - 1].new == "%" else ""
+        text, function = move.new, self._output.functions[index]
+        if move.kept or not text:
+            return [Verbatim(text, move.source)] if move.kept else []
+        for outside, value in (("", text), ("%", text.removeprefix("%"))):
+            if may_define and (name := self._holders.get((function, value))) and self._values[name] == value:
+                return [outside if value != text else "", Verbatim(value, f"[[{name}]]")]
+        has_lost_name = move.varies and not _NUMBERED.fullmatch(move.source)
+        if not _NUMBERED.fullmatch(sigil + text) or (not has_lost_name and (move.old or self._has_literal_numbers)):
+            return [text]
+        regex = "[0-9]+" if sigil else "%[0-9]+"
+        is_result = "".join(each.new for each in moves[at + 1 : at + 3]) == " ="
+        if not (may_define and (has_lost_name or is_result)):
+            return [Value(text, regex)]
+        stem = re.sub(r"\W", "_", move.source[1:]).upper().lstrip("_0123456789") or "TMP"
+        name = next(each for number in itertools.count() if (each := f"{stem}{number or ''}") not in self._names)
+        self._names.add(name)
+        self._define(name, text, index)
+        return [Verbatim(text, f"[[{name}:{regex}]]")]
 
 
-def _choose(failure: Failure, candidates: Sequence[Candidate]) -> tuple[Candidate | None, list[Candidate]]:
-    """Return the most harmless edit that passes, and those like it that no later directive accounts for."""
-
-    def rank(candidate: Candidate) -> tuple[int, int]:
-        return (candidate.kind, 0) if candidate.kind <= Kind.REGISTER else (Kind.OTHER, candidate.cost)
-
-    passing: list[tuple[Candidate, float]] = []
-    for candidate in sorted(candidates, key=lambda each: (rank(each), each.target)):
-        if passing and rank(candidate) > rank(passing[0][0]):
-            break
-        is_chained = failure.directive.kind in ("NEXT", "EMPTY", "SAME")
-        if candidate.kind > Kind.REGISTER and not is_chained and failure.is_taken(candidate.target):
-            continue
-        if (progress := failure.progress(candidate)) is not None:
-            passing.append((candidate, progress))
-    if not passing:
-        return None, []
-    furthest = max(progress for _, progress in passing)
-    best, *others = [candidate for candidate, progress in passing if progress == furthest]
-    return best, _unexplained(failure, [other for other in others if other.pattern != best.pattern])
+def _anchored(fit: Fit) -> list[Move]:
+    """Text that is gone from an end must be seen to be gone: check the word beyond it, or the line's end."""
+    moves = list(fit.moves)
+    solid = [at for at, move in enumerate(moves) if move.new.strip() or (move.is_wildcard and move.kept)]
+    first, last = solid[0], solid[-1] + 1
+    before = fit.line[: fit.start] + "".join(move.new for move in moves[:first])
+    after = "".join(move.new for move in moves[last:]) + fit.line[fit.end :]
+    result = moves[first:last]
+    if "".join(move.new for move in result) not in fit.old_line:
+        return result
+    if not moves[0].kept and moves[0].source.endswith(moves[0].new):
+        word = re.search(r"\S+\s*$", before)
+        result.insert(0, Move(None, word[0]) if word else _anchor("^ *"))
+    if not moves[-1].kept and moves[-1].source.startswith(moves[-1].new):
+        word = re.match(r"\s*\S+", after)
+        result.append(Move(None, word[0]) if word else _anchor(" *$" if after else "$"))
+    return result
 
 
-def _unexplained(failure: Failure, rivals: Sequence[Candidate]) -> list[Candidate]:
-    """Lines that fit equally well are no doubt if later directives need them."""
-    takers = list(failure.later[: 4 * len(rivals) + 8])
-    left = []
-    for rival in rivals:
-        fits = ((found, failure.refit(found, rival.target, rival.cost)) for found in takers)
-        if taker := next((found for found, fit in fits if fit and fit.cost <= rival.cost), None):
-            takers.remove(taker)
-        else:
-            left.append(rival)
-    return left
+def _anchor(regex: str) -> Move:
+    return Move(Part("regex", "{{" + regex + "}}", regex=regex), "", kept=True)
+
+
+def _with_renamed_exclusions(text: bytes, checker: Checker, renames: dict[str, str]) -> bytes:
+    """A CHECK-NOT of a word that is gone can no longer fail. It stays, and gets a twin for the new word."""
+    document = Document(text)
+    exclusions = [each for each in checker.directives(text) if each.kind == "NOT"] if renames else []
+    present = {(each.line, decode(each.pattern)) for each in exclusions}
+    for directive in exclusions:
+        old = decode(directive.pattern)
+        new = "".join(
+            TOKEN.sub(lambda word: renames.get(word[0], word[0]), part.source) if part.kind == "text" else part.source
+            for part in parse(old)
+        )
+        if new != old and (directive.line + 1, new) not in present:
+            lead, name, rest = document.lines[directive.line - 1].partition(f"{directive.prefix}-NOT")
+            comment = re.search(r"\s*[^\w\s]*\s*$", lead)
+            document.insert(directive.line, [(comment[0] if comment else "") + name + rest.replace(old, new, 1)])
+    return document.to_bytes()

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -125,13 +125,12 @@ def run_file(
     deadline: float | None = None,
     *,
     keep_going: bool = False,
-    overlay: Mapping[str, bytes] | None = None,
 ) -> Transcript:
     """Run a test's RUN lines up to the first that fails. A fault of the test is recorded, never raised.
 
-    For the updater, `keep_going` goes on after a mismatch, and FileCheck reads `overlay` in place of the disk.
+    `keep_going` goes on after a mismatch.
     """
-    test = Test(os.path.abspath(path), deadline, dict(overlay or {}))
+    test = Test(os.path.abspath(path), deadline, {})
     run = _TestRun(test, session)
     transcript = Transcript(path, Verdict.FAIL, run.lines)
     try:

@@ -8,13 +8,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from pytest_dxil.features.update.document import decode
+from pytest_dxil.features.update.draft import decode
 from pytest_dxil.transcript import Step
 
 SEVERITIES = "error|warning|note|remark"
 
 _CLANG_OPTION = re.compile(r"[-/]verify(?:=(.+))?")
 _MLIR_OPTION = re.compile(r"--?verify-diagnostics(?:=.*)?")
+IGNORING = re.compile(r"(?:-Xclang\s+)?-verify-ignore-unexpected(?:=([\w,]+))?|(?<=-verify-diagnostics)=only-expected")
+"""What tells a tool to say nothing of unexpected diagnostics."""
 _CLANG_LIST = re.compile(
     rf"error: .*'(?:[\w-]+-)?(?P<severity>{SEVERITIES})' \w+ (?P<which>expected but not seen|seen but not expected)"
 )
@@ -52,15 +54,28 @@ class Report:
     unexpected: list[Entry]
     file: str = ""
     """Whose directives these are, in a report for one file."""
+    ignored: str = ""
+    """The severities of which the tool was told to ignore unexpected diagnostics."""
+
+    def ignores(self, seen: Entry) -> bool:
+        return seen.severity in self.ignored
+
+    def lines(self) -> list[tuple[int, str]]:
+        """Return what the tool said, each with the line that it is about."""
+        missing = [(each.home_line, f"expected {each.severity} not seen: {each.text}") for each in self.missing]
+        return missing + [(each.line or 0, f"{each.severity}: {each.text}") for each in self.unexpected]
 
     def by_file(self) -> dict[str, Report]:
         """A diagnostic in a header belongs to the file whose directive points there."""
         parts: dict[str, Report] = defaultdict(lambda: replace(self, missing=[], unexpected=[]))
+        by_line: dict[int | None, list[Entry]] = defaultdict(list)
         for entry in self.missing:
+            by_line[entry.line].append(entry)
             parts[entry.home].missing.append(entry)
         for entry in self.unexpected:
-            owners = (each.home for each in self.missing if is_at(each, entry))
-            parts[next(owners, entry.file or self.file)].unexpected.append(entry)
+            owners = (each.home for each in (*by_line[entry.line], *by_line[None]) if is_at(each, entry))
+            if (owner := next(owners, None)) or not self.ignores(entry):
+                parts[owner or entry.file or self.file].unexpected.append(entry)
         return {path: replace(part, file=path) for path, part in parts.items()}
 
 
@@ -69,7 +84,7 @@ def is_at(expected: Entry, seen: Entry) -> bool:
     return is_there and expected.severity == seen.severity
 
 
-def read_report(step: Step, original_of: Callable[[str], str]) -> Report | None:
+def read_report(step: Step) -> Report | None:
     """Return None for a command that does not verify, or that failed for another reason."""
     lines = decode(step.stderr + b"\n" + step.stdout).splitlines()
     inputs = [step.stdin_path] if step.stdin_path else [each for each in step.named_files() if os.path.isfile(each)]
@@ -77,7 +92,7 @@ def read_report(step: Step, original_of: Callable[[str], str]) -> Report | None:
     def path_of(name: str | None) -> str:
         if name in ("<stdin>", "-", "", None):
             return min(inputs, default="")
-        return "" if name == "*" else os.path.normpath(os.path.join(step.cwd, original_of(name or "")))
+        return "" if name == "*" else os.path.normpath(os.path.join(step.cwd, name or ""))
 
     options = [found for word in step.argv if (found := _CLANG_OPTION.fullmatch(word))]
     if is_mlir := any(map(_MLIR_OPTION.fullmatch, step.argv)):
@@ -86,7 +101,8 @@ def read_report(step: Step, original_of: Callable[[str], str]) -> Report | None:
         entries = list(_clang_entries(lines, path_of)) if options else []
     prefixes = tuple(prefix for found in options for prefix in (found[1] or "expected").split(",")) or ("expected",)
     missing, unexpected = ([each for each in entries if bool(each.home) == wanted] for wanted in (True, False))
-    return Report(is_mlir, prefixes, missing, unexpected, path_of(None)) if entries else None
+    ignored = ",".join(found[1] or SEVERITIES for found in IGNORING.finditer(" ".join(step.argv)))
+    return Report(is_mlir, prefixes, missing, unexpected, path_of(None), ignored) if entries else None
 
 
 def _clang_entries(lines: list[str], path_of: Callable[[str | None], str]) -> Iterator[Entry]:

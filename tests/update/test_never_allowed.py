@@ -50,6 +50,22 @@ NEVER = {
     "a-blank-line": ({"a.test": "RUN: echo | diff - %S/g.txt\n", "g.txt": "b\n"}, "empty or blank"),
     "a-run-line-in-a-section": ({"a.test": SPLIT, "out.txt": "RUN: true\n"}, "a line that lit obeys"),
     "a-separator-in-a-section": ({"a.test": SPLIT, "out.txt": "#--- x\n"}, "for a separator"),
+    "an-unknown-option": (
+        {"a.test": "# RUN: not opt -no-such-flag %s 2>&1 | FileCheck %s\n# CHECK: opt: command line is fine\n"},
+        "a.test:1: the RUN line is at fault*-no-such-flag",
+    ),
+    "an-unknown-feature": (
+        {"a.test": GENERATED.format("echo | llc -mtriple=x86_64 -mattr=+gone")},
+        "the RUN line is at fault*'+gone' is not a recognized feature",
+    ),
+    "a-section-that-the-run-wrote": (
+        {"a.test": SPLIT.replace("# RUN: cat", "# RUN: echo more >> %t/golden\n# RUN: cat"), "out.txt": "new\n"},
+        "neither wrote nor read",
+    ),
+    "a-crash-by-way-of-a-file-that-it-does-not-name": (
+        {"a.test": "RUN: cd %S && not --crash sh -c 'date > made; kill -ABRT $$'\nRUN: diff made g.txt\n"},
+        "a crash",
+    ),
     "opted-out": ({"a.test": "# NOTE: Do not autogenerate\n" + STALE}, "Do not autogenerate"),
     "read-only": ({"a.test": STALE}, "read-only"),
 }
@@ -61,6 +77,7 @@ def test_never_allowed_even_if_all_is_accepted(pytester):
     (suite.path / "read-only/a.test").chmod(0o444)
     before = suite.files()
     outcomes = suite.outcomes("--lit-accept=all")
+    next(suite.path.glob("*/made")).unlink()
     wanted = {f"{case}/a.test": f"not updated: *{reason}*" for case, (_, reason) in NEVER.items()}
     assert {
         test: outcomes.get(test) for test in wanted if not fnmatch.fnmatch(outcomes.get(test, ""), wanted[test])
@@ -68,7 +85,7 @@ def test_never_allowed_even_if_all_is_accepted(pytester):
     assert suite.files() == before
 
 
-def test_the_output_of_an_error_is_a_judgement(pytester):
+def test_the_output_of_an_error_waits_for_review(pytester):
     files = {
         "checked.test": STALE.replace("echo size 2", f"not {FAIL}"),
         "golden.test": f"RUN: not {FAIL} > %t\nRUN: cat %t | diff - %S/g.txt\n",
@@ -103,14 +120,14 @@ def test_a_link_out_of_the_suite_is_not_followed(pytester, tmp_path):
 def test_a_save_during_the_run_stays(pytester):
     save = "# RUN: sh -c 'grep -q \"^# CHECK: size 2\" $0 && echo typed >> $1/a.test; true' %s %S\n"
     suite = Suite(pytester, {"a.test": STALE + save})
-    assert "changed during the run" in suite.outcomes()["a.test"]
+    assert "changed during the run" in suite.outcomes("--lit-accept=all")["a.test"]
     assert suite["a.test"] == STALE + save + "typed\n"
 
 
 def test_a_kill_during_a_trial_leaves_no_edit(pytester):
     wait = "# RUN: sh -c 'grep -q \"^# CHECK: size 2\" $0 && touch $1/on-trial && exec sleep 200; true' %s %S\n"
     suite = Suite(pytester, {"a.test": STALE + wait})
-    with subprocess.Popen([program("pytest"), "--lit-update"], cwd=suite.path, stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen([program("pytest"), "--lit-accept=all"], cwd=suite.path, stdout=subprocess.DEVNULL) as run:
         while run.poll() is None and not (suite.path / "on-trial").exists():
             time.sleep(0.02)
         run.terminate()
@@ -118,17 +135,10 @@ def test_a_kill_during_a_trial_leaves_no_edit(pytester):
     assert suite["a.test"] == STALE + wait
 
 
-@pytest.mark.windows
-def test_each_edit_of_a_hand_written_line_is_printed(pytester):
-    suite = Suite(pytester, {"a.test": STALE, "b.test": "RUN: echo new | diff --strip-trailing-cr - %S/g.txt\n"})
-    shown = ["updated a.test (+1 -1)", "  a.test:2", "    - # CHECK: size 1", "    + # CHECK: size 2", "updated g.txt*"]
-    suite.update(passed=2).stdout.fnmatch_lines(shown, consecutive=True)
-
-
 def test_a_test_that_can_tell_that_it_is_a_copy(pytester):
     test = "RUN: echo %S %s size 2 | FileCheck %s -DHERE=%S\nCHECK: [[HERE]] [[HERE]]/a.test size 1\n"
     suite = Suite(pytester, {"a.test": test})
-    suite.update()
+    assert suite.pytest("--lit-accept=all").ret == 0
     assert suite["a.test"] == test.replace("size 1", "size 2")
 
 
@@ -137,18 +147,25 @@ def test_a_temporary_folder_with_a_space(pytester, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "my temp"))
     quoted = STALE.replace("%s", '"%s"') + f"# RUN: {sys.executable} -c \"open('%s')\"\n"
     suite = Suite(pytester, {"a.test": STALE + "# RUN: head %s\n", "b.test": quoted})
-    assert suite.command("pytest", "--lit-update").returncode == 0
+    assert suite.command("pytest", "--lit-accept=all").returncode == 0
 
 
-def test_a_rename_that_three_tests_show_is_applied_to_all(pytester):
-    bare = "# RUN: echo stackCell | FileCheck %s\n# CHECK: spillSlot\n"
-    files = {f"{name}.out": "r = call void @stackCell(i32 0)\n" for name in ("a", "b", "c")}
-    for name in "abc":
-        files[f"{name}.test"] = f"# RUN: cat %S/{name}.out | FileCheck %s\n# CHECK: call void @spillSlot(i32 0)\n"
-    suite = Suite(pytester, {**files, "d.test": bare.replace("echo stackCell", "cat %S/a.out")})
-    assert suite.outcomes("a.test", "b.test")["a.test"].startswith("to review")
-    suite.write({"keeps.test": "# RUN: echo spillSlot | FileCheck %s\n# CHECK: spillSlot\n"})
-    assert suite.outcomes()["a.test"].startswith("to review")
-    (suite.path / "keeps.test").unlink()
-    suite.update(passed=4)
-    assert suite["d.test"].endswith("# CHECK: stackCell\n")
+def test_an_edit_that_fails_only_in_place_is_taken_back(pytester):
+    looks = "# RUN: sh -c '! grep -q \"^# CHECK: size 2\" $0/a.t*' %S\n# RUN: echo new | diff - %S/g.txt\n"
+    suite = Suite(pytester, {"a.test": STALE + looks, "b.test": STALE})
+    before = suite.files()
+    for workers in ("-n0", "-n1"):
+        result = suite.pytest("--lit-accept=all", "a.test", workers)
+        result.stdout.fnmatch_lines(
+            ["not updated a.test: it still fails with the edit in place, so that was taken back"]
+        )
+        assert (result.ret, suite.files()) == (1, before)
+
+
+def test_of_two_tests_that_need_other_text_in_one_golden_one_gets_it(pytester):
+    files = {f"{name}.test": f"RUN: echo {name} | diff - %S/g.txt\n" for name in "ab"}
+    suite = Suite(pytester, {**files, "g.txt": "old\n"})
+    result = suite.pytest("--lit-update", "-rp")
+    result.stdout.fnmatch_lines(["not updated b.test: g.txt: a.test needs other text on line 1"])
+    result.stdout.no_fnmatch_line("PASSED b.test")
+    assert (result.ret, suite["g.txt"]) == (1, "a\n")

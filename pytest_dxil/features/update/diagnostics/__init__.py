@@ -1,1 +1,0 @@
-"""Mends what tests expect of errors, warnings, notes and remarks."""
