@@ -70,7 +70,7 @@ def test_an_update_and_a_review_keep_crlf_and_the_byte_order_mark(root):
         "reviewed.test": crlf("RUN: tool echo call void @b() | FileCheck %s\nCHECK: call void @a()\n"),
     }
     write(root, files)
-    code, output = run(root, "pytest", "-p", "pytest_dxil.plugin", "--lit-review", answers=crlf("a\n"))
+    code, output = run(root, "pytest", "-p", "pytest_dxil.plugin", "--lit-review", answers=crlf("a\na\n"))
     assert code == 0, output
     assert (root / "reviewed.test").read_bytes() == files["reviewed.test"].replace(b"@a", b"@b")
     assert (root / "golden").read_bytes() == crlf("1\n2\n")
