@@ -172,6 +172,10 @@ CASES = {
         "; RUN: echo a b c | FileCheck %s --check-prefixes='ONE','TWO' \"--check-prefix\" THREE\n"
         "; ONE: a\n; TWO: b\n; THREE: c\n; FOUR: d <unselected-prefix>\n"
     ),
+    "prefixes-by-branch.test": (
+        "; RUN: echo a b | FileCheck %s --check-prefixes=ONE%if here %{,TWO%}%if elsewhere %{,THREE%}\n"
+        "; ONE: a\n; TWO-SAME: b\n; THREE-SAME: c\n; FOUR-SAME: d <unselected-prefix>\n; SHOULD-CHECK: e\n"
+    ),
     "filecheck-in-a-word.test": "; RUN: sh -c 'echo a | FileCheck %s'\n; CHECK: a\n",
     "remarks.test": f"{GOOD}; CRITICAL: Must use %[[ARG]] (an argument).\n; LATER: nm %t\n;DEBUG_VALUE: f:x <- $dl\n",
     "variables.test": (

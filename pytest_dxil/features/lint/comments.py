@@ -25,7 +25,8 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 _SWITCHED_OFF = re.compile(
-    r"^(?:[xX_]+|NO-?|DONT-?)(?:CHECK|RUN)|(?:CHECK|RUN)-?[xX]+\b|^x+[A-Z]|^XX|^COM-|(?i:DISABLE|FIXME|TODO|XXX|BROKEN)"
+    r"^(?:[xX_]+|NO-?|(?:DONT|SHOULD|WILL)-?)(?:CHECK|RUN)|(?:CHECK|RUN)-?[xX]+\b|^x+[A-Z]|^XX|^COM-"
+    r"|(?i:DISABLE|FIXME|TODO|XXX|BROKEN)"
 )
 
 

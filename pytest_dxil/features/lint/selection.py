@@ -61,8 +61,9 @@ def read_selection(path: str, text: str, commands: Sequence[ScriptLine], written
             selection.possible.add(name[: variable.start()])
     elsewhere = {name for names in selection.elsewhere.values() for name in names}
     selection.named = set(prefixes_named_in(text)) - elsewhere
-    if any("%if" in rest for line in written for rest in _FILECHECK.split(line)[1:]):
-        selection.named.add("CHECK")  # The other branch may name no prefix.
+    for arguments in (rest for line in written for rest in _FILECHECK.split(line)[1:] if "%if" in rest):
+        # Any word of a branch may join a list of prefixes, and the other branch may name none.
+        selection.named.update(["CHECK", *re.findall(r"\w[\w-]*", arguments)])
     return selection
 
 
