@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 from collections.abc import Iterable
 
 
@@ -25,3 +26,11 @@ def nearest_names(name: str, known: Iterable[str], cutoff: float = 0.5) -> list[
     """Return the known names that a misspelt `name` most likely meant."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     return [by_lower_case[near] for near in difflib.get_close_matches(name.lower(), by_lower_case, n=5, cutoff=cutoff)]
+
+
+def user_regex(text: str, flag: str) -> re.Pattern[str]:
+    """Compile the value of a command's flag."""
+    try:
+        return re.compile(text, re.MULTILINE)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise InputError(f"{flag} '{text}' is not a regular expression: {error}") from None

@@ -60,6 +60,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, action="append", default=[], metavar="VALUE", help="as for pytest")
 
 
+def given_options(arguments: argparse.Namespace) -> list[str]:
+    return [f"{flag}={value}" for flag in _REPEATED for value in getattr(arguments, flag[2:].replace("-", "_"), ())]
+
+
 def with_test(path: Path, arguments: argparse.Namespace, work: Callable[[Recorded], _Result]) -> _Result:
     """Run the test once, and call `work` while its temporary files and its DXC library are still there.
 
@@ -87,7 +91,7 @@ def with_test(path: Path, arguments: argparse.Namespace, work: Callable[[Recorde
     if path.is_dir():
         raise InputError("this is a folder, and one test is needed", path)
     words = ["-p", "dxil", "--collect-only", "-q", "--capture=no", f"--lit-timeout={arguments.timeout}"]
-    words += [f"{flag}={value}" for flag in _REPEATED for value in getattr(arguments, flag[2:].replace("-", "_"), ())]
+    words += given_options(arguments)
     words += [f"--dxc-library={arguments.dxc_library}"] if arguments.dxc_library else []
     with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
         exit_code = pytest.main([*words, f"-olit_suffixes={path.suffix}", os.path.abspath(path)], [Runner()])

@@ -15,11 +15,10 @@ from pathlib import Path
 import pytest
 
 from pytest_dxil.cli import dxc_commands
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, user_regex
 from pytest_dxil.extract import record
 from pytest_dxil.features.reduce import llvm, paused, shader
 from pytest_dxil.features.reduce.goal import Request
-from pytest_dxil.features.trace import finding
 from pytest_dxil.plugin.run.items import ScriptItem
 from pytest_dxil.reduce.search import line_count
 from pytest_dxil.report.text import to_text
@@ -56,7 +55,7 @@ def _reduce(arguments: argparse.Namespace) -> None:
         raise InputError("this is not a regular file" if source.exists() else "there is no such file", source)
     if output.exists() and output.samefile(source):
         raise InputError("this is the input itself, so it is not overwritten", output)
-    keep = None if arguments.keep is None else finding.user_regex(arguments.keep, "--keep")
+    keep = None if arguments.keep is None else user_regex(arguments.keep, "--keep")
     with contextlib.closing(_Progress(output)) as progress:
         request = Request(source, output, words, keep, progress)
         if words and llvm.is_tool(words[0]):

@@ -141,13 +141,25 @@ class History:
 
     def text_of(self, function: str | None) -> str:
         """Return the last state of a function, or for None of the module."""
-        return _joined(self._parts) if function is None else self._parts.get(function, "")
+        if function is not None:
+            return self._parts.get(function, "")
+        last = self.stages[-1].after if self.stages else self.start
+        return last if _is_module(last) else _joined(self._parts)
 
     def trail(self, function: str | None) -> Trail:
         changes = (each for each in reversed(self.changes) if each.function == function)
         return Trail(self.text_of(function), self._of_module() if function is None else changes)
 
     def _of_module(self) -> Iterator[Change]:
+        if all(_is_module(stage.after) for stage in self.stages):
+            after = self.text_of(None)
+            for stage in reversed(self.stages):
+                if stage.after != after and Code(stage.after) != Code(after):
+                    yield Change(BETWEEN_PASSES, "", stage.after, after)
+                yield Change(str(stage.maker), "", stage.before, stage.after, stage)
+                after = stage.before
+            yield Change("", "", "", after)
+            return
         parts, waiting = dict(self._parts), [each for each in self.changes if each.maker]
         after = _joined(parts)
         while waiting:
@@ -305,12 +317,25 @@ def parts_of(text: str) -> dict[str, str]:
     return {bare_name(name): "\n".join(own) for name, own in lines.items()}
 
 
+def has_parts(output: str, state: str, function: str = "") -> bool:
+    """Return whether an output has the functions of a state, or only the one that is named."""
+    ours, theirs = parts_of(state), parts_of(output)
+    return all(
+        Code(ours.get(name, "")) == Code(theirs.get(name, "")) for name in ([function] if function else ours) if name
+    )
+
+
+def hurried(seconds: float) -> float:
+    """Return the limit of the runs that follow a hang. There are several, so each wait is shorter."""
+    return max(seconds / 4, min(seconds, 5))
+
+
 def bare_name(function: str) -> str:
     return function.lstrip("@%").strip("\"'")
 
 
 def _is_module(text: str) -> bool:
-    return bool(re.search(r"^(?:; ModuleID|module |\"builtin\.module\"|---)", text, re.MULTILINE))
+    return bool(re.search(r"^(?:; ModuleID|module |\"builtin\.module\"|target triple|---)", text, re.MULTILINE))
 
 
 def _joined(parts: dict[str, str]) -> str:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_dxil.checks.ir import without_comment
-from pytest_dxil.compilers.compiler import Blame, Code, Compiler, Ending, History, Kind, Pass, Stage, parts_of
+from pytest_dxil.compilers.compiler import Blame, Code, Compiler, Ending, History, Kind, Pass, Stage, hurried, parts_of
 from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, CompilerHung, InProcess, text_of
 from pytest_dxil.compilers.dxc_pipeline import RESUME, Invocation, Pipeline, analyses_for, flags_of, flags_to_pause
 from pytest_dxil.dxc import jobs, spirv_text
@@ -123,8 +123,7 @@ class Dxopt(Compiler):
     def _ending(self) -> Ending:
         ending = self._checked(self.run())
         if ending.kind is Kind.HANG and (seconds := self.driver.seconds):
-            # The search for the pass waits several times, so each wait is shorter.
-            self.driver = replace(self.driver, seconds=max(seconds / 4, min(seconds, 1)))
+            self.driver = replace(self.driver, seconds=hurried(seconds))
         return ending
 
     @functools.cached_property
@@ -260,9 +259,13 @@ class Dxc(Dxopt):
         if ending.kind is not Kind.INVALID:
             return super().blame()
         if not (breaking := self.verify()):
+            dxilgen = next((each for each in self.passes() if each.name == "dxilgen"), None)
+            if dxilgen and self._complains_after(dxilgen):
+                raise InputError("DXC fails validation from the first DXIL on: look at the front end, and at dxilgen")
             raise InputError("DXC fails validation, but no pass is seen to bring the fault in")
         note = _NOTE.search(ending.said)
-        return Blame(self.name, ending, breaking=replace(breaking, function=note[2] or "" if note else ""))
+        function = note[2] or "" if note else ""
+        return Blame(self.name, ending, breaking=replace(breaking, function=function), is_confirmed=True)
 
     def _front_end(self, mode: str) -> str:
         # Even without -Zi the front end gives every instruction its file and line.

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from pytest_dxil.command import Command
-from pytest_dxil.compilers.compiler import Blame, Code, Compiler, Ending, History, Kind, Pass, Stage, parts_of
+from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, has_parts, hurried
 from pytest_dxil.compilers.dxc_drivers import text_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LimitExceeded
@@ -112,6 +112,8 @@ class Executable(Compiler):
         ending, prints = self._observed
         if ending.kind is Kind.SUCCESS:
             return None
+        if ending.kind is Kind.HANG:
+            self.seconds = hurried(self.seconds)
         failing, breaking = self._failing(ending, prints), self.verify()
         if failing and breaking and (failing.name == breaking.name or self._is_verifier(failing)):
             failing = None
@@ -245,14 +247,6 @@ class Executable(Compiler):
         if not usable:
             raise InputError(f"no command is known that runs the pass {at} alone")
         return usable
-
-
-def has_parts(output: str, state: str, function: str = "") -> bool:
-    """Return whether an output has the functions of a state, or only the one that is named."""
-    ours, theirs = parts_of(state), parts_of(output)
-    return all(
-        Code(ours.get(name, "")) == Code(theirs.get(name, "")) for name in ([function] if function else ours) if name
-    )
 
 
 def kind_of(exit_code: int, said: str) -> Kind:

@@ -65,8 +65,8 @@ class Llvm(Executable):
 
     def stopped(self, at: Pass) -> tuple[Ending, Ending] | None:
         """`-opt-bisect-limit` skips the later passes, but not those that are required."""
-        later = itertools.dropwhile(lambda stage: stage.maker.number != at.number, self.history().stages)
-        if at.number is None or any(stage.maker.number is None for stage in later):
+        stages = self.history().stages if self._observed[0].kind is Kind.SUCCESS else []
+        if at.number is None or any(each.maker.number is None and each.maker.index > at.index for each in stages):
             return None
         return self._limited(at.number - 1), self._limited(at.number)
 
@@ -148,7 +148,7 @@ class Llvm(Executable):
 
     def _spellings(self, at: Pass) -> Iterator[str]:
         """Yield the pipelines that may be this pass alone. A plugin's pass may be shown by the name of its class."""
-        printed = self.run(*self._spelt(["-print-pipeline-passes", "-disable-pipeline-verification"])).output
+        printed = self.run(*self._spelt(["-print-pipeline-passes"])).output
         others = {each.name for each in self.passes()}
         named, unknown = [], []
         for text in (printed.partition("\n")[0], *option_values(self.argv, "passes|p")):

@@ -12,9 +12,11 @@ from typing import Any
 
 FEATURES = (
     "verify",
+    "bisect",
     "compare",
     "update",
     "coverage",
+    "debug",
     "lint",
     "mutate",
     "affected",

@@ -30,7 +30,6 @@ PATH_FLAGS = frozenset(
         "--lit-site-config",
         "--lit-timings",
         "--lit-results",
-        "--lit-debugger",
         "--dxc-library",
         "--dxc-source",
         "--dxil-libllvm",
@@ -51,8 +50,6 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "features.watch.notes": is_watched,
     "collect.extract": lambda config: config.getini("dxc_extract_paths"),
     "regions": lambda config: config.getini("dxil_generated_files"),
-    "features.bisect": lambda config: config.option.lit_bisect,
-    "features.debug": lambda config: config.option.lit_debug or config.option.lit_debugger,
     "variables": lambda config: _obeys_variables(config),
     "shards": lambda config: (
         config.option.lit_shard is not None
@@ -82,9 +79,6 @@ def declare(parser: pytest.Parser) -> None:
         "--lit-timeout", type=_seconds, metavar="SECONDS", help="end a test and its processes after this long; 0: never"
     )
     add("--lit-spawn", action="store_true", help="take no shortcut: start every command that has an executable")
-    add("--lit-bisect", action="store_true", help="name the compiler's pass that is behind each failure")
-    add("--lit-debug", action="store_true", help="run each failed command again under gdb or lldb")
-    add("--lit-debugger", metavar="PROGRAM", help="as --lit-debug, with this gdb or lldb")
     add("--lit-watch", action="store_true", help="after the run, run tests again when their files or tools change")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")

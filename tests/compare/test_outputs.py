@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_dxil.compilers.compiler import Change
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.compare.feature import Compare
 from pytest_dxil.features.compare.noise import Noise
@@ -16,7 +17,6 @@ from pytest_dxil.features.compare.note import Comparison
 from pytest_dxil.features.compare.outputs import Run, compare
 from pytest_dxil.features.compare.parting import first_parting
 from pytest_dxil.features.compare.totals import Totals
-from pytest_dxil.features.trace.bisecting.changes import Change
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
+from pytest_dxil.compilers.families import KNOWN, compiler_of
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.compare.parting import first_parting
-from pytest_dxil.features.trace.bisecting.commands import KNOWN, subject_of
 from pytest_dxil.limits import LimitExceeded
-from pytest_dxil.transcript import Step, Transcript
+from pytest_dxil.transcript import RunLine, Step, Transcript
 
 _MOST_COMMANDS = 4
 
@@ -21,23 +22,27 @@ def where_they_part(
     lines: Collection[int],
     sessions: tuple[Callable[[], Session], Callable[[], Session]],
     seconds: float,
+    config: Any,
 ) -> str:
     """`lines` are the RUN lines whose output differs. Both compilers get the input that ours had."""
-    steps, causes = ours.steps, []
+    causes = []
     for old, new in _candidates(theirs, ours, lines):
         twin = dataclasses.replace(new, argv=old.argv, executable=old.executable, env=old.env)
+        steps = [twin if step is new else step for step in ours.steps]
+        with_twin = dataclasses.replace(ours, lines=[RunLine(0, "", steps)])
         try:
-            other = subject_of([twin if step is new else step for step in steps], twin, sessions[0], seconds)
-            if not (other and (this := subject_of(steps, new, sessions[1], seconds))):
+            other = compiler_of(with_twin, twin, sessions[0], seconds, config)
+            if not (other and (this := compiler_of(ours, new, sessions[1], seconds, config))):
                 continue
-            if (maker := first_parting(other.history(), this.history())) is not None:
+            other.expected = None  # It has not run on this input.
+            if (maker := first_parting(other.history().changes, this.history().changes)) is not None:
                 return f"they part at the pass {maker}" if maker else "they part before the first pass"
             causes.append("the IR is the same after the last pass")
         except (InputError, LimitExceeded) as error:
             causes.append((error.cause if isinstance(error, InputError) else str(error)).partition("\n")[0])
         if len(causes) == _MOST_COMMANDS:
             break
-    return f"no pass is named: {causes[0] if causes else f'they run no {KNOWN}'}"
+    return f"no pass is named: {causes[0] if causes else f'they do not run {KNOWN}'}"
 
 
 def _candidates(theirs: Transcript, ours: Transcript, lines: Collection[int]) -> Iterator[tuple[Step, Step]]:

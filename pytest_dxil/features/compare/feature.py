@@ -125,9 +125,10 @@ class Compare(Feature[Comparison]):
     def _parting(self, test: Test, theirs: Transcript, ours: Transcript, lines: list[int]) -> str:
         from pytest_dxil.features.compare.bisecting import where_they_part
 
-        if test.kind == "script" and any(step.piped and not step.check for step in ours.steps):
+        if test.kind == "script":
             ours = test.run(Variant(record=True))
-        return where_they_part(theirs, ours, lines, (lambda: test.dxc(self._other.library), test.dxc), _BISECT_SECONDS)
+        sessions = (lambda: test.dxc(self._other.library), test.dxc)
+        return where_they_part(theirs, ours, lines, sessions, _BISECT_SECONDS, test.config)
 
 
 def _own_folders(test: Test) -> tuple[str, ...]:

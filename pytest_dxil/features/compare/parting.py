@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pytest_dxil.compilers.compiler import Change
 from pytest_dxil.features.compare.noise import Noise
-from pytest_dxil.features.trace.bisecting.changes import Change
 
 # DXC numbers the runs of a pass, and one more run in one compiler renumbers the rest.
 _RUN_NUMBER = re.compile(r" -n \d+")

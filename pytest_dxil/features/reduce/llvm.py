@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from pytest_dxil.command import Command
 from pytest_dxil.compilers.dxc_drivers import text_of
+from pytest_dxil.compilers.families import stdin_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.reduce import llvm_reduce
 from pytest_dxil.features.reduce.goal import Request, quoted, run_line
-from pytest_dxil.features.trace.bisecting.commands import input_of
 from pytest_dxil.features.trace.ending import Kind
 from pytest_dxil.features.trace.rerun import Executable, Rerun, without_output
 from pytest_dxil.process.capture import capture
@@ -77,7 +77,7 @@ def command_of_test(request: Request, transcript: Transcript, seconds: float) ->
     named = _input_file(step, words, request.source)
     argv = tuple(word for word in words if word != named) + _language_of(named)
     command = Command(argv=argv, env=dict(step.env or os.environ), cwd=step.cwd, executable=step.executable)
-    return Executable(command, _bytes_of(Path(step.cwd, named)) if named else input_of(transcript.steps, step), seconds)
+    return Executable(command, _bytes_of(Path(step.cwd, named)) if named else stdin_of(transcript, step), seconds)
 
 
 def shrink(request: Request, executable: Executable) -> None:

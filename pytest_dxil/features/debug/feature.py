@@ -13,17 +13,20 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil.compilers.families import stdin_of
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.trace import debuggee
-from pytest_dxil.features.trace.bisecting.commands import input_of, upstream
-from pytest_dxil.report.failure import first_culprit
+from pytest_dxil.features.bisect.feature import failed_step, has_failed_command, recorded
+from pytest_dxil.features.debug import debuggee
+from pytest_dxil.features.feature import Feature, Settings, Test
+from pytest_dxil.report.conclusion import conclude
+from pytest_dxil.report.text import to_text
 from pytest_dxil.system.exit_codes import is_crash
 from pytest_dxil.system.programs import program_name
-from pytest_dxil.transcript import Step, Transcript, Verdict
+from pytest_dxil.system.quoting import to_paste
+from pytest_dxil.transcript import Step, Transcript
 
 _FRAMES = 20
-_JUDGES = ("FileCheck", "count", "diff", "cmp", "grep")
 
 
 class Target(NamedTuple):
@@ -33,6 +36,29 @@ class Target(NamedTuple):
     env: Mapping[str, str]
     stdin: bytes
     has_crashed: bool
+
+
+class Debug(Feature[None]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        if settings.has_workers:
+            raise InputError("--lit-debug needs the terminal, which xdist's workers do not have: add -n0")
+        try:
+            self._debugger = find_debugger(settings.get("lit_debugger"))
+        except InputError as error:
+            raise InputError(f"--lit-debug: {error}") from None
+
+    def observe(self, test: Test, transcript: Transcript) -> None:
+        if not (has_failed_command(transcript) and (terminal := self.settings.terminal)):
+            return
+        try:
+            target = target_of(recorded(test), test.dxc)
+            with terminal.taken():
+                print(f"\n{conclude(test.name, transcript).text}\n")
+                print(f"Debugging: {to_text(os.fsencode(to_paste(target.argv)), None)}")
+                debug(self._debugger, target)
+        except (InputError, OSError) as error:
+            transcript.findings += (f"not debugged: {error}",)
 
 
 def find_debugger(named: str | None) -> str:
@@ -46,14 +72,10 @@ def find_debugger(named: str | None) -> str:
 
 def target_of(transcript: Transcript, session: Callable[[], Session]) -> Target:
     """Return the command that failed, or the one whose output was found wrong. Its pipes must have been recorded."""
-    steps = transcript.steps
-    step = transcript.lines[-1].steps[-1:] if transcript.verdict is Verdict.TIMEOUT else [first_culprit(transcript)]
-    if not step or not step[0]:
-        raise InputError("no command failed")
-    chain = [step[0], *upstream(steps, step[0])]
-    chosen = next((each for each in chain if not _only_judges(each)), chain[0])
+    step = failed_step(transcript)
+    chosen = next((each for each in (step, *transcript.sources_of(step)) if each.crash or not each.checks), step)
     argv = (*_program_of(chosen, session), *chosen.argv[1:])
-    return Target(argv, chosen.cwd, chosen.env or os.environ, input_of(steps, chosen), is_crash(chosen.exit_code))
+    return Target(argv, chosen.cwd, chosen.env or os.environ, stdin_of(transcript, chosen), is_crash(chosen.exit_code))
 
 
 def debug(debugger: str, target: Target) -> None:
@@ -73,10 +95,6 @@ def debug(debugger: str, target: Target) -> None:
             raise InputError(f"{debugger} cannot be started: {error.strerror}") from None
         finally:
             signal.signal(signal.SIGINT, handler)
-
-
-def _only_judges(step: Step) -> bool:
-    return bool(step.check) or (program_name(step.argv[0]) in _JUDGES and not is_crash(step.exit_code))
 
 
 def _program_of(step: Step, session: Callable[[], Session]) -> tuple[str, ...]:
@@ -118,3 +136,6 @@ def _for_lldb(target: Target, stdin: str, stdout: str) -> list[str]:
     commands = [f"settings set -- target.{name} {shlex.join(values)}" for name, values in settings.items() if values]
     commands += ["run", *[f"thread backtrace -c {_FRAMES}"] * target.has_crashed]
     return ["--source-quietly", *(word for command in commands for word in ("-o", command)), "--", *target.argv]
+
+
+FEATURE = Debug
