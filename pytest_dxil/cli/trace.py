@@ -73,7 +73,11 @@ def _trace_test(arguments: argparse.Namespace) -> bool:
         nonlocal has_begun
         first, compiler = run.compiler()
         has_failed = has_failed_command(run.transcript)
-        if may_be_shader and isinstance(compiler, Dxc) and not has_failed:
+        if (
+            may_be_shader
+            and isinstance(compiler, Dxc)
+            and not (has_failed and (compiler.cwd / compiler.input).is_file())
+        ):
             return
         has_begun = True
         if compiler.expected and compiler.expected.kind is not Kind.SUCCESS:

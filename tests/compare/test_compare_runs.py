@@ -57,7 +57,7 @@ def test_what_differs_is_listed_and_the_run_stays_as_it_was(tmp_path, other):
     assert "1 test: FAIL with the other compiler, and PASS with this one\n  needs-it.test\n" in report
     assert "1 test: PASS with the other compiler, and FAIL with this one\n  broken-by-it.test\n" in report
     assert "5 tests: -mul +shl\n" in report
-    assert "bisect: in 5 tests, they part at the pass InstCombinePass\n" in report
+    assert "bisect: in 5 tests, they part at the pass instcombine\n" in report
     assert "5 of 6 tests differ: 2 in verdict, and 3 in output alone\n" in report
     assert "1 test not compared: they run none of the other compiler's tools" in report
     assert "the other compiler has no llvm-as" in report

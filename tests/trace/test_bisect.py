@@ -28,26 +28,26 @@ def of_opt(checks, run="opt -passes=gvn,instcombine,sroa -S < %s"):
 
 
 CASES = {
-    "removed.ll": (of_opt("CHECK: mul"), "the pass InstCombinePass removed the wanted text, in the function @scaled"),
-    "made.ll": (of_opt("CHECK-NOT: shl"), "the pass InstCombinePass made the forbidden text, in the function @scaled"),
-    "never.ll": (of_opt("CHECK: udiv"), "no pass ever had the wanted text"),
+    "removed.ll": (of_opt("CHECK: mul"), "the pass instcombine removed the wanted text, in the function @scaled"),
+    "made.ll": (of_opt("CHECK-NOT: shl"), "the pass instcombine made the forbidden text, in the function @scaled"),
+    "never.ll": (of_opt("CHECK: udiv"), "no pass is named: no pass ever had the wanted text"),
     "from-the-start.ll": (of_opt("CHECK-NOT: ret"), "the forbidden text comes from the input"),
     "variable.ll": (
         of_opt("CHECK-SAME: i32 [[A:%.*]])\n; CHECK: mul i32 [[A]], 16"),
-        "the pass InstCombinePass removed the wanted text, in the function @scaled",
+        "the pass instcombine removed the wanted text, in the function @scaled",
     ),
     "undefined.ll": (of_opt("CHECK: mul i32 [[A]]"), "no pass is named: the fault is in the CHECK lines themselves"),
     "intruder.ll": (
         of_opt("CHECK-NEXT: ret"),
-        "the pass InstCombinePass made the line that stands in the place of the wanted text, in the function @scaled",
+        "the pass instcombine made the line that stands in the place of the wanted text, in the function @scaled",
     ),
     "through-a-file.ll": (
         of_opt("CHECK: add", "opt -passes=instsimplify %s -o %t && opt -passes=gvn -S %t"),
-        "the pass InstSimplifyPass of opt removed the wanted text, in the function @scaled",
+        "the pass instsimplify of opt removed the wanted text, in the function @scaled",
     ),
     "through-a-pipe.ll": (
         of_opt("CHECK: mul", "opt -passes=gvn %s | opt -passes=instcombine -S"),
-        "the pass InstCombinePass of opt removed the wanted text, in the function @scaled",
+        "the pass instcombine of opt removed the wanted text, in the function @scaled",
     ),
     "assembly.ll": (
         "; RUN: llc -mtriple=x86_64-- < %s | FileCheck %s\n; CHECK-LABEL: pick:\n; CHECK-NOT: cmov" + SELECT,
@@ -60,7 +60,7 @@ CASES = {
     "inlined.c": (
         "// RUN: clang -O1 -S -emit-llvm %s -o - | FileCheck %s\n// CHECK: call {{.*}}@twice\n"
         "static int twice(int x) { return x + x; }\nint user(int y) { return twice(y); }\n",
-        "the pass InlinerPass removed the wanted text, in the function @user",
+        "the pass inline removed the wanted text, in the function @user",
     ),
     "crash.c": ("// RUN: clang -c %s -o %t\n#pragma clang __debug crash\n", "clang crashes in the front end"),
     "folded.mlir": (
@@ -79,7 +79,7 @@ CASES = {
     "crash.hlsl": (failing.CRASH, f"DXC crashes in the pass {failing.CRASHING_PASS}, on the function @main"),
     "other.test": (
         "RUN: false",
-        "no pass is named: the command that failed is not dxc, opt, llc, clang or mlir-opt, "
+        "no pass is named: the command that failed is not a compiler like dxc, opt, llc, clang or mlir-opt, "
         "nor a FileCheck that reads one",
     ),
 }

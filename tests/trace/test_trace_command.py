@@ -71,7 +71,7 @@ def test_a_hang_is_placed(trace, monkeypatch):
     call = InProcess.call
 
     def hanging_call(self, job, *args, **keywords):
-        if job.__name__ == "compile_once" and "-fcgl" not in args[-1]:
+        if job.__name__ == "compile_once" and not {"-fcgl", "-Odump"} & {*args[-1]}:
             raise CompilerHung("")
         return call(self, job, *args, **keywords)
 
@@ -83,7 +83,8 @@ def test_a_hang_is_placed(trace, monkeypatch):
 def test_a_crash_of_the_replay_alone_is_not_blamed(trace, monkeypatch):
     fail_in_optimizer(monkeypatch, "-hlmatrixlower", CompilerCrashed(""))
     output = trace(failing.CRASH)[1]
-    assert f"DXC crashes in the pass {failing.CRASHING_PASS} (but not" in output
+    assert f"DXC crashes in the pass {failing.CRASHING_PASS}, on the function @main." in output
+    assert "seen in one run" in output
     assert "The trace ends before hlmatrixlower" in output
 
 
@@ -113,12 +114,12 @@ def test_diff(trace):
 
 
 REFUSALS = {
-    "syntax": (shaders.PLAIN + "oops", [], "a.hlsl: the front end refuses it:\na.hlsl:4:1: error: unknown type"),
+    "syntax": (shaders.PLAIN + "oops", [], "a.hlsl:4:1: error: unknown type"),
     "no-options": ("void main() {}", [], "no RUN line compiles it"),
     "regex": (shaders.PLAIN, ["--find", "("], "--find '(' is not a regular expression"),
     "pass": (shaders.PLAIN, ["--diff", "dxilgn"], "Did you mean dxilgen"),
     "pass-after-the-crash": (failing.CRASH, ["--diff", "gvn"], "DXC does not get that far"),
-    "page-over-the-shader": (shaders.PLAIN, ["--html", "a.hlsl"], "this is the shader itself"),
+    "page-over-the-shader": (shaders.PLAIN, ["--html", "a.hlsl"], "this is the input itself"),
     "page-in-no-folder": (shaders.PLAIN, ["--html", "no/a.html"], "cannot be written"),
 }
 

@@ -7,6 +7,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_dxil.checks.ir_diff import diff
@@ -194,13 +195,26 @@ class Mismatch:
             return None
         wrong, is_right = set(_tokens(line)) - wanted, self._matcher([directive], count=1, loose=_LOCAL)
 
+        lost = next(
+            (word for word in sorted(wanted - set(_tokens(line))) if self._lacks_only(directive, word, line)), ""
+        )
+
         def was_wrong(old: str, new: str) -> bool:
-            is_kin = self._language is Language.ASSEMBLY or _head(old) == _head(new)
-            return is_kin and bool(wrong) and wrong <= set(_tokens(old)) and not is_right(old) and not is_right(new)
+            if self._language is not Language.ASSEMBLY and _head(old) != _head(new):
+                return False
+            if lost:
+                return lost not in _tokens(old)
+            return bool(wrong) and wrong <= set(_tokens(old)) and not is_right(old) and not is_right(new)
 
         subject = "the line that stands in the place of the wanted text"
         made = self._of_line(number, subject if failure.required_line else "the nearest match", was_wrong)
         return made if made and (made.link.change.maker or failure.required_line) else None
+
+    def _lacks_only(self, directive: Directive, word: str, line: str) -> bool:
+        """Return whether the line would match but for a word such as `nsw`, or an ending such as `, align 4`."""
+        parts = re.split(rb",? %b\b" % re.escape(word.encode()), directive.pattern, maxsplit=1)
+        patterns = (parts[0] + parts[1], parts[0] + b"{{$}}") if len(parts) > 1 and word.isalpha() else ()
+        return any(self._matcher([replace(directive, pattern=each)], count=1)(line) for each in patterns)
 
     def _differs_in_numbering(self, directive: Directive, line: str) -> bool:
         """Then the pass that wrote the line is not the one that changed its numbers."""
@@ -358,7 +372,10 @@ def _earlier_line(before: Code, after: Code, index: int, was_wrong: Callable[[st
     # It may only have moved, or use a value that was made anew under its old name.
     earlier = [each for each in gone if before.lines[each].strip() == line.strip()]
     earlier = earlier or [each for each in gone if was_wrong(before.lines[each], line)]
-    return min(earlier, key=lambda each: abs(each - (index if row.old is None else row.old)), default=None)
+    words, near = set(_tokens(line)), index if row.old is None else row.old
+    return min(
+        earlier, key=lambda each: (len(words ^ set(_tokens(before.lines[each]))), abs(each - near)), default=None
+    )
 
 
 def _tokens(line: str) -> list[str]:
@@ -368,7 +385,7 @@ def _tokens(line: str) -> list[str]:
 
 def _head(line: str) -> list[str]:
     """Return the operation, and the function that it calls."""
-    return _tokens(line)[:1] + _CALLEE.findall(line)
+    return ["@"] if line.startswith("@") else _tokens(line)[:1] + _CALLEE.findall(line)
 
 
 def _has_like(line: str, text: str) -> bool:

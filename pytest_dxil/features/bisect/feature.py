@@ -51,7 +51,7 @@ class Claim(NamedTuple):
 
 class Bisect(Feature[None]):
     def observe(self, test: Test, transcript: Transcript) -> None:
-        if not has_failed_command(transcript):
+        if transcript.verdict not in (Verdict.FAIL, Verdict.TIMEOUT) or not transcript.steps:
             return
         limit = test.timeout
         seconds = limit if limit and transcript.verdict is Verdict.TIMEOUT else max(limit, _SECONDS)
