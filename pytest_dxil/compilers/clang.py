@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_dxil.compilers.compiler import Compiler, Ending, Pass
+from pytest_dxil.compilers.compiler import MACHINE_CODE, Ending, Pass
 from pytest_dxil.compilers.executable import Executable, Print, option_values
 from pytest_dxil.compilers.llvm import Llvm, Opt
 from pytest_dxil.errors import InputError
@@ -31,7 +31,7 @@ class Clang(Llvm):
         beside = ("-I", os.path.join(self.command.cwd, os.path.dirname(self.input))) if self._source is None else ()
         return Clang(replace(self.command, argv=(*self.command.argv, *beside)), self.seconds, self.input, source)
 
-    def pause(self, at: Pass) -> Compiler:
+    def _pause(self, at: Pass) -> Executable:
         folder = os.path.dirname(os.path.realpath(self.command.executable or ""))
         if not (opt := shutil.which("opt", path=folder)):
             raise InputError(f"there is no opt beside {self.name}, to run the pass {at} alone")
@@ -49,7 +49,7 @@ class Clang(Llvm):
     @property
     def _makes_assembly(self) -> bool:
         """DXIL's assembly is LLVM IR."""
-        has_machine_code = any(each.text.startswith("# Machine code") for each in self._observed[1])
+        has_machine_code = any(each.text.startswith(MACHINE_CODE) for each in self._observed[1])
         return has_machine_code and not (self._is_dxc and "-spirv" not in self.argv)
 
     def _as_text(self) -> Executable:

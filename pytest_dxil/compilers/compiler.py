@@ -15,6 +15,8 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.system.exit_codes import running_pass
 
 BETWEEN_PASSES = "(between passes)"
+MACHINE_CODE = "# Machine code for function "
+"""How a pass's print of Machine IR begins."""
 _ERROR = re.compile(r"^(?:.*?\b)??(?:error|LLVM ERROR): (.+)", re.MULTILINE)
 _HEADINGS = ("validation errors", "Module bitcode is invalid.")
 _INCIDENTAL = re.compile(r"(?<![\w.])(?:0x[0-9a-fA-F]{9,}|(?<=[%!#])\d+)\b")

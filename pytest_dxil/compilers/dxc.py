@@ -244,7 +244,7 @@ class Dxc(Dxopt):
     def verify(self) -> Pass | None:
         if self.options.has("spirv"):
             return None
-        return super().verify() or (self._first_invalid() if self._ending.kind is Kind.INVALID else None)
+        return super().verify() or self._first_invalid()
 
     def blame(self) -> Blame | None:
         ending = self._ending
@@ -320,16 +320,16 @@ class Dxc(Dxopt):
         return Pass(banners[-1][2], names[0] if len(names) == 1 else "")
 
     def _first_invalid(self) -> Pass | None:
-        """Return the pass from which on the validator has the complaint that it has of the finished shader."""
+        """Return the pass from which on the validator has its complaint. It runs LLVM's verifier too."""
         stages = self._replayed.stages
         lowered = next((index for index, stage in enumerate(stages) if stage.maker.name == "dxilgen"), len(stages))
         suspect = None
         for stage in reversed(stages[lowered:]):
             complains = self._complains_after(stage.maker)
-            if complains is False and suspect:
+            if complains is False and (suspect or self._ending.kind is not Kind.INVALID):
                 return suspect
             suspect = stage.maker if complains else suspect
-        if not suspect or suspect.name != "dxilgen":
+        if not suspect or suspect.name != "dxilgen" or self._ending.kind is not Kind.INVALID:
             return None
         # The validator reads only DXIL. Before that, all that can be followed is the instruction that it names.
         note = _NOTE.search(self._ending.said)
@@ -337,14 +337,16 @@ class Dxc(Dxopt):
 
     def _complains_after(self, maker: Pass) -> bool | None:
         """Return None if the validator cannot read the module at this point."""
-        paused = self._paused(self.pipeline.invocations[: (maker.number or 0) + 1])
+        paused = self._paused(self.pipeline.invocations[: maker.index + 1])
         try:
             said = self.driver.call(jobs.validation_errors, paused.output.encode()) if paused.output else None
-        except CompilerFailed:
+        except (CompilerFailed, CompilerHung):
             return None
         if said is None:
             return None
         complaint = Ending(Kind.INVALID, text_of(said))
+        if self._ending.kind is not Kind.INVALID:  # Unfinished DXIL breaks many rules, but must be valid LLVM IR.
+            return "Module bitcode is invalid" in complaint.said
         return bool(complaint.errors) and self._ending.is_like(complaint)
 
     def _writers_of(self, instruction: str) -> Iterator[Pass]:

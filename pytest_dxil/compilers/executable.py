@@ -56,6 +56,7 @@ class Executable(Compiler):
         self.name, self.argv = command.name, tuple(without_options(command.argv, "o"))
         self.suffix = os.path.splitext(input)[1] or self.suffix
         self._source = source
+        self._paused: dict[int, Executable] = {}
 
     @property
     def source(self) -> bytes:
@@ -121,6 +122,14 @@ class Executable(Compiler):
         if not blame.guilty:
             return replace(blame, place=self._place(ending, prints))
         return replace(blame, is_confirmed=self._repeats(blame.guilty, ending, is_broken=breaking is not None))
+
+    def pause(self, at: Pass) -> Executable:
+        if at.index not in self._paused:
+            self._paused[at.index] = self._pause(at)
+        return self._paused[at.index]
+
+    def _pause(self, at: Pass) -> Executable:
+        raise NotImplementedError
 
     def _writing(self, path: str, words: list[str]) -> list[str]:
         return [*words, "-o", path]

@@ -10,7 +10,17 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_dxil.compilers.compiler import Change, Compiler, Ending, History, Kind, Pass, Stage, Trail, parts_of
+from pytest_dxil.compilers.compiler import (
+    MACHINE_CODE,
+    Change,
+    Ending,
+    History,
+    Kind,
+    Pass,
+    Stage,
+    Trail,
+    parts_of,
+)
 from pytest_dxil.compilers.executable import Executable, Print, option_values, without_options
 from pytest_dxil.errors import InputError
 from pytest_dxil.llvm import pipeline_text
@@ -22,7 +32,6 @@ _NEW_TITLE = re.compile(
     r"(?P<name>.+?) on (?:loop .* in function |\(?)(?P<function>[^\[,]*?)\)?(?:[\[,].*| \(invalidated\))?"
 )
 _NUMBERED = re.compile(r"^BISECT: running pass \((\d+)\) (.+?) on .*\n", re.MULTILINE)
-_MACHINE_CODE = "# Machine code for function "
 # A pass may print too. These are the lines of the IR itself, outside its functions.
 _IR = re.compile(
     r"^# Machine code .*?^# End machine code[^\n]*\n|^define [^\n]*\{\n.*?^\}\n"
@@ -30,6 +39,7 @@ _IR = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _BROKEN = re.compile(r"Broken (?:function|module) found|^\*\*\* Bad machine code", re.MULTILINE)
+_EXECUTING = re.compile(r"Executing Pass '(.+)' on (?:Function '(.*)')?")
 _VERIFIERS = ("VerifierPass", "verify", "machineverifier", "MachineVerifierPass")
 _STOPS = "stop-before|stop-after"
 _MOST_CANDIDATES = 12
@@ -110,6 +120,14 @@ class Llvm(Executable):
     def _limited(self, limit: int) -> Ending:
         return self._as_text().run(*self._spelt([f"-opt-bisect-limit={limit}"]))
 
+    def _failing(self, ending: Ending, prints: list[Print]) -> Pass | None:
+        """An analysis of the old pass manager has no banner, and a hang dumps no stack."""
+        if (failing := super()._failing(ending, prints)) or ending.kind is not Kind.HANG:
+            return failing
+        again = self.run(*self._spelt(["-debug-pass=Executions"]))
+        last = _EXECUTING.search(again.said, again.said.rfind("\n[")) if again.kind is Kind.HANG else None
+        return Pass(last[1], last[2] or "") if last else None
+
     def _is_verifier(self, maker: Pass) -> bool:
         return maker.name in _VERIFIERS
 
@@ -136,12 +154,12 @@ class Llvm(Executable):
     def _stage(self, history: History, maker: Pass, before: str, after: str) -> Stage:
         """A function's first machine code takes the place of its IR."""
         known = history.text_of(maker.function)
-        return Stage(maker, known if before.startswith(_MACHINE_CODE) and known.startswith("define") else before, after)
+        return Stage(maker, known if before.startswith(MACHINE_CODE) and known.startswith("define") else before, after)
 
     def _module_before(self, at: Pass) -> bytes:
         before = self._around(at)[0].text
         if not before.startswith("; ModuleID"):
-            if before.startswith(_MACHINE_CODE) or at.number is None or self._makes_assembly:
+            if before.startswith(MACHINE_CODE) or at.number is None or self._makes_assembly:
                 raise InputError(f"{self.name} does not show the module that the pass {at} is given")
             before = self._limited(at.number - 1).output
         return before.encode() + b"\n"
@@ -170,7 +188,7 @@ class Opt(Llvm):
     family = "opt"
     verifying = ("-verify-each",)
 
-    def pause(self, at: Pass) -> Compiler:
+    def _pause(self, at: Pass) -> Executable:
         source, names = self._module_before(at), {each.name for each in self.passes()}
         words = [word for word in without_options(self.argv, "passes|p") if word != self.input]
         kept = [word for word in words if not re.fullmatch(r"--?(?:O[0-3sz]|S|disable-output)|-", word)]
@@ -199,13 +217,13 @@ class Llc(Llvm):
     def stopped(self, at: Pass) -> tuple[Ending, Ending] | None:
         return self._stop(at, "before"), self._stop(at, "after")
 
-    def pause(self, at: Pass) -> Compiler:
+    def _pause(self, at: Pass) -> Executable:
         before = self._stop(at, "before")
         if before.kind is not Kind.SUCCESS:
             raise InputError(f"{self.name} cannot be stopped before the pass {at}")
         words = without_options(self.argv, f"{_STOPS}|start-before|start-after|run-pass|filetype|x")
         kept = [word for word in words if word not in (self.input, "-")]
-        is_on_machine_code = self._around(at)[0].text.startswith(_MACHINE_CODE) and not at.title
+        is_on_machine_code = self._around(at)[0].text.startswith(MACHINE_CODE) and not at.title
         choice = (
             [f"-run-pass={at.name}"] if is_on_machine_code else [f"-start-before={at.name}", f"-stop-after={at.name}"]
         )
@@ -262,7 +280,7 @@ class Llc(Llvm):
 
 def _only_function(remark: str, text: str) -> str:
     """Return the function that a print is about, from the remark after its banner or else from its text."""
-    if named := re.search(r"\(function: (.*)\)", remark) or re.match(f"{_MACHINE_CODE}(.+?): ", text):
+    if named := re.search(r"\(function: (.*)\)", remark) or re.match(f"{MACHINE_CODE}(.+?): ", text):
         return named[1]
     names = [] if text.startswith("; ModuleID") else [name for name in parts_of(text) if name]
     return names[0] if len(names) == 1 else ""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_dxil.compilers.compiler import Compiler, History, Kind, Pass, Trail, bare_name
+from pytest_dxil.compilers.compiler import History, Kind, Pass, Trail, bare_name
 from pytest_dxil.compilers.executable import Executable, Print, without_options
 from pytest_dxil.errors import InputError
 
@@ -58,7 +58,7 @@ class MlirOpt(Executable):
         guilty = self._own(verified, first)
         return None if is_expected and guilty != self._failing(ending, prints) else guilty
 
-    def pause(self, at: Pass) -> Compiler:
+    def _pause(self, at: Pass) -> Executable:
         if not self._scoped[1]:
             raise InputError(f"the module is too large to be printed before the pass {at}")
         source, flags = self._around(at)[0].text.encode() + b"\n", set(_PASS_FLAG.findall(self.run("--help").output))

@@ -18,7 +18,8 @@ _CRASH_REPORT = re.compile(
     rb"|\(core dumped\)|stack smashing detected|double free (?:or corruption|detected)|Exception in thread \""
 )
 DXC_INTERNAL_ERROR = re.compile(
-    r"^(?:error: )?(?:(?:llvm::)?cast(?:_or_null)?<X>\(\) argument|Internal compiler error|LLVM ERROR: |.*UNREACHABLE executed)",
+    r"^(?:error: )?(?:(?:llvm::)?cast(?:_or_null)?<X>\(\) argument"
+    r"|Internal compiler error|LLVM ERROR: |.*UNREACHABLE executed)",
     re.M | re.I,
 )
 """DXC turns some of LLVM's failed assumptions into diagnostics, and on Windows its faults too."""

@@ -1,3 +1,5 @@
+import json
+import os
 import re
 import shlex
 from pathlib import Path
@@ -5,6 +7,8 @@ from pathlib import Path
 import extraction_shaders as shaders
 import failing_shaders as failing
 import pytest
+from references import LLVM_BIN
+from suites import CONFIG, write
 
 from pytest_dxil.cli import extract
 from pytest_dxil.cli import trace as trace_command
@@ -144,3 +148,72 @@ def test_a_shader_as_people_save_it(trace, command):
     Path("in a folder").mkdir()
     Path("in a folder/b.hlsl").write_bytes(b"\xef\xbb\xbf" + failing.CRASH.rstrip().replace("\n", "\r\n").encode())
     assert listed(command(trace_command.main, "in a folder/b.hlsl")[1]) == listed(trace(failing.CRASH)[1]) != []
+
+
+OF_OTHERS = {
+    "a.ll": (
+        "; RUN: opt -S -passes=dce,instcombine %s | FileCheck %s\n; CHECK: mul\n"
+        "define i32 @f(i32 %a) {\n  %b = mul i32 %a, 4\n  ret i32 %b\n}\n",
+        "instcombine",
+        "= mul",
+    ),
+    "a.mir": (
+        "# RUN: llc -mtriple=x86_64 -run-pass=machine-cse,dead-mi-elimination %s -o - | FileCheck %s\n"
+        "# CHECK: MOV32ri\n---\nname: f\nbody: |\n  bb.0:\n    %0:gr32 = MOV32ri 3\n    RET 0\n...\n",
+        "dead-mi-elimination",
+        "MOV32ri",
+    ),
+    "a.mlir": (
+        "// RUN: mlir-opt -symbol-dce -canonicalize %s | FileCheck %s\n// CHECK: arith.subi\n"
+        "func.func @f(%a: i32) -> i32 {\n  %b = arith.subi %a, %a : i32\n  return %b : i32\n}\n",
+        "canonicalize",
+        "subi",
+    ),
+    "a.c": (
+        "// RUN: clang -O1 -S -emit-llvm %s -o - | FileCheck %s\n// CHECK: = mul\nint f(int a) { return a * 4; }\n",
+        "instcombine",
+        "= mul",
+    ),
+}
+
+
+def build_tree(files):
+    """Return a build folder whose site config leads to the sources, as CMake writes it."""
+    config = f"{CONFIG}config.suffixes = ['.ll', '.mir', '.mlir', '.c']\n"
+    config += f"config.test_source_root = {os.path.abspath('test')!r}"
+    site = f"config.test_exec_root = {os.path.abspath('build')!r}\nlit_config.load_config(config, 'test/lit.cfg.py')"
+    write(Path("test"), {"lit.cfg.py": config, **files})
+    return write(Path("build"), {"lit.site.cfg.py": site})
+
+
+@pytest.mark.parametrize("name", OF_OTHERS)
+def test_a_failing_test_of_another_compiler(command, name):
+    text, guilty, gone = OF_OTHERS[name]
+    words = [build_tree({name: text}) / name, f"--lit-path={LLVM_BIN}"]
+    exit_code, output = command(trace_command.main, *words)
+    assert exit_code == 0, output
+    assert guilty in [each.split()[0] for each in listed(output)]
+    assert f"\nThe pass {guilty} removed the wanted text, in the function @f.\n" in output
+    output = command(trace_command.main, *words, "--find", gone, "--diff", guilty, "--html", "a.html")[1]
+    assert re.search(rf"^appears in the (input|front end) \(1 line\).*\ngoes in {guilty}", output)
+    assert re.search(rf"^\+\+\+ after {guilty}.*\n(.*\n)*-.*{gone}", output, re.MULTILINE)
+    data = json.loads(re.search(r'\{"(?:context|entries)".*\}', Path("a.html").read_text())[0])
+    assert [each["name"].split()[0] for each in data["entries"] if each["failure"]] == [guilty]
+
+
+def test_a_crash_of_another_compiler(command):
+    text = OF_OTHERS["a.ll"][0].replace("instcombine", "instcombine,trigger-crash-function")
+    words = [build_tree({"a.ll": text}) / "a.ll", f"--lit-path={LLVM_BIN}"]
+    output = command(trace_command.main, *words)[1]
+    assert listed(output) == ["instcombine on @f"]
+    assert "opt crashes in the pass trigger-crash-function, on the function @f." in output
+    assert output.endswith(f"dxil-reduce -o a.small.ll --lit-path={LLVM_BIN} build/a.ll\n")
+    assert "Did you mean instcombine" in command(trace_command.main, *words, "--diff", "instcombin")[1]
+    assert "no run 2 of the pass" in command(trace_command.main, *words, "--diff", "dce", "-n", "2")[1]
+
+
+def test_what_is_no_test_of_a_compiler(command):
+    build = build_tree({"a.ll": "; RUN: false"})
+    assert "it does not run a compiler like" in command(trace_command.main, build / "a.ll")[1]
+    assert "there is no such file" in command(trace_command.main, build / "b.ll")[1]
+    assert "this is a folder" in command(trace_command.main, build)[1]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pytest_dxil.checks.ir_diff import diff
 from pytest_dxil.checks.read import Language, read
-from pytest_dxil.compilers.compiler import Change, Code, Compiler, Trail, bare_name, has_parts, parts_of
+from pytest_dxil.compilers.compiler import MACHINE_CODE, Change, Code, Compiler, Trail, bare_name, has_parts, parts_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.directives import list_directives
@@ -239,8 +239,13 @@ class Mismatch:
             *lines[way.lines.start : (failure.search_line or 1)],
             *(lines[number : way.lines.stop] if is_followed else ()),
         ]
-        if number > (failure.search_line or 1) and any(map(has, allowed)):  # Only some of its places are forbidden.
-            if found := self._of_line(number, subject, lambda old, new: has(old)):
+        # A pattern with a number such as `%2` stands for one line, though earlier IR can be searched only without it.
+        is_particular = self._language is not Language.ASSEMBLY and bool(
+            re.search(_NUMBERED_LOCAL, re.sub(_NOT_LITERAL, b"", directive.pattern))
+            or any(re.search(r'equal to "%?\d+"', note) for note in failure.notes)
+        )
+        if is_particular or (number > (failure.search_line or 1) and any(map(has, allowed))):
+            if found := self._of_line(number, subject, lambda old, new: not is_particular and has(old)):
                 return found
         elif link := _first_with(way, has):
             return Finding(link, "made", subject, has)
@@ -248,7 +253,7 @@ class Mismatch:
             # A pass that cannot be skipped shows only in machine code, where `cmov` is `CMOV32rr`.
             has, last = self._matcher([directive], count=1, ignore_case=True), self._compilers[0]
             links = (Link(last, each) for each in last.history().trail(way.function).changes)
-            if (link := _first_with(links, has)) and link.change.after.startswith("# Machine code"):
+            if (link := _first_with(links, has)) and link.change.after.startswith(MACHINE_CODE):
                 return Finding(link, "made", subject, has)
         raise InputError("the forbidden text is in the output, but no pass is seen to make it")
 

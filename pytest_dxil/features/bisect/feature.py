@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_dxil.checks.ir_diff import diff
-from pytest_dxil.compilers.compiler import Blame, Compiler, Kind, Pass, Stage, has_parts, parts_of
+from pytest_dxil.compilers.compiler import MACHINE_CODE, Blame, Compiler, Kind, Pass, Stage, has_parts, parts_of
 from pytest_dxil.compilers.dxc import Dxc
 from pytest_dxil.compilers.executable import Executable
 from pytest_dxil.compilers.families import KNOWN, compiler_of, stdin_of
@@ -61,10 +61,8 @@ class Bisect(Feature[None]):
         except (InputError, LimitExceeded) as error:
             transcript.findings += (_shown(f"bisect: no pass is named: {cause_of(error)}", _WIDTH),)
             return
-        lines = [
-            _shown(f"bisect: {claim.sentence}", _WIDTH),
-            *(_shown(f"  {each}", _DIFF_WIDTH) for each in claim.change),
-        ]
+        sentence = _with_pipelines_name(claim)
+        lines = [_shown(f"bisect: {sentence}", _WIDTH), *(_shown(f"  {each}", _DIFF_WIDTH) for each in claim.change)]
         lines += [f"  {claim.proof}"] if claim.proof else []
         with contextlib.suppress(InputError, OSError):  # The claim holds without it.
             lines += [_shown(f"  {each}", None) for each in self._alone(test, claim)]
@@ -178,7 +176,7 @@ def _of_finding(finding: Finding, *, is_named: bool) -> Claim:
     sentence += f", in the function @{function}" if function else ""
     if (also := finding.also) and also.link.change.stage:
         sentence += f"; the pass {also.link.change.maker} {also.deed} {also.subject}"
-    proof = _STOPPED if is_stopped else _proof(compiler, stage, function)
+    proof = _STOPPED if is_stopped else _proof(compiler, stage, function, finding.shows)
     texts = (change.before, change.after) if change.function else _texts_of(stage, function)
     return Claim(sentence, compiler, stage.maker, proof, _excerpt(*texts, finding.shows))
 
@@ -194,10 +192,13 @@ def _function_showing(stage: Stage, shows: Callable[[str], bool]) -> str:
     return next((name for name in {**old, **new} if name and shows(old.get(name, "")) != shows(new.get(name, ""))), "")
 
 
-def _proof(compiler: Compiler, stage: Stage, function: str) -> str:
+def _proof(compiler: Compiler, stage: Stage, function: str, shows: Callable[[str], bool]) -> str:
     runs = compiler.stopped(stage.maker)
     if runs and any(each.kind is not Kind.SUCCESS for each in runs):
         runs = None
+    if stage.after.startswith(MACHINE_CODE):  # A stopped run has it in another form.
+        has_it = [shows(parts_of(each.output).get(function, "")) for each in runs or ()]
+        return _STOPPED if has_it == [False, True] else _UNCONFIRMED
     if runs and has_parts(runs[0].output, stage.before, function) and has_parts(runs[1].output, stage.after, function):
         return _STOPPED
     with contextlib.suppress(InputError):
@@ -223,6 +224,16 @@ def _excerpt(before: str, after: str, shows: Callable[[str], bool]) -> tuple[str
     rest = sum(not start <= index < start + _DIFF_LINES for index in changed)
     more = [f"[{rest} more changed line{'s' if rest > 1 else ''}, which dxil-trace shows]"] if rest else []
     return *("..." if line[0] == "@" else line for line in lines[start + (not start) : start + _DIFF_LINES]), *more
+
+
+def _with_pipelines_name(claim: Claim) -> str:
+    """LLVM shows a plugin's pass, and one that is required, by its class. Its user knows it from `-passes`."""
+    if claim.guilty and claim.compiler.family in ("opt", "clang") and not claim.guilty.name.islower():
+        with contextlib.suppress(InputError):
+            own = re.match(r"-passes=(?:.*[(,])?([^<)]+)", claim.compiler.pause(claim.guilty).argv[-1])
+            if own and own[1] != claim.guilty.name:
+                return claim.sentence.replace(f"pass {claim.guilty}", f"pass {claim.guilty} ({own[1]})", 1)
+    return claim.sentence
 
 
 def _words_of(alone: Compiler, path: str, test: Test) -> list[str]:
