@@ -239,7 +239,7 @@ def test_a_tool_stays_warm_while_a_wrapper_runs_it_and_can_still_be_overwritten(
         assert bench.route is Route.WARM
 
 
-@pytest.mark.parametrize("name", ["opt", "llc", "llvm-mc", "llvm-objdump", "llvm-readobj"])
+@pytest.mark.parametrize("name", ["opt", "llc", "llvm-mc", "llvm-objdump", "llvm-readobj", "lldb"])
 def test_llvms_tools_are_warm(bench, name):
     assert bench.use_often(llvm_tool(name), "--version"), bench.launcher.notes
 

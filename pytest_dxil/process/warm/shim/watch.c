@@ -11,6 +11,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,6 +141,14 @@ static void find_vdso(void) {
   vdso_size = head->e_shoff + head->e_shnum * head->e_shentsize;
 }
 
+/* Since glibc 2.41 this too goes through the vDSO, where the watcher could not tell a try from the draw of a seed. */
+static bool is_watched = true;
+static ssize_t (*real_getrandom)(void *, size_t, unsigned);
+
+__attribute__((visibility("default"))) ssize_t getrandom(void *bytes, size_t size, unsigned flags) {
+  return is_watched ? syscall(SYS_getrandom, bytes, size, flags) : real_getrandom(bytes, size, flags);
+}
+
 static const char *describe_fault(void) {
   siginfo_t fault;
   ptrace(PTRACE_GETSIGINFO, tool, 0, &fault);
@@ -172,19 +181,25 @@ static void trace(pid_t process) {
 /* Not all that a process can learn needs a system call: RDSEED and RDTSC do not, nor does argc. So the constructors
  * also run in a twin of the server for each argc that commands have. All must end up with the same memory, but for
  * copies of argc, which each fork sets. Clang's library makes such copies by accident, in the padding of its tables. */
-enum { CHUNK = 1 << 16, MOST_BYTES = 1 << 30 };
+enum { CHUNK = 1 << 16, MOST_BYTES = 1 << 30, RSEQ_BYTES = 32 };
 
 static const char DIFFERENT[] = "it takes a random seed, the time or the number of its arguments before main";
 
 extern char __ehdr_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden")));
+extern const ptrdiff_t __rseq_offset __attribute__((weak, visibility("default")));
 
 static const uint32_t *thread_size;
 static bool knows_copies;
 
+static bool is_within(const char *address, const void *first, size_t size) {
+  return (size_t)(address - (const char *)first) < size;
+}
+
+/* The shim's own memory, the thread's id, and the number of its processor, which the kernel keeps up to date. */
 static bool is_bookkeeping(const char *address) {
-  const char *thread = (char *)pthread_self(); /* It holds the thread's id, and the number of its processor. */
-  return (address >= __ehdr_start && address < _end) ||
-         (thread_size && address >= thread && address < thread + *thread_size);
+  return is_within(address, __ehdr_start, _end - __ehdr_start) ||
+         (thread_size && is_within(address, (void *)pthread_self(), *thread_size)) ||
+         (&__rseq_offset && is_within(address, (char *)__builtin_thread_pointer() + __rseq_offset, RSEQ_BYTES));
 }
 
 static bool read_memory(pid_t pid, char *address, unsigned char *copy, size_t size) {
@@ -281,7 +296,9 @@ static __attribute__((noinline)) void watch(void) {
 
 void start_watch(void) {
   find_vdso();
-  thread_size = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread"); /* Between two forks it would leave a trace. */
+  /* Between two forks a search would leave its trace in the loader's memory. */
+  real_getrandom = dlsym(RTLD_NEXT, "getrandom");
+  thread_size = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
   __libc_mallinfo(); /* The allocator's first use draws a random key. */
   watch();
   clear_stack();
@@ -289,6 +306,7 @@ void start_watch(void) {
 
 void end_watch(void) {
   syscall(SYS_close, END_OF_WATCH);
+  is_watched = false;
   mprotect(vdso, vdso_size, PROT_READ | PROT_EXEC);
   errno = 0;
 }
