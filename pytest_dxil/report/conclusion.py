@@ -9,7 +9,9 @@ from pytest_dxil.transcript import Transcript
 
 def conclude(name: str, transcript: Transcript, dxc_source: str | None = None, with_log: bool = False) -> Result:
     verdict = transcript.verdict
-    result = Result(name, verdict, transcript.seconds or 0.0, transcript.attempts, printable(transcript.reason))
+    result = Result(
+        printable(name), verdict, transcript.seconds or 0.0, transcript.attempts, printable(transcript.reason)
+    )
     if verdict.is_failure:
         from pytest_dxil.report.failure import describe  # A run that passes need not import it.
 

@@ -165,3 +165,8 @@ def test_no_worker_outlives_a_killed_run(tmp_path):
         process.kill()
     assert len(descendants) > 3
     assert not survivors(descendants)
+
+
+def test_a_failed_test_whose_name_is_not_utf_8_reaches_the_controller(run):
+    done = run({"\udcff.test": FAILS, "a.test": PASSES}, "-j2")
+    assert "FAIL: tiny :: \\udcff.test" in done.stdout and "INTERNALERROR" not in done.stderr
