@@ -1,97 +1,161 @@
-"""`dxil-reduce`: shrinks a shader or a module for as long as the same thing happens to it."""
+"""`dxil-reduce`: shrinks a failing test, or any compiler's input, for as long as the same thing happens to it."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
-import io
 import math
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import pytest
-
-from pytest_dxil.cli import dxc_commands
+from pytest_dxil.checks.paused import run_word
+from pytest_dxil.cli import dxc_commands, failing_test
+from pytest_dxil.command import Command
+from pytest_dxil.compilers.compiler import Compiler, Kind
+from pytest_dxil.compilers.dxc import Dxc, Dxopt
+from pytest_dxil.compilers.dxc_drivers import InProcess, argument_for
+from pytest_dxil.compilers.families import EXECUTABLES, KNOWN, family_of
+from pytest_dxil.dxc.locate import choose
+from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError, user_regex
-from pytest_dxil.extract import record
-from pytest_dxil.features.reduce import llvm, paused, shader
-from pytest_dxil.features.reduce.goal import Request
-from pytest_dxil.plugin.run.items import ScriptItem
+from pytest_dxil.extract.options import check_spelling, library_options, read_shader, run_line_library_options
+from pytest_dxil.features.bisect.feature import cause_of, claim_of, has_failed_command
+from pytest_dxil.features.reduce.goal import SAY_WHAT_TO_KEEP
+from pytest_dxil.features.reduce.reduction import Settings, Subject, reduce
+from pytest_dxil.files import write_atomically
 from pytest_dxil.reduce.search import line_count
 from pytest_dxil.report.text import to_text
-from pytest_dxil.run.variant import Variant
-from pytest_dxil.transcript import Transcript
+from pytest_dxil.system.programs import find_program
+from pytest_dxil.transcript import Step
 
-_LLVM_SUFFIXES = (".ll", ".bc", ".mir")
+_OTHER_SUFFIXES = (".ll", ".bc", ".mir", ".mlir", ".c", ".cc", ".cpp", ".cl", ".cu", ".m", ".test")
+_DXC_TRIPLE = 'target triple = "dxil-ms-dx"'
+"""Upstream LLVM's DirectX target has others."""
 _SECONDS_BETWEEN_LINES = 5.0
 """Of progress, where it goes to a log."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
-    return dxc_commands.run("dxil-reduce", lambda: _reduce(arguments))
+
+    def work() -> None:
+        try:
+            _reduce(arguments)
+        except InputError as error:
+            raise error if error.path else InputError(error.cause, arguments.input) from None
+
+    return dxc_commands.run("dxil-reduce", work)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="dxil-reduce",
-        usage="%(prog)s [--keep REGEX] -o OUT INPUT [-- DXC OPTIONS | DXOPT FLAGS | OPT OR LLC COMMAND]",
-        description="Shrink an input while the compiler still crashes in the same pass, or reports the same error.",
-        epilog="With nothing after --, the input's RUN line says how to compile it. Ctrl-C keeps the best so far.",
+        usage="%(prog)s [--keep REGEX | --test COMMAND] -o OUT INPUT [-- COMPILER COMMAND | DXC OPTIONS]",
+        description="Shrink an input and its pipeline while the compiler still fails in the same way.",
+        epilog="With nothing after --, the input is run as a test, to see its compiler. Ctrl-C keeps the best so far.",
         allow_abbrev=False,
     )
-    parser.add_argument("input", metavar="INPUT", type=Path, help="a shader, a paused module, or a test of opt or llc")
+    parser.add_argument("input", metavar="INPUT", type=Path, help="a test, as pytest takes it, or a compiler's input")
     parser.add_argument("-o", dest="output", metavar="OUT", type=Path, required=True, help="the file to write")
-    parser.add_argument("--keep", metavar="REGEX", help="shrink while the output, or the failure's text, matches this")
-    return dxc_commands.parse(parser, argv)
+    kept = parser.add_mutually_exclusive_group()
+    kept.add_argument("--keep", metavar="REGEX", help="shrink while the output, or the failure's text, matches this")
+    kept.add_argument("--test", metavar="COMMAND", help="shrink while this exits with 0 for the file at %%s")
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    parser.add_argument(
+        "-j", dest="jobs", metavar="N", type=int, default=cores, help="trials at once (default: all cores)"
+    )
+    parser.add_argument("--reducer", metavar="PROGRAM", help="the llvm-reduce, mlir-reduce or cvise to use, or `none`")
+    failing_test.add_options(parser)
+    arguments = dxc_commands.parse(parser, argv)
+    if arguments.jobs < 1:
+        parser.error("-j must be at least 1")
+    return arguments
 
 
 def _reduce(arguments: argparse.Namespace) -> None:
-    source, output, words = arguments.input, arguments.output, arguments.options
-    if not source.is_file():
-        raise InputError("this is not a regular file" if source.exists() else "there is no such file", source)
-    if output.exists() and output.samefile(source):
-        raise InputError("this is the input itself, so it is not overwritten", output)
+    path, has_begun = arguments.input, False
     keep = None if arguments.keep is None else user_regex(arguments.keep, "--keep")
-    with contextlib.closing(_Progress(output)) as progress:
-        request = Request(source, output, words, keep, progress)
-        if words and llvm.is_tool(words[0]):
-            llvm.shrink(request, llvm.given_command(request, arguments.timeout))
-        elif (is_paused := paused.is_one(source)) or source.suffix not in _LLVM_SUFFIXES:
-            with dxc_commands.opened(arguments, source) as compiler:
-                (paused if is_paused else shader).shrink(request, compiler)
-        elif words:
-            raise InputError("for a module of LLVM's, what follows -- is a command that starts with opt or llc", source)
-        else:
-            llvm.shrink(
-                request, llvm.command_of_test(request, _run_as_test(source, arguments.timeout), arguments.timeout)
-            )
+
+    def shrink(subject: Subject) -> None:
+        output = arguments.output
+        if output.exists() and output.samefile(subject.path):
+            raise InputError("this is the input itself, so it is not overwritten", output)
+        with contextlib.closing(_Progress(output)) as progress:
+            limits = {"seconds": arguments.timeout, "jobs": arguments.jobs, "reducer": arguments.reducer}
+            reduce(subject, Settings(output=output, keep=keep, test=arguments.test, progress=progress, **limits))
+
+    def shrink_test(run: failing_test.Recorded) -> None:
+        nonlocal has_begun
+        step, compiler = run.compiler()
+        has_begun = compiler.source is not None  # A RUN line loses an input whose path has a space.
+        shrink(_of_test(run, step, compiler, arguments))
+
+    if not arguments.options:
+        try:
+            failing_test.with_test(path, arguments, shrink_test)
+            return
+        except InputError as error:  # A shader's RUN line may do without a suite, and --test needs no RUN line.
+            if has_begun or not path.is_file():
+                raise
+            if path.suffix in _OTHER_SUFFIXES and not arguments.test:
+                hint = "Or give the compiler's command after --, as in `-- llc -O2`"
+                raise InputError(f"{error.cause}\n{hint}", error.path, error.line) from None
+    if not path.is_file():
+        raise InputError("this is not a regular file" if path.exists() else "there is no such file")
+    with contextlib.ExitStack() as stack:
+        shrink(_of_words(arguments, lambda: stack.enter_context(dxc_commands.opened(arguments, path))))
 
 
-def _run_as_test(path: Path, seconds: float) -> Transcript:
-    """pytest finds the test's lit config, which knows its substitutions and where its tools are."""
-    transcripts: list[Transcript] = []
+def _of_test(run: failing_test.Recorded, step: Step, compiler: Compiler, arguments: argparse.Namespace) -> Subject:
+    """`compiler` is the one that failed, or whose output was found wrong, or else the last."""
+    path, has_failed, finding = Path(run.transcript.path), has_failed_command(run.transcript), None
+    if arguments.test or (isinstance(compiler, Dxc) and not has_failed):
+        compilers = filter(None, map(run.compiler_of, run.transcript.steps))
+        first_reader = next((each for each in compilers if each.source == path.read_bytes()), None)
+        if arguments.test and not first_reader:
+            return Subject(path)
+        compiler = first_reader or compiler
+    elif has_failed and arguments.keep is None and compiler.expected and compiler.expected.kind is Kind.SUCCESS:
+        try:
+            claim = claim_of(run.transcript, lambda each: compiler if each is step else run.compiler_of(each))
+        except InputError as error:
+            raise InputError(f"no pass is behind its failure ({cause_of(error)}), so {SAY_WHAT_TO_KEEP}") from None
+        compiler, finding = claim.compiler, claim.finding
+    # DXC's harness has its own name for the optimizer.
+    names = {"dxc": "%dxc", "dxopt": "%opt" if step.name == "opt" else "%dxopt"}
+    return Subject(path, compiler, names.get(compiler.family) or run_word(compiler.name), run.test.config, finding)
 
-    class Runner:
-        def pytest_collection_finish(self, session: pytest.Session) -> None:
-            transcripts.extend(
-                item.run(Variant(record=True)) for item in session.items[:1] if isinstance(item, ScriptItem)
-            )
 
-    said = io.StringIO()
-    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-        words = ["--collect-only", "-q", "--capture=no", f"--lit-timeout={seconds}", f"-olit_suffixes={path.suffix}"]
-        exit_code = pytest.main(["-p", "dxil", *words, os.path.abspath(path)], [Runner()])
-    if exit_code == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in said.getvalue():
-        raise KeyboardInterrupt
-    if not transcripts:
-        cause = "it has no RUN line that pytest collects. Give the command after --, as in `-- llc -O2`"
-        has_fault = exit_code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-        raise InputError(cause + f"\n{said.getvalue().strip()}" * has_fault, path)
-    return transcripts[0]
+def _of_words(arguments: argparse.Namespace, library: Callable[[], InProcess]) -> Subject:
+    """What follows `--` is a compiler's command, with or without the input, or the options of `dxc` or `dxopt`."""
+    path = arguments.input
+    words = [word for word in arguments.options if Path(word) != path]
+    if words and (executable := find_program(words[0], os.environ, os.getcwd())):
+        name = os.path.join(os.curdir, path) if str(path).startswith("-") else str(path)
+        command = Command(argv=(*words, name), env=dict(os.environ), cwd=os.getcwd(), executable=executable)
+        if not (family := family_of(command)):
+            raise InputError(f"{words[0]} is not {KNOWN}. Any command can judge the input, as --test COMMAND")
+        if family in EXECUTABLES:
+            return Subject(path, EXECUTABLES[family](command, arguments.timeout, name), run_word(words[0]))
+        arguments.dxc_library, words = arguments.dxc_library or choose(None, executable).path, words[1:]
+    elif words and not words[0].startswith(("-", "/")):
+        raise InputError(f"there is no {words[0]} on PATH")
+    if words and path.suffix == ".ll" and _DXC_TRIPLE in read_shader(path):
+        flags = [*(word for word in words if word != "-S"), "-S"]
+        return Subject(path, Dxopt(library(), path.read_bytes(), flags), "%dxopt")
+    if words and path.suffix in _OTHER_SUFFIXES:
+        raise InputError("what follows -- is the compiler's whole command, as in `-- llc -O2`")
+    try:
+        words = words or list(run_line_library_options(path))
+    except InputError:
+        if arguments.test:
+            return Subject(path)
+        raise
+    check_spelling(Options(words), path)
+    return Subject(path, Dxc(library(), [*library_options(words, Path()), argument_for(path)], path.parent), "%dxc")
 
 
 class _Progress:
@@ -104,13 +168,19 @@ class _Progress:
         self._start, self._shown = time.monotonic(), -math.inf
 
     def begin(self, goal: str, text: str) -> None:
-        print(f"Keeping this: {to_text(os.fsencode(goal), 400)}", flush=True)
+        self.note(f"Keeping this: {goal}")
         self._first_lines = self._lines = line_count(text)
 
-    def tried(self, trials: int, better: str | None) -> None:
-        self._trials = trials
+    def note(self, text: str) -> None:
+        print(to_text(text.encode(errors="replace"), 400), flush=True)
+
+    def tried(self, better: str | None) -> None:
+        self._trials += 1
         if better is not None:
-            record.save(self._output, better.encode(errors="surrogateescape"))
+            try:
+                write_atomically(self._output, better.encode(errors="surrogateescape"))
+            except OSError as error:
+                raise InputError(f"cannot be written: {error.strerror}", self._output) from None
             self._lines, self._is_saved = line_count(better), True
         if sys.stderr.isatty():
             print(f"\r{self._state():<60}\r", end="", file=sys.stderr, flush=True)

@@ -16,7 +16,6 @@ from pytest_dxil.checks.telling import Checks
 from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import portable_path
-from pytest_dxil.files import write_atomically
 
 COMMAND = "dxil-extract"
 OPTIMIZER = "%dxopt"
@@ -209,13 +208,6 @@ def release_of(data: bytes) -> str:
 
 def is_same_ir(old: str, new: str) -> bool:
     return _COMPILER_BUILD.sub("", old) == _COMPILER_BUILD.sub("", new)
-
-
-def save(path: Path, data: bytes) -> None:
-    try:
-        write_atomically(path, data)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", path) from None
 
 
 def _comparable(data: bytes) -> str:

@@ -15,7 +15,7 @@ from pytest_dxil.checks.ir import symbol_of
 from pytest_dxil.checks.module import Module
 from pytest_dxil.compilers.compiler import Ending, Kind
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, user_regex
 from pytest_dxil.extract.pass_run import PassRun, optimized, validated
 from pytest_dxil.reduce import module
 from pytest_dxil.reduce.module import LOCAL, VALUE
@@ -142,15 +142,13 @@ def failing_later(run: PassRun, resume: Sequence[str], failure: Ending) -> Condi
 
 def matching(run: PassRun, regex: str) -> Condition:
     """The text stays in the pass's input and in its output, in each of them that has it."""
+    pattern = user_regex(regex, "--keep")
 
     def places(each: PassRun) -> set[int]:
         texts = each.before.output, each.after.output + each.after.said
-        return {place for place, text in enumerate(texts) if re.search(regex, text, re.MULTILINE)}
+        return {place for place, text in enumerate(texts) if pattern.search(text)}
 
-    try:
-        wanted = places(run)
-    except re.error as error:
-        raise InputError(f"--keep '{regex}' is not a regular expression: {error}") from None
+    wanted = places(run)
     if not wanted:
         raise InputError(f"nothing before or after {run.name} matches --keep '{regex}'")
     return lambda smaller: places(smaller) >= wanted

@@ -24,7 +24,6 @@ _ANNOTATIONS = frozenset({"hlsl_attribute", "attribute_declaration", "semantics"
 """Such as `: register(u3)`, which looks like a call. Each stays or goes whole."""
 _NO_OPERANDS = ("field_identifier", "type_descriptor")
 _LINE_MARKER = re.compile(r"^#line .*", re.MULTILINE)
-_DIRECTIVE = re.compile(r"^[ \t]*//[ \t]*[A-Z][-\w]*:.*\n?", re.MULTILINE)
 
 
 def shrink(search: Search, preprocessed: str | None) -> None:
@@ -33,11 +32,6 @@ def shrink(search: Search, preprocessed: str | None) -> None:
         search.offer(_plain(search.best))
     search.run([_declarations, _statements, _unwrapped, _parts, _expressions, line_cuts])
     search.offer(_indented(search.best), may_grow=True)
-
-
-def without_directives(source: str) -> str:
-    """The RUN and CHECK lines of the whole shader do not fit a part of it."""
-    return _DIRECTIVE.sub("", source)
 
 
 def _plain(source: str) -> str:

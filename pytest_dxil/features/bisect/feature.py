@@ -47,6 +47,7 @@ class Claim(NamedTuple):
     change: tuple[str, ...] = ()
     """A few lines of the pass's diff."""
     blame: Blame | None = None
+    finding: Finding | None = None
 
 
 class Bisect(Feature[None]):
@@ -168,7 +169,7 @@ def _of_finding(finding: Finding, *, is_named: bool) -> Claim:
     compiler, change, is_stopped = finding.link
     of = f" of {compiler.name}" if is_named else ""
     if not change.maker:
-        return Claim(f"{finding.subject} comes from {compiler.origin}{of}", compiler)
+        return Claim(f"{finding.subject} comes from {compiler.origin}{of}", compiler, finding=finding)
     if not (stage := change.stage):
         raise InputError(f"{finding.subject} changes between two of the passes that {compiler.name} shows")
     function = change.function or _function_showing(stage, finding.shows)
@@ -178,7 +179,7 @@ def _of_finding(finding: Finding, *, is_named: bool) -> Claim:
         sentence += f"; the pass {also.link.change.maker} {also.deed} {also.subject}"
     proof = _STOPPED if is_stopped else _proof(compiler, stage, function, finding.shows)
     texts = (change.before, change.after) if change.function else _texts_of(stage, function)
-    return Claim(sentence, compiler, stage.maker, proof, _excerpt(*texts, finding.shows))
+    return Claim(sentence, compiler, stage.maker, proof, _excerpt(*texts, finding.shows), finding=finding)
 
 
 def _texts_of(stage: Stage, function: str) -> tuple[str, str]:

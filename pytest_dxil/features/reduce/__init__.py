@@ -1,1 +1,1 @@
-"""What `dxil-reduce` asks of each smaller input: that the same thing still happens to it."""
+"""`dxil-reduce`: shrinks the input and the pipeline of any compiler, for as long as the same thing happens."""

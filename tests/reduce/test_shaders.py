@@ -1,4 +1,4 @@
-"""`dxil-reduce` on DXC's library and on the real `llc` and `llvm-reduce`."""
+"""`dxil-reduce` on DXC's library."""
 
 import re
 import signal
@@ -9,25 +9,15 @@ from pathlib import Path
 import extraction_shaders as shaders
 import failing_shaders as failing
 import pytest
-from references import LLVM_BIN, llvm_tool, program
-from suites import CONFIG, environment, write
+from references import program
+from suites import environment, write
 
 from pytest_dxil.cli import extract, reduce
 from pytest_dxil.cli import trace as trace_command
-from pytest_dxil.features.reduce import shader as shrinking_shader
+from pytest_dxil.reduce import hlsl
+from pytest_dxil.system.quoting import to_paste
 
 SAMPLING = failing.long_shader(2)
-
-
-@pytest.fixture
-def reduced(command):
-    def run(source, *words, name="a.hlsl"):
-        write(".", {name: source.encode()})
-        exit_code, output = command(reduce.main, "-o", f"out{Path(name).suffix}", name, *words)
-        assert exit_code == 0, output
-        return Path(f"out{Path(name).suffix}").read_text(encoding="utf-8")
-
-    return run
 
 
 def test_a_crash_comes_down_to_its_statement(reduced, command):
@@ -44,7 +34,7 @@ def test_a_crash_in_another_pass_is_another_crash(command, monkeypatch):
     def offer_both(search, preprocessed):
         answers.extend(search.offer(text, may_grow=True) for text in (failing.FRONT_END_CRASH, failing.CRASH + "\n"))
 
-    monkeypatch.setattr(shrinking_shader.hlsl, "shrink", offer_both)
+    monkeypatch.setattr(hlsl, "shrink", offer_both)
     command(reduce.main, "-o", "out.hlsl", write(".", {"a.hlsl": failing.CRASH}) / "a.hlsl")
     assert answers == [False, True]
 
@@ -84,26 +74,53 @@ def test_a_paused_module_that_crashes(reduced, command):
     write(".", {"a.hlsl": failing.long_crash()})
     command(extract.main, "-p", failing.CRASHING_PASS, "--checks", "none", "-o", "whole.ll", "a.hlsl")
     text = reduced(Path("whole.ll").read_text(), name="a.ll")
-    assert text.startswith(f"; RUN: %dxopt %s -hlsl-passes-resume -{failing.CRASHING_PASS} ")
+    assert re.match(f"; RUN: %dxopt %s .*-{failing.CRASHING_PASS} .*-S\n", text)
     assert re.search(r"define .*\n  store .*i32 -1.*\n  ret void\n}", text)
     assert text.count("\n") < 60 < Path("whole.ll").read_text().count("\n") / 5
 
 
-def test_a_test_of_llc_with_the_tools_of_its_config(tmp_path):
-    test = "; RUN: opt %s | llc -mtriple=x86_64-- -o %t\n; CHECK: barrier\n" + failing.UNSELECTABLE
-    write(
-        tmp_path,
-        {
-            "lit.cfg.py": CONFIG.replace('".test', '".ll') + f"config.environment['PATH'] = {str(LLVM_BIN)!r}",
-            "a.ll": test,
-        },
-    )
-    subprocess.run([program("dxil-reduce"), "-o", "out.ll", "a.ll"], cwd=tmp_path, env=environment(), check=True)
-    text = (tmp_path / "out.ll").read_text()
-    assert text.startswith("; RUN: llc -mtriple=x86_64-- < %s\n")
-    assert "@fine" not in text
-    said = subprocess.run([llvm_tool("llc"), "-mtriple=x86_64--"], input=text, capture_output=True, text=True).stderr
-    assert "Cannot select: intrinsic %llvm.amdgcn.s.barrier" in said
+UNFIT = """\
+// RUN: %dxc -T cs_6_0 -O2 -Zpr %s
+RWBuffer<float> roots : register(u5);
+float halved(float x) { return x / 2; }
+[numthreads(8, 1, 1)] void main(uint i : SV_GroupIndex) {
+  float x;
+  x = roots[i];
+  float y = halved(x);
+  roots[i] = sqrt(y);
+}
+"""
+
+
+def test_the_result_is_fit_for_a_report(reduced):
+    text = reduced(UNFIT, "--keep", "Sqrt")
+    assert "u5" not in text
+    assert not re.search(r"halved\(float x\) \{\s*\}", text)
+    assert "float x;" not in text or "x = " in text
+
+
+def test_options_that_do_not_matter_go(reduced):
+    text = reduced(failing.CRASH.replace("%s", "-Zpr -D UNUSED=1 -HV 2021 %s"))
+    assert text.startswith("// RUN: %dxc -T cs_6_0 %s\n")
+
+
+def test_the_failing_run_line_is_the_one_that_counts(reduced):
+    source = failing.CRASH.replace("-1", "LANE").replace("%s\n", "-DLANE=0 %s\n// RUN: %dxc -T cs_6_0 -DLANE=-1 %s\n")
+    assert "-1" in reduced(source).partition("\n")[2]
+
+
+def test_a_failed_check_keeps_what_its_pass_does(command):
+    source = SAMPLING.replace("%s", "%s | FileCheck %s\n// CHECK: fdiv").replace("return c;", "return c / 4;")
+    output = command(reduce.main, "-o", "out.hlsl", write(".", {"a.hlsl": source}) / "a.hlsl")[1]
+    assert "Keeping this: the pass instcombine removed the wanted text" in output
+    assert re.search("Sample|/ 4", Path("out.hlsl").read_text())[0] == "/ 4"
+
+
+@pytest.mark.windows
+def test_a_command_of_the_users_says_what_to_keep(reduced):
+    write(".", {"has it.py": "import sys\nsys.exit('lerp' not in open(sys.argv[1]).read())"})
+    text = reduced(failing.long_shader(1), "--test", to_paste([sys.executable, "-S", "has it.py"]))
+    assert (text.count("lerp"), "Sample(" in text, "main(" in text) == (1, False, True), text
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a process cannot send Ctrl-C to one other")
@@ -129,7 +146,11 @@ REFUSALS = {
     "option": ("a.hlsl", failing.CRASH, ["--", "-T", "cs_6_0", "-nosuch"], "dxc does not know '-nosuch'"),
     "bad-module": ("a.ll", "; RUN: %dxopt %s -gvn\noops\n", [], "DXC cannot read this module"),
     "no-tool": ("a.ll", failing.UNSELECTABLE, ["--", "llc-1"], "there is no llc-1 on PATH"),
-    "no-command": ("a.ll", failing.UNSELECTABLE, ["--", "-O2"], "a command that starts with opt or llc"),
+    "no-command": ("a.ll", failing.UNSELECTABLE, ["--", "-O2"], "the compiler's whole command"),
+    "no-compiler": ("a.ll", failing.UNSELECTABLE, ["--", sys.executable], "as --test COMMAND"),
+    "test-fails": ("a.hlsl", shaders.PLAIN, ["--test", "false"], "does not exit with 0 on the input itself"),
+    "test-ignores-it": ("a.hlsl", shaders.PLAIN, ["--test", "true"], "on an empty file too"),
+    "never-there": ("a.hlsl", shaders.PLAIN.replace("@main", "fdiv"), [], "no pass ever had the wanted text"),
 }
 
 

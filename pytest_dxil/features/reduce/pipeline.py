@@ -1,0 +1,93 @@
+"""Shrinks a compiler's command: to the guilty pass alone, or to fewer passes and options."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from pytest_dxil.compilers.compiler import Compiler, Pass
+from pytest_dxil.errors import InputError
+from pytest_dxil.reduce.search import Cut, Search, Splice, Workers
+
+# These say what is compiled and for which machine, so a result without them would depend on where it is run.
+_KEPT = re.compile(
+    r"--?(?:m(?:triple|arch|cpu)|target|triple|x|cc1|driver-mode|[TESc]|emit-llvm|opt-\w+-passes)(?:=.*)?"
+)
+_WITH_ANY_VALUE = ("-mllvm", "-Xclang")
+_LIST = re.compile(r"^--?(?:passes|p|pass-pipeline|run-pass)[=\n](.*)", re.MULTILINE)
+_LEVEL = re.compile(r"--?(?:O[0-3sz]|(?:passes|p)=.*<O[0-3sz]>.*)")
+
+
+def alone(compiler: Compiler, passes: Sequence[Pass]) -> Iterator[Compiler]:
+    """Yield commands that run one of the passes on what it is given, where that is in the language of the input."""
+    for each in passes if compiler.family in ("opt", "mlir-opt", "llc", "dxopt") else ():
+        with contextlib.suppress(InputError):
+            paused = compiler.pause(each)
+            if (paused.suffix == ".mir") == (compiler.suffix == ".mir"):
+                yield paused
+
+
+def shrink(compiler: Compiler, holds: Callable[[list[str]], bool], workers: Workers) -> list[str]:
+    """Return the fewest of the compiler's arguments that will do."""
+    arguments = list(compiler.argv[1:])
+    if any("\n" in word or not word for word in arguments):
+        return arguments
+
+    def cuts(text: str) -> list[Cut]:
+        return _options(text, compiler.input)
+
+    search = Search(_text_of(arguments), lambda text: holds(text.split("\n")[:-1]), workers=workers)
+    search.run([cuts, _passes])
+    # A level such as -O2 is short, so it gives way only to a list of passes that is short too.
+    best = search.best.split("\n")[:-1]
+    if compiler.family == "opt" and any(map(_LEVEL.fullmatch, best)):
+        spelt = compiler.run("-print-pipeline-passes").output.partition("\n")[0]
+        words = [f"-passes={spelt}" if _LEVEL.fullmatch(word) else word for word in best]
+        if spelt and search.offer(_text_of(words), may_grow=True):
+            search.run([cuts, _passes])
+    return search.best.split("\n")[:-1]
+
+
+def _text_of(words: Sequence[str]) -> str:
+    return "".join(f"{word}\n" for word in words)
+
+
+def _options(text: str, input: str) -> list[Cut]:
+    """An option goes with its value, which is the next word if that is neither an option nor the input."""
+    words = list(re.finditer(r"(.*)\n", text))
+    cuts: list[Cut] = []
+    while words:
+        first = last = words.pop(0)
+        if not first[1].startswith("-") or first[1] == "-":
+            continue
+        if words and (first[1] in _WITH_ANY_VALUE or not (words[0][1].startswith("-") or words[0][1] == input)):
+            last = words.pop(0)
+        if not _KEPT.fullmatch(first[1]):
+            cuts.append((Splice(first.start(), last.end()),))
+    return cuts[::-1]
+
+
+def _passes(text: str) -> list[Cut]:
+    """A pass or a nested pipeline goes from its list, with a comma, and a pass loses its parameters."""
+    cuts: list[Cut] = []
+    for listed in _LIST.finditer(text):
+        starts, depth, opening = [listed.start(1)], 0, 0
+        for index in range(listed.start(1), listed.end(1) + 1):
+            character = text[index]
+            opening = index if character in "<{" and not depth else opening
+            depth += (character in "<{") - (character in ">}")
+            if depth:
+                continue
+            if character in ">}":
+                cuts.append((Splice(opening, index + 1),))
+            elif character == "(":
+                starts.append(index + 1)
+            elif character in ",)\n" and starts:
+                start = starts.pop()
+                if character == ",":
+                    cuts.append((Splice(start, index + 1),))
+                    starts.append(index + 1)
+                elif text[start - 1] == ",":
+                    cuts.append((Splice(start - 1, index),))
+    return cuts[::-1]
