@@ -30,7 +30,7 @@ def shrink(search: Search, preprocessed: str | None) -> None:
     """`preprocessed` is the text with its includes and macros expanded. It is the better start, though longer."""
     if not (preprocessed and search.offer(_plain(preprocessed), may_grow=True)):
         search.offer(_plain(search.best))
-    search.run([_declarations, _statements, _unwrapped, _parts, _expressions, line_cuts])
+    search.run([_declarations, _statements, _unwrapped, _parts, _inlined, _expressions, line_cuts])
     search.offer(_indented(search.best), may_grow=True)
 
 
@@ -140,6 +140,21 @@ def _without_item(item: Node) -> Cut:
     if before and before.type == ",":
         return _without(before, item)
     return _without(item, after if after and after.type == "," else None)
+
+
+def _inlined(source: str) -> list[Cut]:
+    """A local variable that is named once more gives way to its initial value."""
+    cuts: list[Cut] = []
+    for node in _nodes(source):
+        value = node.child_by_field_name("value") if node.type == "init_declarator" else None
+        if value and node.parent and (block := node.parent.parent) and block.type == "compound_statement":
+            name = re.compile(rf"(?<![\w.]){re.escape(_text(node.children[0], source))}\b")
+            uses = list(name.finditer(source, node.end_byte, block.end_byte))
+            is_loose = value.type in ("binary_expression", "conditional_expression", "assignment_expression")
+            if len(uses) == 1:
+                text = f"({_text(value, source)})" if is_loose else _text(value, source)
+                cuts.append((*_without(node.parent), Splice(*uses[0].span(), text)))
+    return cuts
 
 
 def _expressions(source: str) -> list[Cut]:
