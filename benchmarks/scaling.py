@@ -82,10 +82,10 @@ def checked_chain(count, operation="add"):
     return on_output(chain(count, operation), lines("; CHECK: %v{next} = add i32 %v{n}, {next}", count))
 
 
-def changed_golden(count):
+def changed_golden(count, diff="/usr/bin/diff"):
     new = "".join(f"line {n if n % 50 else -n - 1}\n" for n in range(count))
     return suite(
-        {"out": new, "a.expected": lines("line {n}", count), "a.test": "RUN: cat %S/out | diff %S/a.expected -"}
+        {"out": new, "a.expected": lines("line {n}", count), "a.test": f"RUN: cat %S/out | {diff} %S/a.expected -"}
     )
 
 
@@ -192,6 +192,7 @@ ROWS = [
         f"{PYTEST} --lit-update",
         "passed",
     ),
+    Row("lits-diff", 5000, "lines", lambda n: changed_golden(n, "diff"), PYTEST, "diff exited"),
     Row("update-golden", 5000, "lines", changed_golden, f"{PYTEST} --lit-update", "1 passed"),
     Row("update-generated", 500, "lines", lambda n: on_output(chain(n), MARKER), f"{PYTEST} --lit-update", "1 passed"),
     Row(
