@@ -62,8 +62,9 @@ class _Output:
         config.stash[PLAN] = self._plan
         config.option.verbose = int(self._progress.is_verbose)
 
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        """The features have made their checks, and no worker has started yet."""
+        """pytest is ready for items and the features have made their checks, but no worker has started yet."""
         config, plan = session.config, self._plan
         for feature in config.stash[FEATURES]:
             feature.select(lambda: [item for item in config.stash[PLANNED]() if item.nodeid not in plan.left_out])

@@ -24,6 +24,7 @@ class Seen:
 
 class Only(Feature[Seen]):
     def select(self, tests):
+        assert all(test.terms is not None for test in tests)  # That takes pytest's fixtures.
         with open("asked", "a") as file:
             file.write("x")
         left_out = [test.name for test in tests if self.settings.get("lit_only") not in os.path.basename(test.path)]
