@@ -22,6 +22,9 @@ _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.
 _CAPSULE_NAME = b"tree_sitter.Language"  # The capsule keeps a pointer to it.
 _ANNOTATIONS = frozenset({"hlsl_attribute", "attribute_declaration", "semantics", "bitfield_clause"})
 """Such as `: register(u3)`, which looks like a call. Each stays or goes whole."""
+# DXC misses these only late, so a crash would hide that the shader is no longer valid.
+_NEEDED = re.compile(rb":\s*\w*|\[\s*(?:numthreads|shader|maxvertexcount|domain)\b.*", re.DOTALL | re.IGNORECASE)
+_NEED_BRACES = ("function_definition", "switch_statement")
 _NO_OPERANDS = ("field_identifier", "type_descriptor")
 _LINE_MARKER = re.compile(r"^#line .*", re.MULTILINE)
 
@@ -59,8 +62,13 @@ def _parser() -> Parser:
 
 
 def _nodes(source: str) -> Iterator[Node]:
-    """Yield each node before its children, and the last child first. In ASCII an offset is also an index."""
-    pending = [_parser().parse(source.encode("ascii", "replace")).root_node]
+    """In ASCII an offset is also an index."""
+    return _below(_parser().parse(source.encode("ascii", "replace")).root_node)
+
+
+def _below(root: Node) -> Iterator[Node]:
+    """Yield each node before its children, and the last child first."""
+    pending = [root]
     while pending:
         node = pending.pop()
         yield node
@@ -103,9 +111,9 @@ def _unwrapped(source: str) -> list[Cut]:
     """A loop or a branch gives way to its body, and a block or a cbuffer to what it holds."""
     cuts: list[Cut] = []
     for node in _nodes(source):
-        if node.type == "compound_statement" and node.parent and node.parent.type != "function_definition":
+        if node.type == "compound_statement" and node.parent and node.parent.type not in _NEED_BRACES:
             cuts.append((_whole(node)[0]._replace(text=_text(node, source)[1:-1]),))
-        elif node.type.endswith("_statement"):
+        elif node.type.endswith("_statement") and node.type != "switch_statement":
             cuts += [
                 _replaced(node, _text(child, source)) for child in _inner(node) if child.type.endswith("_statement")
             ]
@@ -119,8 +127,8 @@ def _parts(source: str) -> list[Cut]:
     cuts: list[Cut] = []
     for node in nodes:
         if node.type == "semantics" and node.prev_sibling and node.prev_sibling.text == b":":
-            cuts.append(_without(node.prev_sibling, node))
-        elif node.type in _OPTIONAL or node.type in _ANNOTATIONS:
+            cuts += [_without(node.prev_sibling, node)] if b"(" in (node.text or b"") else []
+        elif node.type in _OPTIONAL or (node.type in _ANNOTATIONS and not _NEEDED.fullmatch(node.text or b"")):
             cuts.append(_without(node))
         elif node.type == "parameter_list" and node.parent:
             name = node.parent.children[0].text
@@ -131,7 +139,7 @@ def _parts(source: str) -> list[Cut]:
         elif node.type in _LISTS:
             cuts += map(_without_item, reversed(node.named_children))
         elif len(declarators := node.children_by_field_name("declarator")) > 1:
-            cuts += map(_without_item, reversed(declarators))
+            cuts += (_without_item(each) for each in reversed(declarators) if each.type != "semantics")
     return cuts
 
 
@@ -143,7 +151,7 @@ def _without_item(item: Node) -> Cut:
 
 
 def _inlined(source: str) -> list[Cut]:
-    """A local variable that is named once more gives way to its initial value."""
+    """A local variable that is named once more gives way to its initial value, and an unused one to a call in it."""
     cuts: list[Cut] = []
     for node in _nodes(source):
         value = node.child_by_field_name("value") if node.type == "init_declarator" else None
@@ -154,6 +162,8 @@ def _inlined(source: str) -> list[Cut]:
             if len(uses) == 1:
                 text = f"({_text(value, source)})" if is_loose else _text(value, source)
                 cuts.append((*_without(node.parent), Splice(*uses[0].span(), text)))
+            calls = () if uses else (each for each in _below(value) if each.type == "call_expression")
+            cuts += [_replaced(node.parent, f"{_text(call, source)};") for call in calls]
     return cuts
 
 

@@ -1,5 +1,6 @@
 """The search, and the cuts of each language."""
 
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,7 +36,7 @@ def test_the_result_does_not_depend_on_the_number_of_workers():
 ANNOTATIONS = {
     "register": "Texture2D image : register(t3, space1);",
     "packoffset": "float4 tint : packoffset(c2);",
-    "attribute": "[numthreads(4, 2, 1)] void main() {}",
+    "attribute": "[WaveSize(4, 2)] void main() {}",
     "binding": "[[vk::binding(2, 3)]] SamplerState smooth;",
 }
 
@@ -48,6 +49,15 @@ def test_an_annotation_is_tried_whole_or_not_at_all(source):
     without = [text for text in tried if annotation not in text]
     assert not any(word in text for text in without for word in ("t3", "c2", "4,", "2,", "register", "binding"))
     assert any(text.strip() and ":" not in text and "[" not in text for text in without)
+
+
+def test_what_a_valid_shader_needs_is_never_tried_without():
+    source = "[numthreads(1, 1, 1)] float main(int k : K) : SV_Target { switch (k) { case 1: return 2; } }\n"
+    tried = []
+    hlsl.shrink(Search(source, lambda text: bool(tried.append(text))), None)
+    for text in (each for each in tried if "main" in each):
+        assert ("numthreads" in text, ": SV_Target" in text, "int k" in text) == (True, True, "int k : K" in text)
+        assert "case" not in text or re.search(r"switch \(.*\) \{", text)
 
 
 LOOP = """\
