@@ -96,6 +96,12 @@ EDITS = {
         "(list\n (one)\n (two)\n)\nend\n",
         "CHECK:      (list\nCHECK-NEXT:  (one)\nCHECK-NEXT:  (two)\nCHECK-NEXT: )\nCHECK-NEXT: end\n",
     ),
+    "a-new-line-passes-over-addresses-as-its-neighbours-do": (
+        "CHECK: Decl {{0x[0-9a-f]+}} f\nCHECK-NEXT: Stmt\n",
+        "Decl 0x55d0c0de10 f\n|-Attr 0x55d0c0de48 pure\n`-Stmt\n",
+        "CHECK: Decl {{0x[0-9a-f]+}} f\nCHECK-NEXT: Attr {{0x[0-9a-f]+}} pure\nCHECK-NEXT: Stmt\n",
+    ),
+    "not-the-word-of-a-comment": ("CHECK: texLoad\n", "@op.texLode() ; TexLoad\n", "CHECK: texLode\n"),
     "a-line-is-gone": ("CHECK: a\nCHECK-NEXT: x 1\nCHECK-NEXT: x 2\n", "a\nx 2\nend\n", "CHECK: a\nCHECK-NEXT: x 2\n"),
     "the-head-of-a-chain-is-gone": ("CHECK: gone\nCHECK-NEXT: stays\n", "stays\n", "CHECK: stays\n"),
     "an-earlier-one-matched-too-far-down": (
@@ -212,6 +218,12 @@ def test_time_grows_in_step_with_the_test(monkeypatch):
 REFUSALS = {
     "nothing-like-it": ("CHECK: fadd fast float\n", "ret void\n", 1, "enough like it"),
     "a-definition-would-change": ("CHECK: id [[N:[0-9]+]]\n", "id none\n", 1, "enough like it"),
+    "a-number-would-stand-for-a-variable": (
+        "CHECK: a\nCHECK: b\nCHECK: [[V:%[0-9]+]] = load\nCHECK: ret [[V]]\n",
+        "a\nb\nret %7\n",
+        4,
+        "a value that no check defines",
+    ),
     "a-return-is-no-declaration": ("CHECK: ret void @f\n", "declare void @f\n", 1, "enough like it"),
     "a-function-of-the-input": ("CHECK-LABEL: @test1(\n@test2\n", "define i32 @test2(\n", 1, "enough like it"),
     "another-function": ("CHECK-LABEL: define i32 @f(\n", "define i32 @g(\n", 1, "enough like it"),

@@ -25,8 +25,8 @@ def test_equal_edits_are_one_question_and_the_largest_comes_first(pytester):
         "`align 4` became `align 8`, in 4 lines of 2 tests",
         "`@f1` became `@f2`, in 1 line of 1 test",
     ]
-    assert done.stdout.count("the output:") == 3 + 1
-    assert "   | >   call void @f2()\n" + " " * 19 + "^^^\n" in done.stdout
+    assert done.stdout.count("\noutput ") == 3 + 1
+    assert "       >   call void @f2()\n" + " " * 21 + "^^^\n" in done.stdout
     assert "+ ; CHECK: call void @f2()\n" + " " * 21 + "^^^\n" in done.stdout
     assert "5 accepted, 0 rejected, 0 left" in done.stdout
     assert (done.returncode, texts(suite)) == (0, MENDED)

@@ -151,6 +151,10 @@ def _change(old: str, new: str, gone: slice, come: slice) -> str:
         return f"`{before}` is gone after `{lead}`" if lead else f"`{before}` is gone"
     if lead and re.fullmatch(r"-?\d[\w.+-]*", before):  # A number means little without the word before it.
         before, after = f"{lead} {before}", f"{lead} {after}"
+    olds, news = before.split("_"), after.split("_")
+    parts = [pair for pair in zip(olds, news, strict=False) if pair[0] != pair[1]]
+    if len(olds) == len(news) > 2 and len(parts) == 1 and "".join(parts[0]).isalpha():
+        return f"`{parts[0][0]}` became `{parts[0][1]}` in a name"  # As in SPIR-V's `%_ptr_Function_int`.
     return f"`{before}` became `{after}`"
 
 

@@ -17,6 +17,8 @@ Line = list[tuple[str, str]]
 """Stretches of text, each with its style first."""
 
 _OLD, _NEW, _MARKED, _FAINT, _KEY = "ansired", "ansigreen", " bold reverse", "ansibrightblack", "bold ansicyan"
+_AROUND = "nobold"
+"""The style of the lines around an edit, which are cut at the screen's edge and not wrapped."""
 _CONTEXT = 2
 _EXAMPLE_LINES = 12
 _TWO_COLUMNS_FROM = 150
@@ -100,28 +102,31 @@ class Screen:
             return
         edits = review.group.examples() if at is None else [review.group.edits[at]]
         for edit in edits:
-            left, right = list(self._diff(edit)), list(_output(edit))
-            if len(edits) > 1 and len(left) > _EXAMPLE_LINES:
+            is_brief = len(edits) > 1  # So that three examples fit on a screen.
+            left, right = list(self._diff(edit, 0 if is_brief else _CONTEXT)), list(_output(edit, is_brief))
+            if is_brief and len(left) > _EXAMPLE_LINES:
                 left[_EXAMPLE_LINES:] = [[(_FAINT, f"... and {len(left) - _EXAMPLE_LINES} more lines, which o shows")]]
             place = f"{self._shown(edit.path)}:{edit.hunks[0].start + 1 if edit.hunks else 1}"
             yield from ([], [("bold", as_text(place)), (_FAINT, f"  {edit.id}")])
             if right and width >= _TWO_COLUMNS_FROM:
-                yield from _side_by_side(left, right, (width - 4) // 2)
+                yield from _side_by_side(left, [[(_FAINT, "output:")], *right], (width - 4) // 2)
             else:
-                yield from (*left, *([(_FAINT, "   | "), *line] for line in right))
+                yield from left
+                for at, line in enumerate(right):
+                    yield [(_FAINT, "       " if at else "output "), *line]
         if more := at is None and len(review.group.edits) - len(edits):
             yield from ([], [(_FAINT, f"... and {more:,} more")])
 
-    def _diff(self, edit: Edit) -> Iterator[Line]:
+    def _diff(self, edit: Edit, context: int) -> Iterator[Line]:
         lines, done = lines_of(self._text_of(edit.path)), 0
         for hunk, following in itertools.zip_longest(edit.hunks, edit.hunks[1:]):
-            start = max(hunk.start - _CONTEXT, done)
+            start = max(hunk.start - context, done)
             if start > done > 0:
                 yield [(_FAINT, "  ...")]
-            done = min(hunk.stop + _CONTEXT, following.start if following else len(lines))
-            yield from ([(_FAINT, "  " + as_text(decode(line)))] for line in lines[start : hunk.start])
+            done = min(hunk.stop + context, following.start if following else len(lines))
+            yield from ([(_AROUND, "  " + as_text(decode(line)))] for line in lines[start : hunk.start])
             yield from _changed_lines(hunk)
-            yield from ([(_FAINT, "  " + as_text(decode(line)))] for line in lines[hunk.stop : done])
+            yield from ([(_AROUND, "  " + as_text(decode(line)))] for line in lines[hunk.stop : done])
 
     def _run_on_lines(self, terminal: Terminal) -> None:
         """With nobody to answer, it shows every question and accepts none."""
@@ -199,16 +204,18 @@ def _marked(text: str, stretches: Sequence[slice], style: str) -> Line:
     return [*line, (style, text[done:])]
 
 
-def _output(edit: Edit) -> Iterator[Line]:
+def _output(edit: Edit, is_brief: bool) -> Iterator[Line]:
     """Yield the real output, with the words marked that the edit adds."""
     if not edit.output:
         return
     hunk = edit.hunks[0]
     old, new = (decode(lines[0]) if lines else "" for lines in (hunk.old, hunk.new))
-    yield [(_FAINT, "the output:")]
+    own = range(edit.target, edit.target + len(hunk.new)) if edit.target >= 0 else range(0)
+    shown = range(own.start - 1, own.stop + 1) if own else range(4)
     for at, line in enumerate(map(as_text, edit.output)):
-        if edit.target < 0 or not edit.target <= at < edit.target + len(hunk.new):
-            yield [("", f"  {line}")]
+        if at not in own:
+            if at in shown or not is_brief:
+                yield [(_AROUND, f"  {line}")]
             continue
         # Line the output up with the new pattern, to find in it the words that differ from the old one.
         added = [come for _, come in changed_words(old, new)] if len(hunk.old) == len(hunk.new) else []
@@ -233,6 +240,7 @@ def _wrapped(line: Line, width: int) -> list[Line]:
     rows: list[Line] = [[]]
     room = width = max(width, 1)
     for style, text in line:
+        text = text[: max(room - 3, 0)] + "..." if style == _AROUND and len(text) > room else text
         while len(text) > room:
             rows[-1].append((style, text[:room]))
             text, room = text[room:], width

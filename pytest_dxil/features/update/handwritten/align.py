@@ -166,7 +166,8 @@ class Alignment:
             after = range(index + 1, min(index + 2, step.stop))
             is_pinned = following and following.kind == "NEXT" and any(output.matches(following, after, 0, {}))
             limit = _limit(bound - extra)
-            if fit := output.refit(wanted, index, 0, step.variables, limit, bool(is_pinned and not extra)):
+            variables = step.variables.new_child(step.results_of(range(first, index)))
+            if fit := output.refit(wanted, index, 0, variables, limit, bool(is_pinned and not extra)):
                 yield step.taking(index, fit, extra + _price(fit))
                 bound = min(bound, extra + _price(fit) + _EDIT)
 
@@ -181,7 +182,7 @@ class _Step:
     """The ways in which one reading can go on with one directive."""
 
     def __init__(
-        self, output: Output, wanted: Wanted, reading: _Reading, variables: Mapping[str, str], stop: int
+        self, output: Output, wanted: Wanted, reading: _Reading, variables: ChainMap[str, str], stop: int
     ) -> None:
         self.output, self.wanted, self.reading, self.variables = output, wanted, reading, variables
         self.is_next = wanted.kind in ("NEXT", "EMPTY") and not reading.is_adrift
@@ -218,10 +219,17 @@ class _Step:
                 yield self.taking(index, fit, extra + _price(fit) + nearness)
                 bound = min(bound, extra + _price(fit) + _EDIT)
 
+    def results_of(self, new_lines: range) -> dict[str, str]:
+        """Return the numbered values that new lines define, which will get variables."""
+        found = (re.match(r"\s*(%\d+) =", self.output.lines[index]) for index in new_lines)
+        return {f"new {each[1]}": each[1] for each in found if each}
+
     def taking(self, index: int, fit: Fit, cost: float = 0) -> _Reading:
         reading, wanted = self.reading, self.wanted
         bound = {move.old.name: move.new for move in fit.moves if move.old and move.old.kind == "definition"}
         bound |= {move.source: move.new for move in fit.moves if move.source[:1] == "%" and move.varies}
+        new_lines = range(reading.index + 1, index) if self.is_next else range(0)
+        bound |= self.results_of(new_lines)
         end, taken = (index, fit.end), self.taken
         if wanted.kind == "DAG":
             end, taken = max(end, (reading.index, reading.column)), (*taken, (index, fit.start, fit.end))
@@ -232,7 +240,7 @@ class _Step:
             group=self.origin,
             taken=taken,
             before=reading,
-            choice=Choice(wanted, index, fit, range(reading.index + 1, index) if self.is_next else range(0)),
+            choice=Choice(wanted, index, fit, new_lines),
         )
 
     def removed(self, cost: float) -> _Reading:

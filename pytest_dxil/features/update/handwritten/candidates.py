@@ -23,6 +23,7 @@ _STATEMENTS = frozenset(["br", "call", "declare", "define", "invoke", "ret", "st
 _OPERATION = re.compile(r'^\s*(?:\S+ = )?$|@"?[\w.$?\\]*$')
 """Matches what stands before an opcode, or before a word of a callee's name."""
 _WORDS_SEARCHED, _LINES_SEARCHED, _LINES_TRIED = 10, 20, 6
+_MUCH_ALIKE = 75
 _ENOUGH_KEPT, _ENOUGH_KEPT_IN_PLACE = 0.5, 0.3
 
 
@@ -130,7 +131,8 @@ class Output:
         if not severity and not (self._is_same_instruction(fit) and self._is_same_function(wanted, fit)):
             return None
         is_loose = fit.share_kept < _ENOUGH_KEPT and wanted.kind == "NEXT"
-        return widened(fit, max(severity.end(), column) if severity else column if is_loose else None)
+        fit = widened(fit, max(severity.end(), column) if severity else column if is_loose else None)
+        return fit if severity or self._has_fitting_values(wanted, fit, variables) else None
 
     def _is_same_instruction(self, fit: Fit) -> bool:
         changed = [move for move in fit.moves if not move.kept and (is_word(move.source) or is_word(move.new))]
@@ -138,8 +140,10 @@ class Output:
             return False
         if fit.line.startswith("declare ") and fit.start and not all(move.is_alike for move in changed):
             return False  # It was a call.
+        if fit.moves[0].counts and not fit.moves[0].new and not _OPERATION.search(fit.line[: fit.start]):
+            return False  # Its opcode would go, and the rest match the operands of another.
         if not any(move.kept and move.counts and not move.is_wildcard for move in fit.moves):
-            return all(move.is_alike and self._is_renamed(move) for move in changed)
+            return all(_is_much_alike(move) and self._is_renamed(move) for move in changed)
         solid = (move for move in fit.moves if not (move.source or move.new).isspace())
         stretches = sum(not kept for kept, _ in itertools.groupby(move.kept for move in solid))
         before = fit.line[: fit.start]
@@ -147,6 +151,23 @@ class Output:
             if move in changed and move.new and move.old and not move.is_alike and _OPERATION.search(before):
                 return stretches == 1  # Another operation with other operands is another instruction.
             before += move.new
+        return True
+
+    def _has_fitting_values(self, wanted: Wanted, fit: Fit, variables: Mapping[str, str]) -> bool:
+        """Outside a chain the variables tell which line is meant. And a bare number never takes the place of one."""
+        changed = [move for move in fit.moves if not move.kept and (move.counts or is_word(move.new))]
+        for move in changed:
+            if move.old and move.old.kind == "use":
+                if wanted.kind not in ("NEXT", "SAME") and (len(changed) > 1 or not move.new):
+                    return False
+                is_numbered = re.fullmatch(r"%\d+", move.new) or (move.new.isdigit() and f"%{move.new}" in fit.line)
+                if is_numbered and {move.new, f"%{move.new}", move.new[1:]}.isdisjoint(variables.values()):
+                    return False
+                is_replaced = not move.new and any(re.fullmatch(r"%\d+", each.new) for each in changed)
+                if is_replaced or fit.line.lstrip().startswith(f"{move.new} ="):
+                    return False
+            elif re.fullmatch(r"%\D\w*", move.source) and move.new[1:].isdigit() and move.source[1:] in self.words:
+                return False  # The value has not lost its name.
         return True
 
     def _is_same_function(self, wanted: Wanted, fit: Fit) -> bool:
@@ -163,6 +184,12 @@ class Output:
         """Whether the old word is gone from the output, and the test does not know the new one as something else."""
         is_known = re.search(rf"(?<!\w){re.escape(move.new)}\b", self._test)
         return not (move.source[:1].isdigit() or move.source.lstrip("%") in self.words or is_known)
+
+
+def _is_much_alike(move: Move) -> bool:
+    """For a word with nothing beside it to show that its line is still the same."""
+    old, new = move.source, move.new
+    return new not in old and (fuzz.ratio(old, new) >= _MUCH_ALIKE or (len(old) > 5 and new.startswith(old[:-2])))
 
 
 def _keeps_start(fit: Fit, size: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
 import itertools
 import math
@@ -23,6 +24,8 @@ _BLANK, _KNOWN_VALUE, _PUNCTUATION, _NEW_WORD, _VARIED_WORD = 0.1, 0.5, 1.0, 2.0
 _ALIKE_WORD, _OTHER_WORD, _LOST_WORD, _OTHER_PUNCTUATION = 3.0, 7.0, 8.0, 2.0
 _LOST_END = 6.0
 """More for the first or last token, if the line still has it: the pattern would shrink away from the change."""
+_MOST_KEPT = 0.6
+"""With fewer of its words, a message is a new one, and is quoted whole."""
 _ABSORB = 0.001
 """For each blank that a regex takes in: a tie-break."""
 
@@ -91,6 +94,7 @@ class Fit:
         return self.line[: self.start] + text + self.line[self.end :]
 
 
+@functools.lru_cache(maxsize=4096)
 def is_word(text: str) -> bool:
     return bool(re.match(r"%?\w", text))
 
@@ -120,7 +124,14 @@ def refit(
     defined = {part.name for part in parts if part.kind == "definition"}
     names = {token.name or token.source for token in tokens} - defined
     known = {name: variables[name] for name in names if name in variables}
-    fit = _Search(tokens, line, known, whole, strict).cheapest(limit)
+    return _refit(tuple(tokens), line, frozenset(known.items()), whole, strict, math.ceil(min(limit, 1000)))
+
+
+@functools.lru_cache(maxsize=1024)  # Several readings ask about one line.
+def _refit(
+    tokens: tuple[Part, ...], line: str, known: frozenset[tuple[str, str]], whole: bool, strict: bool, limit: int
+) -> Fit | None:
+    fit = _Search(tokens, line, dict(known), whole, strict).cheapest(limit)
     return fit if fit and fit.moves and not (_loosens_a_wildcard(fit.moves) or _moves_a_wildcard(fit.moves)) else None
 
 
@@ -160,7 +171,11 @@ def widened(fit: Fit, message_at: int | None = None) -> Fit:
     lost = {move.source for move in solid if move.counts and not (move.kept or move.varies)}
     old_depth, depth = (_depth("".join(getattr(m, side) for m in moves if not m.is_wildcard)) for side in _SIDES)
     if message_at is not None:
-        is_open_start, is_open_end = (sum(move.counts for move in each) < 2 for each in (head, tail))
+        is_rewritten = fit.share_kept < _MOST_KEPT
+        is_open_start, is_open_end = (is_rewritten or sum(move.counts for move in each) < 2 for each in (head, tail))
+        if not is_open_end and is_word(moves[-1].new) and (cut := re.match(r"\w+", rest)):
+            moves.append(Move(None, cut[0]))
+            rest = rest[cut.end() :]
     else:
         is_open_start = len(head) < 2 and not lost.isdisjoint(TOKEN.findall(line[:start]))
         is_open_end = (
@@ -193,7 +208,7 @@ def _price(token: str, of_word: float, of_punctuation: float) -> float:
 class _Search:
     """A*, from any start in the line to any end."""
 
-    def __init__(self, tokens: list[Part], line: str, known: Mapping[str, str], whole: bool, strict: bool) -> None:
+    def __init__(self, tokens: Sequence[Part], line: str, known: Mapping[str, str], whole: bool, strict: bool) -> None:
         self._tokens = tokens
         self._line = line
         self._known = known
@@ -267,9 +282,10 @@ class _Search:
             return _KNOWN_VALUE if self._known[move.source] == move.new else _OTHER_WORD
         if move.varies:
             return _VARIED_WORD
-        if is_word(move.new) and move.is_alike:
+        # A word in another case was most likely there all along, as a comment's is beside DXIL's operations.
+        if is_word(move.new) and move.is_alike and move.source.lower() != move.new.lower():
             return _ALIKE_WORD + (100 - fuzz.ratio(move.source, move.new)) / 25
-        return _price(move.new, _OTHER_WORD, _OTHER_PUNCTUATION) + extra
+        return _price(move.new, _OTHER_WORD - move.is_alike, _OTHER_PUNCTUATION) + extra
 
     def _stays(self, index: int, at: int) -> bool:
         """A word may be the start of a longer one only at the pattern's end, or before a wildcard."""

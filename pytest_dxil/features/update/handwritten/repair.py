@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 
 from pytest_dxil.checks import Value
@@ -21,6 +22,9 @@ MAX_ROUNDS = 20
 """Each mends all that it can see, and then asks FileCheck again."""
 
 _NUMBERED = re.compile(r"%\d+")
+_BRANCHES = re.compile(r"^[|` ]*[|`]-")
+"""What draws an AST's tree. A new line leaves it out if its neighbour does."""
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}")
 
 
 def repair(text: bytes, checker: Checker, folders: Sequence[str]) -> bytes:
@@ -61,6 +65,8 @@ class _Round:
         self._holders: dict[tuple[str, str], str] = {}
         """The variable that holds each value of each function."""
         self._values: dict[str, str] = {}
+        self._address = ""
+        """The regex with which the test passes over addresses, such as those of an AST's nodes."""
         self._removable = sum(each.kind not in ("NOT", "LABEL") for each in self._directives) // 2
 
     def result(self, mismatches: Sequence[Mismatch]) -> bytes:
@@ -109,12 +115,21 @@ class _Round:
         """A directive goes only if its line has gone, and if enough of the test is left to mean something."""
         taken = {choice.index for choice in choices} | {at for choice in choices for at in choice.new_lines}
         self._removable += sum(len(choice.new_lines) for choice in choices)
-        for wanted in (choice.wanted for choice in choices if not choice.fit):
-            self._removable -= 1
-            found = (at for at, _ in self._output.matches(wanted, lines, 0, self._values) if at not in taken)
-            failed = self._checker.failed_source
-            if wanted.kind == "PLAIN" and (elsewhere := next(found, None)) is not None:
-                why = f"the output has it in another place, at line {elsewhere + 1}"
+        failed, start = self._checker.failed_source, lines.start
+        gone = {name: "\n" for choice in choices if not choice.fit for name in choice.wanted.defines}
+        known = ChainMap(gone, self._values)
+        for at, choice in enumerate(choices):
+            start = max(start, choice.index + 1)
+            if choice.fit:
+                continue
+            wanted, self._removable = choice.wanted, self._removable - 1
+            stop = next((choices[n].index for n in range(at, len(choices)) if choices[n].index >= start), lines.stop)
+            moved = self._output.matches(wanted, lines if wanted.kind == "PLAIN" else range(0), 0, known)
+            rewired = self._output.matches(wanted, range(start, stop), 0, {})
+            if elsewhere := next((index + 1 for index, _ in moved if index not in taken), None):
+                why = f"the output has it in another place, at line {elsewhere}"
+            elif elsewhere := next((index + 1 for index, _ in rewired if index not in taken), None):
+                why = f"line {elsewhere} of the output has a value that no check defines in the place of a variable"
             elif self._removable < 0 or (failed and failed.status):
                 why = "no line of the output is enough like it"
             else:
@@ -122,6 +137,7 @@ class _Round:
             raise InputError(f"no edit of this {wanted.directive.prefix}: {why}", line=wanted.directive.line)
 
     def _write(self, choices: Sequence[Choice], exclusions: list[Directive]) -> None:
+        self._address = self._address or _regex_for_addresses(choices)
         is_orphan = False
         for choice in choices:
             wanted, fit = choice.wanted, choice.fit
@@ -158,6 +174,8 @@ class _Round:
         indent = re.sub(r"^.*\w.*?(?=//+\s*$|[;#]+\s*$)", "", lead) + directive.prefix
         for at in choice.new_lines:
             new = self._output.lines[at] if is_exact else self._output.lines[at].strip()
+            if not self._checker.options.match_full_lines and _BRANCHES.fullmatch(fit.line[: fit.start]):
+                new = _BRANCHES.sub("", new, count=1)
             pattern = self._spell([Move(None, token) for token in TOKEN.findall(new)], at, may_define=True)
             gap = "" if is_exact else self._gap(line[colon:start], at, choice.index)
             self._document.insert(directive.line - 1, [f"{indent}-NEXT:{gap}{pattern}" if new else f"{indent}-EMPTY:"])
@@ -169,10 +187,13 @@ class _Round:
         else:
             pattern = self._spell(moves, choice.index, may_define=directive.kind != "LABEL")
             is_open = not self._checker.options.match_full_lines and "{{^" not in pattern
-            if is_open and occurs(parse(pattern), fit.old_line, self._values):
+            is_rename = all(move.kept or (move.is_alike and move.new not in move.source) for move in moves)
+            if is_open and not is_rename and occurs(parse(pattern), fit.old_line, self._values):
                 raise InputError("every edit of this directive would pass on the old output too", line=directive.line)
         changed = (move for move in fit.moves if move.new and move.counts and not (move.kept or move.varies))
         self._renames.update({move.source: move.new for move in changed if move.source not in self._output.words})
+        if not re.search(r"\[\[\w+:", pattern):
+            self._renames[old] = pattern.strip(" \t")
         return line[:start] + (pattern if is_exact else pattern.strip(" \t")) + line[start + len(old) :]
 
     def _gap(self, gap: str, new: int, neighbour: int) -> str:
@@ -201,7 +222,8 @@ class _Round:
     @staticmethod
     def _is_text(moves: Sequence[Move], at: int) -> bool:
         move, sigil = moves[at], "%" if at and moves[at - 1].new == "%" else ""
-        return not (move.is_wildcard or (not move.kept and _NUMBERED.fullmatch(sigil + move.new)))
+        is_value = _NUMBERED.fullmatch(sigil + move.new) or (not move.old and _ADDRESS.fullmatch(move.new))
+        return not (move.is_wildcard or (is_value and not move.kept))
 
     def _value(self, moves: Sequence[Move], at: int, index: int, may_define: bool) -> Pieces:
         """Return the pattern of a value: the variable that holds it, or a new one, or a regex, or else its text."""
@@ -212,6 +234,8 @@ class _Round:
         for outside, value in (("", text), ("%", text.removeprefix("%"))):
             if may_define and (name := self._holders.get((function, value))) and self._values[name] == value:
                 return [outside if value != text else "", Verbatim(value, f"[[{name}]]")]
+        if self._address and _ADDRESS.fullmatch(text):
+            return [Verbatim(text, self._address)]
         has_lost_name = move.varies and not _NUMBERED.fullmatch(move.source)
         if not _NUMBERED.fullmatch(sigil + text) or (not has_lost_name and (move.old or self._has_literal_numbers)):
             return [text]
@@ -224,6 +248,16 @@ class _Round:
         self._names.add(name)
         self._define(name, text, index)
         return [Verbatim(text, f"[[{name}:{regex}]]")]
+
+
+def _regex_for_addresses(choices: Sequence[Choice]) -> str:
+    """Return nothing unless some regex of these directives stands for an address."""
+    for fit in (choice.fit for choice in choices if choice.fit):
+        for before, move in itertools.pairwise([Move(None, ""), *fit.moves]):
+            if move.is_wildcard and _ADDRESS.search(before.new[-2:] + move.new):
+                is_exact = move.source.startswith("{{0x") and _ADDRESS.fullmatch(move.new)
+                return move.source if is_exact else "{{0x[0-9a-fA-F]+}}"
+    return ""
 
 
 def _anchored(fit: Fit) -> list[Move]:
@@ -250,13 +284,13 @@ def _anchor(regex: str) -> Move:
 
 
 def _with_renamed_exclusions(text: bytes, checker: Checker, renames: dict[str, str]) -> bytes:
-    """A CHECK-NOT of a word that is gone can no longer fail. It stays, and gets a twin for the new word."""
+    """A CHECK-NOT of a word or a pattern that has changed can no longer fail. It stays, and gets a twin."""
     document = Document(text)
     exclusions = [each for each in checker.directives(text) if each.kind == "NOT"] if renames else []
     present = {(each.line, decode(each.pattern)) for each in exclusions}
     for directive in exclusions:
         old = decode(directive.pattern)
-        new = "".join(
+        new = renames.get(old) or "".join(
             TOKEN.sub(lambda word: renames.get(word[0], word[0]), part.source) if part.kind == "text" else part.source
             for part in parse(old)
         )
