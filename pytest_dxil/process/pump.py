@@ -14,6 +14,7 @@ from pytest_dxil.limits import MAX_OUTPUT_BYTES, MAX_REDIRECTED_BYTES, LimitExce
 from pytest_dxil.process.launcher import Process
 
 _CHUNK = 1 << 16
+_TRICKLE = 1 << 14
 _CHECK_SECONDS = 0.25
 
 
@@ -152,9 +153,19 @@ else:
         def _advance(self, seconds: float) -> bool:
             events = self._poller.poll(seconds * 1000)
             for descriptor, _ in events:
-                if (flow := self._open[descriptor]).advance():
+                flow = self._open[descriptor]
+                before = flow.size
+                if flow.advance():
                     self._end(flow)
+                elif 0 < flow.size - before < _TRICKLE:
+                    self._let_fill(descriptor)
             return bool(events)
+
+        def _let_fill(self, descriptor: int) -> None:
+            """Sleep a moment, unless the pipe ends. LLVM's stderr is unbuffered, and would wake us for each word."""
+            self._poller.modify(descriptor, 0)
+            self._poller.poll(1)
+            self._poller.modify(descriptor, select.POLLIN)
 
         def _end(self, flow: Flow) -> None:
             self._poller.unregister(flow.descriptor)
