@@ -12,14 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from pytest_dxil.command import Command
 from pytest_dxil.dxc import jobs
 from pytest_dxil.dxc.com import ComError, ends_in_fault, explain_codes
 from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS, LimitExceeded
-from pytest_dxil.process.capture import capture
 from pytest_dxil.process.isolation import ChildCrashed
+from pytest_dxil.process.program import run_program
 from pytest_dxil.system.exit_codes import ending_of
 
 _Result = TypeVar("_Result")
@@ -179,10 +178,9 @@ class Executables:
     def _run(self, name: str, arguments: list[str], cwd: Path) -> bytes:
         seconds = LIBRARY_CALL_SECONDS if self._deadline is None else max(self._deadline - time.monotonic(), 0)
         seconds = self.seconds or seconds
-        path, deadline = self._paths[name], time.monotonic() + seconds
-        command = Command(argv=(path, *arguments), env=os.environ, cwd=str(cwd), executable=path, deadline=deadline)
+        path = self._paths[name]
         try:
-            done = capture(command)
+            done = run_program([path, *arguments], cwd=cwd, seconds=seconds, executable=path)
         except TimeoutError:
             raise CompilerHung(f"{name} did not end in {seconds:.0f} s") from None
         except OSError as error:

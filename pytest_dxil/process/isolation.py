@@ -57,7 +57,8 @@ class Child:
         try:
             _send(process.stdin, request)
             if not _answers_within(process.stdout, seconds):
-                raise TimeoutError("the library gave no answer" + f" in {seconds:.0f} s" * (deadline is None))
+                waited = f" in {seconds:.0f} s" if deadline is None else ""
+                raise TimeoutError(f"the library gave no answer{waited}")
             succeeded, value = pickle.load(process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise self._crash(process) from None

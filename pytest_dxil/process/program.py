@@ -41,11 +41,7 @@ def run_program(
     `env` and `cwd` are ours by default, and the program is sought on the `PATH` of `env`. Raises OSError if it cannot
     start, ProgramTimeout after `seconds`, and LimitExceeded if it prints too much.
     """
-    words = tuple(os.fspath(word) for word in argv)
-    env, cwd = os.environ if env is None else env, os.path.abspath(cwd or os.curdir)
-    if not (executable := executable or find_program(words[0], env, cwd)):
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), words[0])
-    command = Command(argv=words, env=env, cwd=cwd, executable=executable)
+    command = _command(argv, env, cwd, executable)
     with _new_pump(seconds) as pump, _free_launcher() as launcher:
         (its_input, feed), (output, its_output), (errors, its_errors) = os.pipe(), os.pipe(), os.pipe()
         try:
@@ -65,6 +61,13 @@ def run_program(
         return Outcome(exit_code, stdout.take(), stderr.take())
 
 
+def run_on_terminal(argv: Sequence[str], *, env: Mapping[str, str], cwd: str) -> int:
+    """Lend a program our own three streams until it ends, and return its exit code."""
+    with _free_launcher() as launcher:
+        process, _ = launcher.start(_command(argv, env, cwd, None), (0, 1, 2))
+        return process.wait()
+
+
 def interrupt_programs() -> None:
     """End the programs that other threads are running, whose calls then raise KeyboardInterrupt.
 
@@ -73,6 +76,19 @@ def interrupt_programs() -> None:
     for pump in list(_running):
         _running.discard(pump)
         pump.move_deadline(0)
+
+
+def _command(
+    argv: Sequence[str | os.PathLike[str]],
+    env: Mapping[str, str] | None,
+    cwd: str | os.PathLike[str] | None,
+    executable: str | None,
+) -> Command:
+    words = tuple(os.fspath(word) for word in argv)
+    env, cwd = os.environ if env is None else env, os.path.abspath(cwd or os.curdir)
+    if not (executable := executable or find_program(words[0], env, cwd)):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), words[0])
+    return Command(argv=words, env=env, cwd=cwd, executable=executable)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,6 @@ import os
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
@@ -19,6 +18,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.features.bisect.feature import failed_step, has_failed_command, recorded
 from pytest_dxil.features.debug import debuggee
 from pytest_dxil.features.feature import Feature, Settings, Test
+from pytest_dxil.process.program import run_on_terminal
 from pytest_dxil.report.conclusion import conclude
 from pytest_dxil.report.text import to_text
 from pytest_dxil.system.exit_codes import is_crash
@@ -90,7 +90,7 @@ def debug(debugger: str, target: Target) -> None:
         handler = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is how one stops a program in a debugger.
         try:
             # gdb starts the program through $SHELL, and the quoting here is that of sh.
-            subprocess.run([debugger, *words], cwd=target.cwd, env={**os.environ, "SHELL": "/bin/sh"}, check=False)
+            run_on_terminal([debugger, *words], cwd=target.cwd, env={**os.environ, "SHELL": "/bin/sh"})
         except OSError as error:
             raise InputError(f"{debugger} cannot be started: {error.strerror}") from None
         finally:

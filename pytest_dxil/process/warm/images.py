@@ -54,7 +54,8 @@ def large_parts(pid: int) -> list[Part]:
             if end - first >= _LEAST_BYTES:
                 file, at = os.stat(path), int(offset, 16) + first - int(low, 16)
                 name = f"image-{file.st_dev}-{file.st_ino}-{file.st_ctime_ns}-{at}-{end - first}"
-                parts.append(Part(first, end - first, mmap.PROT_READ | mmap.PROT_EXEC * (runs == b"x"), path, at, name))
+                protection = mmap.PROT_READ | mmap.PROT_EXEC if runs == b"x" else mmap.PROT_READ
+                parts.append(Part(first, end - first, protection, path, at, name))
     return parts
 
 

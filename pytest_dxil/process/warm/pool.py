@@ -181,7 +181,7 @@ class _Turns:
 
     def take(self, command: Command, streams: Sequence[int], path: str, *, is_script: bool) -> int:
         """A program's commands go to its copies in turn. Where they may be compared, no copy gets two."""
-        if not self.test or command.name == "filecheck":  # Its whole result is its exit code.
+        if not self.test or command.name.lower() == "filecheck":  # Its whole result is its exit code.
             return 0
         turn = self._counts[path]
         self._counts[path] += 1
