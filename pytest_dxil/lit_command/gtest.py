@@ -18,7 +18,7 @@ from lit.cl_arguments import TestOrder
 from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.progress import writable
 from pytest_dxil.process.launcher import Launcher
-from pytest_dxil.report.conclusion import conclude
+from pytest_dxil.report.result import conclude
 from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.run.suite.gtest.blame import run_cases
 from pytest_dxil.run.suite.gtest.output import DamagedReport, read_report

@@ -19,8 +19,7 @@ from lit.display import NopDisplay, create_display
 from pytest_dxil.errors import InputError
 from pytest_dxil.lit_command.plan import Plan
 from pytest_dxil.report.ci import commands_paused, xml_text
-from pytest_dxil.report.conclusion import conclude
-from pytest_dxil.report.result import Result
+from pytest_dxil.report.result import Result, conclude
 from pytest_dxil.report.summary import FEW_TESTS, Causes, name_and_line, not_shown
 from pytest_dxil.report.text import one_line
 from pytest_dxil.transcript import Transcript, Verdict

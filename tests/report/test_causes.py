@@ -10,8 +10,7 @@ from references import program
 from suites import CONFIG, environment, write
 
 from pytest_dxil.report.ci import write_step_summary
-from pytest_dxil.report.conclusion import conclude
-from pytest_dxil.report.result import Result
+from pytest_dxil.report.result import Result, conclude
 from pytest_dxil.report.summary import MOST_REPORTS, Causes
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 

@@ -19,7 +19,7 @@ from pytest_dxil.features.bisect.feature import failed_step, has_failed_command,
 from pytest_dxil.features.debug import debuggee
 from pytest_dxil.features.feature import Feature, Settings, Test
 from pytest_dxil.process.program import run_on_terminal
-from pytest_dxil.report.conclusion import conclude
+from pytest_dxil.report.result import conclude
 from pytest_dxil.report.text import to_text
 from pytest_dxil.system.exit_codes import is_crash
 from pytest_dxil.system.programs import program_name
