@@ -14,13 +14,13 @@ from pytest_dxil.checks.read import Language, language_of, read
 from pytest_dxil.errors import InputError
 from pytest_dxil.system.exit_codes import running_pass
 
-BETWEEN_PASSES = "(between passes)"
+BETWEEN_PASSES = "a step between two passes"
 MACHINE_CODE = "# Machine code for function "
 """How a pass's print of Machine IR begins."""
 _ERROR = re.compile(r"^(?:.*?\b)??(?:error|LLVM ERROR): (.+)", re.MULTILINE)
 _HEADINGS = ("validation errors", "Module bitcode is invalid.")
 _INCIDENTAL = re.compile(r"(?<![\w.])(?:0x[0-9a-fA-F]{9,}|(?<=[%!#])\d+)\b")
-_DEBUG_INFORMATION = re.compile(r",? !dbg !\d+|^\s*(?:(?:tail )?call void @llvm\.dbg\.|#dbg_).*| loc\(.*\)")
+_DEBUG_INFORMATION = re.compile(r",? !dbg !\d+|^\s*(?:(?:tail )?call void @llvm\.dbg\.|#dbg_).*| loc\(.*\)|^\d+B")
 _LABEL = re.compile(r'\s*(?:; <label>:\d+|(?:[-\w$.]+|"[^"]*"):$)')
 _LOCAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")')
 
@@ -93,7 +93,7 @@ class Change(NamedTuple):
     """A change to one function."""
 
     maker: str
-    """The pass, or BETWEEN_PASSES. It is empty for what was there before the first."""
+    """The pass, or with no `stage` what is known of it. It is empty for what was there before the first."""
     function: str
     """Without `@`. It is empty for all the text outside functions."""
     before: str
@@ -281,6 +281,10 @@ class Compiler:
     def trails(self, function: str | None) -> Iterator[Trail]:
         """Yield each way to follow a function, or for None the module, back from the output."""
         yield self.history().trail(function)
+
+    def instruction_of(self, function: str, line: str, nth: int) -> tuple[str, int] | None:
+        """For the nth such line of assembly, return its opcode, and its line in the function's last machine code."""
+        return None
 
     def verify(self) -> Pass | None:
         """Return the first pass after which the IR is not valid."""

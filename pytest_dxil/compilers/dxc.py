@@ -22,6 +22,7 @@ from pytest_dxil.system.exit_codes import DXC_INTERNAL_ERROR, is_crash
 IN_FRONT_END = "in the front end"
 ONLY_FRONT_END = ("fcgl", "ast-dump", "ast-dump-implicit", "verify", "P", "M", "Odump")
 """With these options DXC runs no pass."""
+_TRIES = 3
 _SHOW = "-print-module:next"
 _SHOWN = re.compile(r"^MODULE-PRINT next\n", re.MULTILINE)
 _BANNER = re.compile(r"\*\*\* IR Dump (Before|After) .*?\(([^()\n]+)\) \*\*\*")
@@ -121,7 +122,9 @@ class Dxopt(Compiler):
 
     @functools.cached_property
     def _ending(self) -> Ending:
-        ending = self._checked(self.run())
+        # A crash that comes from damaged memory may not come each time.
+        runs = (self.run() for _ in range(_TRIES if self.expected and self.expected.kind is Kind.CRASH else 0))
+        ending = self._checked(next((each for each in runs if each.kind is Kind.CRASH), None) or self.run())
         if ending.kind is Kind.HANG and (seconds := self.driver.seconds):
             self.driver = replace(self.driver, seconds=hurried(seconds))
         return ending

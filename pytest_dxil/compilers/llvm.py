@@ -40,6 +40,8 @@ _IR = re.compile(
 )
 _BROKEN = re.compile(r"Broken (?:function|module) found|^\*\*\* Bad machine code", re.MULTILINE)
 _EXECUTING = re.compile(r"Executing Pass '(.+)' on (?:Function '(.*)')?")
+_SHOWN_INSTRUCTION = re.compile(r"^\t(\w.*?)(?:\n +\W.*?)*?<MCInst #\d+ (\w+)", re.MULTILINE)
+_UNNAMED_SCOPE = re.compile(r"^[({`]anonymous.*?::")
 _VERIFIERS = ("VerifierPass", "verify", "machineverifier", "MachineVerifierPass")
 _STOPS = "stop-before|stop-after"
 _MOST_CANDIDATES = 12
@@ -86,6 +88,8 @@ class Llvm(Executable):
             yield self.history().trail(function)
             return
         makers = [each for each in self.passes() if each.number and (not function or each.function in ("", function))]
+        stages = (each.stage for each in self.history().changes if each.function and function in (None, each.function))
+        required = [each.maker for each in stages if each and not each.maker.number and MACHINE_CODE not in each.after]
         deadline = time.monotonic() + _SEARCH_SECONDS
 
         @functools.cache
@@ -102,7 +106,10 @@ class Llvm(Executable):
                 return
             if end - start == 1:
                 stage = Stage(makers[start], output(start), output(end))
-                yield Change(str(stage.maker), function or "", stage.before, stage.after, stage)
+                change = Change(str(stage.maker), function or "", stage.before, stage.after, stage)
+                if later := next((each for each in required if each.index > stage.maker.index), None):
+                    change = change._replace(maker=f"{stage.maker} or in {later}, which cannot be skipped", stage=None)
+                yield change
             else:
                 yield from between((start + end) // 2, end)
                 yield from between(start, (start + end) // 2)
@@ -146,7 +153,7 @@ class Llvm(Executable):
             elif banner[1] == "Before":
                 new = _NEW_TITLE.fullmatch(banner[2])
                 numbered = new and _NUMBERED.match(said, said.rfind("\n", 0, max(banner.start() - 1, 0)) + 1)
-                name = numbered[2] if numbered else new["name"] if new else banner[2]
+                name = numbered[2] if numbered else _UNNAMED_SCOPE.sub("", new["name"]) if new else banner[2]
                 function = new["function"] if new else ""
                 maker = Pass(name, function, maker.index + 1, int(numbered[1]) if numbered else None)
             yield Print(maker, banner[1] == "Before", text, banner.start())
@@ -213,6 +220,20 @@ class Llc(Llvm):
     def trails(self, function: str | None) -> Iterator[Trail]:
         for trail in super().trails(function):
             yield trail._replace(is_stopped=True)
+
+    def instruction_of(self, function: str, line: str, nth: int) -> tuple[str, int] | None:
+        shown = parts_of(self._as_text().run("-asm-show-inst").output).get(function, "")
+        instructions = _SHOWN_INSTRUCTION.findall(shown)
+        words = line.split()
+        own = [index for index, (text, _) in enumerate(instructions) if text.split()[: len(words)] == words][nth:]
+        if not own:
+            return None
+        opcode = instructions[own[0]][1]
+        peers = [index for index, (_, each) in enumerate(instructions) if each == opcode]
+        machine_code = self.history().text_of(function).split("\n")
+        places = [index for index, each in enumerate(machine_code) if opcode in each.partition(";")[0].split()]
+        # An instruction that the printer expands or encodes otherwise has no line of its own.
+        return (opcode, places[peers.index(own[0])]) if len(places) == len(peers) else None
 
     def stopped(self, at: Pass) -> tuple[Ending, Ending] | None:
         return self._stop(at, "before"), self._stop(at, "after")

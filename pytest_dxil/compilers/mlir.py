@@ -59,8 +59,6 @@ class MlirOpt(Executable):
         return None if is_expected and guilty != self._failing(ending, prints) else guilty
 
     def _pause(self, at: Pass) -> Executable:
-        if not self._scoped[1]:
-            raise InputError(f"the module is too large to be printed before the pass {at}")
         source, flags = self._around(at)[0].text.encode() + b"\n", set(_PASS_FLAG.findall(self.run("--help").output))
         words = [word for word in without_options(self.argv, "pass-pipeline|p") if word not in (self.input, "-")]
         flags |= {"split-input-file", "verify-diagnostics", "emit-bytecode", "verify-each"}

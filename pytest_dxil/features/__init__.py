@@ -12,9 +12,9 @@ from typing import Any
 
 FEATURES = (
     "verify",
-    "bisect",
     "compare",
     "update",
+    "bisect",
     "coverage",
     "debug",
     "lint",

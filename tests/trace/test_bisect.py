@@ -39,6 +39,7 @@ define void @scaled(ptr %p, ptr noalias %q, i32 %a) {
 """
 SELECT = "\ndefine i32 @pick(i32 %a, i32 %b, i1 %c) {\n  %d = select i1 %c, i32 %a, i32 %b\n  ret i32 %d\n}\n"
 CALLER = "\ndefine void @scaled() {\n  call void @g()\n  ret void\n}\ndefine void @g() alwaysinline { ret void }\n"
+CONSTANT = "\ndefine i32 @f(i32 %a) {\n  %b = xor i32 %a, 4242\n  ret i32 %b\n}\n"
 ATOMIC = "\ndefine i32 @scaled(ptr %p) {\n  %a = atomicrmw nand ptr %p, i32 5 seq_cst\n  ret i32 %a\n}\n"
 MIXED = """
 @fixed = addrspace(3) global i32 poison, !absolute_symbol !0
@@ -234,6 +235,18 @@ CASES = {
         checked(f"{X86} < %s", "CHECK-LABEL: pick:\nCHECK-NOT: cmov", SELECT),
         by("X86 DAG->DAG Instruction Selection", FORBIDDEN, "pick"),
     ),
+    "assembly-wrong.ll": (
+        checked(f"{X86} < %s", "CHECK-LABEL: scaled:\nCHECK: shll $5, %eax", IR),
+        by("X86 DAG->DAG Instruction Selection", NEAREST),
+    ),
+    "assembly-constant.ll": (
+        checked(f"{X86} < %s", "CHECK-LABEL: f:\nCHECK: xorl $4243, %eax", CONSTANT),
+        NONE + "no pass ever had the wanted text",
+    ),
+    "assembly-late.ll": (
+        checked(f"{X86} < %s", "CHECK-LABEL: f:\nCHECK: subl %eax, %eax", "\ndefine i32 @f() { ret i32 0 }\n"),
+        by("postrapseudos", NEAREST, "f"),
+    ),
     "llc-crash.ll": (
         f"; RUN: {X86} %s -o %t\n{failing.UNSELECTABLE}",
         "llc crashes in the pass X86 DAG->DAG Instruction Selection, on the function @barrier",
@@ -297,6 +310,14 @@ CASES = {
     "assembly.c": (
         of_c("CHECK-LABEL: user:\nCHECK: call{{.*}}twice", "clang --target=x86_64 -O1 -S %s -o -"),
         by("inline", REMOVED, "user"),
+    ),
+    "required-later.c": (
+        of_c(
+            "CHECK-LABEL: user:\nCHECK: call{{.*}}twice",
+            "clang --target=x86_64-linux -O1 -fsanitize=thread -S %s -o -",
+            "\nstatic int twice(int *p) { return *p * 2; }\nint user(int *p) { return twice(p); }\n",
+        ),
+        NONE + "the wanted text changes in inline or in ModuleThreadSanitizerPass, which cannot be skipped",
     ),
     "crash.c": ("// RUN: clang -c %s -o %t\n#pragma clang __debug crash\n", "clang crashes in the front end"),
     "error.c": ("// RUN: clang -c %s -o %t\nint oops(\n", "clang reports an error in the front end"),

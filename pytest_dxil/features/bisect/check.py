@@ -24,7 +24,8 @@ _USE = re.compile(rb"\[\[(\$?[A-Za-z_]\w*)\]\]")
 _NUMBER = re.compile(rb"\[\[[#@][^]]*\]\]")
 _NOT_LITERAL = rb"\{\{.*?\}\}(?!\})|\[\[.*?\]\](?!\])"
 _LOCAL, _NUMBERED_LOCAL, _REFERENCE = rb"%[-\w$.]+", rb"%\d+\b", rb"(?<=[!#])\d+\b"
-_TOKEN = re.compile(r"%[-\w$.]+|(-?[\w.]+(?:[-+]\d+)?)")
+_NO_TOKENS = re.compile(r"^\d+B|\(tied-def \d+\)|,? ![\w.]+ !\d+|\) #\d+| ; .*| :: .*")
+_TOKEN = re.compile(r"%[-\w$.]+(?::\w+)?|(-?[\w.]+(?:[-+]\d+)?)")
 _CALLEE = re.compile(r'\bcall\b[^@\n]*@([-\w$.]+|"[^"]*")')
 _MOST_ANCHORS = 8
 
@@ -136,7 +137,7 @@ class Mismatch:
             removed = self._of_wanted(directive, self._way(self._failure.search_line or 1, is_whole=True))
         made = self._of_marked(directive, has_other=removed is not None)
         if made and removed and self._is_later(made.link, removed.link):
-            is_required = bool(self._failure.required_line)
+            is_required = self._failure.required_line or (removed.link.is_stopped and not made.link.is_stopped)
             return made._replace(also=removed) if is_required else removed._replace(also=made)
         if found := removed or made:
             return found
@@ -200,14 +201,16 @@ class Mismatch:
         )
 
         def was_wrong(old: str, new: str) -> bool:
-            if self._language is not Language.ASSEMBLY and _head(old) != _head(new):
+            if _head(old) != _head(new):
                 return False
             if lost:
                 return lost not in _tokens(old)
             return bool(wrong) and wrong <= set(_tokens(old)) and not is_right(old) and not is_right(new)
 
-        subject = "the line that stands in the place of the wanted text"
-        made = self._of_line(number, subject if failure.required_line else "the nearest match", was_wrong)
+        subject = (
+            "the line that stands in the place of the wanted text" if failure.required_line else "the nearest match"
+        )
+        made = self._of_instruction(number, subject, wrong) or self._of_line(number, subject, was_wrong)
         return made if made and (made.link.change.maker or failure.required_line) else None
 
     def _lacks_only(self, directive: Directive, word: str, line: str) -> bool:
@@ -258,25 +261,32 @@ class Mismatch:
         raise InputError("the forbidden text is in the output, but no pass is seen to make it")
 
     def _of_line(self, number: int, subject: str, was_wrong: Callable[[str, str], bool]) -> Finding | None:
-        """Follow a line back, as `git blame` does, and on through the rewrites of a line that was wrong already."""
         way = self._way(number)
-        code, links = Code(way.text), iter(way)
-        if number - 1 - way.lines.start not in code.places:
+        found = _maker_of(iter(way), way.text, number - 1 - way.lines.start, subject, was_wrong)
+        # Without its instruction selector `llc` falls back on another, and the required passes after it differ too.
+        stage = found.link.change.stage if found and self._language is Language.ASSEMBLY else None
+        return None if stage and stage.maker.name.endswith("-isel") else found
+
+    def _of_instruction(self, number: int, subject: str, wrong: set[str]) -> Finding | None:
+        """Follow a line of assembly with a wrong operation or number through machine code, which shows every pass."""
+        way, compiler, lines = self._way(number), self._compilers[0], self._output.split("\n")
+        if self._language is not Language.ASSEMBLY or not way.function:
             return None
-        index: int | None = code.places.index(number - 1 - way.lines.start)
-        while (link := next(links, None)) and index is not None:
-            before, after = Code(link.change.before), Code(link.change.after)
-            if (index := _carried(code, index, after)) is None:
-                return None
-            line, code = after.lines[index], before
-            if (index := _earlier_line(before, after, index, was_wrong)) is not None:
-                continue
-            shows = functools.partial(_has_like, line)
-            if not (inlined := _callee_with(link, shows)):
-                return Finding(link, "made", subject, shows)
-            links, code = iter(inlined), Code(inlined[0].change.after)
-            index = next(index for index, each in enumerate(code.lines) if shows(each))
-        return None
+        line = lines[number - 1]
+        nth = sum(each.split()[: len(line.split())] == line.split() for each in lines[way.lines.start : number - 1])
+        if not (found := compiler.instruction_of(way.function, line, nth)):
+            return None
+        trail = compiler.history().trail(way.function)
+        numbers = {each for each in wrong if each.lstrip("-").isdigit()} & set(_tokens(trail.end.split("\n")[found[1]]))
+        if not numbers and _tokens(line)[0] not in wrong:
+            return None
+
+        def was_wrong(old: str, new: str) -> bool:
+            # Instruction selection carries a constant of the IR over.
+            is_ir = bool(numbers and _opcode(new) and re.match(r" +(?:%\S+ = )?[a-z]+ ", old)) and not _opcode(old)
+            return numbers <= set(_tokens(old)) and (is_ir or _head(old) == _head(new))
+
+        return _maker_of((Link(compiler, each) for each in trail.changes), trail.end, found[1], subject, was_wrong)
 
     def _matcher(
         self,
@@ -332,6 +342,27 @@ class Mismatch:
         return functools.cache(lambda text: driver.recheck(alone, checks, text.encode()).exit_code == 0)
 
 
+def _maker_of(
+    links: Iterator[Link], text: str, place: int, subject: str, was_wrong: Callable[[str, str], bool]
+) -> Finding | None:
+    """Follow a line back, as `git blame` does, and on through the rewrites of a line that was wrong already."""
+    code = Code(text)
+    index = code.places.index(place) if place in code.places else None
+    while index is not None and (link := next(links, None)):
+        before, after = Code(link.change.before), Code(link.change.after)
+        if (index := _carried(code, index, after)) is None:
+            return None
+        line, code = after.lines[index], before
+        if (index := _earlier_line(before, after, index, was_wrong)) is not None:
+            continue
+        shows = functools.partial(_has_like, line)
+        if not (inlined := _callee_with(link, shows)):
+            return Finding(link, "made", subject, shows)
+        links, code = iter(inlined), Code(inlined[0].change.after)
+        index = next((index for index, each in enumerate(code.lines) if shows(each)), None)
+    return None
+
+
 def _first_with(links: Iterable[Link], has: Test) -> Link | None:
     """Return the change from which on the text is there without a gap."""
     for link in links:
@@ -385,12 +416,18 @@ def _earlier_line(before: Code, after: Code, index: int, was_wrong: Callable[[st
 
 def _tokens(line: str) -> list[str]:
     """Return a line's words and numbers, without the names of local values."""
-    return [token for token in _TOKEN.findall(re.sub(r",? !dbg !\d+| [!#]\d+\b(?=,|$)| ; .*", "", line)) if token]
+    return [token for token in _TOKEN.findall(_NO_TOKENS.sub("", line)) if token]
+
+
+def _opcode(line: str) -> list[str]:
+    """Return the opcode of a line of machine code, which follows its results and its flags."""
+    found = re.match(r"\s*(?:.*? = )?(?:[a-z][-a-z]* )*?(\w*[A-Z]\w*)(?: |$)", line)
+    return [found[1]] if found else []
 
 
 def _head(line: str) -> list[str]:
     """Return the operation, and the function that it calls."""
-    return ["@"] if line.startswith("@") else _tokens(line)[:1] + _CALLEE.findall(line)
+    return ["@"] if line.startswith("@") else _opcode(line) or _tokens(line)[:1] + _CALLEE.findall(line)
 
 
 def _has_like(line: str, text: str) -> bool:

@@ -22,7 +22,7 @@ from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.files import write_atomically
 from pytest_dxil.limits import LimitExceeded
-from pytest_dxil.report.failure import first_culprit
+from pytest_dxil.report.failure import describe, first_culprit
 from pytest_dxil.report.text import shown_path, to_text
 from pytest_dxil.run.variant import Variant
 from pytest_dxil.system.quoting import to_paste
@@ -30,11 +30,12 @@ from pytest_dxil.transcript import Step, Transcript, Verdict
 
 _SECONDS = 60.0
 """For each run of a compiler, unless the test timed out sooner."""
+_TRIES = 4
 _WIDTH, _DIFF_WIDTH, _DIFF_LINES = 400, 160, 12
 _STOPPED = "confirmed: stopped just before the pass the fault is absent, and just after it is there"
 _ALONE = "confirmed: the pass does the same when it runs alone"
 _REPEATED = "confirmed: a second run has the fault with the pass, and not before it"
-_UNCONFIRMED = "seen in one run: the compiler cannot be stopped there, and the pass alone does not repeat it"
+_UNCONFIRMED = "seen in one run: neither a stop at the pass nor the pass alone could confirm it"
 
 
 class Claim(NamedTuple):
@@ -52,12 +53,12 @@ class Claim(NamedTuple):
 
 class Bisect(Feature[None]):
     def observe(self, test: Test, transcript: Transcript) -> None:
-        if transcript.verdict not in (Verdict.FAIL, Verdict.TIMEOUT) or not transcript.steps:
+        if transcript.verdict not in (Verdict.FAIL, Verdict.TIMEOUT) or not transcript.lines:
             return
         limit = test.timeout
         seconds = limit if limit and transcript.verdict is Verdict.TIMEOUT else max(limit, _SECONDS)
         try:
-            again = recorded(test)
+            again = recorded(test, transcript)
             claim = claim_of(again, lambda step: compiler_of(again, step, test.dxc, seconds, test.config))
         except (InputError, LimitExceeded) as error:
             transcript.findings += (_shown(f"bisect: no pass is named: {cause_of(error)}", _WIDTH),)
@@ -87,12 +88,21 @@ def has_failed_command(transcript: Transcript) -> bool:
     return transcript.verdict in (Verdict.FAIL, Verdict.TIMEOUT) and bool(transcript.steps) and not transcript.error
 
 
-def recorded(test: Test) -> Transcript:
-    """Run a failed test again. The run that gave the verdict cannot record: its processes run side by side."""
-    again = test.run(Variant(record=True))
-    if not has_failed_command(again):
-        raise InputError(again.error.cause if again.error else "the test does not fail when it is run again")
-    return again
+def recorded(test: Test, first: Transcript) -> Transcript:
+    """Run a failed test again. The run that gave the verdict cannot record: its processes run side by side.
+
+    A crash that comes from damaged memory may not come each time, so the test gets a few tries to fail as it did.
+    """
+    alike = None
+    for _ in range(1 if first.verdict is Verdict.TIMEOUT else _TRIES):
+        again = test.run(Variant(record=True))
+        if has_failed_command(again) and (again.verdict, len(again.lines)) == (first.verdict, len(first.lines)):
+            alike = again
+            if describe(again).message == describe(first).message:
+                break
+    if not alike:
+        raise InputError(again.error.cause if again.error else "the test does not fail alike when it is run again")
+    return alike
 
 
 def failed_step(transcript: Transcript) -> Step:
@@ -171,7 +181,7 @@ def _of_finding(finding: Finding, *, is_named: bool) -> Claim:
     if not change.maker:
         return Claim(f"{finding.subject} comes from {compiler.origin}{of}", compiler, finding=finding)
     if not (stage := change.stage):
-        raise InputError(f"{finding.subject} changes between two of the passes that {compiler.name} shows")
+        raise InputError(f"{finding.subject} changes in {change.maker}")
     function = change.function or _function_showing(stage, finding.shows)
     sentence = f"the pass {stage.maker}{of} {finding.deed} {finding.subject}"
     sentence += f", in the function @{function}" if function else ""

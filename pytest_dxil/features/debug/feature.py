@@ -52,7 +52,7 @@ class Debug(Feature[None]):
         if not (has_failed_command(transcript) and (terminal := self.settings.terminal)):
             return
         try:
-            target = target_of(recorded(test), test.dxc)
+            target = target_of(recorded(test, transcript), test.dxc)
             with terminal.taken():
                 print(f"\n{conclude(test.name, transcript).text}\n")
                 print(f"Debugging: {to_text(os.fsencode(to_paste(target.argv)), None)}")
