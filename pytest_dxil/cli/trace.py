@@ -139,7 +139,13 @@ def _report(arguments: argparse.Namespace, compiler: Compiler, test: Path, claim
     is_in_front_end = blame is not None and blame.place == IN_FRONT_END
     if blame and is_in_front_end and blame.ending.kind is Kind.ERROR:
         raise InputError(f"the front end refuses it:\n{blame.ending.said}{encoding_hint(test)}")
-    history = None if is_in_front_end else compiler.history()
+    history = None
+    try:
+        history = None if is_in_front_end else compiler.history()
+    except InputError as error:
+        if not (blame and blame.guilty):
+            raise InputError("\n".join([error.cause, *(blame.ending.errors[:1] if blame else ())])) from None
+        yield f"There is no trace: {cause_of(error)}."
     if history and arguments.regex:
         yield from trace.sightings(compiler, arguments.regex)
     if history and arguments.diff:

@@ -20,7 +20,9 @@ MACHINE_CODE = "# Machine code for function "
 _ERROR = re.compile(r"^(?:.*?\b)??(?:error|LLVM ERROR): (.+)", re.MULTILINE)
 _HEADINGS = ("validation errors", "Module bitcode is invalid.")
 _INCIDENTAL = re.compile(r"(?<![\w.])(?:0x[0-9a-fA-F]{9,}|(?<=[%!#])\d+)\b")
-_DEBUG_INFORMATION = re.compile(r",? !dbg !\d+|^\s*(?:(?:tail )?call void @llvm\.dbg\.|#dbg_).*| loc\(.*\)|^\d+B")
+_DEBUG_INFORMATION = re.compile(
+    r",? !dbg !\d+|^\s*(?:(?:tail )?call void @llvm\.dbg\.|#dbg_).*| loc\(.*\)|^\d+B|^source_filename.*"
+)
 _LABEL = re.compile(r'\s*(?:; <label>:\d+|(?:[-\w$.]+|"[^"]*"):$)')
 _LOCAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")')
 
@@ -267,7 +269,7 @@ class Compiler:
         raise NotImplementedError
 
     def run(self, *more: str) -> Ending:
-        """Run it with more options. No file of the test is written."""
+        """Run it with more options. Its output goes to a scratch file, so the test's stays as it was."""
         raise NotImplementedError
 
     def passes(self) -> list[Pass]:

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from pytest_dxil.compilers.compiler import History, Kind, Pass, Trail, bare_name
 from pytest_dxil.compilers.executable import Executable, Print, without_options
-from pytest_dxil.errors import InputError
 
 # `Name (argument)` until LLVM 22, and `Name: argument{options}` since.
 _BANNER = re.compile(

@@ -40,6 +40,25 @@ define void @scaled(ptr %p, ptr noalias %q, i32 %a) {
 SELECT = "\ndefine i32 @pick(i32 %a, i32 %b, i1 %c) {\n  %d = select i1 %c, i32 %a, i32 %b\n  ret i32 %d\n}\n"
 CALLER = "\ndefine void @scaled() {\n  call void @g()\n  ret void\n}\ndefine void @g() alwaysinline { ret void }\n"
 CONSTANT = "\ndefine i32 @f(i32 %a) {\n  %b = xor i32 %a, 4242\n  ret i32 %b\n}\n"
+SUNK = """
+define i32 @scaled(i32 %a, i1 %c) {
+  %b = xor i32 %a, 3
+  br i1 %c, label %yes, label %no
+yes:
+  ret i32 %b
+no:
+  ret i32 0
+}
+"""
+UNSAFE = """
+@__safestack_unsafe_stack_ptr = global i8 0
+declare void @use(ptr)
+define void @s() safestack {
+  %a = alloca [9 x i8]
+  call void @use(ptr %a)
+  ret void
+}
+"""
 ATOMIC = "\ndefine i32 @scaled(ptr %p) {\n  %a = atomicrmw nand ptr %p, i32 5 seq_cst\n  ret i32 %a\n}\n"
 MIXED = """
 @fixed = addrspace(3) global i32 poison, !absolute_symbol !0
@@ -92,6 +111,7 @@ C = "\nstatic int twice(int x) { return x * 8; }\nint user(int y) { return twice
 QUARTER = "\nfloat main(float a : A) : SV_Target { return a / 4; }\n"
 EXPORTED = "\nexport int eight(int x) { return x * 8; }\n"
 X86, CLANG_DXC = "llc -mtriple=x86_64--", "clang --driver-mode=dxc -hlsl-no-stdinc -T lib_6_3 -Xclang -emit-llvm %s"
+START_AND_STOP = "-start-before=early-tailduplication -stop-after=machine-sink"
 MLIR_OPT, FUNCTIONS = "mlir-opt %s -cse -canonicalize", "mlir-opt %s -pass-pipeline='builtin.module(func.func(cse,{}))'"
 REMOVED, FORBIDDEN = "removed the wanted text", "made the forbidden text"
 IN_PLACE, NEAREST = "made the line that stands in the place of the wanted text", "made the nearest match"
@@ -151,6 +171,16 @@ CASES = {
         NONE + "the wanted text is there, but was never where the check looks for it",
     ),
     "no-label.ll": (checked("opt -passes=instcombine -S %s", "CHECK: add i32", IR), by("instcombine", REMOVED)),
+    "no-functions.ll": (
+        checked(
+            "opt -passes=globaldce -S %s", "CHECK: @unused", "\n@unused = internal global i8 0\n@kept = global i8 0\n"
+        ),
+        f"the pass globaldce {REMOVED}",
+    ),
+    "moved.ll": (
+        of_opt("CHECK: xor\nCHECK: br i1", "opt -passes=dce,sink -S %s", SUNK),
+        by("sink", "displaced the wanted text"),
+    ),
     # The ways from a compiler to FileCheck.
     "through-a-file.ll": (
         of_opt("CHECK: add", "opt -passes=instsimplify %s -o %t && opt -passes=gvn -S %t"),
@@ -230,6 +260,10 @@ CASES = {
         "; RUN: opt -mtriple=amdgcn-- -atomic-expand -amdgpu-lower-module-lds %s" + MIXED,
         "opt reports an error in the pass amdgpu-lower-module-lds",
     ),
+    "legacy-crash.ll": (
+        "; RUN: opt -mtriple=x86_64-linux -atomic-expand -safe-stack %s" + UNSAFE,
+        "opt crashes in the pass safe-stack, on the function @s",
+    ),
     # llc.
     "assembly.ll": (
         checked(f"{X86} < %s", "CHECK-LABEL: pick:\nCHECK-NOT: cmov", SELECT),
@@ -244,8 +278,12 @@ CASES = {
         NONE + "no pass ever had the wanted text",
     ),
     "assembly-late.ll": (
-        checked(f"{X86} < %s", "CHECK-LABEL: f:\nCHECK: subl %eax, %eax", "\ndefine i32 @f() { ret i32 0 }\n"),
-        by("postrapseudos", NEAREST, "f"),
+        checked(
+            f"{X86} < %s",
+            "CHECK-LABEL: f:\nCHECK: %bb.0:\nCHECK-NEXT: subl %eax, %eax",
+            "\ndefine i32 @f() { ret i32 0 }\n",
+        ),
+        by("postrapseudos", IN_PLACE, "f"),
     ),
     "llc-crash.ll": (
         f"; RUN: {X86} %s -o %t\n{failing.UNSELECTABLE}",
@@ -280,9 +318,21 @@ CASES = {
     "start-before-removed.mir": (
         of_mir(
             "CHECK-LABEL: name: twice\nCHECK: MOV32ri 41",
-            "-start-before=early-tailduplication -stop-after=machine-sink",
+            START_AND_STOP,
         ),
         by("dead-mi-elimination", REMOVED, "twice"),
+    ),
+    "start-before-made.mir": (
+        of_mir("CHECK-LABEL: name: twice\nCHECK-NOT: IMUL32rr %2, %2", START_AND_STOP),
+        by("machine-cse", FORBIDDEN, "twice"),
+    ),
+    "start-before-wrong.mir": (
+        of_mir("CHECK-LABEL: name: twice\nCHECK: ADD32ri\nCHECK-NEXT: IMUL32rr %2, %0", START_AND_STOP),
+        by("machine-cse", IN_PLACE, "twice"),
+    ),
+    "start-before-broken.mir": (
+        f"# RUN: {X86} -O0 -verify-machineinstrs -start-after=twoaddressinstruction %s -o %t{MIR}",
+        "llc fails verification after the pass regallocfast, on the function @twice",
     ),
     "start-before-assembly.mir": (
         of_mir("CHECK-LABEL: twice:\nCHECK: $41", "-start-before=early-tailduplication"),

@@ -201,6 +201,15 @@ def test_a_failing_test_of_another_compiler(command, name):
     assert [each["name"].split()[0] for each in data["entries"] if each["failure"]] == [guilty]
 
 
+@pytest.mark.parametrize("name", ["a.ll", "a.mlir"])
+def test_a_large_module_is_printed_by_functions(command, monkeypatch, name):
+    monkeypatch.setattr("pytest_dxil.compilers.executable._MOST_PRINTED_BYTES", 0)
+    text, guilty, _ = OF_OTHERS[name]
+    output = command(trace_command.main, build_tree({name: text}) / name, f"--lit-path={LLVM_BIN}")[1]
+    assert f"\nThe pass {guilty} removed the wanted text, in the function @f.\n" in output
+    assert "\n  confirmed: " in output
+
+
 def test_a_crash_of_another_compiler(command):
     text = OF_OTHERS["a.ll"][0].replace("instcombine", "instcombine,trigger-crash-function")
     words = [build_tree({"a.ll": text}) / "a.ll", f"--lit-path={LLVM_BIN}"]
@@ -215,5 +224,10 @@ def test_a_crash_of_another_compiler(command):
 def test_what_is_no_test_of_a_compiler(command):
     build = build_tree({"a.ll": "; RUN: false"})
     assert "it does not run a compiler like" in command(trace_command.main, build / "a.ll")[1]
+    build_tree({"c.ll": "; RUN: opt %s\ndefine oops"})
+    assert (
+        "shows no pass when it is asked to\nexpected type"
+        in command(trace_command.main, build / "c.ll", f"--lit-path={LLVM_BIN}")[1]
+    )
     assert "there is no such file" in command(trace_command.main, build / "b.ll")[1]
     assert "this is a folder" in command(trace_command.main, build)[1]

@@ -68,18 +68,12 @@ class Way:
         self.lines = range(own.lines.start + skipped, own.lines.stop + skipped) if own else module
         self.function = bare_name(own.name) if own else None
         self.text = "\n".join(lines[self.lines.start : self.lines.stop])
-        self._links: list[Link] = []
-        self._rest = self._follow(compilers)
+        self._links = self._follow(compilers)
 
     def __iter__(self) -> Iterator[Link]:
         """An earlier compiler is run only if the walk gets that far."""
-        for index in itertools.count():
-            self._links += (
-                itertools.islice(self._rest, index + 1 - len(self._links)) if index >= len(self._links) else ()
-            )
-            if index == len(self._links):
-                return
-            yield self._links[index]
+        self._links, copy = itertools.tee(self._links)
+        return copy
 
     def _follow(self, compilers: Sequence[Compiler]) -> Iterator[Link]:
         start, text = None, self.text
@@ -102,9 +96,7 @@ class Way:
     def _ends_in(self, trail: Trail, text: str) -> bool:
         if self.function is None and len(parts_of(text)) > 1:
             return has_parts(trail.end, text)
-        return Code(trail.end) == Code(text) or (
-            self.function is None and _declared(trail.end) == _declared(text) != []
-        )
+        return Code(trail.end) == Code(text)
 
 
 class Mismatch:
@@ -117,6 +109,7 @@ class Mismatch:
         if not failure.directive or check.exit_code != 1 or is_undefined:
             raise InputError("the fault is in the CHECK lines themselves")
         self._output = check.input.decode(errors="replace").replace("\r\n", "\n")
+        self._ways: dict[range, Way] = {}
         self._language = read(self._output).language
         listed = list_directives(
             check.check_text, check.prefixes, dialect=check.dialect, comment_prefixes=check.options.comments
@@ -143,19 +136,11 @@ class Mismatch:
             return found
         if self._matcher([directive])(way.text):
             raise InputError("the wanted text is there, but was never where the check looks for it")
-        if not any(not link.change.maker for link in way) and any(link.is_stopped for link in way):
-            raise InputError("the wanted text is not there with any number of the passes that can be skipped")
         raise InputError("no pass ever had the wanted text")
 
-    @functools.cached_property
-    def _way(self) -> Callable[..., Way]:
-        ways: dict[range, Way] = {}
-
-        def way(line: int, *, is_whole: bool = False) -> Way:
-            new = Way(self._compilers, self._output, line, is_whole=is_whole)
-            return ways.setdefault(new.lines, new)
-
-        return way
+    def _way(self, line: int, *, is_whole: bool = False) -> Way:
+        new = Way(self._compilers, self._output, line, is_whole=is_whole)
+        return self._ways.setdefault(new.lines, new)
 
     def _is_later(self, one: Link, other: Link) -> bool:
         def place(link: Link) -> tuple[int, int]:
@@ -166,8 +151,8 @@ class Mismatch:
 
     def _of_wanted(self, directive: Directive, way: Way) -> Finding | None:
         """If the text is there, but elsewhere, the directives before it tell which place is meant."""
-        anchors = list(itertools.takewhile(lambda each: each.kind != "LABEL", reversed(self._earlier)))
-        anchors += self._earlier[-len(anchors) - 1 :][:1] if len(anchors) < len(self._earlier) else []
+        label = max((index for index, each in enumerate(self._earlier) if each.kind == "LABEL"), default=0)
+        anchors = self._earlier[label:][::-1]
         windows = ([*reversed(anchors[:count]), directive] for count in range(min(len(anchors), _MOST_ANCHORS) + 1))
         holds = next((each for each in map(self._matcher, windows) if not each(way.text)), None)
         link = holds and next((each for each in way if holds(each.change.before) or holds(each.change.after)), None)
@@ -432,8 +417,3 @@ def _head(line: str) -> list[str]:
 
 def _has_like(line: str, text: str) -> bool:
     return any(_tokens(each) == _tokens(line) for each in text.split("\n"))
-
-
-def _declared(text: str) -> list[str]:
-    """Return the lines of a module that has no functions, but for those that name its file."""
-    return [line.strip() for line in Code(text).lines if not line.startswith(("source_filename", "; ModuleID"))]
