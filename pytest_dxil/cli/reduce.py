@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from pytest_dxil import user_files
 from pytest_dxil.checks.paused import run_word
 from pytest_dxil.cli import dxc_commands, failing_test
 from pytest_dxil.command import Command
@@ -63,7 +64,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     kept = parser.add_mutually_exclusive_group()
     kept.add_argument("--keep", metavar="REGEX", help="shrink while the output, or the failure's text, matches this")
     kept.add_argument("--test", metavar="COMMAND", help="shrink while this exits with 0 for the file at %%s")
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
     parser.add_argument(
         "-j", dest="jobs", metavar="N", type=int, default=cores, help="trials at once (default: all cores)"
     )
@@ -81,7 +84,9 @@ def _reduce(arguments: argparse.Namespace) -> None:
 
     def shrink(subject: Subject) -> None:
         output = arguments.output
-        if output.exists() and output.samefile(subject.path):
+        # A test may give its compiler another file.
+        is_read = subject.compiler and output.is_file() and user_files.read(output) == subject.compiler.source
+        if is_read or (output.exists() and output.samefile(subject.path)):
             raise InputError("this is the input itself, so it is not overwritten", output)
         with contextlib.closing(_Progress(output)) as progress:
             limits = {"seconds": arguments.timeout, "jobs": arguments.jobs, "reducer": arguments.reducer}
@@ -143,9 +148,9 @@ def _of_words(arguments: argparse.Namespace, library: Callable[[], InProcess]) -
         arguments.dxc_library, words = arguments.dxc_library or choose(None, executable).path, words[1:]
     elif words and not words[0].startswith(("-", "/")):
         raise InputError(f"there is no {words[0]} on PATH")
-    if words and path.suffix == ".ll" and _DXC_TRIPLE in read_shader(path):
+    if path.suffix == ".ll" and _DXC_TRIPLE in read_shader(path):
         flags = [*(word for word in words if word != "-S"), "-S"]
-        return Subject(path, Dxopt(library(), path.read_bytes(), flags), "%dxopt")
+        return Subject(path, Dxopt(library(), user_files.read(path) or b"", flags), "%dxopt")
     if words and path.suffix in _OTHER_SUFFIXES:
         raise InputError("what follows -- is the compiler's whole command, as in `-- llc -O2`")
     try:

@@ -15,8 +15,6 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.run.suite.run_lines import written_commands
 
 DEBUG_OPTIONS = frozenset({"-Zi", "-Zs"})
-ONLY_FRONT_END = ("fcgl", "ast-dump", "ast-dump-implicit", "verify", "P", "M", "Odump")
-"""With these options DXC runs no pass."""
 _PATH_OPTIONS = frozenset({"I", "import-binding-table"})
 # They choose what is printed or written, or what goes into the container.
 _OUTPUT_OPTION = re.compile(

@@ -72,6 +72,18 @@ def test_the_pipeline_shrinks_to_the_passes_that_make_the_text(reduced, passes):
     assert re.match(r"; RUN: bin/my-opt -S '-passes=function\(instcombine\)' %s", text), text
 
 
+def test_the_pass_that_breaks_the_ir_stays_beside_the_one_that_crashes(reduced):
+    run = "; RUN: my-opt -passes='function(sroa,trigger-verifier-error,gvn,trigger-crash-function)' %s\n"
+    text = reduced(run + SCALING, *OWN_CUTS, name="a.ll")
+    assert "'-passes=function(trigger-verifier-error,trigger-crash-function)'" in text
+
+
+def test_forbidden_assembly_that_no_pass_can_be_stopped_before(reduced):
+    test = "; RUN: llc -mtriple=x86_64-- %s -o - | FileCheck %s\n; CHECK-NOT: cmov\n"
+    choice = "define i64 @choose(i1 %c, i64 %a, i64 %b) {\n  %r = select i1 %c, i64 %a, i64 %b\n  ret i64 %r\n}\n"
+    assert re.findall("select|mul", reduced(test + SCALING + choice, *OWN_CUTS, name="a.ll")) == ["select"]
+
+
 def test_machine_ir(reduced):
     words = [llvm_tool("llc"), "-mtriple=x86_64--", "-O0", "-stop-after=finalize-isel", "-simplify-mir"]
     body = subprocess.run(words, input=SCALING.partition("}\n")[2], text=True, capture_output=True).stdout
@@ -125,6 +137,11 @@ def test_a_command_of_the_users_gets_each_file_as_it_would_be_saved(reduced):
     judge = f"grep -q RUN %s && {opt} -S -passes=sroa,instcombine %s | grep -q shl"
     text = reduced("; RUN: my-opt -S %s\n" + SCALING, "--test", judge, name="a.ll")
     assert (text.startswith("; RUN: my-opt -S %s"), "spare" in text) == (True, False)
+
+
+def test_a_file_that_the_test_gives_its_compiler_is_not_overwritten(command):
+    write(".", {"a.ll": "; RUN: llc -mtriple=x86_64-- %S/input.txt -o %t\n", "input.txt": failing.UNSELECTABLE})
+    assert "the input itself" in command(reduce.main, "-o", "input.txt", "a.ll")[1]
 
 
 def test_the_path_in_a_build_folder(command, tmp_path):

@@ -7,10 +7,11 @@ import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil.checks.ir_diff import diff
 from pytest_dxil.compilers.compiler import Blame, Change, Compiler, Ending, Kind, Pass
 from pytest_dxil.compilers.dxc import IN_FRONT_END, Dxopt
 from pytest_dxil.errors import InputError
@@ -86,33 +87,38 @@ def of_output(compiler: Compiler, first: Ending, keep: re.Pattern[str]) -> Goal:
 
 def of_finding(finding: Finding, first: Ending) -> Goal:
     """The pass that is behind a failed CHECK line still makes or removes the text that the line is about."""
+    compiler, found, _ = finding.link
+    maker, is_made = found.stage.maker if found.stage else None, finding.deed == "made"
 
-    def count(text: str) -> int:
-        return sum(map(finding.shows, filter(str.strip, text.split("\n"))))
+    def count(lines: Iterable[str]) -> int:
+        return sum(map(finding.shows, filter(str.strip, lines)))
 
-    def trend(change: Change) -> int:
-        before, after = count(change.before), count(change.after)
-        return (after > before) - (after < before)
+    def balance(change: Change) -> tuple[bool, bool]:
+        """Return whether the pass wrote or took away such a line, and whether that changes their number."""
+        rows = diff(change.before, change.after)
+        added = count(rows.new.lines[index] for index in rows.added)
+        removed = count(rows.old.lines[index] for index in rows.removed)
+        return (added > 0, added > removed) if is_made else (removed > 0, removed > added)
 
-    stage, is_in_output = finding.link.change.stage, bool(count(first.output))
-    wanted = trend(finding.link.change) if stage else 0
-    if not wanted and not (is_in_output and finding.deed == "made"):
-        raise InputError(f"a CHECK line fails, but no pass makes or removes its text, so {SAY_WHAT_TO_KEEP}")
+    def has_text(ending: Ending) -> bool:
+        return ending.kind is Kind.SUCCESS and bool(count(ending.output.split("\n")))
+
+    def does_it(smaller: Compiler) -> bool:
+        changes = (each for trail in smaller.trails(None) for each in trail.changes)
+        own = (each for each in changes if maker and each.stage and each.stage.maker.name == maker.name)
+        return any(balance(each) >= wanted for each in own)
 
     def holds(smaller: Compiler) -> bool:
         ending = smaller.run()
-        if ending.kind is not Kind.SUCCESS or (finding.deed == "made" and is_in_output and not count(ending.output)):
-            return False
-        if not (stage and wanted):
-            return True
-        changes = (each for trail in smaller.trails(None) for each in trail.changes)
-        return any(
-            each.stage and each.stage.maker.name == stage.maker.name and trend(each) == wanted for each in changes
-        )
+        return (has_text(ending) if is_in_output else ending.kind is Kind.SUCCESS) and does_it(smaller)
 
-    if stage and wanted:
-        return Goal(f"the pass {stage.maker} {finding.deed} {finding.subject}", holds, (stage.maker,))
-    return Goal(f"the output has {finding.subject}", holds, may_drop_options=False)
+    wanted, is_in_output = balance(found), is_made and has_text(first)
+    with contextlib.suppress(InputError):
+        if maker and wanted[0] and does_it(compiler):
+            return Goal(f"the pass {maker} {finding.deed} {finding.subject}", holds, (maker,))
+    if not is_in_output:
+        raise InputError(f"a CHECK line fails, but no pass makes or removes its text, so {SAY_WHAT_TO_KEEP}")
+    return Goal(f"the output has {finding.subject}", lambda smaller: has_text(smaller.run()), may_drop_options=False)
 
 
 def users_test(command: str, name: str, seconds: float) -> Callable[[str], bool]:
@@ -165,8 +171,11 @@ def _message(ending: Ending) -> str:
 def _in_same_place(compiler: Compiler, first: Ending, blame: Blame | None) -> Callable[[Compiler, Ending], bool]:
     """One crash looks like another, and a cut may put into the input the very fault that a pass made."""
     if not isinstance(compiler, Dxopt):
-        place = _place_of(compiler, first)
-        return lambda smaller, ending: _place_of(smaller, ending) == place
+        place, breaking = _place_of(compiler, first), blame.breaking if blame else None
+        return lambda smaller, ending: (
+            _place_of(smaller, ending) == place
+            and (not breaking or getattr(smaller.verify(), "name", "") == breaking.name)
+        )
     if blame and blame.place == IN_FRONT_END and first.kind is not Kind.ERROR:
         return lambda smaller, ending: smaller.run("-fcgl").kind is first.kind
     guilty = blame.guilty if blame else None

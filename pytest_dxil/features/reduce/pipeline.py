@@ -10,9 +10,10 @@ from pytest_dxil.compilers.compiler import Compiler, Pass
 from pytest_dxil.errors import InputError
 from pytest_dxil.reduce.search import Cut, Search, Splice, Workers
 
-# These say what is compiled and for which machine, so a result without them would depend on where it is run.
+# Without these a result would depend on where it is run, or would run more passes than it did.
 _KEPT = re.compile(
-    r"--?(?:m(?:triple|arch|cpu)|target|triple|x|cc1|driver-mode|[TESc]|emit-llvm|opt-\w+-passes)(?:=.*)?"
+    r"--?(?:m(?:triple|arch|cpu)|target|triple|x|cc1|driver-mode|[TESc]|emit-llvm|opt-\w+-passes"
+    r"|run-pass|(?:start|stop)-(?:before|after))(?:=.*)?"
 )
 _WITH_ANY_VALUE = ("-mllvm", "-Xclang")
 _LIST = re.compile(r"^--?(?:passes|p|pass-pipeline|run-pass)[=\n](.*)", re.MULTILINE)

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from pytest_dxil import user_files
 from pytest_dxil.checks.paused import defused, run_word
 from pytest_dxil.compilers.compiler import Compiler, Kind
 from pytest_dxil.compilers.dxc import Dxc, Dxopt
@@ -105,18 +106,20 @@ class Reduction:
         self.compiler, self._subject, self._settings = compiler, subject, settings
         self._suffix = _language_of(compiler, path)
         self._local, self._sessions = threading.local(), list[Session]()
-        self._source = self._readable(compiler.source if compiler else path.read_bytes())
+        self._source = self._readable(compiler.source if compiler else user_files.read(path) or b"")
         self.text = _DIRECTIVE.sub("", self._source).lstrip("\n")
         self._has_run_line = compiler is not None
         self.file_name = path.with_suffix(".ll").name if path.suffix == ".bc" else path.name
         self._is_sound = goals.as_sound_as(compiler)
 
     def by_goal(self, goal: goals.Goal) -> None:
-        def holds(arguments: Sequence[str], text: str) -> bool:
+        def shows_it(smaller: Compiler) -> bool:
             with contextlib.suppress(InputError):  # Such as a pass that is no longer in the pipeline.
-                smaller = self._with(arguments, text)
                 return goal.holds(smaller) and self._is_sound(smaller)
             return False
+
+        def holds(arguments: Sequence[str], text: str) -> bool:
+            return shows_it(self._with(arguments, text))
 
         def holds_for(text: str) -> bool:
             return holds(self._arguments, text)
@@ -129,7 +132,7 @@ class Reduction:
         assert self.compiler
         self._settings.progress.begin(goal.words, self._source)
         paused = pipeline.alone(self.compiler, goal.passes)
-        if alone := next(filter(goal.holds, paused), None):
+        if alone := next(filter(shows_it, paused), None):
             self._take(alone, _FILE_NAME.sub("", text_of(alone.source)).lstrip("\n"))
         elif holds_for(self.text):
             self._take(self.compiler.reading(self.text.encode(errors="surrogateescape")), self.text)
@@ -166,7 +169,7 @@ class Reduction:
 
     def _confirm(self, holds: Callable[[str], bool]) -> None:
         if not holds(self.text):
-            raise InputError("the result does not show it when it is tried again, so it comes and goes, or needs load")
+            raise InputError("the result does not show it when it is tried again, so the failure comes and goes")
 
     def _cut(self, holds: Callable[[str], bool], workers: Workers) -> None:
         def on_trial(better: str | None) -> None:
