@@ -40,7 +40,7 @@ _HELP_SECONDS = 20
 
 
 def family_of(command: Command) -> str | None:
-    """The config's `compilers` decides, and else the options that the program lists under `--help`."""
+    """The config's `compilers` decides, then the options that the program lists under `--help`, and last its name."""
     declared = getattr(command.config, "compilers", None) or {}
     if not isinstance(declared, Mapping) or not all(each is None or each in _FAMILIES for each in declared.values()):
         raise InputError(f"config.compilers must map names of programs to one of {', '.join(_FAMILIES)}, or to None")
@@ -52,7 +52,7 @@ def family_of(command: Command) -> str | None:
         return {"dxc": "dxc", "dxopt": "dxopt", "opt": "dxopt"}.get(name)
     env = tuple(command.env.items())
     family = _family_by_help(command.argv[0], command.executable, stamp(command.executable), env)
-    return family or ("dxc" if name == "dxc" else None)
+    return family or (name if name in _FAMILIES else None)
 
 
 def compiler_of(
