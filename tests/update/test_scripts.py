@@ -46,6 +46,12 @@ def test_a_script_that_drops_checks_waits_for_review(pytester):
     assert suite["a.test"] == test
 
 
+def test_a_scripts_checks_wait_if_the_tool_ignores_a_feature(pytester):
+    test = TEST.format("llc -mtriple=x86_64 -mattr=+gone < /dev/null", "; CHECK: old\n")
+    suite = Suite(pytester, {"a.test": test, "utils/update_toy_checks.py": SCRIPT})
+    assert suite.outcomes()["a.test"].startswith("to review: its script wrote new checks, but a RUN line is at fault")
+
+
 def test_any_header_that_names_a_generator_is_obeyed(pytester):
     test = "; The lines below are generated with {}\n; RUN: echo size 2 | FileCheck %s\n; CHECK: size 1\n"
     headers = {"found": "update-all.py", "told": "told.py", "untold": "untold.py", "absent": "x.sh. Do not edit!"}

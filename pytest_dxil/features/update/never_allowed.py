@@ -1,4 +1,4 @@
-"""What no update writes, whoever proposed it and whatever the user accepts. Each rule raises InputError."""
+"""What no update writes, whoever proposed it and whatever the user accepts. A check raises InputError."""
 
 from __future__ import annotations
 
@@ -42,8 +42,13 @@ def check_output(comparison: Comparison, outputs: Sequence[bytes]) -> None:
     raise InputError(cause, comparison.run.path, comparison.line)
 
 
-def check_options(run: Transcript, comparisons: Sequence[Comparison], expectations: Iterable[bytes]) -> None:
-    """Refuse a run in which a tool does not know a word of its command, unless the test is about that."""
+def unknown_option(
+    run: Transcript, comparisons: Sequence[Comparison], expectations: Iterable[bytes]
+) -> tuple[int, str] | None:
+    """Return the RUN line on which a tool does not know a word of its command, and what it says.
+
+    Then no expectation is at fault, unless the test is about that message.
+    """
     failing = [each for each in comparisons if each.step.exit_code]
     sources = {id(step) for each in failing for step in each.sources}
     checked = [output for each in failing for output in each.outputs]
@@ -51,14 +56,13 @@ def check_options(run: Transcript, comparisons: Sequence[Comparison], expectatio
         for step in line.steps:
             if step.checks or not (id(step) in sources or (line.exit_code and step.status)):
                 continue
-            if message := _unknown_option(step, [step.stderr, step.stdout, *checked]):
-                if any(_UNKNOWN.search(decode(text)) for text in expectations):
-                    return
-                cause = f"the RUN line is at fault, so nothing is proposed: {step.name} says `{message[:200]}`"
-                raise InputError(cause, run.path, line.line)
+            if message := _complaint(step, [step.stderr, step.stdout, *checked]):
+                is_expected = any(_UNKNOWN.search(decode(text)) for text in expectations)
+                return None if is_expected else (line.line, f"{step.name} says `{message[:200]}`")
+    return None
 
 
-def _unknown_option(step: Step, outputs: Sequence[bytes]) -> str | None:
+def _complaint(step: Step, outputs: Sequence[bytes]) -> str | None:
     given = {word.lstrip("+-") for each in step.argv[1:] for word in re.split(r"[=,()<>;{} ]", each)} - {""}
     for text in map(decode, outputs):
         for found in _UNKNOWN.finditer(text):

@@ -56,7 +56,7 @@ class Proposal:
         if has_passed(self.first_run) and not has_passed(reported):
             raise InputError("it passes when it is run again, so its output is not the same from run to run")
         places = {self._place, *(each.check_file for each in self._comparisons if each.check_file)}
-        never_allowed.check_options(self.first_run, self._comparisons, map(self.draft.read, places))
+        self._unknown = never_allowed.unknown_option(self.first_run, self._comparisons, map(self.draft.read, places))
         self._complete(afresh)
         never_allowed.check_draft(self.draft, self._is_users, self._folders)
 
@@ -75,7 +75,16 @@ class Proposal:
 
     def _complete(self, afresh: bool) -> None:
         mending = Mending(self._test, self.draft, self._folders, self._is_users)
-        if self._extract_again() or self._run_script(mending) or self._call_updaters():
+        is_scripted = self._run_script(mending)
+        if self._unknown:
+            line, complaint = self._unknown
+            if not (is_scripted and self.draft.changes):
+                cause = f"the RUN line is at fault, so nothing is proposed: {complaint}"
+                raise InputError(cause, self._test.path, line)
+            self.draft.doubts[self._place.path] = (
+                f"its script wrote new checks, but a RUN line is at fault: {complaint}"
+            )
+        if is_scripted or self._extract_again() or self._call_updaters():
             afresh = False
         if not self.draft.changes and not mending.edit(self.first_run, self._comparisons, afresh=afresh):
             if has_passed(self.first_run):
@@ -143,6 +152,8 @@ class Proposal:
                 return False
             raise
         if not command:
+            return False
+        if self._unknown and any(has_failed(step) for step in self.first_run.steps):
             return False
         self._check_first_run()
         never_allowed.check_file(self._place.path)

@@ -6,6 +6,7 @@ import glob
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -86,7 +87,9 @@ def run_script(
 ) -> bytes:
     """Return the test as the script leaves a copy of it. It finds the tools that the test's `steps` ran."""
     env = getattr(test.config, "environment", os.environ)
-    tools = [os.path.dirname(step.argv[0]) for step in steps if step.argv and os.path.isabs(step.argv[0])]
+    # A tool may be the argument of a wrapper, as under Binaryen's `foreach`.
+    words = [*(word for step in steps for word in step.argv[:1]), *(word for step in steps for word in step.argv[1:])]
+    tools = [os.path.dirname(word) for word in words if os.path.isabs(word) and shutil.which(word)]
     search_path = os.pathsep.join([*dict.fromkeys(tools), env.get("PATH", os.defpath)])
     env = {**env, "PATH": search_path, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1"}
     with Copies({test.path: text.removeprefix(_BOM)}, scratch) as copies:
@@ -95,8 +98,8 @@ def run_script(
             copies.of(path)
         spelt = glob.escape(copy) if name.endswith("_checks.py") else copy  # LLVM's and Binaryen's take globs.
         try:
-            words = [word.replace("%s", spelt) for word in command]
-            outcome = run_program(words, env=env, cwd=steps[0].cwd, seconds=test.timeout or None)
+            argv = [word.replace("%s", spelt) for word in command]
+            outcome = run_program(argv, env=env, cwd=steps[0].cwd, seconds=test.timeout or None)
         except (TimeoutError, LimitExceeded) as error:
             raise InputError(f"{name} was stopped: {str(error) or 'it ran out of time'}") from None
         new = copies.restored(Path(copy).read_bytes())
