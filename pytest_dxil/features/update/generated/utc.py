@@ -12,8 +12,7 @@ from pytest_dxil.features.update.draft import decode
 from pytest_dxil.features.update.generated.c_source import CSource, name_in_source, number_overloads
 from pytest_dxil.features.update.generated.generators import chain
 from pytest_dxil.features.update.generated.plan import Block
-from pytest_dxil.features.update.generated.utc_options import options_by_line
-from pytest_dxil.features.update.generated.utc_values import UtcValues
+from pytest_dxil.features.update.generated.utc_args import UtcValues, options_by_line
 from pytest_dxil.features.update.pattern import squeeze
 from pytest_dxil.filecheck.records import Directive
 
