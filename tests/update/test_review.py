@@ -48,10 +48,11 @@ def test_a_test_that_cannot_be_mended_keeps_the_exit_code_from_0(pytester):
 
 def test_a_script_accepts_a_group_or_one_edit_by_its_id(pytester):
     suite = Suite(pytester, FILES)
-    listing = suite.command("pytest", "--lit-review").stdout
+    listing = suite.command("pytest", "--lit-review", "-v").stdout
     assert ("0 accepted, 0 rejected, 5 left" in listing, texts(suite)) == (True, FILES)
     call = re.search(r"^to review (\w+) `@f1`.*: a.test:2$", listing, re.MULTILINE)[1]
     one = re.search(r"^b.test:2  (\w+)$", listing, re.MULTILINE)[1]
+    assert f"\n  {one} b.test:2\n" in listing
     result = suite.pytest(f"--lit-accept={call},{one}", "--lit-accept=00000000")
     result.assert_outcomes(passed=1, failed=2)
     result.stdout.fnmatch_lines(["--lit-accept: this run has no edit 00000000"])

@@ -54,17 +54,17 @@ def test_a_scripts_checks_wait_if_the_tool_ignores_a_feature(pytester):
 
 def test_any_header_that_names_a_generator_is_obeyed(pytester):
     test = "; The lines below are generated with {}\n; RUN: echo size 2 | FileCheck %s\n; CHECK: size 1\n"
-    headers = {"found": "update-all.py", "told": "told.py", "untold": "untold.py", "absent": "x.sh. Do not edit!"}
+    headers = {"found": "update-all.py", "told": "told.py", "untold": "untold.py", "absent": "gen-all. Do not edit!"}
     files = {f"{name}.test": test.format(header) for name, header in headers.items()}
     told = "import sys\nassert sys.argv.pop(1) == '--yes'\n" + SCRIPT
     config = (
         CONFIG + "import sys\nconfig.update_scripts = {'told.py': [sys.executable, 'scripts/told.py', '--yes', '%s']}\n"
     )
-    scripts = {"scripts/update-all.py": SCRIPT, "scripts/told.py": told, "scripts/untold.py": SCRIPT}
+    scripts = {"scripts/update-all.py": SCRIPT, "scripts/told.py": told, "deep/down/untold.py": SCRIPT}
     suite = Suite(pytester, {**files, **scripts, "lit.cfg.py": config})
     outcomes = suite.outcomes("--lit-accept=all")
     assert [name for name in files if suite[name].endswith("CHECK:    size 2\n")] == ["found.test", "told.test"]
-    for name, script in (("untold.test", "untold.py"), ("absent.test", "x.sh")):
+    for name, script in (("untold.test", "untold.py"), ("absent.test", "gen-all")):
         assert (f"says that {script} writes it" in outcomes[name], suite[name]) == (True, files[name])
 
 

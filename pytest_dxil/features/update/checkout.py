@@ -30,6 +30,7 @@ class Checkout:
         """The tests that pass with what is written."""
         self._taken: dict[str, list[Edit]] = {}
         self._verdicts: dict[tuple[str, ...], bool] = {}
+        self._is_interrupted = False
         for test, note in self._notes.items():
             try:
                 for name, seen in note.seen.items():
@@ -115,19 +116,24 @@ class Checkout:
             is_as_tried = is_whole and self._contents(edits).items() <= self.changes.items()
             if (is_as_tried and note.is_proven) or self._passes(test, note, default=False):
                 self.passing.add(test)
+            elif self._is_interrupted:
+                refusals[test] = "its run with the edit in place was interrupted, so that was taken back"
             elif is_whole:
                 refusals[test] = "it still fails with the edit in place, so that was taken back"
             readers = [] if is_as_tried and note.is_proven else note.readers
             if broken := next((each for each in readers if not self._passes(each, note, default=True)), None):
-                refusals[test] = f"the edit made {broken} fail, which reads the same file, so it was taken back"
+                refusals.setdefault(test, f"the edit made {broken} fail, which reads the file, so it was taken back")
         return refusals
 
     def _passes(self, test: str, note: Note, default: bool) -> bool:
         key = (test, *(digest(self.changes.get(name)) for name in note.seen))
-        if key not in self._verdicts:
-            run = self._rerun(test)
-            self._verdicts[key] = not run.verdict.is_failure if run else default
-        return self._verdicts[key]
+        if key not in self._verdicts and not self._is_interrupted:
+            try:
+                run = self._rerun(test)
+                self._verdicts[key] = not run.verdict.is_failure if run else default
+            except KeyboardInterrupt:
+                self._is_interrupted = True
+        return self._verdicts.get(key, False)
 
     def size_of(self, name: str) -> str:
         hunks = hunks_between(self.originals[name], self.changes[name])

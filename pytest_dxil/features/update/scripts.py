@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 import re
@@ -27,6 +28,7 @@ _HEADER = re.compile(
     r"generated\b[^\n:]*?\b(?:by|with|using|via):?\s+(?:\w+\s+){0,3}?[`'\"]?([\w./\\-]+\.(?:py|sh|pl|rb|js|ps1))\b",
     re.IGNORECASE,
 )
+_ANY_GENERATOR = re.compile(r"generated (?:by|with|using|via):? [`'\"]?([\w./-]*\w)", re.IGNORECASE)
 _FORBIDS_EDITS = re.compile(r"\b(?:not|never|don't) (?:\w+ ){0,2}?(?:edit|modif|change)", re.IGNORECASE)
 _BOM = b"\xef\xbb\xbf"
 _SCRIPT_FOLDERS = ("", "utils", "scripts", "tools", "llvm", "llvm/utils")
@@ -54,8 +56,9 @@ def header_of(text: bytes) -> Header | None:
     comments = _OPENING.match(rest)
     lines = [first, *(comments[0].split("\n") if comments else ())]
     opening = "\n".join(line for line in lines if not re.search(r"\b(?:RUN|CHECK[\w-]*):", line))
-    found = _HEADER.search(opening)
-    return Header(found[1].replace("\\", "/"), bool(_FORBIDS_EDITS.search(opening))) if found else None
+    forbids_edits = bool(_FORBIDS_EDITS.search(opening))
+    found = _HEADER.search(opening) or (_ANY_GENERATOR.search(opening) if forbids_edits else None)
+    return Header(found[1].replace("\\", "/"), forbids_edits) if found else None
 
 
 def command_for(header: Header, test: Test) -> list[str] | None:
@@ -69,16 +72,31 @@ def command_for(header: Header, test: Test) -> list[str] | None:
     if command := configured.get(header.script) or configured.get(header.name):
         words = shlex.split(command, posix=os.name != "nt") if isinstance(command, str) else list(map(str, command))
         return words if any("%s" in word for word in words) else [*words, "%s"]
-    suite = Path(test.roots[0])
-    inside = [folder for folder in Path(test.path).parents if folder.is_relative_to(suite)]
-    for folder in (*inside, *suite.parents[:_FOLDERS_ABOVE_SUITE]):
-        for script in (folder / each / header.script for each in _SCRIPT_FOLDERS):
-            if script.is_file() and re.fullmatch(r"update[\w-]*\.py", script.name):
-                return [sys.executable, str(script), "%s"]
-            if script.is_file():
-                raise InputError(header.refusal)
-        if (folder / ".git").exists():
+    script = _find(header.script, Path(test.path).parent, Path(test.roots[0]))
+    if script and not re.fullmatch(r"update[\w-]*\.py", script.name):
+        raise InputError(header.refusal)
+    return [sys.executable, str(script), "%s"] if script else None
+
+
+def _find(script: str, folder: Path, suite: Path) -> Path | None:
+    """Look in the usual folders around the test, and then in the whole checkout, or the suite if it is in none."""
+    top = suite
+    inside = [each for each in (folder, *folder.parents) if each.is_relative_to(suite)]
+    for around in (*inside, *suite.parents[:_FOLDERS_ABOVE_SUITE]):
+        if found := next(filter(Path.is_file, (around / each / script for each in _SCRIPT_FOLDERS)), None):
+            return found
+        if (around / ".git").exists():
+            top = around
             break
+    return _search(top, os.path.basename(script))
+
+
+@functools.cache
+def _search(top: Path, name: str) -> Path | None:
+    for folder, inner, files in os.walk(top):
+        inner[:] = sorted(each for each in inner if not each.startswith(".") and each != "Output")
+        if name in files:
+            return Path(folder, name)
     return None
 
 

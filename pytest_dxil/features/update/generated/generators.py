@@ -11,6 +11,7 @@ from pytest_dxil.checks import Check, CheckGenerator, Section, Value, assembly, 
 from pytest_dxil.checks import mlir as mlir_text
 from pytest_dxil.checks.listing import Line, Listing
 from pytest_dxil.checks.names import Namer
+from pytest_dxil.checks.read import Language, read
 from pytest_dxil.checks.render import LINE_END, LINE_START, Pieces, substitute
 
 
@@ -156,7 +157,6 @@ def _asm_function(function: assembly.AsmFunction) -> list[Section]:
     return [Section(preface_name(name), constants, _ir_source(name)), Section(name, checks, _ir_source(name))]
 
 
-_SPIRV_FUNCTION = re.compile(r"\s*(?P<id>%\w+) = OpFunction ")
 _SPIRV_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|%(?P<id>\d+)\b')
 # These hold the source's path and text, which may span lines.
 _SPIRV_SOURCE = re.compile(r'^.*\bOp(?:String|Source\w*|ModuleProcessed)\b[^"\n]*"(?:\\.|[^"\\])*".*$', re.MULTILINE)
@@ -168,31 +168,21 @@ def spirv(output: str) -> list[Section]:
     def cut(line: str) -> Pieces:
         return substitute([ir.without_comment(line).strip()], _SPIRV_TOKEN, _spirv_value)
 
-    sections = []
-    for start, lines in _stretches(_SPIRV_SOURCE.sub("", output), _SPIRV_FUNCTION):
-        header, name = [], "the declarations"
-        if start:
-            is_named = not start["id"][1:].isdigit()
-            name = start["id"] if is_named else "OpFunction"
-            label: Pieces = [f"{name} = OpFunction" if is_named else "= OpFunction", Value(" ", " ")]
-            header = [Check("LABEL", label[:1] if is_named else label), Check("SAME", cut(start.string[start.end() :]))]
-        sections.append(Section(name, [*header, *chain(map(cut, lines), follows=bool(start))]))
+    module = read(_SPIRV_SOURCE.sub("", output), Language.SPIRV)
+    starts = [*(function.lines.start for function in module.functions), len(module.lines)]
+    sections = [Section("the declarations", list(chain(map(cut, module.lines[: starts[0]]), follows=False)))]
+    for function, stop in zip(module.functions, starts[1:], strict=True):
+        first, *body = module.lines[function.lines.start : stop]
+        is_named = not function.name[1:].isdigit()
+        label: Pieces = [f"{function.name} = OpFunction"] if is_named else ["= OpFunction", Value(" ", " ")]
+        header = [Check("LABEL", label), Check("SAME", cut(first.partition(" = OpFunction ")[2]))]
+        checks = [*header, *chain(map(cut, body), follows=True)]
+        sections.append(Section(function.name if is_named else "OpFunction", checks))
     return sections
 
 
 def _spirv_value(token: re.Match[str]) -> Pieces:
     return [Value(token[0], "%[0-9]+", f"ID{token['id']}", shared=True) if token["id"] else token[0]]
-
-
-def _stretches(output: str, opening: re.Pattern[str]) -> list[tuple[re.Match[str] | None, list[str]]]:
-    """Cut the output before each line that opens a function."""
-    stretches: list[tuple[re.Match[str] | None, list[str]]] = [(None, [])]
-    for line in output.split("\n"):
-        if start := opening.match(line.rstrip()):
-            stretches.append((start, []))
-        else:
-            stretches[-1][1].append(line)
-    return stretches
 
 
 BUILT_IN: dict[str, CheckGenerator] = {

@@ -169,7 +169,8 @@ def widened(fit: Fit, message_at: int | None = None) -> Fit:
     rest = line[end : annotation.start() if annotation else None]
     head, tail = (list(itertools.takewhile(lambda move: move.kept, each)) for each in (solid, solid[::-1]))
     lost = {move.source for move in solid if move.counts and not (move.kept or move.varies)}
-    old_depth, depth = (_depth("".join(getattr(m, side) for m in moves if not m.is_wildcard)) for side in _SIDES)
+    texts = [move for move in moves if not move.is_wildcard]
+    old_depth, depth = sum(_depth(move.source) for move in texts), sum(_depth(move.new) for move in texts)
     if message_at is not None:
         is_rewritten = fit.share_kept < _MOST_KEPT
         is_open_start, is_open_end = (is_rewritten or sum(move.counts for move in each) < 2 for each in (head, tail))
@@ -192,9 +193,6 @@ def widened(fit: Fit, message_at: int | None = None) -> Fit:
         moves[:0] = [Move(None, token) for token in TOKEN.findall(lead)]
         start -= len(lead)
     return Fit(moves, line, start, fit.cost)
-
-
-_SIDES = ("source", "new")
 
 
 def _depth(text: str) -> int:

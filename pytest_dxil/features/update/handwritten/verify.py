@@ -163,9 +163,9 @@ class _Mending:
         head, old = directive.head, directive.text
         start = (head.start("open") + directive.end - len(old)) // 2  # There are as many braces on each side.
         new = old.replace(old.strip(), text, 1) if old.strip() else text
-        self._cuts[directive.index].append((start, start + len(old), new))
-        if head["regex"] and "{{" not in new:
-            self._cuts[directive.index].append((*head.span("regex"), ""))
+        opening = head.string[head.end("severity") : start]
+        opening = opening if "{{" in new else opening.removeprefix("-re")
+        self._cuts[directive.index].append((head.end("severity"), start + len(old), opening + new))
         self._written.add((directive.index + 1, text))
         parts = replace(directive, text=new).parts
         left = math.inf if head["count"] and not head["count"].isdigit() else _least_of(directive)
@@ -225,7 +225,7 @@ def _edited(line: str, cuts: Sequence[tuple[int, int, str]], added: Sequence[str
     """A new directive takes the place of one that goes. A comment that is left empty goes too."""
     directives = " ".join(added)
     for start, end, new in sorted(cuts, reverse=True):
-        if not new and line[start] != "-":
+        if not new:
             new, directives = directives, ""
             start = start if new else len(line[:start].rstrip())
         line = _LEFT_OVER.sub("", line[:start] + new + line[end:])
