@@ -169,3 +169,10 @@ def test_of_two_tests_that_need_other_text_in_one_golden_one_gets_it(pytester):
     result.stdout.fnmatch_lines(["not updated b.test: g.txt: a.test needs other text on line 1"])
     result.stdout.no_fnmatch_line("PASSED b.test")
     assert (result.ret, suite["g.txt"]) == (1, "a\n")
+
+
+def test_a_test_about_an_unknown_option_may_follow_the_message(pytester):
+    test = "# RUN: not clang -cc1 -fgone 2>&1 | FileCheck %s\n# CHECK: error: unknown option: '{}'\n"
+    outcomes = Suite(pytester, {"meant.test": test.format("-fgone"), "other.test": test.format("-fother")}).outcomes()
+    assert outcomes["meant.test"] == "to review: `option` became `argument`"
+    assert "the RUN line is at fault" in outcomes["other.test"]

@@ -28,7 +28,7 @@ class Update(Feature[Note]):
         super().__init__(settings)
         self._ids = {each for ids in settings.get("lit_accept") for each in ids.split(",")}
         self._writes, self._afresh = not settings.get("lit_update_diff"), settings.get("lit_regenerate")
-        self._root = os.path.realpath(settings.root)
+        self._root = os.path.realpath(settings.root if settings.command == "pytest" else os.curdir)
         self._readers = Readers(settings.tests)
 
     def _is_accepted(self, edit: Edit) -> bool:

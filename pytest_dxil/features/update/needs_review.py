@@ -144,7 +144,7 @@ def _change(old: str, new: str, gone: slice, come: slice) -> str:
     if re.fullmatch(r"%[a-zA-Z_.][\w.]*", before) and _VARIABLE.fullmatch(after):
         return "a value that lost its name gets a variable"
     word = re.search(r"(?<![\w%@\[:-])[a-zA-Z]\w* ?$", old[: gone.start])
-    lead = word[0].strip() if word else ""
+    lead = word[0].strip() if word and "{{" not in before + after else ""
     if not before:
         return f"`{after}` is new after `{lead}`" if lead else f"`{after}` is new"
     if not after:

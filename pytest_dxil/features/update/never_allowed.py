@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pytest_dxil import user_files
 from pytest_dxil.checks.render import LIT_KEYWORDS
@@ -22,6 +22,7 @@ _UNKNOWN = re.compile(
     r"|is not a recognized \w+|Cannot find option named|does not refer to a registered pass",
     re.IGNORECASE,
 )
+_QUOTED = re.compile(r"""['"`\u2018][-+]*([^'"`\u2019=\s]+)|(?<=\s)--?(\w[-\w]*)""")
 
 
 def describe_failure(step: Step) -> str:
@@ -43,7 +44,7 @@ def check_output(comparison: Comparison, outputs: Sequence[bytes]) -> None:
 
 
 def unknown_option(
-    run: Transcript, comparisons: Sequence[Comparison], expectations: Iterable[bytes]
+    run: Transcript, comparisons: Sequence[Comparison], expectations: Sequence[bytes]
 ) -> tuple[int, str] | None:
     """Return the RUN line on which a tool does not know a word of its command, and what it says.
 
@@ -56,21 +57,19 @@ def unknown_option(
         for step in line.steps:
             if step.checks or not (id(step) in sources or (line.exit_code and step.status)):
                 continue
-            if message := _complaint(step, [step.stderr, step.stdout, *checked]):
-                is_expected = any(_UNKNOWN.search(decode(text)) for text in expectations)
-                return None if is_expected else (line.line, f"{step.name} says `{message[:200]}`")
+            given = {word.lstrip("+-") for each in step.argv[1:] for word in re.split(r"[=,()<>;{} ]", each)}
+            for message, names in _complaints([step.stderr, step.stdout, *checked]):
+                if names & given and not any(not each or each & names for _, each in _complaints(expectations)):
+                    return line.line, f"{step.name} says `{message[:200]}`"
     return None
 
 
-def _complaint(step: Step, outputs: Sequence[bytes]) -> str | None:
-    given = {word.lstrip("+-") for each in step.argv[1:] for word in re.split(r"[=,()<>;{} ]", each)} - {""}
-    for text in map(decode, outputs):
+def _complaints(texts: Iterable[bytes]) -> Iterator[tuple[str, set[str]]]:
+    """Yield each line that calls something unknown, with the words that it quotes."""
+    for text in map(decode, texts):
         for found in _UNKNOWN.finditer(text):
             line = text[text.rfind("\n", 0, found.start()) + 1 : found.end() + 1000].partition("\n")[0]
-            named = re.findall(r"""['"`‘][-+]*([^'"`’=\s]+)|(?<=\s)--?(\w[-\w]*)""", line)  # noqa: RUF001
-            if not given.isdisjoint(map("".join, named)):
-                return line.strip()
-    return None
+            yield line.strip(), set(map("".join, _QUOTED.findall(line)))
 
 
 def check_file(path: str) -> None:

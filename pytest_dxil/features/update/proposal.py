@@ -56,7 +56,14 @@ class Proposal:
         if has_passed(self.first_run) and not has_passed(reported):
             raise InputError("it passes when it is run again, so its output is not the same from run to run")
         places = {self._place, *(each.check_file for each in self._comparisons if each.check_file)}
-        self._unknown = never_allowed.unknown_option(self.first_run, self._comparisons, map(self.draft.read, places))
+        goldens = (
+            content
+            for each in self._comparisons
+            for path, content in (each.step.compared or {}).items()
+            if each.is_diff and not each.was_written(path)
+        )
+        expectations = [*map(self.draft.read, places), *goldens]
+        self._unknown = never_allowed.unknown_option(self.first_run, self._comparisons, expectations)
         self._complete(afresh)
         never_allowed.check_draft(self.draft, self._is_users, self._folders)
 
