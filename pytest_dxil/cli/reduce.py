@@ -131,7 +131,11 @@ def _of_test(run: failing_test.Recorded, step: Step, compiler: Compiler, argumen
         compiler, finding = claim.compiler, claim.finding
     # DXC's harness has its own name for the optimizer.
     names = {"dxc": "%dxc", "dxopt": "%opt" if step.name == "opt" else "%dxopt"}
-    return Subject(path, compiler, names.get(compiler.family) or run_word(compiler.name), run.test.config, finding)
+    program, script = (
+        names.get(compiler.family) or run_word(compiler.name),
+        [each.text for each in run.transcript.lines],
+    )
+    return Subject(path, compiler, program, run.test.config, finding, "\n".join(script))
 
 
 def _of_words(arguments: argparse.Namespace, library: Callable[[], InProcess]) -> Subject:

@@ -84,6 +84,11 @@ def test_forbidden_assembly_that_no_pass_can_be_stopped_before(reduced):
     assert re.findall("select|mul", reduced(test + SCALING + choice, *OWN_CUTS, name="a.ll")) == ["select"]
 
 
+def test_only_a_variable_that_the_test_sets_is_set_again(reduced):
+    run = "; RUN: env LEVEL=2 my-opt -passes=trigger-crash-function %s\n"
+    assert reduced(run + SCALING, *OWN_CUTS, name="a.ll").startswith("; RUN: env LEVEL=2 my-opt -S ")
+
+
 def test_machine_ir(reduced):
     words = [llvm_tool("llc"), "-mtriple=x86_64--", "-O0", "-stop-after=finalize-isel", "-simplify-mir"]
     body = subprocess.run(words, input=SCALING.partition("}\n")[2], text=True, capture_output=True).stdout
@@ -120,6 +125,16 @@ def test_c_with_its_headers(reduced):
     source = '// RUN: clang -O1 -S -emit-llvm %s -o -\n#include "own.h"\nint f(int a, int b) { return TIMES(a) + b; }\n'
     text = reduced(source, "--keep", "mul.*77", *OWN_CUTS, name="a.c")
     assert text == "// RUN: clang -O1 -S -emit-llvm %s -o -\nint f(int a) { return a * 77; }\n"
+
+
+def test_a_result_is_spelt_as_clangs_own_suite_demands(reduced, tmp_path):
+    with (tmp_path / "lit.cfg.py").open("a") as config:
+        config.write("""
+from lit.llvm.subst import ToolSubst
+config.substitutions += [(" clang ", " false "), (ToolSubst("%clang_cc1").regex, "clang -cc1 -nostdsysteminc")]
+""")
+    text = reduced("// RUN: %clang_cc1 -emit-llvm-only %s\nint a;\n#pragma clang __debug crash\n", name="a.c")
+    assert text == "// RUN: %clang_cc1 %s -o -\n#pragma clang __debug crash\n"
 
 
 def test_c_vise_cuts_what_our_own_cuts_leave(reduced):

@@ -31,4 +31,4 @@ def test_the_way(command):
 
     assert command(extract.main, "--reduce", *printed("dxil-extract", command(trace.main, "a.small.hlsl")[1]))[0] == 0
     again = command(reduce.main, "--keep", "no such words", "-o", "b.ll", f"a.small.{PASS}.ll")[1]
-    assert f"at -{PASS}" in again
+    assert f"in the pass {PASS}" in again

@@ -34,6 +34,7 @@ from pytest_dxil.reduce.search import Search, Workers, line_count, statement_cut
 _DIRECTIVE = re.compile(r"^[ \t]*(?://|;+|#)[ \t]*[A-Z][-\w]*:.*\n?", re.MULTILINE)
 _FILE_NAME = re.compile(r"^ *(?:; ModuleID|source_filename) = .*\n", re.MULTILINE)
 _SEARCH_PATH = re.compile(r"-(?:I|i(?:nternal-(?:externc-)?i)?system|iquote)(.*)")
+_AROUND_NAME = re.compile(r"\\b|\(\?<?!\(.*?\)\)")
 _READABLE_LINES = 12
 """C-Vise takes minutes for any input, which source code this short is not worth."""
 _COMMENTS = {".ll": ";", ".mir": "#"}
@@ -73,6 +74,8 @@ class Subject(NamedTuple):
     """The lit config, if it is a test."""
     finding: Finding | None = None
     """What is behind its failed CHECK line."""
+    script: str = ""
+    """The RUN lines that ran."""
 
 
 def reduce(subject: Subject, settings: Settings) -> None:
@@ -286,15 +289,22 @@ class Reduction:
     @functools.cached_property
     def _program(self) -> list[str]:
         """A variable that the test's RUN line sets may matter, so it is set again."""
-        _, compiler, program, config, _ = self._subject
-        if not (config and isinstance(compiler, Executable)):
+        compiler, program = self._subject.compiler, self._subject.program
+        if not isinstance(compiler, Executable):
             return [program]
-        usual, own = config.environment, compiler.command.env.items()
-        changed = [
-            f"{name}={value}" for name, value in own if usual.get(name) != value and name != "LIT_CURRENT_TESTCASE"
-        ]
+        names = re.findall(r"(?<![-\w=])(\w+)=", self._subject.script)
+        changed = [f"{name}={value}" for name, value in compiler.command.env.items() if name in names]
         named = self._named(compiler.argv[0])
+        if compiler.family == "clang" and "%clang_cc1" in self._substitutions:  # Clang's suite forbids other spellings.
+            named = "%clang_cc1" if "-cc1" in compiler.argv else "%clang"
         return [*(["env"] if changed else []), *map(self._named, changed), named if named[0] == "%" else program]
+
+    @functools.cached_property
+    def _substitutions(self) -> dict[str, str]:
+        """Those of the config that have a name such as `%shlibdir`, without the regex that lit puts around it."""
+        pairs = getattr(self._subject.config, "substitutions", ())
+        names = ((re.fullmatch(r"%[-\w]+", _AROUND_NAME.sub("", str(key))), value) for key, value in pairs)
+        return {name[0]: value for name, value in names if name and isinstance(value, str)}
 
     def _run_words(self, compiler: Compiler, includes: bool) -> Iterator[str]:
         """Folders to search are kept only if the text still includes something."""
@@ -309,7 +319,7 @@ class Reduction:
                 folder = os.path.abspath(os.path.join(cwd, path[1] or next(words, "")))
                 if includes:
                     yield from (word.removesuffix(path[1]), self._named(folder, is_folder=True))
-            else:
+            elif word != "-cc1" or self._program[-1] != "%clang_cc1":
                 yield "%s" if word == compiler.input else self._named(word)
         modes = (*option_values(compiler.argv, "driver-mode"), compiler.name[-3:].lower())
         if "dxc" not in modes:
@@ -317,13 +327,9 @@ class Reduction:
 
     def _named(self, word: str, *, is_folder: bool = False) -> str:
         """Return a word of a RUN line, with the config's name for a path of this machine, if it has one."""
-        pairs = (each for each in getattr(self._subject.config, "substitutions", ()) if isinstance(each[1], str))
-        paths = [
-            (str(name), str(path)) for name, path in pairs if re.fullmatch(r"%[-\w]+", name) and os.path.isabs(path)
-        ]
-        for name, path in sorted(paths, key=lambda each: -len(each[1])):
-            before, found, after = word.partition(path)
-            if found and before[-1:] in ("", "=") and after[:1] in ("", "/", "\\"):
+        for name, path in sorted(self._substitutions.items(), key=lambda each: -len(each[1])):
+            before, found, after = word.partition(path or "\0")
+            if found and os.path.isabs(path) and before[-1:] in ("", "=") and after[:1] in ("", "/", "\\"):
                 return (run_word(before) if before else "") + name + (run_word(after) if after else "")
         way = portable_path(word, self._settings.output.parent) if is_folder else ""
         is_near = way and os.path.abspath(self._settings.output.parent / way) == word
