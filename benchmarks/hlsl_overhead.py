@@ -90,14 +90,18 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--dxc-library", type=os.path.abspath, default=os.environ.get("DXC_LIBRARY"))
+    parser.add_argument("--dxc-library", default=os.environ.get("DXC_LIBRARY"))
     options = parser.parse_args()
+    if options.dxc_library not in (None, "demo"):
+        options.dxc_library = os.path.abspath(options.dxc_library)
     folder = options.folder.resolve()
     os.chdir(folder)
     inside, wall = [], []
     with tempfile.TemporaryDirectory() as cache:
         for _ in range(options.runs):
             seconds, verdicts = time_in_library(folder, options.dxc_library)
+            if not seconds:
+                sys.exit(f"no test called the library: {dict(verdicts)}")
             inside.append(seconds)
             print(f"library {seconds:6.2f} s  {dict(verdicts)}", flush=True)
             seconds, summary = time_of_pytest(folder, options.dxc_library, options.workers, cache)
