@@ -435,6 +435,14 @@ CASES = {
         of_c("CHECK: fmul fast float %1, 5.000000e-01", "%dxc -T ps_6_0 %s", QUARTER),
         by("instcombine", NEAREST, "main"),
     ),
+    "wrong-before-a-rewrite.hlsl": (
+        of_c(
+            "CHECK: call void @dx.op.storeOutput.f32(i32 5, i32 0, i32 5, i8 0, float 3.000000e+00)",
+            "%dxc -T ps_6_0 %s",
+            "\nfloat main(int k : K) : SV_Target { float whole; modf(3.5, whole); return whole; }\n",
+        ),
+        by("dxilgen", NEAREST, "main"),
+    ),
     "without-a-gap.hlsl": (
         of_c(
             "CHECK-NOT: i19",

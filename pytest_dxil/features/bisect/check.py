@@ -8,7 +8,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_dxil.checks.ir_diff import diff
 from pytest_dxil.checks.read import Language, read
@@ -190,6 +190,8 @@ class Mismatch:
                 return False
             if lost:
                 return lost not in _tokens(old)
+            if (word := self._first_wrong_word(directive, new)) and word == self._first_wrong_word(directive, old):
+                return True
             return bool(wrong) and wrong <= set(_tokens(old)) and not is_right(old) and not is_right(new)
 
         subject = (
@@ -197,6 +199,17 @@ class Mismatch:
         )
         made = self._of_instruction(number, subject, wrong) or self._of_line(number, subject, was_wrong)
         return made if made and (made.link.change.maker or failure.required_line) else None
+
+    def _first_wrong_word(self, directive: Directive, line: str) -> tuple[int, str] | None:
+        """Return how much of the pattern a line matches, whatever its values are called, and its next word."""
+        line = " ".join(line.split())
+        ends = [found.start() for found in re.finditer(b"(%b)| " % _NOT_LITERAL, directive.pattern) if not found[1]]
+        for end in reversed([*ends, len(directive.pattern)]):
+            start = replace(directive, pattern=directive.pattern[:end])
+            if matches := self._checker([start], count=1, loose=_LOCAL)(line).matches():
+                rest = line.partition(matches[0].text.decode(errors="replace"))[2].split()
+                return (end, rest[0]) if rest and end < len(directive.pattern) and "%" not in rest[0] else None
+        return None
 
     def _lacks_only(self, directive: Directive, word: str, line: str) -> bool:
         """Return whether the line would match but for a word such as `nsw`, or an ending such as `, align 4`."""
@@ -273,15 +286,20 @@ class Mismatch:
 
         return _maker_of((Link(compiler, each) for each in trail.changes), trail.end, found[1], subject, was_wrong)
 
-    def _matcher(
+    def _matcher(self, directives: Sequence[Directive], **options: Any) -> Test:
+        """Return whether a text matches the directives in turn."""
+        check = self._checker(directives, **options)
+        return functools.cache(lambda text: check(text).exit_code == 0)
+
+    def _checker(
         self,
         directives: Sequence[Directive],
         *,
         count: int | None = None,
         loose: bytes | None = _NUMBERED_LOCAL + b"|" + _REFERENCE,
         ignore_case: bool = False,
-    ) -> Test:
-        """Return whether a text matches the directives in turn, whatever stands for the parts that `loose` matches.
+    ) -> Callable[[str], CheckRun]:
+        """Return a FileCheck of these directives alone, which takes anything for the parts that `loose` matches.
 
         A variable keeps its value, unless that is a number: most passes renumber.
         """
@@ -324,7 +342,7 @@ class Mismatch:
             ignore_case=options.ignore_case or ignore_case,
             match_full_lines=is_whole_line and directives[-1].kind != "NOT",
         )
-        return functools.cache(lambda text: driver.recheck(alone, checks, text.encode()).exit_code == 0)
+        return lambda text: driver.recheck(alone, checks, text.encode())
 
 
 def _maker_of(
