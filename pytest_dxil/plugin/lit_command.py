@@ -26,6 +26,7 @@ from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.results import notes_of, result_of
 from pytest_dxil.plugin.run.items import Home, ScriptItem
 from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.statistics import Statistics
 from pytest_dxil.process.spawner import child_pids, kill_trees
 from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.run.variant import NORMAL, Variant
@@ -81,6 +82,9 @@ class _Output:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         """Print the features' summaries, where pytest's terminal would."""
         yield
+        if why := Statistics.of(session.config).notes.why_none_warm():
+            self._progress.clear(interrupted=False)
+            print(f"dxil-lit: note: {why}", file=sys.stderr)
         if self._plan.flags:
             from pytest_dxil.plugin.carried import Terminal
 

@@ -38,7 +38,7 @@ class Statistics:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._routes: Counter[str] = Counter()
-        self._notes = Notes()
+        self.notes = Notes()
         self._declined: dict[str, str] = {}
         self._warnings: dict[str, None] = {}
         self._durations: dict[str, float] = {}
@@ -98,14 +98,14 @@ class Statistics:
         if self._config.get_verbosity() > 0:
             for executable, reason in sorted(self._declined.items()):
                 terminalreporter.line(f"not in process: {executable}: {reason}")
-            for line in self._notes.explanations():
+            for line in self.notes.explanations():
                 terminalreporter.line(line)
-        if hint := self._notes.hint():
-            terminalreporter.line(hint)
+        for line in filter(None, (self.notes.why_none_warm(), self.notes.hint())):
+            terminalreporter.line(line)
 
     def _add(self, facts: dict[str, Any]) -> None:
         self._routes.update(facts["routes"])
-        self._notes.add(Notes(**facts["notes"]))
+        self.notes.add(Notes(**facts["notes"]))
         self._lit_records.update(facts["lit_records"])
         self._declined.update(facts["declined"])
         self._warnings.update(dict.fromkeys(facts["warnings"]))

@@ -1,6 +1,7 @@
 """Each worker takes two of the controller's open files, as under lit."""
 
 import subprocess
+import sys
 
 import pytest
 from references import program
@@ -29,3 +30,22 @@ def test_a_limit_that_is_too_low_is_named(run_twelve_workers):
     done = run_twelve_workers(47)
     assert done.returncode and "12 workers need 48 open files, and the limit is 47" in done.stderr
     assert "Traceback" not in done.stdout + done.stderr
+
+
+CROWDED = """
+import os, resource, socket, time
+from pytest_dxil.process.channel import send_request
+
+if os.getuid() == 0:  # The kernel spares root.
+    os.setuid(65534)
+resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+(slow_server, others_end), (server, our_end) = socket.socketpair(), socket.socketpair()
+socket.send_fds(others_end, [b"."], [0] * 201)
+time.sleep = lambda _: (print("waited"), slow_server.close())
+send_request(our_end, b"body", (), "/", "tool")
+print(server.recv(99)[4:].decode())
+"""
+
+
+def test_a_request_waits_while_other_workers_descriptors_are_on_their_way():
+    assert subprocess.check_output([sys.executable, "-c", CROWDED], text=True).split()[-2:] == ["waited", "body"]

@@ -42,15 +42,16 @@ class Notes:
         ]
         return lines + [f"not preloaded: {module}: {why}" for module, why in sorted(self.not_preloaded.items())]
 
-    def hint(self) -> str:
-        """Return the lines that tell, even without -v, why the run was slower than it could be."""
-        lines = []
-        if self.refusals and not self.has_warm_native:
-            lines.append(f"no native tool was warm: {self.refusals.most_common(1)[0][0]}")
+    def why_none_warm(self) -> str | None:
+        if not self.refusals or self.has_warm_native:
+            return None
+        return f"no native tool was warm: {self.refusals.most_common(1)[0][0]}"
+
+    def hint(self) -> str | None:
         counts = {name: count for name, count in self.repeated_imports.items() if count >= _IMPORTS_WORTH_A_HINT}
-        if counts:
-            lines.append(
-                f"hint: commands repeated {sum(counts.values()):,} imports. To load those modules once, add"
-                f" `lit_preload = {' '.join(sorted(counts))}` to pytest's settings, and check it with --lit-verify."
-            )
-        return "\n".join(lines)
+        if not counts:
+            return None
+        return (
+            f"hint: commands repeated {sum(counts.values()):,} imports. To load those modules once, add"
+            f" `lit_preload = {' '.join(sorted(counts))}` to pytest's settings, and check it with --lit-verify."
+        )
