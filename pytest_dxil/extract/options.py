@@ -117,7 +117,7 @@ def read_shader(shader: Path) -> str:
 
 def encoding_hint(shader: Path) -> str:
     """Off Windows DXC refuses UTF-16 with nothing but an error code."""
-    return "\nThe file is saved as UTF-16: save it as UTF-8." * _is_utf16(shader.read_bytes())
+    return "\nThe file is saved as UTF-16: save it as UTF-8." if _is_utf16(shader.read_bytes()) else ""
 
 
 def _is_utf16(data: bytes) -> bool:
@@ -129,7 +129,7 @@ def _dxc_words(run_line: str, shader: Path, line: int) -> list[str]:
     command = re.search(r"(?:^|[\s|&;])%?dxc(?:\.exe)?\s(.*)", run_line, re.IGNORECASE)
     # DXC's own harness has no quoting: there `;` and `\` are parts of an argument, as in `-exports \01?a;b`.
     lexer = shlex.shlex(command[1] if command else "", posix=True, punctuation_chars="|&<>")
-    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "\\" * ('\\"' in run_line)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "\\" if '\\"' in run_line else ""
     words = []
     try:
         for word in lexer:
