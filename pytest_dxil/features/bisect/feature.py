@@ -53,7 +53,7 @@ class Claim(NamedTuple):
 
 class Bisect(Feature[None]):
     def observe(self, test: Test, transcript: Transcript) -> None:
-        if transcript.verdict not in (Verdict.FAIL, Verdict.TIMEOUT) or not transcript.lines:
+        if transcript.verdict not in (Verdict.FAIL, Verdict.TIMEOUT, Verdict.UNRESOLVED) or not transcript.lines:
             return
         limit = test.timeout
         seconds = limit if limit and transcript.verdict is Verdict.TIMEOUT else max(limit, _SECONDS)
@@ -96,7 +96,8 @@ def recorded(test: Test, first: Transcript) -> Transcript:
     alike = None
     for _ in range(1 if first.verdict is Verdict.TIMEOUT else _TRIES):
         again = test.run(Variant(record=True))
-        if has_failed_command(again) and (again.verdict, len(again.lines)) == (first.verdict, len(first.lines)):
+        is_as_late = (again.verdict is Verdict.TIMEOUT) == (first.verdict is Verdict.TIMEOUT)
+        if has_failed_command(again) and is_as_late and len(again.lines) == len(first.lines):
             alike = again
             if describe(again).message == describe(first).message:
                 break
