@@ -42,15 +42,14 @@ def fork_workers(config: pytest.Config, count: int) -> None:
 
     require_open_files(count)
     execnet: Any = gateway_io
-    if (
-        sys.platform != "linux"
-        or why_no_forks()
-        or not _has(execnet, "popen_bootstrapline create_io Popen2IOMaster Popen2IO")
-    ):
+    if why_no_forks() or not _has(execnet, "popen_bootstrapline create_io Popen2IOMaster Popen2IO"):
         return
-    from pytest_dxil.process.forked_python import fork_pythons
+    create_io = execnet.create_io
+    forks: list[Any] = []
+    if sys.platform == "linux":
+        from pytest_dxil.process.forked_python import fork_pythons
 
-    create_io, forks = execnet.create_io, fork_pythons(execnet.popen_bootstrapline, count)
+        forks = fork_pythons(execnet.popen_bootstrapline, count)
 
     def create_forked_io(spec: Any, execmodel: Any) -> Any:
         if not forks:
