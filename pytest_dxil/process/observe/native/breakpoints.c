@@ -34,8 +34,8 @@ __attribute__((used)) static void *(*real_dlsym)(void *, const char *);
 #define REPLACED(X) X(sigaction) X(signal) X(__sysv_signal) X(sigprocmask) X(pthread_sigmask) X(sigsuspend) \
   X(posix_spawn) X(posix_spawnp) X(execve)
 #define DECLARE(name) static __typeof__(name) *real_##name;
-#define REAL(name) (real_##name ? real_##name : (real_##name = next_named(#name)))
-#define FIND(name) REAL(name);
+#define FIND(name) if (!real_##name) real_##name = next_named(#name);
+#define REAL(name) ({ FIND(name) real_##name; })
 REPLACED(DECLARE)
 
 static void *next_named(const char *name) {

@@ -159,6 +159,12 @@ static void cut_at_symbols(void) {
   }
   split_pieces();
   name_pieces();
+  EACH_PIECE(piece) { /* The padding before code without a symbol changes as addresses move. */
+    uint32_t start = piece->start;
+    while (piece->kind == LOOSE && start < end_of(piece) && decode(at(start)).is_padding) start += decode(at(start)).size;
+    if (start < end_of(piece)) cut(start);
+  }
+  split_pieces();
 }
 
 /* What the loader reads. */
@@ -244,6 +250,8 @@ static void read_code(struct piece *piece, uint64_t *new_cuts) {
     if (found.takes_address && target == address - found.size) give_up("is built for a large code model");
     if (target >= piece->start && target < end) continue;
     memset(code + found.field, 0, found.field_size);
+    /* The start files only compare the two ends of a table that is empty, or else counts for the whole image. */
+    if (found.takes_address && piece->kind == FUNCTION && strstr(name_of(piece), "register_tm_clones")) continue;
     APPEND(the.uses, (struct use){target, found.reads, found.takes_address});
     if (found.takes_address) cut_if_unnamed(target, new_cuts);
   }
@@ -360,45 +368,61 @@ static void add_range(struct piece *from, uint32_t start, uint32_t end) {
 
 /* Constants without a symbol. */
 
-/* Whether it starts with a whole string of two characters or more, narrow or wide, and ends with a NUL. */
-static bool is_text(const struct piece *piece) {
-  const uint8_t *first = at(piece->start), *end = at(end_of(piece)), *next = first;
-  int width = first[1] ? 1 : 4;
-  while (next + width <= end && (*next >= ' ' || *next == '\n' || *next == '\t') && *next < 0x7f && (width == 1 || int_at(next - the.memory) == *next))
-    next += width;
-  return piece->kind == CONSTANT && next >= first + 2 * width && next < end && !*next && !end[-1];
+/* Returns the size of the string of two characters or more that is there, narrow or wide, or 0. */
+static uint32_t text_at(uint32_t start) {
+  uint32_t width = *(const uint8_t *)at(start + 1) ? 1 : 4, next = start;
+  for (int32_t letter; (letter = width == 1 ? *(const uint8_t *)at(next) : int_at(next)); next += width)
+    if (letter > '~' || (letter < ' ' && letter != '\n' && letter != '\t')) return 0;
+  return next - start >= 2 * width ? next - start : 0;
 }
 
-static bool is_case(const struct piece *table, uint32_t target) {
-  const struct piece *to = piece_at(target), *user = table->user > 0 ? the.pieces.at + table->user : NULL;
-  if (user && user->kind == FUNCTION && target >= user->start && target <= end_of(user)) return true;
-  return to->kind == FUNCTION && (!user || strstr(name_of(to), ".cold") || strstr(name_of(user), ".cold"));
+static bool is_text(const struct piece *piece) {
+  uint32_t size = text_at(piece->start);
+  return size && piece->start + size < end_of(piece) && !*(const uint8_t *)at(end_of(piece) - 1);
+}
+
+/* Returns the function whose `switch` the piece may be the table of, or NULL. */
+static const struct piece *owner_of(const struct piece *table) {
+  const struct piece *to = piece_at((uint32_t)(table->start + int_at(table->start)));
+  for (size_t i = to->first_use; table->user == MANY && to->kind == FUNCTION && i < to->end_of_uses; i++)
+    if (the.uses.at[i].target == table->start) return to;
+  return table->user > 0 && the.pieces.at[table->user].kind == FUNCTION ? the.pieces.at + table->user : NULL;
+}
+
+static bool is_inside(const struct piece *owner, uint32_t target) { return target >= owner->start && target <= end_of(owner); }
+
+/* GCC moves the unlikely parts of a function to a symbol of their own. */
+static bool is_case(const struct piece *owner, uint32_t target) {
+  const struct piece *to = piece_at(target);
+  return is_inside(owner, target) || (to->kind == FUNCTION && (strstr(name_of(to), ".cold") || strstr(name_of(owner), ".cold")));
 }
 
 /* Returns the size of the table of distances from its own start that the piece begins with, if any: a `switch` has
  * one that leads to its cases, or to its strings. */
 static uint32_t size_of_table(const struct piece *piece, bool *has_cases) {
   uint32_t first = piece->start, end = end_of(piece), next = first;
-  if (first % 4 || is_text(piece)) return 0;
-  while (next + 4 <= end && is_case(piece, first + int_at(next))) next += 4;
-  if ((*has_cases = next > first)) return next - first;
+  if (first % 4 || end - first < 4) return 0;
+  for (const struct piece *owner = owner_of(piece); owner && next + 4 <= end && is_case(owner, first + int_at(next));) next += 4;
+  if ((*has_cases = next > first) || is_text(piece)) return next - first;
+  uint32_t likely = 0; /* Plain numbers look like distances too, but seldom lead to strings. */
   for (; next + 4 <= end && int_at(next); next += 4) {
-    const struct piece *to = piece_at((uint32_t)(first + int_at(next)));
-    if (to == piece || (to->kind != CONSTANT && (to->kind != NAMED || to->start != first + int_at(next)))) break;
+    uint32_t target = first + int_at(next);
+    const struct piece *to = piece_at(target);
+    if (to == piece || (to->kind != CONSTANT && (to->kind != NAMED || to->start != target))) break;
+    likely += to->kind == NAMED || (text_at(target) && *(const uint8_t *)at(target + 1)) || text_at(target) > 12;
   }
-  return next - first >= 8 ? next - first : 0;
+  return likely >= 2 && 8 * likely >= next - first ? next - first : 0;
 }
 
 static void add_constant(struct piece *piece) {
   bool has_cases = false;
   uint32_t size = size_of_table(piece, &has_cases);
-  const struct piece *user = the.pieces.at + (piece->user > 0 ? piece->user : 0);
+  const struct piece *owner = has_cases ? owner_of(piece) : NULL;
   for (uint32_t entry = piece->start; entry < piece->start + size; entry += 4) {
-    uint32_t target = piece->start + int_at(entry);
-    if (has_cases && target >= user->start && target <= end_of(user)) add(piece, target - user->start);
+    uint32_t target = piece->start + int_at(entry), text = has_cases || piece_at(target)->kind == NAMED ? 0 : text_at(target);
+    if (owner && is_inside(owner, target)) add(piece, mix(owner->key, target - owner->start));
+    else if (text) piece->own = mix_bytes(piece->own, at(target), text), piece_at(target)->is_reached = true;
     else add_reference(piece, (struct use){target});
-    /* They may be plain numbers that only look like distances. */
-    if (!has_cases && piece_at(target)->kind == CONSTANT && !is_text(piece_at(target))) add(piece, int_at(entry));
   }
   add_range(piece, piece->start + size, end_of(piece));
   /* The cut after it may be an address inside the same array, or the tail of the same string. */
