@@ -20,6 +20,7 @@ FEATURES = (
     "lint",
     "mutate",
     "affected",
+    "watch",
 )
 """In the order in which they see a transcript."""
 

@@ -29,8 +29,8 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 
         if (exit_code := restart_if_misled(config)) is not None:
             return exit_code
-    if config.option.lit_watch and not options.is_watched(config):
-        from pytest_dxil.plugin.features.watch.start import watch
+    if config.option.lit_watch and not config.pluginmanager.has_plugin("pytest_dxil.plugin.watch"):
+        from pytest_dxil.plugin.watch import watch
 
         return watch(config)
     return None

@@ -154,12 +154,13 @@ def _terms_of_folder(item: LitItem) -> dict[str, object] | None:
         )
         is_custom = isinstance(item, ScriptItem) and not (item.folder.runs_scripts or item.folder.is_googletest)
         terms: dict[str, object] = {"python": (foreign, dict(os.environ))} if foreign or is_custom else {}
-        fixtures = (chain[-1].func for chain in item.fixture_info().name2fixturedefs.values() if chain)
+        defined = {} if PLANNED in config.stash else item.fixture_info().name2fixturedefs
+        fixtures = (chain[-1].func for chain in defined.values() if chain)
         has_fixtures = any(
             "-packages" not in getattr(sys.modules.get(each.__module__), "__file__", "") for each in fixtures
         )
         is_open = has_fixtures or any(node.own_markers for node in item.listchain()[:-1])
-        terms |= {"fixtures": item.fixturenames} if item.fixturenames else {}  # Of installed plugins.
+        terms |= {"fixtures": sorted(defined)} if defined else {}  # Of installed plugins.
         vars(home)["terms"] = None if is_open else terms
     found: dict[str, object] | None = vars(home)["terms"]
     return found

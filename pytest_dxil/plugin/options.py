@@ -36,18 +36,10 @@ PATH_FLAGS = frozenset(
     ]
 )
 
-WATCH_ROUND = "dxil-watch-round"
-"""The plugin that runs a session for `--lit-watch`."""
-
-
-def is_watched(config: pytest.Config) -> bool:
-    return config.pluginmanager.has_plugin(WATCH_ROUND) or "lit_watch" in getattr(config, "workerinput", ())
-
 
 _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
     "editor": lambda config: config.pluginmanager.has_plugin("vscode_pytest"),
     "repeat": lambda config: config.getoption("flake_finder_enable", False),
-    "features.watch.notes": is_watched,
     "collect.extract": lambda config: config.getini("dxc_extract_paths"),
     "regions": lambda config: config.getini("dxil_generated_files"),
     "variables": lambda config: _obeys_variables(config),
@@ -79,7 +71,6 @@ def declare(parser: pytest.Parser) -> None:
         "--lit-timeout", type=_seconds, metavar="SECONDS", help="end a test and its processes after this long; 0: never"
     )
     add("--lit-spawn", action="store_true", help="take no shortcut: start every command that has an executable")
-    add("--lit-watch", action="store_true", help="after the run, run tests again when their files or tools change")
     add("--lit-shard", metavar="K/N", help="run the Kth of N shares of the tests")
     add("--lit-timings", metavar="FILE", help="test times: shards are balanced by it, other runs write it")
     add("--lit-results", metavar="FILE", help="write this shard's results, for dxil-merge")

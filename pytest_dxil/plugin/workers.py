@@ -66,9 +66,9 @@ def fork_with_suites(config: pytest.Config, specs: Sequence[Any], paths: Sequenc
         # Other people's code expects a fresh process, and may prepare what a config reads.
         or any(name.endswith("conftest.py") for name, _ in manager.list_name_plugin())
         or any(is_foreign(config, each) and each.function.__module__ != "_pytest.junitxml" for each in hooks)
-        # Loading would start a compiler, or the watch would reuse what is loaded.
+        # Loading would start a compiler, and a round of the watch has threads.
         or runtime.tools.dxc_library
-        or options.is_watched(config)
+        or config.option.lit_watch
     ):
         return
     suites = runtime.new_suites()

@@ -7,7 +7,8 @@ import sys
 
 import psutil
 import pytest
-from suites import BASH_CONFIG, CONFIG, run_pytest, write
+from compiling import build
+from suites import BASH_CONFIG, CONFIG, environment, pytest_command, run_pytest, write
 
 from pytest_dxil.dxc.locate import DEMO, choose
 from pytest_dxil.files import write_atomically
@@ -30,11 +31,11 @@ def install(source, target):
 @pytest.mark.windows
 def test_a_save_runs_only_the_tests_that_it_affects(tmp_path, watch):
     files = {
-        "lit.cfg.py": CONFIG + "open(__file__ + '.loads', 'a').write('x')\n",
+        "lit.cfg.py": CONFIG,
         "one.test": PASSING,
-        "reads.test": "RUN: cat '%S/Inputs/outer.h' > '%t'\nRUN: FileCheck '%s' < '%t'\nCHECK: inner",
-        "Inputs/outer.h": '#include "inner.h"',
-        "Inputs/inner.h": "",
+        "reads.test": "RUN: cat '%S/Inputs/used.h' > '%t'\nRUN: FileCheck '%s' < '%t'\nCHECK: int",
+        "Inputs/used.h": "int x;",
+        "Inputs/unused.h": "",
     }
     root = write(tmp_path / "a suite", files)
     watching = watch(root)
@@ -43,10 +44,11 @@ def test_a_save_runs_only_the_tests_that_it_affects(tmp_path, watch):
     assert watching.ran() == ["one.test FAILED"]
     save(root / "Output/reads.test.tmp", "other")
     save(root / "Inputs/unused.h", "other")
-    save(root / "Inputs/inner.h", "int x;")
+    save(root / "Inputs/used.h", "int y;")
     assert watching.ran() == ["reads.test PASSED"]
     assert "watching 2 tests; 1 failing: one.test" in watching.line
-    assert (root / "lit.cfg.py.loads").read_text() == "x"
+    save(root / "one.test", FAILING)
+    assert watching.ran() == ["one.test FAILED"]
 
 
 def test_tests_that_come_and_go_keep_to_the_selection(tmp_path, watch):
@@ -85,12 +87,9 @@ def test_a_rebuild_is_awaited_and_the_last_failures_run_first(tmp_path, watch):
     with subprocess.Popen([tmp_path / "ninja"], cwd=tools.parent, stdin=subprocess.PIPE) as ninja:
         shutil.rmtree(tools)
         assert watching.until(f"ninja (process {ninja.pid}) is still running") == []
-    assert watching.until("tool is missing") == []
-    tools.mkdir()
-    install(shutil.which("false"), tools / "tool")
+        tools.mkdir()
+        install(shutil.which("false"), tools / "tool")
     assert watching.ran() == ["z.test PASSED", "a.test FAILED"]
-    install(shutil.which("true"), tools / "libtool.so.1")
-    assert watching.ran() == ["a.test FAILED", "z.test PASSED"]
     assert watching.end() == 1
 
 
@@ -135,8 +134,9 @@ def test_a_save_ends_a_test_that_hangs(tmp_path, tmp_path_factory, watch, worker
     )
     os.mkfifo(root / "pipe")
     temporary = tmp_path_factory.mktemp("temporary")
-    watching = watch(root, workers, TMPDIR=str(temporary))
+    watching = watch(root, workers, "-o", "lit_watch_slow_seconds=0", TMPDIR=str(temporary))
     with open(root / "pipe", "w"):  # It opens once the test is reading.
+        watching.until("hangs.test has been running for")
         save(root / "hangs.test", PASSING)
         assert "hangs.test PASSED" in watching.ran()
     assert "watching 3 tests; none failing. " in watching.line
@@ -148,10 +148,84 @@ def test_a_test_that_writes_its_own_input_comes_to_rest(tmp_path, watch):
     files = {"lit.cfg.py": CONFIG, "grows.test": f'RUN: {sys.executable} -Sc "{script}" %S/log', "log": ""}
     root = write(tmp_path, {**files, "touches.test": "RUN: touch %s", "other.test": PASSING})
     watching = watch(root)
-    watching.until("log changes whenever tests run")
+    assert len(watching.ran()) == 3
     save(root / "other.test", FAILING)
-    watching.until("other.test FAILED")
-    assert len((root / "log").read_text()) <= 5
+    assert "other.test FAILED" in watching.ran()
+    assert (root / "log").read_text() in ("xx", "xxx")  # A write may be seen before the test has told of it.
+
+
+def test_a_config_that_writes_what_tests_read_comes_to_rest(tmp_path, watch):
+    config = CONFIG + "import os\nopen(__file__ + '.made', 'w').write(os.urandom(8).hex())"
+    root = write(tmp_path, {"lit.cfg.py": config, "a.test": "RUN: cat %S/lit.cfg.py.made", "b.test": PASSING})
+    watching = watch(root)
+    watching.until("none failing")
+    save(root / "b.test", FAILING)
+    watching.until("1 failing: b.test")
+
+
+def test_a_fix_that_comes_while_a_run_ends_with_an_error_is_not_lost(tmp_path, watch):
+    """The run reads the broken file, and the fix is there before the run has ended."""
+    fix = "import os\nos.system(f'echo > {__file__}')\nraise SystemExit(3)"
+    root = write(tmp_path, {"lit.cfg.py": CONFIG, "a.test": PASSING, "conftest.py": ""})
+    watching = watch(root)
+    watching.until("none failing")
+    save(root / "conftest.py", "raise ValueError")
+    watching.until("the last run ended with an error")
+    save(root / "a.test", FAILING)
+    save(root / "conftest.py", fix)
+    watching.until("1 failing: a.test")
+
+
+def test_what_was_missing_is_awaited(tmp_path, watch):
+    root = write(tmp_path / "test", {"lit.cfg.py": CONFIG, "a.test": "RUN: cat %S/Inputs/a", "b.test": "RUN: later"})
+    watching = watch(root, f"--lit-path={tmp_path / 'bin'}")
+    watching.until("2 failing")
+    write(tmp_path, {"staged/later": "#!/bin/sh\n", "test/Inputs/a": ""})
+    os.rename(tmp_path / "staged", tmp_path / "bin")
+    watching.until("none failing")
+
+
+def test_a_rebuild_runs_the_tests_of_the_changed_function_and_names_the_untested_one(tmp_path, watch):
+    source = """
+        int one() { return 0; } int two() { return 0; } int nobody() { return 0; }
+        int main(int count, char **words) { return count == 1 ? one() : two(); }"""
+    tool = build(tmp_path / "tool", source)
+    root = write(tmp_path / "test", {"lit.cfg.py": CONFIG, "one.test": f"RUN: {tool}", "two.test": f"RUN: {tool} 2"})
+    watching = watch(root)
+    assert len(watching.ran()) == 2
+    edited = source.replace("two() { return 0", "two() { return 1").replace(
+        "nobody() { return 0", "nobody() { return 1"
+    )
+    os.replace(build(tmp_path / "next", edited), tool)
+    assert watching.ran() == ["two.test FAILED"]
+    assert "no test executed 1 changed function:\n  nobody\n" in watching.output
+
+
+def test_what_a_test_in_python_read_counts(tmp_path, watch):
+    test = "def test_data(): assert open('data/word').read() == 'a'"
+    root = write(tmp_path, {"tests/test_data.py": test, "data/word": "a", "pytest.ini": "[pytest]"})
+    watching = watch(root, "tests")
+    watching.until("none failing")
+    save(root / "data/word", "b")
+    watching.until("1 failing")
+
+
+def test_a_change_is_found_although_no_event_tells_of_it(tmp_path, watch):
+    root = write(tmp_path / "test", {"lit.cfg.py": CONFIG, "a.test": "RUN: grep a %S/../far/away", "../far/away": "a"})
+    watching = watch(root)
+    watching.until("none failing")
+    save(tmp_path / "far/away", "b")
+    watching.until("1 failing")
+
+
+def test_earlier_footprints_spare_the_first_round(tmp_path, watch):
+    root = write(tmp_path, {"lit.cfg.py": CONFIG, "a.test": PASSING, "b.test": FAILING, "pytest.ini": "[pytest]"})
+    subprocess.run(pytest_command("--lit-affected"), cwd=root, env=environment())
+    watching = watch(root, "--lit-affected")
+    assert watching.ran() == ["b.test FAILED"]
+    save(root / "a.test", FAILING)
+    assert watching.ran() == ["a.test FAILED"]
+    assert "watching 2 tests; 2 failing" in watching.line
 
 
 def test_what_cannot_be_watched_is_refused(tmp_path):
@@ -169,7 +243,8 @@ def test_the_source_of_a_python_tool_and_a_folder_of_inputs_count(tmp_path, watc
         "src/compiler/main.py": "def main(): pass",
         "test/lit.cfg.py": CONFIG + f"config.environment['PYTHONPATH'] = {str(tmp_path / 'src')!r}",
         "test/tool.test": "RUN: tool",
-        "test/folder.test": "RUN: true -I%S",
+        "test/folder.test": "RUN: ls %S/Inputs",
+        "test/Inputs/old": "",
         "test/plain.test": PASSING,
     }
     root = write(tmp_path, files)
@@ -179,5 +254,5 @@ def test_the_source_of_a_python_tool_and_a_folder_of_inputs_count(tmp_path, watc
     assert watching.ran() == ["tool.test FAILED"]
     save(root / "test/plain.test", FAILING)
     assert watching.ran() == ["plain.test FAILED"]
-    save(root / "test/module.map", "new")
+    save(root / "test/Inputs/module.map", "new")
     assert watching.ran() == ["folder.test PASSED"]

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 _Frame = TypeVar("_Frame")
 _MOST_SHOWN = 10
+_HAS_FIXTURES = "it has fixtures or marks, or is repeated"
 _TRAPPED = (-5, 133)
 
 
@@ -109,9 +110,7 @@ class Affected(Feature[bool]):
     def observe(self, test: Test, transcript: Transcript) -> None:
         terms, named = test.terms, [test.path, *_named_files(transcript)]
         seen = self.observer.end(temporary_of(test), named if terms is None or "python" in terms else None)
-        is_disturbed = seen.unseen.startswith("it traces") or any(
-            step.exit_code in _TRAPPED for step in transcript.steps
-        )
+        is_disturbed = seen.traces or any(step.exit_code in _TRAPPED for step in transcript.steps)
         if is_disturbed and seen.hits and transcript.verdict.is_failure:
             # A debugger, or a handler of signals that we did not see, may have met a breakpoint.
             self.observer.sets_breakpoints = False
@@ -132,7 +131,7 @@ class Affected(Feature[bool]):
             return
         key = self.selection.facts[1][test.name][0]
         hits = {path: zlib.compress(bits, 1) for path, bits in seen.hits.items()}
-        unseen = seen.unseen or ("" if key else "it has fixtures or marks, or is repeated")
+        unseen = seen.unseen or ("" if key else _HAS_FIXTURES)
         run = Run(
             test.name,
             os.fsencode(test.path),
@@ -233,17 +232,12 @@ def reasons_to_run(tests: Sequence[Test], record: Record, keys: Keys, why_empty:
     """Return each test's key, and why it must run, which is "" for one that is unaffected."""
 
     def why(known: Footprint | None, key: bytes) -> str:
-        if known is None:
-            return why_empty or "it is new"
-        if known.has_failed or known.unseen or known.change:
-            return "it failed last time" if known.has_failed else known.unseen or known.change
-        return "" if key == known.key else "its config, its environment or the options have changed"
+        if known is None or not key:
+            return why_empty or ("it is new" if key else _HAS_FIXTURES)
+        return known.why_run or ("" if key == known.key else "its config, its environment or the options have changed")
 
-    keyed = ((test.name, b"" if (terms := test.terms) is None else keys.of(test, terms)) for test in tests)
-    return {
-        name: (key, why(record.tests.get(name), key) or ("" if key else "it has fixtures or marks, or is repeated"))
-        for name, key in keyed
-    }
+    keyed = ((test.name, keys.of(test)) for test in tests)
+    return {name: (key, why(record.tests.get(name), key)) for name, key in keyed}
 
 
 def untested_functions(record: Record, lists_all: bool) -> list[str]:

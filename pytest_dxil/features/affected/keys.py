@@ -38,7 +38,10 @@ class Keys:
         self._of_config: dict[Any, str] = {}
         self._known: dict[tuple[Any, str], bytes] = {}
 
-    def of(self, test: Test, terms: object) -> bytes:
+    def of(self, test: Test) -> bytes:
+        """Return nothing for a test that may depend on anything."""
+        if (terms := test.terms) is None:
+            return b""
         config, told = test.config, _describe(terms, set()) if terms else ""
         if (config, told) not in self._known:
             if config not in self._of_config:

@@ -56,6 +56,10 @@ class Footprint(msgspec.Struct, array_like=True, gc=False):
     change: str = ""
     """The first change that has reached it since it ran."""
 
+    @property
+    def why_run(self) -> str:
+        return "it failed last time" if self.has_failed else self.unseen or self.change
+
     def depends_on(self, places: list[int]) -> int | None:
         """Return one of these inputs, which are sorted, if it has any."""
         bounds = iter(array("I", self.inputs))

@@ -1,68 +1,140 @@
-"""The watching process: turns changes into rounds, and says what it is doing."""
+"""The watching process: compares the footprints with the disk, orders rounds, and says how things stand.
+
+Events of the file system only make it look sooner. It acts on what differs from the state that a round saw, so a
+change cannot be lost, whenever it comes.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import math
 import os
-import queue
+import shutil
+import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from pytest_dxil.features.watch import kinds
-from pytest_dxil.features.watch.agenda import Agenda
-from pytest_dxil.features.watch.build import Build
-from pytest_dxil.features.watch.dependents import Dependents
-from pytest_dxil.features.watch.echoes import Echoes, changed_at
-from pytest_dxil.features.watch.folders import Folders
-from pytest_dxil.features.watch.messages import Collected, Ended, Loaded, Ran
-from pytest_dxil.features.watch.resident import Resident
+import msgspec
+import psutil
+from watchdog import events
+from watchdog.observers import Observer
+
+from pytest_dxil.features.affected.feature import Frames, untested_functions
+from pytest_dxil.features.affected.keys import machine
+from pytest_dxil.features.affected.record import Record, Run
+from pytest_dxil.features.watch.feature import FOLDER_VARIABLE, Notice, Order, Place, States
+from pytest_dxil.files import stamp
+from pytest_dxil.process.spawner import kill_tree
 from pytest_dxil.report.text import printable, shown_path
+from pytest_dxil.system.programs import program_name
 
-_SAVE_SECONDS = 0.02
-"""One save is several writes and renames."""
-_LONGEST_SAVE_SECONDS = 0.15
-_LOOK_SECONDS = 0.25
-_AFTERMATH_SECONDS = 0.5
-_CLOCK_STEP_SECONDS = 0.005
-"""A file's time may be that much behind the clock."""
-_MOST_SHOWN = 3
+_LOOK_SECONDS, _ROUND_SECONDS = 0.25, 0.02
+_SAVE_SECONDS, _BUILD_SECONDS = 0.025, 1.0
+"""For so long the changed files must be left alone. A save is several writes and renames."""
+_GRACE_SECONDS = 1.5
+_SECONDS_WORTH_WORKERS = 2.0
+_MOST_NAMED, _MOST_SHOWN = 50, 3
 _INTERRUPTED, _USAGE_ERROR, _NO_TESTS = 2, 4, 5
-_ENTER = object()
+_BUILDERS = ("ninja", "ninja-build", "samu", "make", "gmake", "nmake", "cmake", "cargo")
+
+
+class RoundProcess:
+    """It loads pytest at once, and runs when it gets its order."""
+
+    def __init__(self, command: Sequence[str], scratch: str) -> None:
+        self.folder = tempfile.mkdtemp(dir=scratch)
+        # What it leaves when it is killed goes with the folder.
+        env = {**os.environ, FOLDER_VARIABLE: self.folder, "TMPDIR": self.folder}
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, env=env)
+        self.notices = Frames(os.path.join(self.folder, "notices-"), Notice)
+        self.runs = Frames(os.path.join(self.folder, "journal-"), Run)
+        self.order = Order([])
+        self.left_out: list[str] = []
+        self.collected: set[str] | None = None
+        """Its tests, once it has collected them."""
+        self.finished: set[str] = set()
+        self.read: States = {}
+        self.written: set[bytes] = set()
+
+    def start(self, order: Order) -> None:
+        self.order = order
+        Path(self.folder, "order").write_bytes(msgspec.msgpack.encode(order))
+        assert self.process.stdin
+        with contextlib.suppress(OSError):  # It has ended, and said why.
+            os.write(self.process.stdin.fileno(), b"\n")
+
+    def close(self) -> None:
+        kill_tree(self.process)
+        assert self.process.stdin
+        self.process.stdin.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@dataclass
+class Moves:
+    """What differs from the disk."""
+
+    inputs: list[int] = field(default_factory=list)
+    loaded: list[bytes] = field(default_factory=list)
+    pending: dict[str, bytes] = field(default_factory=dict)
+    paths: list[bytes] = field(default_factory=list)
+    programs: list[bytes] = field(default_factory=list)
+
+
+class Hints(events.FileSystemEventHandler):
+    """Sets `heard` when the system tells of a change. Where it will not, the watch looks a little later."""
+
+    def __init__(self, heard: threading.Event) -> None:
+        self._heard, self._observer, self._folders = heard, Observer(), set[str]()
+        self._observer.start()
+
+    def add(self, folder: str, is_whole: bool) -> None:
+        kinds = [events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent, events.FileDeletedEvent]
+        if self._folders.isdisjoint(map(str, (folder, *(Path(folder).parents if is_whole else ())))):
+            self._folders.add(folder)
+            with contextlib.suppress(OSError):
+                self._observer.schedule(self, folder, recursive=is_whole, event_filter=kinds)
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        if f"{os.sep}Output{os.sep}" not in os.fsdecode(event.src_path):
+            self._heard.set()
+
+    def close(self) -> None:
+        self._observer.stop()
 
 
 class Watch:
-    def __init__(
-        self,
-        serve: Callable[[Any, bool], None],
-        arguments: Sequence[str],
-        loaded: Iterable[str],
-        reports: Iterable[str],
-    ) -> None:
-        """`serve` is the resident's main function, which is told whether it is the first. Rounds write `reports`."""
-        self._reports = set(reports)
-        self._serve, self._arguments = serve, arguments
-        self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._folders = Folders(self._inbox.put)
-        self._known = Dependents(arguments)
-        self._agenda = Agenda(self._known, names_cases=any("::" in each for each in arguments))
-        self._echoes = Echoes()
-        self._loaded: set[str] = set()
-        self._tools: dict[str, bool] = {}
-        """For each input, whether a linker made it. That cannot be seen once a build has removed it."""
-        self._changes: set[str] = set()
-        self._first_change = self._last_change = 0.0
-        self._build: Build | None = None
-        self._resident: Resident | None = None
-        self._is_stale = self._is_running = self._is_paused = False
-        self._rounds = self._exit_code = 0
-        self._testing = (0.0, 0.0)
-        """From when to when the last round ran."""
+    def __init__(self, command: Sequence[str], arguments: Sequence[str], adds_tests: bool, seed: str | None) -> None:
+        """`command` starts a round, given `first`, `plain` or `preload`. `seed` is a record of earlier footprints."""
+        self._command, self._adds_tests = command, adds_tests
+        self._names_cases = any("::" in each for each in arguments)
+        self._scratch = os.path.realpath(tempfile.mkdtemp(prefix="pytest-dxil-"))
+        self._record = Record.load(seed or "", machine())[0]
+        self._record.compare(self._record.moved())
+        self._tests: dict[str, Place | None] = {}
+        self._seconds: dict[str, float] = {}
+        self._failing: set[str] = set()
+        self._owed = {name for name, test in self._record.tests.items() if test.why_run}
+        self._saved: set[str] = set()
+        self._loaded: States = {}
+        """What decides which tests there are, and the inputs of tests in Python. A change means collecting anew."""
+        self._pending: dict[str, States] = {}
+        """What is known of the inputs of tests that have not come to an end."""
+        self._written: set[bytes] = set()
+        self._round: RoundProcess | None = None
+        self._spare: RoundProcess | None = None
+        self._must_collect = self._may_run = True
+        self._may_preload = self._has_enter = False
+        self._rounds = self._cut_rounds = self._exit_code = 0
+        self._moved_since: float | None = None
         self._said = ""
+        self._slow: set[str] = set()
         self._has_keyboard = os.isatty(0)
-        self._inbox.put(Loaded(list(loaded)))
+        self._heard = threading.Event()
+        self._hints = Hints(self._heard)
 
     def run(self) -> int:
         """Return an exit code for the last verdict of each test, once the user has had enough."""
@@ -73,218 +145,312 @@ class Watch:
                 self._step()
             return _USAGE_ERROR
         except KeyboardInterrupt:
-            is_unfinished = self._is_running or self._build or self._agenda.owed
-            return 1 if self._agenda.failing else _INTERRUPTED if is_unfinished else self._exit_code
+            if self._round:
+                with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+                    self._round.process.wait(2)  # It has heard Ctrl-C too, and prints its failures.
+            return 1 if self._failing else _INTERRUPTED if self._round or self._owed else self._exit_code
         finally:
-            self._folders.close()
-            with contextlib.suppress(KeyboardInterrupt):
-                self._close_resident()
+            self._hints.close()
+            for each in filter(None, (self._round, self._spare)):
+                each.close()
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _step(self) -> None:
-        if self._changes and self._is_save_over():
-            changes, self._changes = self._changes, set()
-            self._take_changes(changes - self._reports)
-        if not (self._is_running or self._changes):
-            self._go_on()
-        with contextlib.suppress(queue.Empty):
-            self._take(self._inbox.get(timeout=_SAVE_SECONDS / 2 if self._changes else _LOOK_SECONDS))
+        self._heard.clear()
+        if self._round and self._round.process.poll() is not None:
+            self._end_round(self._round, is_cut=False)
+        elif self._round:
+            self._hear(self._round)
+        start = time.monotonic()
+        moves = self._look(self._written if self._round else ())
+        cost = time.monotonic() - start
+        if self._has_enter or (moves.paths and self._is_not_the_tests_doing()):
+            self._take_changes(moves)
+        elif self._round:
+            self._moved_since = self._moved_since if moves.paths else None
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._round.process.wait(max(5 * _ROUND_SECONDS, 20 * cost))
+        elif order := self._next_order():
+            self._start_round(order)
+        else:
+            self._rest()
+            self._heard.wait(max(_LOOK_SECONDS, 30 * cost))
 
-    def _take(self, message: object) -> None:
-        match message:
-            case str(path):
-                self._note_change(path)
-            case Collected(names, broken, roots):
-                self._agenda.collected(names, broken)
-                self._watch_roots(roots)
-            case Ran():
-                self._agenda.ran(message)
-                self._watch_inputs(message)
-            case Loaded(paths):
-                self._loaded.update(paths)
-                for path in paths:
-                    self._folders.watch(os.path.dirname(path))
-            case Ended():
-                self._end_round(message)
-            case _ if self._build:
-                self._end_build(self._build)
-            case _:
-                self._agenda.want_all()
-                self._interrupt(is_stale=True)
+    # Looking.
 
-    def _note_change(self, path: str) -> None:
-        self._last_change = time.monotonic()
-        if not self._changes:
-            self._first_change = self._last_change
-        self._changes.add(path)
+    def _look(self, ignored: Collection[bytes]) -> Moves:
+        moves, inputs = Moves(), self._record.inputs
+        folders = {os.path.dirname(path) for path in ignored}
 
-    def _is_save_over(self) -> bool:
-        now = time.monotonic()
-        if now > self._first_change + _LONGEST_SAVE_SECONDS:
-            return True
-        # An editor may take a file away, or empty it, before it writes the new one.
-        inputs = (path for path in self._changes if path in self._tools)
-        return now > self._last_change + _SAVE_SECONDS and all(kinds.head(path, 1) for path in inputs)
+        def differing(states: States) -> list[bytes]:
+            found = [
+                (path, old, new)
+                for path, old in states.items()
+                if path not in ignored and (new := old.now(path)) != old
+            ]
+            moves.programs += [path for path, old, _ in found if old.stamp and _is_program(path)]
+            return [
+                path
+                for path, old, new in found
+                if old.exists is None
+                or old.names is None
+                or any(path + name not in ignored for name in old.names ^ (new.names or set()))
+            ]
 
-    def _watch_roots(self, roots: dict[str, list[str]]) -> None:
-        for root in sorted(roots):
-            if self._folders.watch(root, is_whole=True):
-                for path in roots[root]:
-                    self._note_if_changed(path, self._testing[0])
+        for place in self._record.moved():
+            if inputs[place].path not in (folders if inputs[place].kind == "listing" else ignored):
+                moves.inputs.append(place)
+                moves.programs += (
+                    [inputs[place].path] if inputs[place].is_elf or _is_program(inputs[place].path) else []
+                )
+        moves.loaded = differing(self._loaded) + (differing(self._round.read) if self._round else [])
+        moves.pending = {name: paths[0] for name, states in self._pending.items() if (paths := differing(states))}
+        moves.paths = list(
+            dict.fromkeys([*(inputs[place].path for place in moves.inputs), *moves.pending.values(), *moves.loaded])
+        )
+        return moves
 
-    def _note_if_changed(self, path: str, since: float) -> None:
-        """A change may have come before its folder was watched, or before the test was known to read the file."""
-        if since - _CLOCK_STEP_SECONDS < changed_at(path) <= time.time():
-            self._echoes.forget(path)
-            self._note_change(path)
+    def _is_not_the_tests_doing(self) -> bool:
+        """A test tells of its writes a moment later. If rounds keep being cut short, each waits longer for that."""
+        self._moved_since = self._moved_since or time.monotonic()
+        grace = _GRACE_SECONDS * 2 ** (self._cut_rounds - 1) if self._round and self._cut_rounds else 0
+        return time.monotonic() >= self._moved_since + grace
 
-    def _watch_inputs(self, test: Ran) -> None:
-        for folder in (test.place.root, *test.inputs.packages):
-            self._folders.watch(folder, is_whole=True)
-        for folder in (*map(os.path.dirname, test.inputs.files), *test.inputs.libraries):
-            self._folders.watch(folder)
-        for path in test.inputs.files:
-            if path not in self._tools:
-                self._tools[path] = kinds.is_built(path)
-            self._note_if_changed(path, test.start)
-
-    def _take_changes(self, changes: set[str]) -> None:
-        """A folder that comes or goes is reported alone, without its files."""
-        folders = [path for path in changes if not os.path.isfile(path) and self._known.has_files_below(path)]
-        changes.update(path for folder in folders for path in self._known.files_below(folder))
-        news = [path for path in sorted(changes) if not os.path.isdir(path) and self._take_change(path)]
-        if news:
-            more = f" and {_count(len(news) - 1, 'other file')}" * (len(news) > 1)
-            self._say(f"{shown_path(news[0])}{more} changed", again=True)
-            self._interrupt()
-
-    def _take_change(self, path: str) -> bool:
-        """Return whether tests must run now."""
-        own, names = self._known.in_file(path), self._known.affected_by(path)
-        if self._build and self._known.is_beside_tools(path):
-            self._build.prolong()
-        if self._is_tool(path, names):
-            self._begin_build(path)
-            return False
-        is_loaded = path in self._loaded or kinds.is_settings(path)
-        way = None if is_loaded else self._known.way_to(path)
-        if not (names or is_loaded or way) or not self._is_news(path, is_test=bool(own)):
-            return False
-        if is_loaded and (not own or kinds.is_settings(path)):
-            self._agenda.want_all()
-        elif way:
-            self._agenda.add_new_file(path, way)
-        self._agenda.add_saved(path, names)
-        if not os.path.exists(path):
-            self._agenda.drop(own)
-        self._is_stale |= is_loaded
-        return True
-
-    def _is_tool(self, path: str, names: set[str]) -> bool:
-        """A program among a suite's own files is only an input, unless it is the test itself, as with GoogleTest."""
-        if not (names and (self._tools.get(path) or kinds.is_built(path))):
-            return False
-        return bool(self._known.in_file(path)) or not self._known.is_in_suite(path)
-
-    def _is_news(self, path: str, is_test: bool) -> bool:
-        start, end = self._testing
-        if not (
-            self._known.naming(path) or path in self._loaded
-        ):  # Such as a log of our output, beside Python's tests.
-            end += _AFTERMATH_SECONDS
-        is_news = self._echoes.is_news(path, start < (changed_at(path) or time.time()) <= end, is_test)
-        if self._echoes.has_just_given_up(path):
-            self._say(f"{shown_path(path)} changes whenever tests run, so that no longer starts them")
-        return is_news
-
-    def _begin_build(self, path: str) -> None:
-        start, end = self._testing
-        if not self._build and self._echoes.is_known(path):
+    def _take_changes(self, moves: Moves) -> None:
+        wants_all, self._has_enter, self._moved_since = self._has_enter, False, None
+        if was_running := self._round is not None:
+            self._end_round(self._round, is_cut=True)
+        self._await_quiet(moves)
+        moves, record = self._look(()), self._record
+        stamped = {record.inputs[place].path for place in moves.inputs if record.inputs[place].stamp}
+        changed = [record.inputs[place].path for place in record.compare(moves.inputs)]
+        saved = {name for name, place in self._tests.items() if place and place.is_lit and place.path in stamped}
+        saved = {name for name in saved if name not in record.tests or not moves.programs} | moves.pending.keys()
+        for states in (self._loaded, *(self._pending[name] for name in moves.pending)):
+            states.update({path: state.now(path) for path, state in states.items()})
+        if not (changed or saved or moves.loaded or wants_all or was_running):
             return
-        if not self._build and start < (changed_at(path) or time.time()) <= end and not self._is_news(path, False):
-            return
-        if not self._build:
-            self._build = Build()
-            self._say(f"{shown_path(path)} is being rebuilt: waiting for the build to settle", again=True)
-            self._interrupt(is_stale=True)
-        self._build.note(path, is_needed=bool(self._tools.get(path)))
+        if moves.paths:
+            more = f" and {_count(len(moves.paths) - 1, 'other file')}" if len(moves.paths) > 1 else ""
+            self._say(f"{shown_path(os.fsdecode((changed or moves.paths)[0]))}{more} changed", again=True)
+        for name, place in self._tests.items():
+            test = record.tests.get(name)
+            is_due = not test or test.change or test.unseen or (moves.programs and name in self._failing)
+            if (place is None or place.is_lit) and (is_due or wants_all or name in saved):
+                self._owed.add(name)
+        self._saved |= saved & self._owed
+        self._may_run = True
+        if moves.loaded or wants_all or any(place in record.modules for place in moves.inputs):
+            self._must_collect = True
+            self._drop_spare()
 
-    def _end_build(self, build: Build) -> None:
-        self._build, self._is_paused = None, False
-        for path in build.paths:
-            self._echoes.remember(path)
-            self._agenda.add_rebuilt(path, self._known.affected_by(path))
+    def _await_quiet(self, moves: Moves) -> None:
+        """Return once the files have been left alone for a while, and no build that may write them is running."""
+        paths = [os.fsdecode(path) for path in moves.programs or moves.paths]
+        if moves.programs:
+            self._say(f"{shown_path(paths[0])} is being rebuilt: waiting for the build to settle", again=True)
+        for _ in iter(lambda: self._has_enter, True) if moves.programs else range(8):
+            before = list(map(stamp, paths))
+            time.sleep(_BUILD_SECONDS if moves.programs else _SAVE_SECONDS)
+            if builder := moves.programs and _builder_above(paths):
+                self._say(
+                    f"waiting, since {builder} is still running"
+                    + (". Enter runs the tests now" if self._has_keyboard else "")
+                )
+            # An editor may take a file away, or empty it, before it writes the new one.
+            elif before == list(map(stamp, paths)) and (moves.programs or all(each and each[3] for each in before)):
+                break
+        self._has_enter = False
 
-    def _interrupt(self, is_stale: bool = False) -> None:
-        self._is_stale |= is_stale
-        self._is_paused = False
-        if self._is_running and self._resident:
-            self._resident.stop_round()
+    # Rounds.
 
-    def _go_on(self) -> None:
-        self._folders.renew()
-        if self._is_stale:
-            self._close_resident()
-        if build := self._build:
-            self._start_resident()
-            if not build.is_quiet:
-                return
-            if obstacle := build.obstacle():
-                self._say(f"waiting, since {obstacle}" + ". Enter runs the tests now" * self._has_keyboard)
-                return
-            if not build.is_quiet:  # The missing tool has come meanwhile.
-                return
-            self._end_build(build)
-        if self._is_paused or not (planned := self._agenda.next_round()):
-            self._say_state()
-            return
-        order, words = planned
-        if words:
-            self._say(f"running {words}", again=True)
-        self._is_running, self._said, self._testing = True, "", (time.time(), math.inf)
-        self._start_resident().send(order)
+    def _next_order(self) -> Order | None:
+        """Saved tests run first, then the last failures, then the rest. Each lot is a round, for an early report."""
+        if not self._may_run:
+            return None
+        first = self._owed & self._tests.keys() & (self._saved or self._failing)
+        if self._must_collect and not (first and (self._saved or first != self._owed)):
+            keys = {name: test.key for name, test in self._record.tests.items()}
+            seconds = sum(self._seconds.get(name, 1) for name in self._owed)
+            is_quick = (
+                bool(self._tests)
+                and seconds < _SECONDS_WORTH_WORKERS
+                and all(each is None or each.is_lit for each in self._tests.values())
+            )
+            return Order(sorted(self._owed), keys, self._adds_tests or not self._rounds, None, not is_quick)
+        if not (names := first or self._owed):
+            return None
+        if first != self._owed and first and not self._saved:
+            self._say("running the last failures first", again=True)
+        places = [self._tests[name] for name in names]
+        arguments = {os.fsdecode(place.argument) for place in places if place}
+        # pytest searches a folder's tests once for each that is named, so many are collected by their folder.
+        arguments = set(map(os.path.dirname, arguments)) if len(arguments) > _MOST_NAMED else arguments
+        is_narrow = all(place and os.path.exists(place.path) for place in places) and not self._names_cases
+        is_quick = len(names) < 2 or sum(self._seconds.get(name, 1) for name in names) < _SECONDS_WORTH_WORKERS
+        return Order(sorted(names), None, False, sorted(arguments) if is_narrow else None, not is_quick)
+
+    def _new_process(self) -> RoundProcess:
+        mode = "first" if not self._rounds else "preload" if self._may_preload and not self._must_collect else "plain"
+        return RoundProcess([*self._command, mode], self._scratch)
+
+    def _drop_spare(self) -> None:
+        spare, self._spare = self._spare, None
+        if spare:
+            spare.close()
+
+    def _start_round(self, order: Order) -> None:
+        self._round, self._spare, self._said = self._spare or self._new_process(), None, ""
         self._rounds += 1
+        self._round.start(order)
 
-    def _start_resident(self) -> Resident:
-        self._resident = self._resident or Resident(self._serve, not self._rounds, self._inbox.put)
-        return self._resident
+    def _hear(self, round_: RoundProcess) -> None:
+        runs = list(round_.runs.take())  # First, so that the notices before them are all there.
+        for notice in round_.notices.take():
+            read = {
+                path: state for path, state in notice.read.items() if not path.startswith(os.fsencode(self._scratch))
+            }
+            round_.written.update(notice.written)
+            if notice.left_out is not None:
+                round_.left_out = notice.left_out
+            if notice.collected is not None and round_.collected is None:
+                self._take_collected(round_, notice.collected)
+            if notice.has_failed is not None:
+                self._take_verdict(round_, notice)
+            elif notice.test in self._pending:
+                self._pending[notice.test] = {**read, **self._pending[notice.test]}
+            elif not notice.test:
+                round_.read = {**read, **round_.read}
+            if notice.is_slow and notice.test not in self._slow | round_.finished:
+                self._slow.add(notice.test)
+                self._say(f"{notice.test} has been running for {notice.seconds:.0f} s", again=True)
+        if runs:
+            self._record.add(runs)
+        for run in runs:
+            round_.written.update(run.written)
+            self._pending.pop(run.name, None)
+        self._written |= round_.written
+        for place in filter(None, self._tests.values()) if round_.read else ():
+            if place.is_lit and place.path in round_.read and not _is_program(place.path):
+                del round_.read[place.path]  # That a test changes is no reason to collect all.
 
-    def _end_round(self, ended: Ended) -> None:
-        if self._is_running:
-            self._agenda.end_round()
-            self._exit_code = 0 if ended.exit_code in (1, _NO_TESTS) and self._known.tests else ended.exit_code
-            self._is_running, self._is_paused = False, ended.is_cut_short
-            self._testing = (self._testing[0], time.time())
-        self._is_stale |= ended.is_spent
-        if not self._known.tests:  # Then only the arguments tell where the first test may appear.
-            for path in (os.path.realpath(each.partition("::")[0]) for each in self._arguments):
-                self._folders.watch(path if os.path.isdir(path) else os.path.dirname(path), is_whole=True)
+    def _take_collected(self, round_: RoundProcess, collected: dict[str, Place]) -> None:
+        is_all = round_.order.keys is not None
+        known = self._record.tests.keys() if is_all else ()
+        kept = {*collected, *(name for name in round_.left_out if name in self._tests or name in known)}
+        gone = ({*self._tests, *self._owed, *self._failing} if is_all else set(round_.order.names)) - kept
+        for name in gone - round_.finished:
+            self._forget(name)
+        self._tests = {**dict.fromkeys(kept), **self._tests, **collected}
+        self._owed.update(name for name, place in collected.items() if place.is_lit)
+        self._pending.update({name: {place.path: place.state} for name, place in collected.items() if place.is_lit})
+        round_.collected = set(collected)
+        self._owed -= round_.finished
+        if not round_.written:
+            self._may_preload |= is_all
+        for folder in sorted({os.path.dirname(place.path) for place in collected.values()}):
+            self._hints.add(os.fsdecode(folder), is_whole=True)
 
-    def _close_resident(self) -> None:
-        resident, self._resident, self._is_stale = self._resident, None, False
-        if resident:
-            resident.close()
+    def _forget(self, name: str) -> None:
+        for table in (self._tests, self._pending, self._record.tests):
+            table.pop(name, None)
+        for names in (self._owed, self._saved, self._failing):
+            names.discard(name)
+
+    def _take_verdict(self, round_: RoundProcess, notice: Notice) -> None:
+        name = notice.test
+        if notice.has_failed:
+            self._failing.add(name)
+        elif name not in round_.finished:
+            self._failing.discard(name)
+        round_.finished.add(name)
+        self._seconds[name] = notice.seconds
+        for names in (self._owed, self._saved, self._slow):
+            names.discard(name)
+
+    def _end_round(self, round_: RoundProcess, is_cut: bool) -> None:
+        kill_tree(round_.process)
+        self._hear(round_)
+        round_.close()
+        self._round, self._cut_rounds = None, self._cut_rounds + 1 if is_cut else 0
+        self._slow.clear()
+        code = round_.process.returncode
+        is_whole = round_.collected is not None and round_.collected <= round_.finished and code in (0, 1, _NO_TESTS)
+        is_all = round_.order.keys is not None
+        self._loaded = round_.read if is_all and is_whole else {**round_.read, **self._loaded}
+        self._must_collect &= not (is_all and is_whole)
+        if not is_cut:
+            self._exit_code = 0 if code in (1, _NO_TESTS) and self._tests else code
+            self._may_run = is_whole  # After `-x` or an error, the rest waits for a change.
+        self._accept(round_.written)
+        for known in self._record.inputs:
+            if known.kind == "code":
+                self._hints.add(os.fsdecode(os.path.dirname(known.path)), is_whole=False)
+
+    def _accept(self, written: Collection[bytes]) -> None:
+        """What a round has written starts no other, or a test that changes its own input would run for ever."""
+        others = self._look(written)
+        self._record.compare(set(self._record.moved()) - set(others.inputs))
+        for states in (self._loaded, *self._pending.values()):
+            states.update(
+                {
+                    path: state.now(path)
+                    for path, state in states.items()
+                    if path not in others.paths and (path in written or state.names is not None)
+                }
+            )
+
+    # The terminal.
+
+    def _rest(self) -> None:
+        if self._said.startswith("watching"):
+            return
+        self._spare = self._spare or self._new_process()
+        for line in untested_functions(self._record, lists_all=False):
+            print(printable(line))
+        tests = self._record.tests
+        owed = self._owed | {name for name in self._tests if name in tests and tests[name].change}
+        failing = sorted(self._failing)
+        state = f"{len(failing)} failing: {', '.join(failing[:_MOST_SHOWN])}" if failing else "none failing"
+        state += " and others" if len(failing) > _MOST_SHOWN else ""
+        state += f"; {len(owed)} not run since the last change" if owed else ""
+        if not failing and (self._exit_code not in (0, _NO_TESTS) or self._must_collect):
+            state = "the last run ended with an error"
+        keys = "Enter runs them all, and Ctrl-C ends" if self._has_keyboard else "Ctrl-C ends"
+        self._say(f"watching {_count(len(self._tests), 'test')}; {state}. {keys}.")
+
+    def _say(self, text: str, again: bool = False) -> None:
+        if again or text != self._said:
+            line = f"[{time.strftime('%H:%M:%S')}] {printable(text)}"
+            print(f"\n{line}" if again else line, flush=True)
+        self._said = text
 
     def _read_keys(self) -> None:
         with contextlib.suppress(OSError):
             while os.read(0, 1024):
-                self._inbox.put(_ENTER)
+                self._has_enter = True
+                self._heard.set()
 
-    def _say_state(self) -> None:
-        if self._said.startswith("watching"):
-            return
-        failing, owed = sorted(self._agenda.failing), len(self._agenda.owed)
-        state = f"{len(failing)} failing: {', '.join(failing[:_MOST_SHOWN])}" if failing else "none failing"
-        state += " and others" * (len(failing) > _MOST_SHOWN) + f"; {owed} not run yet" * bool(owed)
-        if self._exit_code not in (0, _NO_TESTS) and not failing:
-            state = "the last run ended with an error"
-        keys = "Enter runs them all, and Ctrl-C ends" if self._has_keyboard else "Ctrl-C ends"
-        self._say(f"watching {_count(len(self._known.tests.keys() | self._agenda.owed), 'test')}; {state}. {keys}.")
 
-    def _say(self, text: str, again: bool = False) -> None:
-        if again or text != self._said:
-            print("\n" * again + f"[{time.strftime('%H:%M:%S')}] {printable(text)}", flush=True)
-        self._said = text
+def _is_program(path: bytes) -> bool:
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(4).startswith((b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"))
+    return False
+
+
+def _builder_above(paths: Iterable[str]) -> str:
+    """Minutes may pass between two tools of one build. Its program works in a folder above them."""
+    above = {str(folder) for path in paths for folder in Path(path).parents if folder.parents}
+    ours = {process.pid for process in psutil.Process().parents()}  # As in `make watch`.
+    for process in psutil.process_iter(["name"]):
+        name = program_name(process.info["name"] or "")
+        with contextlib.suppress(psutil.Error):
+            if name in _BUILDERS and process.pid not in ours and os.path.realpath(process.cwd()) in above:
+                return f"{name} (process {process.pid})"
+    return ""
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" + "s" * (number != 1)
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -43,14 +43,6 @@ def runtime_of(config: pytest.Config) -> Runtime:
     return config.stash[_RUNTIME]
 
 
-def keep_runtime(config: pytest.Config, earlier: Runtime | None) -> Runtime:
-    """Give a session the configs and tools of an earlier one that had the same options. The caller closes it."""
-    runtime = config.stash[_RUNTIME] = earlier or Runtime(config)
-    runtime.begin_session(config)
-    config.pluginmanager.register(_OwnHooks(runtime), "dxil-tools")
-    return runtime
-
-
 class Runtime:
     def __init__(self, config: pytest.Config) -> None:
         self.is_worker = hasattr(config, "workerinput")
@@ -66,11 +58,7 @@ class Runtime:
         self.scratch = Scratch()
         self._stand_ins: dict[Any, str] = {}
         self._other_dxcs: dict[str, DxcTools] = {}
-        self.begin_session(config)
-
-    def begin_session(self, config: pytest.Config) -> None:
         self.config = config
-        vars(self).pop("runner", None)  # It remembers what the `Output` folders held.
         reported = config.getoption("reportchars", "")
         self.logs_passes = config.getoption("verbose", 0) > 0 and ("P" in reported or "A" in reported)
         """Whether a test that passes is shown with its commands."""

@@ -26,7 +26,6 @@ _SEPARATOR = os.fsencode(os.sep)
 _LOADER = "/lib64/ld-linux-x86-64.so.2"
 _UNSEEN = {
     events.NETWORK: "it uses the network",
-    events.TRACE: "it traces a process",
     events.UNKNOWN: "it does what cannot be observed",
 }
 _NO_INPUT = re.compile(rb"[/\\](?:__pycache__(?:[/\\]|$)|\.lit_|\.pytest-dxil\.lock$)")
@@ -46,6 +45,8 @@ class Seen:
     """The paths that it changed outside its own temporary files."""
     unseen: str = ""
     """Why it may depend on more than that."""
+    traces: bool = False
+    """One of its processes traced another, as a debugger does."""
 
 
 class Observer:
@@ -223,6 +224,7 @@ class Observer:
             if kind == events.SYMBOL:
                 seen.inputs.add(Input("symbol", path, ""))
             elif not path:
+                seen.traces |= kind == events.TRACE
                 seen.unseen = seen.unseen or _UNSEEN.get(kind, self._why_no_children if kind == events.CHILD else "")
             elif not (path.startswith(own) or path in seen.written or _NO_INPUT.search(path)):
                 if kind == events.WRITE or (kind == events.CHANGE and not stat.S_ISDIR(event.mode)):

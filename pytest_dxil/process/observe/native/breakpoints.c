@@ -23,10 +23,14 @@ static struct library {
   uintptr_t base;
   uint64_t name;
   const struct plan *plan; /* NULL if it has no breakpoints. */
-  uint8_t *hits, *own_hits; /* A bit for each function. All the processes of a worker share the first. */
+  /* Each has a bit for each function. All the processes of a worker share `hits`. In a warm tool, `own_hits` is what ran
+   * before it served, `usual` is what it no longer watches, and `sample` is what the last sampled fork ran. */
+  uint8_t *hits, *own_hits, *usual, *sample;
+  uint16_t *history; /* For each function, which of the last samples ran it. */
 } libraries[2048];
 static size_t library_count;
 static char folder[64], variable[128];
+static uint64_t forks;
 static bool is_started, may_break, has_breakpoints;
 static struct sigaction their_action;
 
@@ -62,6 +66,10 @@ static ssize_t read_start(const char *path, void *into, size_t size) {
 
 /* Traps. */
 
+static const uint8_t *first_bytes(const struct plan *plan) { return (const uint8_t *)(plan->starts + plan->count); }
+static size_t size_of_bits(const struct plan *plan) { return (plan->count / 64 + 1) * 8; }
+static bool has_bit(const uint8_t *bits, size_t index) { return bits[index / 8] >> index % 8 & 1; }
+
 static void pass_on(int number, siginfo_t *info, ucontext_t *context) {
   struct sigaction action = their_action;
   if (action.sa_handler == SIG_IGN && info->si_code != SI_KERNEL) return;
@@ -89,7 +97,7 @@ static void on_trap(int number, siginfo_t *info, void *context) {
     if (plan->starts[index] != start) break;
     __atomic_fetch_or(library->hits + index / 8, 1 << index % 8, __ATOMIC_RELAXED);
     if (library->own_hits) __atomic_fetch_or(library->own_hits + index / 8, 1 << index % 8, __ATOMIC_RELAXED);
-    uint8_t first_byte = ((const uint8_t *)(plan->starts + plan->count))[index];
+    uint8_t first_byte = first_bytes(plan)[index];
     if (first_byte == BREAKPOINT) break;
     *address = first_byte;
     --*next;
@@ -108,12 +116,48 @@ static void take_traps(void) {
   has_breakpoints = true;
 }
 
-/* The shim of a warm tool calls this in each fork, which depends on all that has run before it. */
-EXPORTED void dxil_count_earlier_hits(void) {
+/* Warm tools, whose shim calls these. Traps are most of the cost, so a function that nearly every command has lately
+ * run loses its breakpoint, and counts for all. Every few forks, one gets them back, to see whether that still holds. */
+
+enum { SAMPLE_EVERY = 12, LEAST_OF_16_SAMPLES = 14 };
+
+static void learn_from_sample(struct library *library) {
+  const struct plan *plan = library->plan;
+  size_t size = size_of_bits(plan);
+  if (!library->sample) {
+    uint8_t *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint8_t *own = mmap(NULL, size + 2 * plan->count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || own == MAP_FAILED) return;
+    library->sample = shared, library->usual = own, library->history = (uint16_t *)(own + size);
+  }
+  for (size_t index = 0; index < plan->count; index++) {
+    if (!library->history[index] && !has_bit(library->sample, index)) continue;
+    library->history[index] = library->history[index] << 1 | has_bit(library->sample, index);
+    bool is_usual = __builtin_popcount(library->history[index]) >= LEAST_OF_16_SAMPLES;
+    if (is_usual == has_bit(library->usual, index)) continue;
+    library->usual[index / 8] ^= 1 << index % 8;
+    *(uint8_t *)(library->base + plan->starts[index]) = is_usual ? first_bytes(plan)[index] : BREAKPOINT;
+  }
+  memset(library->sample, 0, size);
+}
+
+EXPORTED void dxil_before_fork(void) {
+  if (++forks % SAMPLE_EVERY) return;
+  for (struct library *library = libraries; library < libraries + library_count; library++)
+    if (library->own_hits) learn_from_sample(library);
+}
+
+/* A fork depends on all that has run before it. */
+EXPORTED void dxil_after_fork(void) {
+  bool is_sample = forks % SAMPLE_EVERY == 0;
   for (struct library *library = libraries; library < libraries + library_count; library++) {
-    for (size_t i = 0; library->own_hits && i <= library->plan->count / 64; i++)
-      __atomic_fetch_or((uint64_t *)library->hits + i, ((uint64_t *)library->own_hits)[i], __ATOMIC_RELAXED);
-    library->own_hits = NULL;
+    for (size_t word = 0; library->own_hits && word < size_of_bits(library->plan) / 8; word++) {
+      uint64_t usual = library->usual ? ((uint64_t *)library->usual)[word] : 0;
+      for (; is_sample && usual; usual &= usual - 1)
+        *(uint8_t *)(library->base + library->plan->starts[64 * word + __builtin_ctzll(usual)]) = BREAKPOINT;
+      __atomic_fetch_or((uint64_t *)library->hits + word, ((uint64_t *)library->own_hits)[word] | usual, __ATOMIC_RELAXED);
+    }
+    library->own_hits = is_sample ? library->sample : NULL;
   }
 }
 
@@ -126,7 +170,7 @@ static bool map_plan(struct library *library, const struct dl_phdr_info *info, i
   for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++)
     if (part->p_type == PT_LOAD && part->p_flags & PF_X)
       fits = (part->p_vaddr & -PAGE) == head.code_address && ((part->p_vaddr + part->p_filesz + PAGE - 1) & -PAGE) == head.code_address + head.code_size;
-  size_t size = (head.count / 64 + 1) * 8;
+  size_t size = size_of_bits(&head);
   if (!fits || posix_fallocate(hits_fd, 0, size)) return false;
   int all = PROT_READ | PROT_WRITE | PROT_EXEC;
   void *plan = mmap(NULL, head.code_offset, PROT_READ, MAP_PRIVATE, plan_fd, 0);
@@ -201,7 +245,7 @@ EXPORTED const char *__asan_default_options(void) { return "verify_asan_link_ord
 /* A symbol that is sought by name is an input that no relocation shows. dlsym must still see its real caller. */
 __attribute__((used)) static void note_symbol(void *handle, const char *name) {
   if (!real_dlsym) next_named("dlsym");
-  if (has_breakpoints) tell(SEEKS_SYMBOL, SYS_access, name, F_OK, 0);
+  if (has_breakpoints) tell(SEEKS_SYMBOL, SYS_access, "/proc/self/exe", F_OK, (long)name); /* A warm tool may make this call. */
 }
 __asm__(".pushsection .text; .globl dlsym; .type dlsym, @function; dlsym: endbr64; push %rdi; push %rsi; push %rax;"
         "call note_symbol; pop %rax; pop %rsi; pop %rdi; jmp *real_dlsym(%rip); .popsection");

@@ -97,7 +97,8 @@ static struct piece *piece_at(uint64_t address) {
 static void split_pieces(void) {
   size_t words = the.image.top / 64 + 1, count = 0, old = 0;
   for (size_t word = 0; word < words; word++) the.ranks[word] = count, count += __builtin_popcountll(the.cuts[word]);
-  struct piece *pieces = allocate(count + 1, sizeof *pieces), *next = pieces;
+  struct piece *pieces = calloc(count + 1, sizeof *pieces), *next = pieces;
+  if (!pieces) give_up("does not fit into memory");
   for (size_t word = 0; word < words; word++)
     for (uint64_t bits = the.cuts[word]; bits; bits &= bits - 1, next++) {
       uint32_t start = word * 64 + __builtin_ctzll(bits);
@@ -105,6 +106,7 @@ static void split_pieces(void) {
       else *next = (struct piece){.start = start, .kind = old ? next[-1].kind : NOTHING};
     }
   next->start = the.image.top;
+  free(the.pieces.at);
   the.pieces.at = pieces, the.pieces.count = count;
 }
 
@@ -266,13 +268,11 @@ static void note_user(const struct piece *user, uint64_t target) {
   if (used != user) used->user = !used->user || used->user == index ? index : MANY;
 }
 
-static void cut_at_uses(void) {
-  size_t words = the.image.top / 64 + 1;
-  uint64_t *new_cuts = allocate(words, sizeof *new_cuts);
-  EACH_PIECE(piece) if (piece->kind == FUNCTION || piece->kind == LOOSE) read_code(piece, new_cuts);
-  for (size_t i = 0; i < the.pointers.count; i++) cut_if_unnamed(target_of(the.pointers.at + i), new_cuts);
-  for (size_t word = 0; word < words; word++) the.cuts[word] |= new_cuts[word];
+/* Splits the pieces further, and finds their users anew. */
+static void split_at(const uint64_t *new_cuts) {
+  for (size_t word = 0; word <= the.image.top / 64; word++) the.cuts[word] |= new_cuts[word];
   split_pieces();
+  EACH_PIECE(piece) piece->user = piece->has_pointers = 0;
   EACH_PIECE(piece)
     for (size_t i = piece->first_use; i < piece->end_of_uses; i++)
       if (the.uses.at[i].takes_address || the.uses.at[i].reads) note_user(piece, the.uses.at[i].target);
@@ -282,6 +282,13 @@ static void cut_at_uses(void) {
     holder->has_pointers = true;
     note_user(holder, target_of(pointer));
   }
+}
+
+static void cut_at_uses(void) {
+  uint64_t *new_cuts = allocate(the.image.top / 64 + 1, sizeof *new_cuts);
+  EACH_PIECE(piece) if (piece->kind == FUNCTION || piece->kind == LOOSE) read_code(piece, new_cuts);
+  for (size_t i = 0; i < the.pointers.count; i++) cut_if_unnamed(target_of(the.pointers.at + i), new_cuts);
+  split_at(new_cuts);
 }
 
 /* References. Each adds to the own hash of `from`, which must be the piece whose edges are being listed. */
@@ -377,7 +384,8 @@ static uint32_t text_at(uint32_t start) {
 }
 
 static bool is_text(const struct piece *piece) {
-  uint32_t size = text_at(piece->start);
+  const uint8_t *first = at(piece->start);
+  uint32_t size = end_of(piece) - piece->start == 2 && *first >= '\t' && *first <= '~' ? 1 : text_at(piece->start);
   return size && piece->start + size < end_of(piece) && !*(const uint8_t *)at(end_of(piece) - 1);
 }
 
@@ -412,6 +420,18 @@ static uint32_t size_of_table(const struct piece *piece, bool *has_cases) {
     likely += to->kind == NAMED || (text_at(target) && *(const uint8_t *)at(target + 1)) || text_at(target) > 12;
   }
   return likely >= 2 && 8 * likely >= next - first ? next - first : 0;
+}
+
+/* The strings of a `switch` may have no other user, and are no part of the constants before them. */
+static void cut_at_tables(void) {
+  uint64_t *new_cuts = allocate(the.image.top / 64 + 1, sizeof *new_cuts);
+  EACH_PIECE(piece) {
+    bool has_cases = false;
+    uint32_t size = piece->kind == CONSTANT ? size_of_table(piece, &has_cases) : 0;
+    for (uint32_t entry = piece->start; !has_cases && entry < piece->start + size; entry += 4)
+      if (text_at(piece->start + int_at(entry))) cut_if_unnamed(piece->start + int_at(entry), new_cuts);
+  }
+  split_at(new_cuts);
 }
 
 static void add_constant(struct piece *piece) {
@@ -571,7 +591,9 @@ static uint64_t common_digest(bool is_program) {
   EACH_PIECE(piece) {
     bool is_data = is_plain_data(piece) || piece->kind == VARIABLE;
     if (piece->kind == COMMON) hash = mix(hash, piece->digest);
-    if (!piece->is_empty && (piece->kind == LOOSE || (is_data && !piece->is_reached && (is_program || !piece->is_exported))))
+    /* Compiled code without a symbol is a weak function that another has replaced, unless symbols were removed. */
+    bool is_code = piece->kind == LOOSE && !(piece->frame && the.image.has_files && piece != piece_at(the.image.head.e_entry));
+    if (!piece->is_empty && (is_code || (is_data && !piece->is_reached && (is_program || !piece->is_exported))))
       unreached += piece->digest;
   }
   return mix(hash, unreached);
@@ -610,6 +632,7 @@ EXPORTED const char *digest(const char *path, int fd, const uint64_t *marked, si
     load();
     cut_at_symbols();
     cut_at_uses();
+    cut_at_tables();
     link_pieces();
     find_digests();
     FILE *out = fdopen(dup(fd), "w");
@@ -617,7 +640,7 @@ EXPORTED const char *digest(const char *path, int fd, const uint64_t *marked, si
     if (!out || fclose(out)) the.why = "does not fit into memory";
   }
   for (size_t i = 0; i < the.allocations.count; i++) free(the.allocations.at[i]);
-  free(the.allocations.at), free(the.uses.at), free(the.pointers.at), free(the.edges.at), free(the.lsdas.at);
+  free(the.allocations.at), free(the.pieces.at), free(the.uses.at), free(the.pointers.at), free(the.edges.at), free(the.lsdas.at);
   close_image(&the.image);
   return the.why;
 }

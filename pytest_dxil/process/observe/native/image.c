@@ -79,7 +79,7 @@ static const char *keep_symbols(struct image *image, const Elf64_Sym *all, size_
     if (symbol->st_name >= names_size) return DAMAGED;
     const char *name = image->names + symbol->st_name;
     int type = ELF64_ST_TYPE(symbol->st_info);
-    if (type == STT_FILE) file = symbol->st_name;
+    if (type == STT_FILE) file = symbol->st_name, image->has_files = true;
     if (!symbol->st_shndx) announces_start |= starts_with(name, "__gmon_start__");
     if (!symbol->st_shndx || symbol->st_shndx >= image->head.e_shnum) continue;
     if (type == STT_GNU_IFUNC) return "chooses functions while it is loaded";
@@ -93,7 +93,6 @@ static const char *keep_symbols(struct image *image, const Elf64_Sym *all, size_
     uint32_t owner = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL ? file : 0;
     image->symbols[image->symbol_count++] = (struct symbol){start, end, symbol->st_name, owner, is_code};
   }
-  if (!file) return "is stripped";
   if (!announces_start) return "is linked without the C library's start files";
   qsort_r(image->symbols, image->symbol_count, sizeof *image->symbols, by_address, image->names);
   remove_overlaps(image);

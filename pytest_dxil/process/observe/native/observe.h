@@ -70,6 +70,7 @@ struct image {
   uint32_t top; /* The end of its addresses. */
   struct symbol *symbols; /* By address. Of those with one address, only one is kept. */
   size_t symbol_count, function_count;
+  bool has_files; /* The names of its source files, which go when local symbols are removed. */
 };
 
 const char *open_image(struct image *image, const char *path);

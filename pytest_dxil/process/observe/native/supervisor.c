@@ -200,7 +200,7 @@ static void log_file_call(const struct call *call, const __u64 *arguments) {
   bool follows = call->flags != STAYS && !(flags & (call->event == OPEN ? O_NOFOLLOW : AT_SYMLINK_NOFOLLOW));
   if (event == READ && only_looks && (pid_t)request.pid == filtered_thread) event = LOOK;
   if (arguments[5] >> 32 == MESSAGE) {
-    if ((uint32_t)arguments[5] == SEEKS_SYMBOL) return log_event(SYMBOL, NULL, name, "");
+    if ((uint32_t)arguments[5] == SEEKS_SYMBOL) return log_event(read_text(arguments[2], name) ? SYMBOL : UNKNOWN, NULL, name, "");
     event = (uint32_t)arguments[5] == WANTS_PLAN ? OPEN : BREAKPOINTS;
   }
   if (*name || event == LIST || event == RUN)

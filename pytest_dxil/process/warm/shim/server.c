@@ -126,7 +126,7 @@ static void enter_command(const int fds[DESCRIPTORS]) {
   closefrom(CONTROL_FD);
   if (request.umask >= 0) umask(request.umask);
   set_arguments(request.argc, request.strings, (char *)&request + request_size - request.strings);
-  if (is_observed()) dxil_count_earlier_hits();
+  if (is_observed()) dxil_after_fork();
   errno = 0;
 }
 
@@ -160,6 +160,7 @@ static void serve(void) {
     }
     reply(fds[REPLY], 0);
     if (++forks == FORKS_BEFORE_BINDING) bind_functions();
+    if (is_observed()) dxil_before_fork();
     pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
     if (pid == 0) return enter_command(fds);
     for (int i = STDIN; i <= FOLDER; i++) close(fds[i]);

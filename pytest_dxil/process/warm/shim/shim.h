@@ -35,8 +35,8 @@ _Noreturn void refuse(const char *why);
 bool read_file(const char *path, char *text, size_t size);
 
 /* In observe/native/breakpoints.c, which is preloaded too while footprints are recorded. */
-void dxil_count_earlier_hits(void) __attribute__((weak, visibility("default")));
-static inline bool is_observed(void) { return dxil_count_earlier_hits; }
+__attribute__((weak, visibility("default"))) void dxil_before_fork(void), dxil_after_fork(void);
+static inline bool is_observed(void) { return dxil_after_fork; }
 
 /* watch.c */
 void start_watch(void);

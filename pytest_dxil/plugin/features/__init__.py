@@ -1,1 +1,0 @@
-"""One module for each feature that an option turns on."""
