@@ -1,4 +1,5 @@
 """Every way in which a build can change what a function does. Each change must run its test, and no other."""
+# ruff: noqa: E501 (a row of a table is one program)
 
 import os
 import random
@@ -55,7 +56,7 @@ HEAD = """
 #define APART __attribute__((noinline, used))
 template <class T> static inline T *hide(T *pointer) { asm volatile("" : "+r"(pointer) : : "memory"); return pointer; }
 APART static int sum(const char *text) { int total = 0; for (text = hide(text); *text;) total = total * 7 % 9973 + *text++; return total; }
-"""  # noqa: E501
+"""
 BUILDS = {
     "gcc": ("g++", "-O2"),
     "gcc-unoptimised": ("g++", "-O0", "-fPIC", "-rdynamic", "-Wl,-z,pack-relative-relocs"),
@@ -166,7 +167,7 @@ def test_libraries_and_plugins(project):
           case 'h': return hooked(); case 'e': return ((int (*)())find("entry"))(); case 's': return *(int *)find("setting");
           case 'o': return find("optional") != 0;
           }
-        }"""  # noqa: E501
+        }"""
     sources = {"library.c": library, "plugin.c": plugin, "toy.c": program}
 
     def build(*edits):
@@ -234,9 +235,10 @@ def test_a_tool_counts_by_function_behind_wrappers_and_whole_as_data(project):
 
 
 def test_a_function_that_a_warm_tool_no_longer_watches_counts_for_all(project):
-    toy = Toy(project, {name: CHANGES[name][0] for name in ("code", "callee")}, BUILDS["gcc"])
+    many = 'asm(".text\\n' + "".join(f".type f{n}, @function; f{n}: ret;" for n in range(5000)) + '");'
+    toy = Toy(project, {name: CHANGES[name][0] for name in ("code", "callee")}, BUILDS["gcc"], many)
     line = f"toy code | FileCheck %s\nCHECK: {toy.expected['code']}"
-    project.tests(a_many="\nRUN: ".join(["toy code"] * 250), **{f"b{n}": line for n in range(13)})
+    project.tests(a_many="\nRUN: ".join(["toy code"] * 25), **{f"b{n}": line for n in range(13)})
     project.tests(y_others="\nRUN: ".join(["toy callee"] * 50), z_last="toy callee")
     project.run()
     toy.edit("code", *CHANGES["code"][1:])

@@ -176,13 +176,15 @@ def test_the_dxc_library_and_what_it_includes(project):
 
 
 def test_configs_and_options(project):
+    own_format = "import lit.formats, lit.Test\nclass F(lit.formats.ShTest): execute = lambda *a: (lit.Test.PASS, '')"
+    own_format += "\nconfig.test_format = F()"
     locals_ = {
         "substitution": ("config.substitutions.append(('%x', 'true'))", "%x", "true", "false"),
         "variable": ("config.environment['X'] = 'one'", "printenv X | grep one", "one", "two"),
         "feature": ("config.available_features.add('one')", "false\nREQUIRES: two", "one", "two"),
         "unsupported": ("config.unsupported = True", "false", "True", "False"),
         "pipefail": ("config.pipefail = False", "false | true", "False", "True"),
-        "format": ("import lit.formats, lit.Test\nclass F(lit.formats.ShTest):\n def execute(*a): return lit.Test.PASS, ''\nconfig.test_format = F()", "true", "PASS", "FAIL"),
+        "format": (own_format, "true", "PASS", "FAIL"),
     }  # fmt: skip
     for name, (config, line, _, _) in locals_.items():
         project.write({f"test/{name}/lit.local.cfg": config, f"test/{name}/a.test": f"RUN: {line}"})

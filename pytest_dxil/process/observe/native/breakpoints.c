@@ -119,7 +119,9 @@ static void take_traps(void) {
 /* Warm tools, whose shim calls these. Traps are most of the cost, so a function that nearly every command has lately
  * run loses its breakpoint, and counts for all. Every few forks, one gets them back, to see whether that still holds. */
 
-enum { SAMPLE_EVERY = 12, LEAST_OF_16_SAMPLES = 14 };
+enum { SAMPLES = 16, SAMPLE_EVERY = 12, LEAST_SAMPLES = 15, LEAST_FUNCTIONS = 5000 };
+
+static bool is_sampled(void) { return forks <= SAMPLES + 1 || forks % SAMPLE_EVERY == 0; }
 
 static void learn_from_sample(struct library *library) {
   const struct plan *plan = library->plan;
@@ -133,7 +135,7 @@ static void learn_from_sample(struct library *library) {
   for (size_t index = 0; index < plan->count; index++) {
     if (!library->history[index] && !has_bit(library->sample, index)) continue;
     library->history[index] = library->history[index] << 1 | has_bit(library->sample, index);
-    bool is_usual = __builtin_popcount(library->history[index]) >= LEAST_OF_16_SAMPLES;
+    bool is_usual = __builtin_popcount(library->history[index]) >= LEAST_SAMPLES;
     if (is_usual == has_bit(library->usual, index)) continue;
     library->usual[index / 8] ^= 1 << index % 8;
     *(uint8_t *)(library->base + plan->starts[index]) = is_usual ? first_bytes(plan)[index] : BREAKPOINT;
@@ -142,14 +144,14 @@ static void learn_from_sample(struct library *library) {
 }
 
 EXPORTED void dxil_before_fork(void) {
-  if (++forks % SAMPLE_EVERY) return;
+  if (forks++, !is_sampled()) return;
   for (struct library *library = libraries; library < libraries + library_count; library++)
-    if (library->own_hits) learn_from_sample(library);
+    if (library->own_hits && library->plan->count >= LEAST_FUNCTIONS) learn_from_sample(library);
 }
 
 /* A fork depends on all that has run before it. */
 EXPORTED void dxil_after_fork(void) {
-  bool is_sample = forks % SAMPLE_EVERY == 0;
+  bool is_sample = is_sampled();
   for (struct library *library = libraries; library < libraries + library_count; library++) {
     for (size_t word = 0; library->own_hits && word < size_of_bits(library->plan) / 8; word++) {
       uint64_t usual = library->usual ? ((uint64_t *)library->usual)[word] : 0;
