@@ -12,7 +12,7 @@ from pytest_dxil.compilers.compiler import Compiler, History, Kind, Pass, Stage
 from pytest_dxil.compilers.dxc import Dxopt
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.features.bisect.feature import Claim
-from pytest_dxil.features.page.page import Entry, page
+from pytest_dxil.report.page import Entry, page
 from pytest_dxil.system.quoting import to_paste
 
 _SHOWN_LINES, _SHOWN_CHARACTERS, _SHOWN_SIGHTINGS = 8, 140, 12

@@ -123,7 +123,7 @@ class Compare(Feature[Comparison]):
         return "" if is_used else _NO_TOOL
 
     def _parting(self, test: Test, theirs: Transcript, ours: Transcript, lines: list[int]) -> str:
-        from pytest_dxil.features.compare.bisecting import where_they_part
+        from pytest_dxil.features.compare.parting import where_they_part
 
         if test.kind == "script":
             ours = test.run(Variant(record=True))

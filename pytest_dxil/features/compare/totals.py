@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pytest_dxil.features.compare.edits import Edit
 from pytest_dxil.features.compare.note import SKIPPED, Comparison
-from pytest_dxil.features.page.page import Entry, page
+from pytest_dxil.report.page import Entry, page
 from pytest_dxil.report.text import to_text
 
 _MOST_GROUPS = 10

@@ -1,1 +1,0 @@
-"""The page that shows pairs of outputs side by side, for `dxil-trace` and `--lit-compare`."""
