@@ -74,4 +74,5 @@ def _tables(lines: Sequence[str]) -> list[str]:
 
 def squeezed(line: str) -> str:
     """Return the line with single spaces, and two of them for any indent."""
-    return "  " * line[:1].isspace() + " ".join(line.split()) if line.strip() else ""
+    indent = "  " if line[:1].isspace() and line.strip() else ""
+    return indent + " ".join(line.split())

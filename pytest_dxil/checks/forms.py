@@ -133,7 +133,7 @@ def _cut(line: str, types: frozenset[str]) -> _Cut:
         if isinstance(piece, str):
             shape.append(piece)
         elif piece.shared:
-            shape.append("!" * (not piece.key) + "\1")
+            shape.append("\1" if piece.key else "!\1")
             references.append(piece.key + piece.text)
         else:
             shape.append("\0")

@@ -130,7 +130,8 @@ class _Scopes:
             known = (scope.get(token[0]) for scope in (inner or {}, *(() if is_argument else self._regions[::-1])))
             if not (found := next(filter(None, known), None)):
                 found = self._define(here if inner is None else inner, token[0], "VAL" if inner is None else "ARG")
-                self._ahead.update([found] * (inner is None and not start))
+                if inner is None and not start:
+                    self._ahead.add(found)
             return [sigil, found]
 
         pieces = substitute([line[start:]], _TOKEN, value)

@@ -23,4 +23,5 @@ class Namer:
 
     def __call__(self, name: str) -> str:
         self._uses[name] += 1
-        return name if self._uses[name] == 1 else f"{name}{'_' * name[-1].isdigit()}{self._uses[name]}"
+        gap = "_" if name[-1].isdigit() else ""
+        return name if self._uses[name] == 1 else f"{name}{gap}{self._uses[name]}"

@@ -145,7 +145,7 @@ class Selection:
             origin = self._listing.origin(line, piece)
             return re.escape(piece.text) if origin and origin[0] < index and not piece.shared else piece.regex
 
-        pattern = re.compile("^" * line.is_block + "".join(map(regex, line.closed)).removesuffix(" "))
+        pattern = re.compile(("^" if line.is_block else "") + "".join(map(regex, line.closed)).removesuffix(" "))
         return [other for other in others if pattern.search(self._lines[other].text)]
 
     def _checks(self, index: int, is_next: bool) -> list[Check]:

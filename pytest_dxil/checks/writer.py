@@ -92,7 +92,7 @@ class Writer:
     def _define(self, value: Value) -> str:
         name = self._names.get(identity(value))
         if name is None or name in self.defined:
-            name = fresh_name(value.name, self._taken, "$" * (self._scoped and value.shared))
+            name = fresh_name(value.name, self._taken, "$" if self._scoped and value.shared else "")
         self._bind(name, Binding(value.text, identity(value)))
         return name
 
@@ -111,7 +111,7 @@ def fresh_name(wanted: str, taken: Container[str], sigil: str = "") -> str:
     name = re.sub(r"\W", "_", wanted, flags=re.ASCII)
     if not name or name[0].isdigit():
         name = "_" + name
-    name = sigil + name + "_" * name.endswith(LIT_KEYWORDS)
+    name = f"{sigil}{name}_" if name.endswith(LIT_KEYWORDS) else sigil + name
     if name not in taken:
         return name
     stem = name.rstrip("0123456789")

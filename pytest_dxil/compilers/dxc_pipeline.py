@@ -33,7 +33,8 @@ class Invocation:
     @property
     def selector(self) -> str:
         """The flags of `dxil-extract` that choose it."""
-        return f"-p {self.name}" + f" -n {self.number}" * (self.number > 1) + " --prepass" * self.is_prepass
+        number = f" -n {self.number}" if self.number > 1 else ""
+        return f"-p {self.name}{number}{' --prepass' if self.is_prepass else ''}"
 
 
 class Pipeline:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import glob
 import os
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from pytest_dxil.diff import unified
 from pytest_dxil.dxil import regions
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.options import ini_folder, is_updating, path_setting
@@ -58,7 +58,7 @@ class RegionsItem(pytest.Item):
         here = self.config.invocation_params.dir
         name = str(self.path.relative_to(here) if self.path.is_relative_to(here) else self.path)
         old, new = (data.decode(errors="replace").splitlines() for data in (refreshed.old, refreshed.new))
-        diff = list(difflib.unified_diff(old, new, name, f"{name} (generated)", lineterm=""))
+        diff = [f"--- {name}", f"+++ {name} (generated)", *unified(old, new)] if old != new else []
         if len(diff) > _DIFF_LINES_SHOWN and self.config.get_verbosity() < 1:
             diff[_DIFF_LINES_SHOWN:] = [f"... and {len(diff) - _DIFF_LINES_SHOWN} more lines (-v shows them)"]
         source = self.config.getoption("dxc_source")

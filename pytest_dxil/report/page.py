@@ -48,4 +48,4 @@ def page(title: str, summary: str, entries: Iterable[Entry], sides: tuple[str, s
         return {**data, **sizes, "old": numbered(diff.old.lines), "new": numbered(diff.new.lines), "rows": rows}
 
     data = {"entries": list(map(data_of, entries)), "lines": list(numbers), "sides": sides, "context": CONTEXT_LINES}
-    return render("page.html", folder=Path(__file__).parent, title=title, summary=summary, data=data)
+    return render("side_by_side.html", folder=Path(__file__).parent, title=title, summary=summary, data=data)

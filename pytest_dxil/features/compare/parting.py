@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pytest_dxil.compilers.compiler import Change
+from pytest_dxil.compilers.compiler import Change, Code
 from pytest_dxil.compilers.families import KNOWN, compiler_of
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
@@ -19,9 +19,6 @@ from pytest_dxil.transcript import RunLine, Step, Transcript
 _MOST_COMMANDS = 4
 # DXC numbers the runs of a pass, and one more run in one compiler renumbers the rest.
 _RUN_NUMBER = re.compile(r" -n \d+")
-_COMMENT = re.compile(r'("[^"\n]*")|[ \t]*;(?! <label>).*|(?<=\d)[ \t]+;.*')
-_LOCAL = re.compile(r"(?:%|^(?=[-\w$.]+:$)|; <label>:)([-\w$.]+):?", re.MULTILINE)
-_REFERENCE = re.compile(r"(?<=[!#])\d+")
 
 
 class _State(NamedTuple):
@@ -30,7 +27,7 @@ class _State(NamedTuple):
     maker: str
     progress: float
     """How far along the compiler's history it is."""
-    text: str
+    text: Code
 
 
 def where_they_part(
@@ -85,9 +82,9 @@ def first_parting(one: Sequence[Change], other: Sequence[Change]) -> str | None:
 
 
 def _by_function(history: Sequence[Change]) -> dict[str, list[_State]]:
-    states: dict[str, list[_State]] = defaultdict(lambda: [_State("", 0, "")])
+    states: dict[str, list[_State]] = defaultdict(lambda: [_State("", 0, Code(""))])
     for index, change in enumerate(history):
-        if (text := _canonical(change.after, change.function)) != states[change.function][-1].text:
+        if (text := _code_of(change.after, change.function)) != states[change.function][-1].text:
             states[change.function].append(_State(change.maker, bool(change.maker) * index / len(history), text))
     return states
 
@@ -108,10 +105,6 @@ def _parting_in(one: list[_State], other: list[_State]) -> Iterator[_State]:
     yield rests[min((side for side in (0, 1) if rests[side]), key=suspicion)][0]
 
 
-def _canonical(text: str, function: str) -> str:
-    """Numbers of metadata and attribute groups shift with changes elsewhere, and values may only be named anew."""
-    if not function:
-        text = "\n".join(Noise((), ()).without(text, "")[0])
-    numbers: dict[str, int] = {}
-    text = _REFERENCE.sub("", _COMMENT.sub(r"\1", text))
-    return _LOCAL.sub(lambda found: f"%{numbers.setdefault(found[1], len(numbers))}", text).strip()
+def _code_of(text: str, function: str) -> Code:
+    """Outside functions, two compilers also differ in their versions."""
+    return Code(text if function else "\n".join(Noise((), ()).without(text, "")[0]))

@@ -125,7 +125,7 @@ def _for_gdb(target: Target, stdin: str, stdout: str) -> list[str]:
         "set exec-wrapper " + shlex.join(["env", *(f"-u{name}" for name in unset), *changed]),
         f"set args {shlex.join(target.argv[1:])} <{shlex.quote(stdin)} >{shlex.quote(stdout)}",
         "run",
-        *[f"backtrace {_FRAMES}"] * target.has_crashed,
+        *([f"backtrace {_FRAMES}"] if target.has_crashed else []),
     ]
     return ["-q", *(word for command in commands for word in ("-ex", command)), target.argv[0]]
 
@@ -134,7 +134,7 @@ def _for_lldb(target: Target, stdin: str, stdout: str) -> list[str]:
     unset, changed = _changes(target.env)
     settings = {"unset-env-vars": unset, "env-vars": changed, "input-path": [stdin], "output-path": [stdout]}
     commands = [f"settings set -- target.{name} {shlex.join(values)}" for name, values in settings.items() if values]
-    commands += ["run", *[f"thread backtrace -c {_FRAMES}"] * target.has_crashed]
+    commands += ["run", f"thread backtrace -c {_FRAMES}"] if target.has_crashed else ["run"]
     return ["--source-quietly", *(word for command in commands for word in ("-o", command)), "--", *target.argv]
 
 

@@ -57,7 +57,7 @@ def find_comments(text: str) -> Iterator[Comment]:
     """Yield at most one for each line."""
     own = set(_LEADER.findall(text))
     leaders = "|".join(map(re.escape, sorted({*own, *_USUAL_LEADERS} - {""})))
-    start = rf"(?:{leaders}{'|^' * ('' in own)})"
+    start = rf"(?:{leaders}|^)" if "" in own else rf"(?:{leaders})"
     comment = re.compile(rf"{start}[ \t]{{0,200}}(?P<head>[A-Za-z][\w-]{{0,80}}(?:\{{\w+\}})?)", re.ASCII)
     for number, line in enumerate(text.split("\n"), 1):
         # After an open quote it is part of a string, such as the source that debug metadata embeds.
