@@ -73,7 +73,7 @@ def with_test(path: Path, arguments: argparse.Namespace, work: Callable[[Recorde
     import pytest
 
     from pytest_dxil.plugin.carried import ItemTest
-    from pytest_dxil.plugin.run.items import LitItem
+    from pytest_dxil.plugin.items import LitItem
 
     results: list[_Result] = []
     errors: list[BaseException] = []

@@ -49,7 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_report_header(config: pytest.Config) -> list[str]:
     if not options.dxc_library(config):
         return []
-    from pytest_dxil.plugin.run.runtime import runtime_of
+    from pytest_dxil.plugin.runtime import runtime_of
 
     return [runtime_of(config).dxc.describe(None)]
 

@@ -21,9 +21,9 @@ from pytest_dxil.features.shard.stored import write_report
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.options import PLANNED
 from pytest_dxil.plugin.run.feature import Feature, notes_of
-from pytest_dxil.plugin.run.items import HarnessItem, LitItem, ScriptItem
-from pytest_dxil.plugin.run.listeners import is_foreign
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.items import HarnessItem, LitItem, ScriptItem
+from pytest_dxil.plugin.listeners import is_foreign
+from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.plugin.run.updating import items_of_suite
 from pytest_dxil.report.text import printable
 from pytest_dxil.run.variant import NORMAL, Variant

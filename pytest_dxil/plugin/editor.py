@@ -12,7 +12,7 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_dxil.plugin.run.items import BrokenItem, LitItem, ScriptItem, TestFailed
+from pytest_dxil.plugin.items import BrokenItem, LitItem, ScriptItem, TestFailed
 
 _KEY = "dxil/editor-1"
 _MOST_NAMED = 50

@@ -59,7 +59,7 @@ def dxc(pytestconfig: pytest.Config, _dxil_caller: Caller) -> Dxc:
     from pytest_dxil.extract.api import Dxc
     from pytest_dxil.plugin.collect.directories import is_harness_folder
     from pytest_dxil.plugin.collect.folders import dxc_config_of
-    from pytest_dxil.plugin.run.runtime import runtime_of
+    from pytest_dxil.plugin.runtime import runtime_of
 
     tools = runtime_of(pytestconfig).dxc
 
@@ -77,7 +77,7 @@ def dxc(pytestconfig: pytest.Config, _dxil_caller: Caller) -> Dxc:
 @pytest.fixture(scope="session")
 def llvm(pytestconfig: pytest.Config, _dxil_caller: Caller) -> Llvm:
     """Parses LLVM IR into modules, and runs pass pipelines on them."""
-    from pytest_dxil.plugin.run.runtime import runtime_of
+    from pytest_dxil.plugin.runtime import runtime_of
 
     with _without_traceback():
         return runtime_of(pytestconfig).llvm.fixture(_dxil_caller.close_later)

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.run.items import LitItem
+from pytest_dxil.plugin.items import LitItem
 from pytest_dxil.report.text import printable
 
 _KEY = "cache/lastfailed"

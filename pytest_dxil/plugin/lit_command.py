@@ -24,8 +24,8 @@ from pytest_dxil.lit_command.progress import ForLit, Progress, sum_up
 from pytest_dxil.plugin.options import FEATURES, LIT_COMMAND, PLANNED
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.results import notes_of, result_of
-from pytest_dxil.plugin.run.items import Home, ScriptItem
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.items import Home, ScriptItem
+from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.plugin.statistics import Statistics
 from pytest_dxil.process.spawner import child_pids, kill_trees
 from pytest_dxil.run.suite.discovery import Folder

@@ -10,9 +10,9 @@ import pytest
 
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.results import Attacher
-from pytest_dxil.plugin.run.items import Home, LitItem
-from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.items import Home, LitItem
+from pytest_dxil.plugin.listeners import Listeners, is_foreign
+from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.plugin.statistics import Statistics
 
 _NAME = "dxil-protocol"

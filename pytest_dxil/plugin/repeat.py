@@ -9,8 +9,8 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_dxil.plugin.run.items import LitItem
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.items import LitItem
+from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.run.suite.locks import take_place
 
 _ORIGINAL = pytest.StashKey[str]()

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin import last_failed, options, private
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.process.warm.notes import Notes
 from pytest_dxil.transcript import Route
 

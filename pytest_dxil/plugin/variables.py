@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.run.items import LitItem
+from pytest_dxil.plugin.items import LitItem
 from pytest_dxil.run.suite.variables import Choices
 
 

@@ -18,8 +18,8 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.features.watch.feature import Loading, Notice, Place, Round, State, notify, read_order
 from pytest_dxil.files import stamp
 from pytest_dxil.plugin import options, private
-from pytest_dxil.plugin.run.items import LitItem
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.items import LitItem
+from pytest_dxil.plugin.runtime import runtime_of
 
 _REFUSED = {
     "usepdb": "--pdb",

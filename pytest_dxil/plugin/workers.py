@@ -34,14 +34,14 @@ from pytest_dxil.plugin.private.xdist import (
     require_open_files,
 )
 from pytest_dxil.plugin.results import attachments_of
-from pytest_dxil.plugin.run.listeners import Listeners, is_foreign
-from pytest_dxil.plugin.run.runtime import INHERITED_SUITES, runtime_of
+from pytest_dxil.plugin.listeners import Listeners, is_foreign
+from pytest_dxil.plugin.runtime import INHERITED_SUITES, runtime_of
 from pytest_dxil.plugin.statistics import Statistics, stored_durations
 from pytest_dxil.process.launcher import why_no_forks
 from pytest_dxil.system.exit_codes import ending_of
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.run.items import LitItem
+    from pytest_dxil.plugin.items import LitItem
 
 _NAME = "dxil-controller"
 _BATCH_SECONDS = 0.1

@@ -18,9 +18,9 @@ from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.collect.selection import REDIRECTED, Selection, is_same_folder, redirected_below, selection_in
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.feature import extra_nodes
-from pytest_dxil.plugin.run.items import BrokenItem, HarnessItem, Home, ScriptItem
-from pytest_dxil.plugin.run.listeners import is_foreign
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.items import BrokenItem, HarnessItem, Home, ScriptItem
+from pytest_dxil.plugin.listeners import is_foreign
+from pytest_dxil.plugin.runtime import runtime_of
 
 if TYPE_CHECKING:
     from pytest_dxil.run.suite.discovery import Folder

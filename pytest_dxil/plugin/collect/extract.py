@@ -20,7 +20,7 @@ from pytest_dxil.plugin.collect.folders import lit_folder_of
 from pytest_dxil.plugin.options import is_updating
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.run.feature import Feature
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.report.result import Result
 from pytest_dxil.run.suite.run_lines import Unsupported, read_directives
 from pytest_dxil.transcript import Verdict

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.plugin.run.items import Home, LitItem
+from pytest_dxil.plugin.items import Home, LitItem
 from pytest_dxil.process import observe
 from pytest_dxil.run.suite.gtest import program as gtest
 from pytest_dxil.run.suite.gtest.batches import Batches

@@ -12,7 +12,7 @@ import pytest
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.protocol import Protocol
-from pytest_dxil.plugin.run.runtime import runtime_of
+from pytest_dxil.plugin.runtime import runtime_of
 
 Selection: TypeAlias = "dict[str, Selection] | None"
 """The selected entries of a folder, each with its own selection. None is all of it."""

@@ -13,7 +13,7 @@ from pytest_dxil.plugin.results import Attacher
 from pytest_dxil.plugin.results import notes_of as notes_of
 
 if TYPE_CHECKING:
-    from pytest_dxil.plugin.run.items import LitItem
+    from pytest_dxil.plugin.items import LitItem
     from pytest_dxil.transcript import Transcript
 
 

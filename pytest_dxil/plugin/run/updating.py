@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.options import may_have_run_lines
-from pytest_dxil.plugin.run.items import Home, ScriptItem
+from pytest_dxil.plugin.items import Home, ScriptItem
 from pytest_dxil.run.suite.discovery import Folder
 
 

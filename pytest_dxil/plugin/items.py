@@ -15,7 +15,7 @@ import pytest
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.options import FEATURES, path_setting
-from pytest_dxil.plugin.run.runtime import Runtime
+from pytest_dxil.plugin.runtime import Runtime
 from pytest_dxil.report.result import Result, conclude
 from pytest_dxil.report.text import one_line, printable
 from pytest_dxil.run.variant import NORMAL, Variant
