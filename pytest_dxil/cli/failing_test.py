@@ -72,7 +72,7 @@ def with_test(path: Path, arguments: argparse.Namespace, work: Callable[[Recorde
     """
     import pytest
 
-    from pytest_dxil.plugin.carried import ItemTest
+    from pytest_dxil.plugin.feature_view import ItemTest
     from pytest_dxil.plugin.items import LitItem
 
     results: list[_Result] = []

@@ -24,11 +24,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
-    if not options.PATH_FLAGS.isdisjoint(config.invocation_params.args):
-        from pytest_dxil.plugin.restart import restart_if_misled
-
-        if (exit_code := restart_if_misled(config)) is not None:
-            return exit_code
+    if (exit_code := options.restart_if_misled(config)) is not None:
+        return exit_code
     if config.option.lit_watch and not config.pluginmanager.has_plugin("pytest_dxil.plugin.watch"):
         from pytest_dxil.plugin.watch import watch
 
@@ -39,11 +36,12 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "lit: a test of a lit suite, or a file with RUN lines")
     config.addinivalue_line("markers", "dxil_ops(*names_or_opcodes, where=None): the operations that dxil_op takes")
-    options.load_features(config)
+    options.load_plugins(config)
     for name in options.features_asked_for(config):
         from pytest_dxil.plugin.carried import Carried
 
-        options.register(config, Carried(config, name), f"features.{name}")
+        config.stash[options.FEATURES].append(carried := Carried(config, name))
+        config.pluginmanager.register(carried, f"dxil-features.{name}")
 
 
 def pytest_report_header(config: pytest.Config) -> list[str]:
@@ -121,8 +119,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
 
         if is_helper_script(file_path, parent):
             nodes = [node for node in nodes if not isinstance(node, pytest.Module)]
-    if config.stash[options.FEATURES]:
-        from pytest_dxil.plugin.run.feature import extra_nodes
+    if config.stash[options.EXTRA_ITEMS]:
+        from pytest_dxil.plugin.items import extra_nodes
 
         nodes = nodes + extra_nodes(parent, str(file_path))
     return nodes

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import pytest
@@ -16,196 +15,16 @@ import pytest
 from pytest_dxil import features
 from pytest_dxil.errors import InputError
 from pytest_dxil.features import feature
-from pytest_dxil.features.feature import Kind, Selection, Settings, Summary
+from pytest_dxil.features.feature import Selection, Settings, Summary
 from pytest_dxil.features.shard.stored import write_report
 from pytest_dxil.plugin import options, private
+from pytest_dxil.plugin.feature_view import ItemTest, Terminal
+from pytest_dxil.plugin.items import LitItem
 from pytest_dxil.plugin.options import PLANNED
-from pytest_dxil.plugin.run.feature import Feature, notes_of
-from pytest_dxil.plugin.items import HarnessItem, LitItem, ScriptItem
-from pytest_dxil.plugin.listeners import is_foreign
+from pytest_dxil.plugin.results import Attacher, notes_of
 from pytest_dxil.plugin.runtime import runtime_of
-from pytest_dxil.plugin.run.updating import items_of_suite
 from pytest_dxil.report.text import printable
-from pytest_dxil.run.variant import NORMAL, Variant
-from pytest_dxil.transcript import Step, Transcript
-
-if TYPE_CHECKING:
-    from pytest_dxil.dxc.session import Session
-    from pytest_dxil.run.suite.run_lines import Outline
-
-_DECIDING_HOOKS = ("pytest_lit_find_tool", "pytest_dxil_passes", "pytest_runtest_setup", "pytest_runtest_call")
-_NO_TERMS = ("suite", "config", "path_in_suite", "result", "previous_elapsed", "previous_failure", "gtest_json_file")
-
-
-class ItemTest:
-    """An item as a feature sees it."""
-
-    def __init__(self, item: LitItem) -> None:
-        self._item = item
-        self.name = item.nodeid
-        self.reported: Transcript | None = None
-
-    @property
-    def lit_name(self) -> str:
-        return self._item.lit_name
-
-    @property
-    def kind(self) -> Kind:
-        if isinstance(self._item, HarnessItem):
-            return "harness"
-        return "script" if isinstance(self._item, ScriptItem) and self._item.folder.has_scripts else "other"
-
-    @property
-    def path(self) -> str:
-        item = self._item
-        return str(item.new_test().getSourcePath()) if isinstance(item, ScriptItem) else os.fspath(item.path)
-
-    @property
-    def config(self) -> Any:
-        home = self._item.home
-        return home.dxc_config if isinstance(self._item, HarnessItem) else home.folder and home.folder.config
-
-    @property
-    def timeout(self) -> float:
-        if isinstance(self._item, ScriptItem):
-            return self._item.home.runtime.runner.timeout_of(self.config)
-        return self._item.config.option.lit_timeout or 0
-
-    @property
-    def terms(self) -> dict[str, object] | None:
-        item = self._item
-        if item.is_repeated or len(item.own_markers) > 1 or (of_folder := _terms_of_folder(item)) is None:
-            return None
-        terms = {
-            name: value for name in ("expect_failure", "is_unsupported") if (value := getattr(item, name)) is not None
-        }
-        if listed := getattr(item, "listed", None):
-            terms.update(pair for pair in vars(listed).items() if pair[1] and pair[0] not in _NO_TERMS)
-        return terms | of_folder
-
-    @property
-    def roots(self) -> Sequence[str]:
-        config, folder = self._item.config, self._item.home.folder
-        suite = str(folder.suite.source_root) if folder else os.path.dirname(self.path)
-        return [suite] if PLANNED in config.stash else [suite, str(config.rootpath)]
-
-    def tests_of_suite(self) -> Iterable[ItemTest]:
-        return map(ItemTest, items_of_suite(self._item)) if isinstance(self._item, ScriptItem) else ()
-
-    def hook(self, hook: str, /, **arguments: Any) -> Any:
-        return getattr(self._item.ihook, hook)(**arguments)
-
-    def updaters(self) -> Callable[[Step, Sequence[str], str], None] | None:
-        from pytest_dxil.run.suite.updaters import call_updaters, updaters_of
-
-        item = self._item
-        if isinstance(item, ScriptItem) and updaters_of(settings := item.home.runtime.suites.settings):
-            return functools.partial(call_updaters, settings, item.new_test())
-        return None
-
-    def extracted_again(self, text: bytes) -> bytes:
-        from pytest_dxil.plugin.collect.extract import updated_test
-
-        if PLANNED in self._item.config.stash:
-            raise InputError("it is an extracted test, which only `pytest --lit-update` extracts again")
-        return updated_test(self._item, text)
-
-    def outline(self) -> Outline | None:
-        return self._item.outline() if isinstance(self._item, ScriptItem) else None
-
-    def dxc(self, library: str | None = None) -> Session:
-        return self._item.home.runtime.dxc_of(library).session(self.config)
-
-    @property
-    def output_folder(self) -> str | None:
-        if not isinstance(self._item, ScriptItem):
-            return None
-        return os.path.join(os.path.dirname(self._item.new_test().getExecPath()), "Output")
-
-    def files(self, transcript: Transcript) -> dict[str, bytes]:
-        from pytest_dxil.run.suite.percent_t import contents, owned_by
-
-        if not (output := self.output_folder):
-            return {}
-        own = (os.path.join(output, name) for name in owned_by(output, *os.path.split(self.path)))
-        return contents({*own, *(path for step in transcript.steps for path in step.redirections())})
-
-    def files_set_aside(self) -> contextlib.AbstractContextManager[None]:
-        from pytest_dxil.run.suite.percent_t import set_aside
-
-        output = self.output_folder
-        return set_aside(output, *os.path.split(self.path)) if output else contextlib.nullcontext()
-
-    def run(self, variant: Variant = NORMAL) -> Transcript:
-        return self._item.run(variant)
-
-    def report(self, transcript: Transcript) -> None:
-        self.reported = transcript
-
-
-def _terms_of_folder(item: LitItem) -> dict[str, object] | None:
-    home, config = item.home, item.config
-    if "terms" not in vars(home):
-        hooks = (each for name in _DECIDING_HOOKS for each in getattr(item.ihook, name).get_hookimpls())
-        foreign = sorted(
-            f"{each.function.__code__.co_filename}:{each.function.__name__}"
-            for each in hooks
-            if is_foreign(config, each) and hasattr(each.function, "__code__")
-        )
-        is_custom = isinstance(item, ScriptItem) and not (item.folder.runs_scripts or item.folder.is_googletest)
-        terms: dict[str, object] = {"python": (foreign, dict(os.environ))} if foreign or is_custom else {}
-        defined = {} if PLANNED in config.stash else item.fixture_info().name2fixturedefs
-        fixtures = (chain[-1].func for chain in defined.values() if chain)
-        has_fixtures = any(
-            "-packages" not in getattr(sys.modules.get(each.__module__), "__file__", "") for each in fixtures
-        )
-        is_open = has_fixtures or any(node.own_markers for node in item.listchain()[:-1])
-        terms |= {"fixtures": sorted(defined)} if defined else {}  # Of installed plugins.
-        vars(home)["terms"] = None if is_open else terms
-    found: dict[str, object] | None = vars(home)["terms"]
-    return found
-
-
-class Terminal:
-    """The terminal of the process that the user started, also where pytest's own plugin for it is off."""
-
-    def __init__(self, config: pytest.Config) -> None:
-        self._config = config
-
-    @functools.cached_property
-    def _writer(self) -> Any:
-        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
-        return self._config.get_terminal_writer() if reporter else private.terminal_writer()
-
-    def section(self, title: str, **colours: bool) -> None:
-        self._writer.sep("=", printable(title), **colours)
-
-    def line(self, text: str = "", **colours: bool) -> None:
-        self._writer.line(printable(text), **colours)
-        self._writer.flush()
-
-    def write(self, text: str) -> None:
-        self._writer.write(printable(text), flush=True)
-
-    def ask(self, question: str) -> str:
-        with self.taken():
-            self._writer.write(question, bold=True, flush=True)
-            answer = sys.stdin.buffer.readline().decode(errors="replace") if sys.stdin else ""
-            if not (answer and sys.stdin.isatty()):
-                self.line(answer.strip())
-        return answer
-
-    @contextlib.contextmanager
-    def taken(self) -> Iterator[None]:
-        capture = self._config.pluginmanager.get_plugin("capturemanager")
-        is_capturing = capture and sys.stdin is not sys.__stdin__
-        if capture and is_capturing:
-            capture.suspend(in_=True)
-        try:
-            yield
-        finally:
-            if capture and is_capturing:
-                capture.resume()
+from pytest_dxil.transcript import Transcript
 
 
 class _FileItem(pytest.Item):
@@ -222,21 +41,29 @@ class _FileItem(pytest.Item):
         return self.path, 0, f"{self.name} of {self.path.name}"
 
 
-class Carried(Feature):
+class Carried:
+    """One feature as a pytest plugin. The controller and each worker have one."""
+
     def __init__(self, config: pytest.Config, name: str) -> None:
-        super().__init__(config)
+        self.config = config
+        Attacher.start(config)
         self._name, self._key = name, features.stored_as(name) or name
         self._collected: list[LitItem] = []
         with as_usage_error():
             self.feature = feature.load(name)(self._settings())
         config.add_cleanup(self.feature.close)
         self.reads_output, self.records = self.feature.reads_output, self.feature.records
-        self.adds_items = self._defines("inspect_file")
+        if self._defines("inspect_file"):
+            config.stash[options.EXTRA_ITEMS].append(self._items_for_file)
         self._in_worker, self._only_lists = hasattr(config, "workerinput"), config.getoption("collectonly")
         self._reports_here = not self._in_worker and (not self._only_lists or self._defines("inspect"))
         self._notes: dict[str, Any] = {}
         self._failed: set[str] = set()
         self._summary: Summary | None = None
+        self.fails = False
+        """Set at the end of a run that must not exit with 0."""
+        self.mended: set[str] = set()
+        """Set at the end of a run: the tests that failed, and pass now."""
 
     def _settings(self) -> Settings:
         config = self.config
@@ -291,7 +118,7 @@ class Carried(Feature):
         if isinstance(item, LitItem):
             self._collected.append(item)
 
-    def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
+    def _items_for_file(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
         suffixes = _suffixes_in(parent.parent, path)
         if not suffixes or path.endswith(tuple(suffixes)):
             return []
@@ -356,6 +183,7 @@ class Carried(Feature):
         self.feature.selection = msgspec.msgpack.decode(packed, type=Selection | None)
 
     def left_out(self) -> dict[str, str]:
+        """Return the tests that the feature keeps from running, each with the word that counts it."""
         selection = self.feature.selection
         return dict.fromkeys(selection.left_out, selection.word) if selection else {}
 
@@ -372,6 +200,7 @@ class Carried(Feature):
         self.feature.before(ItemTest(item))
 
     def after_run(self, item: LitItem, transcript: Transcript) -> Transcript:
+        """Return the run that gives the verdict."""
         test = ItemTest(item)
         if (note := self.feature.observe(test, transcript)) is not None:
             item.notes[self._key] = self.feature.to_json(note)

@@ -14,7 +14,7 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.options import FEATURES, path_setting
+from pytest_dxil.plugin.options import EXTRA_ITEMS, FEATURES, path_setting
 from pytest_dxil.plugin.runtime import Runtime
 from pytest_dxil.report.result import Result, conclude
 from pytest_dxil.report.text import one_line, printable
@@ -300,6 +300,31 @@ class BrokenItem(LitItem):
 
     def run(self, variant: Variant = NORMAL) -> Transcript:
         return Transcript(str(self.path), Verdict.UNRESOLVED, error=self._error)
+
+
+class _ExtraItems(pytest.File):
+    """pytest looks for `file::name` only in a collector."""
+
+    items: list[pytest.Item]
+
+    def collect(self) -> list[pytest.Item]:
+        return self.items
+
+
+def extra_nodes(parent: pytest.Collector, path: str) -> list[pytest.Collector]:
+    file = _ExtraItems.from_parent(parent, path=Path(path))
+    file.items = [item for items_of in parent.config.stash[EXTRA_ITEMS] for item in items_of(file, path)]
+    return [file] if file.items else []
+
+
+def apply_change(item: Any, path: str | os.PathLike[str], seen: bytes, new: bytes) -> bool:
+    """Have the update replace what was `seen` in a file. Return False under `--lit-update-diff`, which writes nothing.
+
+    Raises InputError if the file is not to be edited.
+    """
+    update = item.config.pluginmanager.get_plugin("dxil-features.update").feature
+    item.notes["update"] = update.to_json(update.note_of_file(os.path.abspath(path), seen, new))
+    return not item.config.option.lit_update_diff
 
 
 def _whole_log(transcript: Transcript) -> list[str]:

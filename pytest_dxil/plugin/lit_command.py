@@ -21,10 +21,10 @@ import pytest
 from pytest_dxil.lit_command.gtest import run_piece
 from pytest_dxil.lit_command.plan import LoadedSuites, Plan
 from pytest_dxil.lit_command.progress import ForLit, Progress, sum_up
+from pytest_dxil.plugin.items import Home, ScriptItem
 from pytest_dxil.plugin.options import FEATURES, LIT_COMMAND, PLANNED
 from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.results import notes_of, result_of
-from pytest_dxil.plugin.items import Home, ScriptItem
 from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.plugin.statistics import Statistics
 from pytest_dxil.process.spawner import child_pids, kill_trees
@@ -86,12 +86,11 @@ class _Output:
             self._progress.clear(interrupted=False)
             print(f"dxil-lit: note: {why}", file=sys.stderr)
         if self._plan.flags:
-            from pytest_dxil.plugin.carried import Terminal
+            from pytest_dxil.plugin.feature_view import Terminal
 
             self._progress.clear(interrupted=False)
             for feature in session.config.stash[FEATURES]:
-                if hasattr(feature, "pytest_terminal_summary"):
-                    feature.pytest_terminal_summary(Terminal(session.config))
+                feature.pytest_terminal_summary(Terminal(session.config))
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         for feature in config.stash.get(FEATURES, ()):

@@ -14,9 +14,12 @@ from typing import Any
 import pytest
 
 from pytest_dxil import features
+from pytest_dxil.plugin import private
 
 FEATURES = pytest.StashKey[list[Any]]()
-"""The `Feature`s of this run."""
+"""The features of this run, each as a `Carried`."""
+EXTRA_ITEMS = pytest.StashKey[list[Callable[[pytest.Collector, str], list[pytest.Item]]]]()
+"""Each returns more items for a file that is being collected. They are called for every file."""
 PLANNED = pytest.StashKey[Callable[[], Any]]()
 """Set by `dxil-lit`, which has its tests before pytest starts: returns an item for each."""
 LIT_COMMAND = "pytest_dxil.plugin.lit_command"
@@ -52,14 +55,14 @@ _IS_ASKED_FOR: dict[str, Callable[[pytest.Config], object]] = {
         or os.environ.get("LIT_RUN_SHARD")
     ),
 }
-"""The modules of this package that have a feature, in the order in which they see a transcript."""
+"""The modules of this package whose `PLUGIN` a setting or another plugin turns on."""
 
 _IS_USEFUL: dict[str, Callable[[pytest.Config], object]] = {
     "summary": lambda config: True,
     "progress": lambda config: config.pluginmanager.has_plugin("terminalreporter"),
     "repeat": lambda config: hasattr(config.option, "repeat_scope"),
 }
-"""Features that load only once a run is known to have tests of ours."""
+"""Those that load only once a run is known to have tests of ours."""
 
 
 def declare(parser: pytest.Parser) -> None:
@@ -122,8 +125,8 @@ def _obeys_variables(config: pytest.Config) -> bool:
     return is_wanted and not config.pluginmanager.has_plugin(LIT_COMMAND)
 
 
-def load_features(config: pytest.Config) -> None:
-    config.stash[FEATURES] = []
+def load_plugins(config: pytest.Config) -> None:
+    config.stash[FEATURES], config.stash[EXTRA_ITEMS] = [], []
     _load(config, _IS_ASKED_FOR)
 
 
@@ -134,7 +137,7 @@ def features_asked_for(config: pytest.Config) -> list[str]:
     return [name for name, listed in _OPTIONS.items() if any(map(is_given, listed))]
 
 
-def load_report_features(config: pytest.Config) -> None:
+def load_report_plugins(config: pytest.Config) -> None:
     if not config.pluginmanager.has_plugin(LIT_COMMAND):
         _load(config, _IS_USEFUL)
 
@@ -143,15 +146,21 @@ def _load(config: pytest.Config, table: dict[str, Callable[[pytest.Config], obje
     for name, is_wanted in table.items():
         if is_wanted(config) and not config.pluginmanager.has_plugin(f"dxil-{name}"):
             module = importlib.import_module(f"pytest_dxil.plugin.{name}")
-            if hasattr(module, "FEATURE"):
-                register(config, module.FEATURE(config), name)
-            else:
-                config.pluginmanager.register(module.PLUGIN(config), f"dxil-{name}")
+            config.pluginmanager.register(module.PLUGIN(config), f"dxil-{name}")
 
 
-def register(config: pytest.Config, feature: Any, name: str) -> None:
-    config.stash[FEATURES].append(feature)
-    config.pluginmanager.register(feature, f"dxil-{name}")
+def restart_if_misled(config: pytest.Config) -> int | None:
+    """Return the exit code of a run with `--flag=FILE` for `--flag FILE`, or None if this run may go on.
+
+    pytest picks its root folder before it knows a plugin's options, and takes their values for paths to test. Another
+    root renames the tests and loses the ini file.
+    """
+    given, joined = config.invocation_params, list[str]()
+    for argument in map(str, given.args):
+        joined.append(f"{joined.pop()}={argument}" if joined and joined[-1] in PATH_FLAGS else argument)
+    if len(joined) == len(given.args) or hasattr(config, "workerinput") or private.has_right_root(config):
+        return None
+    return pytest.main(joined, given.plugins)
 
 
 def ini_folder(config: pytest.Config) -> Path:

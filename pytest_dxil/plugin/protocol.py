@@ -9,9 +9,9 @@ from typing import Any
 import pytest
 
 from pytest_dxil.plugin import options, private
-from pytest_dxil.plugin.results import Attacher
 from pytest_dxil.plugin.items import Home, LitItem
 from pytest_dxil.plugin.listeners import Listeners, is_foreign
+from pytest_dxil.plugin.results import Attacher
 from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.plugin.statistics import Statistics
 
@@ -33,7 +33,7 @@ class Protocol:
         self._listeners: dict[Home, Listeners | None] = {}
         self._worker: Any = None
         Attacher.start(config)
-        options.load_report_features(config)
+        options.load_report_plugins(config)
         private.collect_passed_files_too(config)  # lit may know of failures in them.
         # Collection makes many objects and no garbage, and each pass of the collector would walk them all.
         self._collects_garbage = gc.isenabled()

@@ -33,7 +33,7 @@ class RegionsItem(pytest.Item):
         if refreshed.new == refreshed.old:
             return
         if is_updating(self.config):
-            from pytest_dxil.plugin.run.updating import apply_change
+            from pytest_dxil.plugin.items import apply_change
 
             try:
                 if apply_change(self, self.path, refreshed.old, refreshed.new):

@@ -54,7 +54,7 @@ class Sharding:
             with _as_usage_error("--lit-results"):
                 # If this run is killed, an earlier run's file must not be merged in its place.
                 self._write_results(self._results_path, pytest.ExitCode.INTERRUPTED)
-            if is_new:  # It could give the workers another root folder than ours: see restart.py.
+            if is_new:  # It could give the workers another root folder than ours: see `restart_if_misled`.
                 os.remove(self._results_path)
 
     def pytest_report_header(self) -> list[str]:

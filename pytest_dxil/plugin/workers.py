@@ -24,6 +24,7 @@ import pytest
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import options
+from pytest_dxil.plugin.listeners import Listeners, is_foreign
 from pytest_dxil.plugin.private.xdist import (
     ControllerLink,
     WorkerLink,
@@ -34,7 +35,6 @@ from pytest_dxil.plugin.private.xdist import (
     require_open_files,
 )
 from pytest_dxil.plugin.results import attachments_of
-from pytest_dxil.plugin.listeners import Listeners, is_foreign
 from pytest_dxil.plugin.runtime import INHERITED_SUITES, runtime_of
 from pytest_dxil.plugin.statistics import Statistics, stored_durations
 from pytest_dxil.process.launcher import why_no_forks
@@ -234,7 +234,7 @@ class Controller:
     def _begin(self, header: Sequence[str]) -> None:
         if not self._accounts.has_our_tests:
             self._accounts.has_our_tests = True
-            options.load_report_features(self._config)
+            options.load_report_plugins(self._config)
             gc.freeze()  # pytest ends with two full collections, while no worker has anything to do.
             if header and (terminal := self._config.pluginmanager.get_plugin("terminalreporter")):
                 terminal.write_line(("\r" if terminal.isatty else "") + "\n".join(header))

@@ -16,10 +16,9 @@ from pytest_dxil.dxc import tree
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.collect.selection import REDIRECTED, Selection, is_same_folder, redirected_below, selection_in
-from pytest_dxil.plugin.protocol import Protocol
-from pytest_dxil.plugin.run.feature import extra_nodes
-from pytest_dxil.plugin.items import BrokenItem, HarnessItem, Home, ScriptItem
+from pytest_dxil.plugin.items import BrokenItem, HarnessItem, Home, ScriptItem, extra_nodes
 from pytest_dxil.plugin.listeners import is_foreign
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.runtime import runtime_of
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ class TestDirectory(pytest.Directory):
     def _with_extras(self, items: Iterable[pytest.Item]) -> Iterator[Node]:
         for item in items:
             yield item
-            yield from extra_nodes(self, str(item.path)) if self.config.stash[options.FEATURES] else ()
+            yield from extra_nodes(self, str(item.path)) if self.config.stash[options.EXTRA_ITEMS] else ()
 
     def _for_pytest(self, names: Iterable[str]) -> Iterator[Node]:
         for name in () if self._is_hidden else names:

@@ -17,9 +17,9 @@ from pytest_dxil.extract import automatic, record
 from pytest_dxil.extract.api import InexactResume
 from pytest_dxil.plugin import private
 from pytest_dxil.plugin.collect.folders import lit_folder_of
-from pytest_dxil.plugin.options import is_updating
+from pytest_dxil.plugin.options import EXTRA_ITEMS, is_updating
 from pytest_dxil.plugin.protocol import Protocol
-from pytest_dxil.plugin.run.feature import Feature
+from pytest_dxil.plugin.results import Attacher
 from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.report.result import Result
 from pytest_dxil.run.suite.run_lines import Unsupported, read_directives
@@ -28,8 +28,13 @@ from pytest_dxil.transcript import Verdict
 _SHOWN_DIFF_LINES = 40
 
 
-class Extract(Feature):
-    def extra_items(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
+class Extract:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        config.stash[EXTRA_ITEMS].append(self._items_of)
+        Attacher.start(config)
+
+    def _items_of(self, parent: pytest.Collector, path: str) -> list[pytest.Item]:
         directives = _directives(self.config, Path(path))
         if directives:
             Protocol.start(self.config)
@@ -55,7 +60,7 @@ class ExtractItem(pytest.Item):
         if record.is_same_test(old, new):
             return
         if is_updating(self.config):
-            from pytest_dxil.plugin.run.updating import apply_change
+            from pytest_dxil.plugin.items import apply_change
 
             stored = user_files.read_replaceable(path, record.COMMAND, force=False)
             if apply_change(self, path, stored, automatic.replacement(path, stored, new)):
@@ -126,4 +131,4 @@ def _compiler(item: pytest.Item) -> Driver:
     return InProcess(runtime.dxc.session(folder and folder.config), deadline)
 
 
-FEATURE = Extract
+PLUGIN = Extract

@@ -14,8 +14,8 @@ import pytest
 
 from pytest_dxil.plugin import options
 from pytest_dxil.plugin.collect.directories import HarnessDirectory, SuiteDirectory, TestDirectory
-from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.items import Home, ScriptItem
+from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.run.tools.builtin import DXC_NAMES

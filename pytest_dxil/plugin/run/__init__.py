@@ -1,1 +1,0 @@
-"""The items, and what they share while they run."""
