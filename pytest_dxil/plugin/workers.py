@@ -27,6 +27,7 @@ from pytest_dxil.plugin import options
 from pytest_dxil.plugin.listeners import Listeners, is_foreign
 from pytest_dxil.plugin.private.xdist import (
     ControllerLink,
+    SlowestFirst,
     WorkerLink,
     deal_no_crashed_test_again,
     exit_code_of,
@@ -217,8 +218,6 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Generator[None, Any, Any]:
-        from pytest_dxil.plugin.private.schedule import SlowestFirst
-
         chosen = yield
         for mend in (deal_no_crashed_test_again, finish_a_dead_workers_copy):
             mend(chosen, lambda: self._accounts.has_our_tests)

@@ -1,4 +1,4 @@
-"""All our use of private API: of pytest here, and of xdist in the modules beside this one.
+"""All our use of private API: of pytest here, and of xdist in the module beside this one.
 
 Where a name is gone, its user takes a plain, slower path, or else stops the run with one line that names the version.
 """
