@@ -80,6 +80,7 @@ class Pair:
 
 def steady(text):
     """Drop times, the program's name, and the line of lit's source that a note comes from."""
+    text = re.sub(r"(?s)^usage: .*?\n(?=\S)", "usage\n", text)  # Ours has more flags.
     text = re.sub(r"(?m)^(?:dxil-)?lit: (?:\S+/lit/\w+\.py:\d+: )?", "", text)
     return re.sub(r"Testing Time: [\d.]+s", "Testing Time", text)
 

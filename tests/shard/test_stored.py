@@ -40,7 +40,7 @@ def test_results_of_format_1_are_read_and_written(path):
         3,
         "a.ll:3: no match in {{x}}",
         "echo b",
-        {"coverage": {"format": 1}},
+        notes={"coverage": {"format": 1}},
     )
     assert (results.shard, results.exit_code, results.tests[1]) == (Shard(1, 2), 1, failure)
     stored.write_results(str(path), results)
