@@ -238,8 +238,8 @@ def test_a_function_that_a_warm_tool_no_longer_watches_counts_for_all(project):
     many = 'asm(".text\\n' + "".join(f".type f{n}, @function; f{n}: ret;" for n in range(5000)) + '");'
     toy = Toy(project, {name: CHANGES[name][0] for name in ("code", "callee")}, BUILDS["gcc"], many)
     line = f"toy code | FileCheck %s\nCHECK: {toy.expected['code']}"
-    project.tests(a_many="\nRUN: ".join(["toy code"] * 25), **{f"b{n}": line for n in range(13)})
-    project.tests(y_others="\nRUN: ".join(["toy callee"] * 50), z_last="toy callee")
+    project.tests(a_many="\nRUN: ".join(["toy code"] * 40), **{f"b{n}": line for n in range(13)})
+    project.tests(y_others="\nRUN: ".join(["toy callee"] * 30), z_last="toy callee")
     project.run()
     toy.edit("code", *CHANGES["code"][1:])
     toy.build()

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 from references import program
-from suites import environment
+from suites import BASH_CONFIG, environment
 
 import pytest_dxil
 from pytest_dxil.dxc.locate import DEMO, choose
@@ -118,6 +118,14 @@ def test_a_program_that_cannot_be_observed_always_runs(project):
     project.run(PYTEST_DXIL_NO_FORK="1")
     ran = project.run(PYTEST_DXIL_NO_FORK="1")
     assert ran.tests == {"starts"} and "starts.test: it starts a program, and" in ran.output, ran
+
+
+def test_an_external_shell(project):
+    project.write({"test/lit.cfg.py": project.config + BASH_CONFIG, "a": "a", "b": "b"})
+    project.tests(**{name: f"for each in 1; do grep $(echo {name}) %top/{name}; done" for name in "ab"})
+    project.record()
+    project.write({"a": "b"})
+    assert (ran := project.run()).tests == ran.failed == {"a"}, ran
 
 
 def test_what_cannot_be_known_always_runs(project, tmp_path):

@@ -148,10 +148,10 @@ def test_a_test_that_writes_its_own_input_comes_to_rest(tmp_path, watch):
     files = {"lit.cfg.py": CONFIG, "grows.test": f'RUN: {sys.executable} -Sc "{script}" %S/log', "log": ""}
     root = write(tmp_path, {**files, "touches.test": "RUN: touch %s", "other.test": PASSING})
     watching = watch(root)
-    assert len(watching.ran()) == 3
+    watching.until("none failing")
     save(root / "other.test", FAILING)
     assert "other.test FAILED" in watching.ran()
-    assert (root / "log").read_text() in ("xx", "xxx")  # A write may be seen before the test has told of it.
+    assert len((root / "log").read_text()) <= 5  # A write may be seen before the test has told of it.
 
 
 def test_a_config_that_writes_what_tests_read_comes_to_rest(tmp_path, watch):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -38,6 +39,7 @@ _GRACE_SECONDS = 1.5
 _SECONDS_WORTH_WORKERS = 2.0
 _MOST_NAMED, _MOST_SHOWN = 50, 3
 _INTERRUPTED, _USAGE_ERROR, _NO_TESTS = 2, 4, 5
+_NO_HINT = re.compile(rb"[/\\](Output|__pycache__|\.pytest_cache)[/\\]|[/\\][.#][^/\\]*$|~$")
 _BUILDERS = ("ninja", "ninja-build", "samu", "make", "gmake", "nmake", "cmake", "cargo")
 
 
@@ -82,6 +84,7 @@ class Moves:
     pending: dict[str, bytes] = field(default_factory=dict)
     paths: list[bytes] = field(default_factory=list)
     programs: list[bytes] = field(default_factory=list)
+    hinted: list[bytes] = field(default_factory=list)
 
 
 class Hints(events.FileSystemEventHandler):
@@ -89,6 +92,7 @@ class Hints(events.FileSystemEventHandler):
 
     def __init__(self, heard: threading.Event) -> None:
         self._heard, self._observer, self._folders = heard, Observer(), set[str]()
+        self.last: tuple[float, bytes] | None = None
         self._observer.start()
 
     def add(self, folder: str, is_whole: bool) -> None:
@@ -99,7 +103,9 @@ class Hints(events.FileSystemEventHandler):
                 self._observer.schedule(self, folder, recursive=is_whole, event_filter=kinds)
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
-        if f"{os.sep}Output{os.sep}" not in os.fsdecode(event.src_path):
+        path = os.fsencode(event.dest_path or event.src_path)
+        if not _NO_HINT.search(path):
+            self.last = time.monotonic(), path
             self._heard.set()
 
     def close(self) -> None:
@@ -130,7 +136,7 @@ class Watch:
         self._may_preload = self._has_enter = False
         self._rounds = self._cut_rounds = self._exit_code = 0
         self._moved_since: float | None = None
-        self._said = ""
+        self._said, self._rested_at = "", 0.0
         self._slow: set[str] = set()
         self._has_keyboard = os.isatty(0)
         self._heard = threading.Event()
@@ -164,6 +170,8 @@ class Watch:
         start = time.monotonic()
         moves = self._look(self._written if self._round else ())
         cost = time.monotonic() - start
+        if not (self._round or moves.paths):
+            moves.hinted = moves.paths = self._hint_for_unseen()
         if self._has_enter or (moves.paths and self._is_not_the_tests_doing()):
             self._take_changes(moves)
         elif self._round:
@@ -210,6 +218,12 @@ class Watch:
         )
         return moves
 
+    def _hint_for_unseen(self) -> list[bytes]:
+        """A test that was not observed may read any file. One that changes just as we come to rest may be our log."""
+        last, self._hints.last = self._hints.last, None
+        is_news = last and self._said.startswith("watching") and last[0] > self._rested_at + _BUILD_SECONDS
+        return [last[1]] if last and is_news and any(test.unseen for test in self._record.tests.values()) else []
+
     def _is_not_the_tests_doing(self) -> bool:
         """A test tells of its writes a moment later. If rounds keep being cut short, each waits longer for that."""
         self._moved_since = self._moved_since or time.monotonic()
@@ -221,14 +235,15 @@ class Watch:
         if was_running := self._round is not None:
             self._end_round(self._round, is_cut=True)
         self._await_quiet(moves)
-        moves, record = self._look(()), self._record
+        hinted, moves, record = moves.hinted, self._look(()), self._record
+        moves.paths += hinted
         stamped = {record.inputs[place].path for place in moves.inputs if record.inputs[place].stamp}
         changed = [record.inputs[place].path for place in record.compare(moves.inputs)]
         saved = {name for name, place in self._tests.items() if place and place.is_lit and place.path in stamped}
         saved = {name for name in saved if name not in record.tests or not moves.programs} | moves.pending.keys()
         for states in (self._loaded, *(self._pending[name] for name in moves.pending)):
             states.update({path: state.now(path) for path, state in states.items()})
-        if not (changed or saved or moves.loaded or wants_all or was_running):
+        if not (changed or saved or moves.loaded or hinted or wants_all or was_running):
             return
         if moves.paths:
             more = f" and {_count(len(moves.paths) - 1, 'other file')}" if len(moves.paths) > 1 else ""
@@ -405,7 +420,7 @@ class Watch:
     def _rest(self) -> None:
         if self._said.startswith("watching"):
             return
-        self._spare = self._spare or self._new_process()
+        self._spare, self._rested_at = self._spare or self._new_process(), time.monotonic()
         for line in untested_functions(self._record, lists_all=False):
             print(printable(line))
         tests = self._record.tests

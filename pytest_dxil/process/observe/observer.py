@@ -6,7 +6,6 @@ import contextlib
 import os
 import re
 import stat
-import sys
 import tempfile
 import threading
 import weakref
@@ -77,7 +76,7 @@ class Observer:
         self._fits: dict[tuple[str, object], bool] = {}
 
     def _start_kernel_log(self, shared_folder: str, sees_programs: bool) -> KernelLog:
-        if sys.platform != "linux" or not (library := code.library()) or not sees_programs:
+        if not (library := code.library() if sees_programs else None):
             raise OSError(0, "programs are observed only on Linux x86-64, with the C libraries of pytest-dxil")
         os.makedirs(plans := os.path.join(shared_folder, "plans"), exist_ok=True)
         os.symlink(plans, os.path.join(self._folder, "plans"))
@@ -133,7 +132,9 @@ class Observer:
 
     def calls_into(self, child: _Closable) -> None:
         """A library keeps what one test made it compute, so each test gets a child of its own."""
-        if child not in self._children:
+        if isinstance(self._log, PythonLog):
+            self._events.append((0, Event(events.CHILD)))
+        elif child not in self._children:
             self._children.add(child)
             child.close()
 
@@ -200,6 +201,7 @@ class Observer:
         self._take_events()
         with self._log.paused() if isinstance(self._log, PythonLog) else contextlib.nullcontext():
             own = [os.fsencode(each) for each in (temporary, os.path.realpath(temporary))] if temporary else []
+            own += [each.removesuffix(b".tmp") + b".script" for each in own]  # For an external shell.
             ours = (self._thread, 0)
             # We make, list and lock the folder of `%t`, and no verdict depends on that.
             done = Counter(

@@ -116,10 +116,10 @@ static void take_traps(void) {
   has_breakpoints = true;
 }
 
-/* Warm tools, whose shim calls these. Traps are most of the cost, so a function that nearly every command has lately
- * run loses its breakpoint, and counts for all. Every few forks, one gets them back, to see whether that still holds. */
+/* Warm tools, whose shim calls these. Traps are most of the cost, so a function that each of the last samples has
+ * run loses its breakpoint, and counts for all. A sample is one of every few forks, which gets all of them back. */
 
-enum { SAMPLES = 16, SAMPLE_EVERY = 12, LEAST_SAMPLES = 15, LEAST_FUNCTIONS = 5000 };
+enum { SAMPLES = 16, SAMPLE_EVERY = 6, LEAST_FUNCTIONS = 5000 };
 
 static bool is_sampled(void) { return forks <= SAMPLES + 1 || forks % SAMPLE_EVERY == 0; }
 
@@ -135,7 +135,7 @@ static void learn_from_sample(struct library *library) {
   for (size_t index = 0; index < plan->count; index++) {
     if (!library->history[index] && !has_bit(library->sample, index)) continue;
     library->history[index] = library->history[index] << 1 | has_bit(library->sample, index);
-    bool is_usual = __builtin_popcount(library->history[index]) >= LEAST_SAMPLES;
+    bool is_usual = library->history[index] == UINT16_MAX;
     if (is_usual == has_bit(library->usual, index)) continue;
     library->usual[index / 8] ^= 1 << index % 8;
     *(uint8_t *)(library->base + plan->starts[index]) = is_usual ? first_bytes(plan)[index] : BREAKPOINT;
