@@ -200,7 +200,8 @@ class Observer:
     def _see(self, temporary: str | None, named: Iterable[str] | None) -> Seen:
         self._take_events()
         with self._log.paused() if isinstance(self._log, PythonLog) else contextlib.nullcontext():
-            own = [os.fsencode(each) for each in (temporary, os.path.realpath(temporary))] if temporary else []
+            output, name = os.path.split(os.fsencode(temporary or ""))  # `%t` itself may be a link to an input.
+            own = [os.path.join(folder, name) for folder in (output, os.path.realpath(output))] if temporary else []
             own += [each.removesuffix(b".tmp") + b".script" for each in own]  # For an external shell.
             ours = (self._thread, 0)
             # We make, list and lock the folder of `%t`, and no verdict depends on that.
