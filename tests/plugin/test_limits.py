@@ -65,7 +65,8 @@ def test_floods_fail_their_one_test(tmp_path):
     }
     run = run_pytest(write(tmp_path, {"lit.cfg.py": CONFIG, "conftest.py": CAP_MEMORY, **tests, "z.test": "RUN: true"}))
     assert run.verdicts == {**dict.fromkeys(tests, "UNRESOLVED"), "z.test": "PASS"}
-    assert "stdout.test:2: yes printed more than the limit of 256 MiB" in run.output
+    assert "checked.test:1: yes printed more than the limit of 256 MiB" in run.output
+    assert "  stdout.test:2\n" in run.output
     assert "doubling.test:62: the line expands past the limit of 1,048,576 characters" in run.output
     assert "nested-if.test:1: a condition or %if is nested too deeply" in run.output
     assert "Error" not in run.output
