@@ -75,7 +75,7 @@ class ItemTest:
         }
         if listed := getattr(item, "listed", None):
             terms.update(pair for pair in vars(listed).items() if pair[1] and pair[0] not in _NO_TERMS)
-        return terms | of_folder
+        return terms | of_folder if terms else of_folder
 
     @property
     def roots(self) -> Sequence[str]:

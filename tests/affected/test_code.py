@@ -24,6 +24,7 @@ CHANGES = {
     "local_table": ("int NAME(int n) { const short own[] = {1, 22, 333, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20}; return hide(own)[n]; }", "333", "334"),
     "table_of_strings": ('static const char *const words[] = {"zero", "unus", "duo", "tres"}; int NAME(int n) { return sum(words[n]); }', "duo", "dua"),
     "switch_of_strings": ('APART const char *word(int n) { switch (n) { case 0: return "null"; case 1: return "eins"; case 2: return "zwei"; case 3: return "drei"; default: return "viele"; } } int NAME(int n) { return sum(word(n)); }', "zwei", "zwo"),
+    "signs": ('APART const char *sign(int n) { switch (n) { case 0: return "+"; case 1: return "-"; case 2: return "*"; case 3: return "/"; } return "?"; } int NAME(int n) { return sum(sign(n)); }', '"*"', '"^"'),
     "switch_of_numbers": ("int NAME(int n) { switch (n) { case 0: return 811; case 1: return 52; case 2: return 913; case 3: return 14; case 4: return 7; } return 0; }", "913", "914"),
     "jump_table": ("int NAME(int n) { switch (n) { case 0: case 2: return sum(\"\") + 4; case 1: case 6: return *hide(&n) * 9; case 3: return 7 / *hide(&n); case 4: return *hide(&n) << 3; case 5: return -*hide(&n); } return 0; }", "case 2: return sum(\"\") + 4; case 1: case 6:", "case 6: return sum(\"\") + 4; case 1: case 2:"),
     "pointer": ("APART int p1(int) { return 41; } APART int p2(int) { return 42; } int (*chosen[])(int) = {p1, p2, p1}; int NAME(int n) { return chosen[n](n); }", "p2, p1}", "p2, p2}"),
@@ -57,6 +58,7 @@ HEAD = """
 template <class T> static inline T *hide(T *pointer) { asm volatile("" : "+r"(pointer) : : "memory"); return pointer; }
 APART static int sum(const char *text) { int total = 0; for (text = hide(text); *text;) total = total * 7 % 9973 + *text++; return total; }
 """
+MANY = 'asm(".text\\n' + "".join(f".type f{n}, @function; f{n}: ret;" for n in range(5000)) + '");'
 BUILDS = {
     "gcc": ("g++", "-O2"),
     "gcc-unoptimised": ("g++", "-O0", "-fPIC", "-rdynamic", "-Wl,-z,pack-relative-relocs"),
@@ -113,7 +115,7 @@ def test_each_kind_of_change_runs_its_own_test(project, build):
         broken.update(group)
         ran = project.run()
         assert ran.failed == broken == toy.broken(), ran
-        assert len(ran.passed) <= 4, ran
+        assert len(ran.passed) <= len(CHANGES) // 5, ran
 
 
 EVERYONES = {
@@ -149,6 +151,17 @@ def test_other_builds(project, flags, why):
     ran = project.run()
     assert (ran.failed, ran.passed) == ({"string"}, {"code"} if why else set()), ran
     assert not why or f"counts as one file: it {why}" in ran.output
+
+
+@pytest.mark.parametrize("name", ["table_of_strings", "switch_of_strings", "signs"])
+def test_a_string_that_only_a_table_of_distances_leads_to(project, name):
+    """GNU ld keeps the strings in their order, so the table's own bytes stay the same."""
+    text, old, _ = CHANGES[name]
+    toy = Toy(project, {"string": CHANGES["string"][0], name: text}, ("clang++-22", "-O2", "-fPIC"))
+    project.run()
+    toy.edit(name, old, old.replace("*", "^").replace("d", "D").replace("z", "Z"))
+    toy.build()
+    assert (ran := project.run()).tests == ran.failed == {name}, ran
 
 
 def test_libraries_and_plugins(project):
@@ -235,8 +248,7 @@ def test_a_tool_counts_by_function_behind_wrappers_and_whole_as_data(project):
 
 
 def test_a_function_that_a_warm_tool_no_longer_watches_counts_for_all(project):
-    many = 'asm(".text\\n' + "".join(f".type f{n}, @function; f{n}: ret;" for n in range(5000)) + '");'
-    toy = Toy(project, {name: CHANGES[name][0] for name in ("code", "callee")}, BUILDS["gcc"], many)
+    toy = Toy(project, {name: CHANGES[name][0] for name in ("code", "callee")}, BUILDS["gcc"], MANY)
     line = f"toy code | FileCheck %s\nCHECK: {toy.expected['code']}"
     project.tests(a_many="\nRUN: ".join(["toy code"] * 40), **{f"b{n}": line for n in range(13)})
     project.tests(y_others="\nRUN: ".join(["toy callee"] * 30), z_last="toy callee")
@@ -245,6 +257,18 @@ def test_a_function_that_a_warm_tool_no_longer_watches_counts_for_all(project):
     toy.build()
     ran = project.run()
     assert ran.failed == {"code", *(f"b{n}" for n in range(13))} and "z_last" not in ran.tests, ran
+
+
+def test_functions_that_go_unwatched_in_a_rerun_stay_in_the_footprints(project):
+    toy = Toy(project, {"callee": CHANGES["callee"][0]}, BUILDS["gcc"], MANY)
+    project.tests(**{f"t{n}": f"toy callee | FileCheck %s\nCHECK: {toy.expected['callee']}" for n in range(40)})
+    project.run()
+    toy.edit("callee", "callee(n) + 1", "callee(*hide(&n)) + 1")
+    toy.build()
+    assert len(project.run().passed) == 41
+    toy.edit("callee", *CHANGES["callee"][1:])
+    toy.build()
+    assert len(project.run().failed) == 41
 
 
 def test_untested_functions_are_listed_and_covering_selects_by_name(project):

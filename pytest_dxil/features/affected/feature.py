@@ -12,7 +12,7 @@ import sysconfig
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import msgspec
@@ -35,12 +35,13 @@ if TYPE_CHECKING:
 
 _Frame = TypeVar("_Frame")
 _MOST_SHOWN = 10
+_LARGE_BYTES = 1 << 20
 _HAS_FIXTURES = "it has fixtures or marks, or is repeated"
 _TRAPPED = (-5, 133)
 
 
 class Affected(Feature[bool]):
-    """The selection's facts are the record's path, and for each test that runs, its key and why it runs."""
+    """The selection's facts are the record's path, the key and the reason of each test that runs, and large inputs."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -80,8 +81,20 @@ class Affected(Feature[bool]):
             if not why:
                 left_out.append(name)
                 del runs[name]
+        self._spare_traps(record, runs)
+        large = [each for each in record.inputs if each.kind == "file" and each.stamp and each.stamp[3] > _LARGE_BYTES]
         word = "unaffected" if covering is None else "deselected"
-        return Selection(left_out, word, may_be_all=True, leaves_others_out=covering is not None, facts=[path, runs])
+        return Selection(
+            left_out, word, may_be_all=True, leaves_others_out=covering is not None, facts=[path, runs, large]
+        )
+
+    def _spare_traps(self, record: Record, names: Iterable[str]) -> None:
+        """Most of a test's traps are in functions that all the tests of this run have executed before."""
+        tests = [record.tests[name] for name in names if name in record.tests]
+        for place, functions in record.functions.items():
+            shared = functions.shared_by([test.hits[place] for test in tests if place in test.hits])
+            if shared and (version := record.inputs[place].stamp):
+                code.assume(self.settings.shared_folder(), version, shared, len(functions.bits) // 4)
 
     def record_path(self, tests: Sequence[Test]) -> str:
         if path := self.settings.get("lit_footprints") and self.settings.path("lit_footprints"):
@@ -102,6 +115,8 @@ class Affected(Feature[bool]):
             from pytest_dxil.process.observe.observer import Observer
 
             observe.current = Observer(self.settings.shared_folder(), sees_programs=not why_no_forks())
+            large = msgspec.convert(self.selection.facts[2] if self.selection else [], list[Input])
+            observe.current.large_files = {(each.path, each.stamp): each for each in large}
         return observe.current
 
     def before(self, test: Test) -> None:
@@ -176,7 +191,7 @@ class Affected(Feature[bool]):
     def summarize(self, notes: Mapping[str, bool]) -> Summary | None:
         if not self.selection:
             return None
-        path, runs = self.selection.facts
+        path, runs, _ = self.selection.facts
         journals, lines = Frames(os.path.join(self.journal_folder(), "journal-"), Run), self.reasons()
         if not runs and not os.path.exists(path):
             return Summary("lit affected", lines)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -16,6 +16,7 @@ Hits = tuple[int, bytes]
 _MOST_BYTES = 3000
 """For all of one test's sets."""
 _MOST_USUAL = 64
+_SAMPLE, _MANY_FUNCTIONS = 32, 5000
 _ANY_BIT = bytes([0, *[255] * 255])
 
 
@@ -92,6 +93,16 @@ class Functions(msgspec.Struct, dict=True):
             extra = int.from_bytes(_to_bytes(hits & ~usual[nearest]).translate(_ANY_BIT), "little")
             packed = _compress(extra & ~usual[nearest])
         return nearest, packed
+
+    def shared_by(self, sets: Sequence[Hits]) -> int:
+        """Return, by address, the unchanged functions that nearly all of these sets have. A sample of them decides."""
+        if len(sets) < _SAMPLE or len(self.bits) // 4 < _MANY_FUNCTIONS:
+            return 0
+        in_all, but_one, but_two = -1, -1, -1
+        for hits in map(self.unpack, sets[:: len(sets) // _SAMPLE]):
+            in_all, but_one, but_two = in_all & hits, in_all | but_one & hits, but_one | but_two & hits
+        shared = members(but_two & ~int.from_bytes(self.changed, "little"))
+        return as_set(index for index, bit in enumerate(array("I", self.bits)) if bit in shared)
 
     def unpack(self, hits: Hits) -> int:
         return self._usual()[hits[0]] ^ _expand(hits[1])

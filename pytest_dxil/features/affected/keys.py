@@ -35,6 +35,7 @@ class Keys:
         runner = getattr(sys.modules.get("lit.TestRunner"), "__dict__", {})  # A config may have patched it.
         patches = {name: each for name, each in runner.items() if callable(each) and not _is_imported(each)}
         self._of_run = _describe((options, ours, patches), set())
+        self._last: tuple[object, str] = (None, "")
         self._of_config: dict[Any, str] = {}
         self._known: dict[tuple[Any, str], bytes] = {}
 
@@ -42,7 +43,9 @@ class Keys:
         """Return nothing for a test that may depend on anything."""
         if (terms := test.terms) is None:
             return b""
-        config, told = test.config, _describe(terms, set()) if terms else ""
+        if terms is not self._last[0]:  # The tests of a folder often share one.
+            self._last = terms, _describe(terms, set())
+        config, told = test.config, self._last[1]
         if (config, told) not in self._known:
             if config not in self._of_config:
                 self._of_config[config] = _describe(config, set())

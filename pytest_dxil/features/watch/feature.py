@@ -180,7 +180,7 @@ class Round(Affected):
                 left_out.append(test.name)
         notify(Notice(left_out=left_out))
         return Selection(
-            left_out, "unaffected", may_be_all=True, leaves_others_out=order.keys is None, facts=["", runs]
+            left_out, "unaffected", may_be_all=True, leaves_others_out=order.keys is None, facts=["", runs, []]
         )
 
     def before(self, test: Test) -> None:

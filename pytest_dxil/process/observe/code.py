@@ -12,6 +12,7 @@ from collections.abc import Collection
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import NamedTuple
 
+from pytest_dxil.files import Stamp, write_atomically
 from pytest_dxil.system import elf
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
@@ -68,6 +69,24 @@ def read_code(path: bytes, marked: Collection[int] = ()) -> Code | str:
         words = array("Q", file.read())
     end = 3 + 2 * words[2]
     return Code(words[0], bool(words[1]), words[3:end:2], words[4:end:2], words[end:].tobytes())
+
+
+def assume(shared_folder: str, version: Stamp, functions: int, count: int) -> None:
+    """Have these of a file's `count` functions, by address, count for every test of this run, unwatched."""
+    os.makedirs(os.path.join(shared_folder, "plans"), exist_ok=True)
+    write_atomically(_assumed_path(shared_folder, version), functions.to_bytes(count // 8 + 1, "little"))
+
+
+def assumed(shared_folder: str, version: Stamp) -> int:
+    try:
+        with open(_assumed_path(shared_folder, version), "rb") as file:
+            return int.from_bytes(file.read(), "little")
+    except FileNotFoundError:
+        return 0
+
+
+def _assumed_path(shared_folder: str, version: Stamp) -> str:
+    return os.path.join(shared_folder, "plans", f"{version[0]}-{version[2]}.assumed")
 
 
 def why_one_file(path: bytes) -> str:

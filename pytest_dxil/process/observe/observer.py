@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import stat
@@ -15,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from pytest_dxil.command import Command
-from pytest_dxil.files import stamp
+from pytest_dxil.files import Stamp, stamp
 from pytest_dxil.process.observe import code, events
 from pytest_dxil.process.observe.events import Event, KernelLog, PythonLog
 from pytest_dxil.process.observe.inputs import MISSING, UNSURE, Input, Kind, is_settled, read_input
@@ -64,6 +65,9 @@ class Observer:
         except OSError as error:
             self._log, self._why_no_children = PythonLog(), f"it starts a program, and {error.strerror}"
         self.sets_breakpoints = True
+        self.large_files: dict[tuple[bytes, Stamp | None], Input] = {}
+        """Inputs that an earlier run has read, by path and stamp."""
+        self._assumed = functools.cache(functools.partial(code.assumed, shared_folder))
         self._lock = threading.Lock()
         self._events: list[tuple[int, Event]] = []
         self._of_servers: dict[int, Counter[Event]] = {}
@@ -160,7 +164,7 @@ class Observer:
             self._events = []
             for each in seen.inputs:
                 if each.kind == "code" and each.stamp:
-                    seen.hits[each.path] = self._take_hits(f"hits-{each.stamp[0]}-{each.stamp[2]}")
+                    seen.hits[each.path] = self._take_hits(each.stamp)
         return seen
 
     def so_far(self, temporary: str | None) -> Seen:
@@ -190,12 +194,12 @@ class Observer:
             if thread in living:
                 self._of_servers[thread][event] += 1
 
-    def _take_hits(self, name: str) -> bytes:
-        with open(os.path.join(self._folder, name), "r+b", buffering=0) as file:
+    def _take_hits(self, version: Stamp) -> bytes:
+        with open(os.path.join(self._folder, f"hits-{version[0]}-{version[2]}"), "r+b", buffering=0) as file:
             hits = file.read()
             file.seek(0)
             file.write(bytes(len(hits)))
-        return hits
+        return (int.from_bytes(hits, "little") | self._assumed(version)).to_bytes(len(hits), "little")
 
     def _see(self, temporary: str | None, named: Iterable[str] | None) -> Seen:
         self._take_events()
@@ -249,7 +253,7 @@ class Observer:
         if kind == "listing":
             return Input(kind, path, str(event.stamp[3] if event.stamp else 0) if event.mode else MISSING)
         key = (kind, path, (event.path, event.mode, event.stamp))
-        if known := self._known.get(key):
+        if known := self._known.get(key) or (kind == "file" and self.large_files.get((path, event.stamp))):
             return known
         now = read_input(kind, path)
         if stat.S_ISREG(event.mode):

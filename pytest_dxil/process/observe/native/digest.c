@@ -12,7 +12,7 @@
 
 /* LOOSE is code without a symbol. COMMON is a section that counts for the whole image, such as its constructors. */
 enum kind { NOTHING, FUNCTION, LOOSE, STUBS, NAMED, CONSTANT, VARIABLE, SLOTS, COMMON };
-enum { SLACK = 256, MANY = -1 };
+enum { SLACK = 256, MANY = -1, MOST_BIAS = 512 };
 
 struct piece {
   uint32_t start, name, first_use, end_of_uses, frame, first_edge, order, low;
@@ -42,6 +42,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
   LIST(Elf64_Rela) pointers;
   LIST(uint32_t) edges;
   LIST(uint32_t) lsdas;
+  LIST(uint32_t) joined;
   LIST(void *) allocations;
   const Elf64_Shdr *dynsym, *versions, *verneed, *verdef;
   const uint64_t *marked;
@@ -102,6 +103,7 @@ static void split_pieces(void) {
   for (size_t word = 0; word < words; word++)
     for (uint64_t bits = the.cuts[word]; bits; bits &= bits - 1, next++) {
       uint32_t start = word * 64 + __builtin_ctzll(bits);
+      while (old < the.pieces.count && the.pieces.at[old].start < start) old++;
       if (old < the.pieces.count && the.pieces.at[old].start == start) *next = the.pieces.at[old++];
       else *next = (struct piece){.start = start, .kind = old ? next[-1].kind : NOTHING};
     }
@@ -310,6 +312,9 @@ static bool is_plain_data(const struct piece *piece) {
 
 /* An address can stand for a neighbour: as the end of the array before it, or biased, as in `table - 1`. */
 static void add_neighbours(struct piece *to, uint64_t target) {
+  bool is_among_cases = to->kind == CONSTANT && target != to->start;
+  for (struct piece *next = to + 1; is_among_cases && next->kind && next->start < target + MOST_BIAS; next++)
+    if (is_plain_data(next)) add_edge(next);
   if (to->kind == NAMED && !is_plain_data(to) && target != to->start) return;
   bool is_gap = to->kind != NAMED && (to->kind == NOTHING || to->is_empty);
   bool may_be_end = target == to->start && (is_gap || to->user == MANY);
@@ -373,7 +378,7 @@ static void add_range(struct piece *from, uint32_t start, uint32_t end) {
   }
 }
 
-/* Constants without a symbol. */
+/* Data. */
 
 /* Returns the size of the string of two characters or more that is there, narrow or wide, or 0. */
 static uint32_t text_at(uint32_t start) {
@@ -405,21 +410,46 @@ static bool is_case(const struct piece *owner, uint32_t target) {
   return is_inside(owner, target) || (to->kind == FUNCTION && (strstr(name_of(to), ".cold") || strstr(name_of(owner), ".cold")));
 }
 
-/* Returns the size of the table of distances from its own start that the piece begins with, if any: a `switch` has
- * one that leads to its cases, or to its strings. */
+/* Returns the size of the string that an entry of a table leads to, or 0 if that is unlikely to be one. */
+static uint32_t string_at(uint32_t start) {
+  const uint8_t *text = at(start);
+  uint32_t size = 0, ordinary = 0;
+  if (piece_at(start)->kind != CONSTANT) return 0;
+  for (; text[size] >= '\t'; size++) ordinary += text[size] >= ' ' && text[size] <= '~';
+  if (size == 1 && !text[2]) return text_at(start) > 12 ? text_at(start) : 0;
+  return !text[size] && (ordinary == size || size > 2 || text[0] == '\n' || text[0] == '\t') ? size : 0;
+}
+
+/* Returns the size of the table of distances from its own start that the piece begins with, if any. A `switch` has one
+ * that leads to its cases, and Clang turns a table of pointers into one. */
 static uint32_t size_of_table(const struct piece *piece, bool *has_cases) {
   uint32_t first = piece->start, end = end_of(piece), next = first;
-  if (first % 4 || end - first < 4) return 0;
-  for (const struct piece *owner = owner_of(piece); owner && next + 4 <= end && is_case(owner, first + int_at(next));) next += 4;
+  *has_cases = false;
+  if (first % 4 || end - first < 4 || !is_plain_data(piece) || piece->has_pointers) return 0;
+  const struct piece *owner = piece->kind == CONSTANT ? owner_of(piece) : NULL;
+  while (owner && next + 4 <= end && is_case(owner, first + int_at(next))) next += 4;
   if ((*has_cases = next > first) || is_text(piece)) return next - first;
+  bool is_certain = piece->kind == NAMED && strstr(name_of(piece), ".rel");
   uint32_t likely = 0; /* Plain numbers look like distances too, but seldom lead to strings. */
   for (; next + 4 <= end && int_at(next); next += 4) {
     uint32_t target = first + int_at(next);
     const struct piece *to = piece_at(target);
-    if (to == piece || (to->kind != CONSTANT && (to->kind != NAMED || to->start != target))) break;
-    likely += to->kind == NAMED || (text_at(target) && *(const uint8_t *)at(target + 1)) || text_at(target) > 12;
+    if (to == piece || (!is_certain && to->kind != CONSTANT && (to->kind != NAMED || to->start != target))) break;
+    likely += to->kind == NAMED || string_at(target);
   }
-  return likely >= 2 && 8 * likely >= next - first ? next - first : 0;
+  if (piece->kind == NAMED && next != end) return 0;
+  return is_certain || (likely >= 2 && 8 * likely >= next - first) ? next - first : 0;
+}
+
+/* A biased address may point into a table of cases, which must stay whole. */
+static void join_cases(const struct piece *table) {
+  const struct piece *owner = owner_of(table), *next = table + 1;
+  bool has_cases = false;
+  for (uint32_t entry = table->start; is_case(owner, table->start + int_at(entry)); entry += 4)
+    for (; next->start < entry + 4; next++) {
+      if (next->kind != CONSTANT || (size_of_table(next, &has_cases), has_cases)) return;
+      APPEND(the.joined, next->start);
+    }
 }
 
 /* The strings of a `switch` may have no other user, and are no part of the constants before them. */
@@ -427,19 +457,21 @@ static void cut_at_tables(void) {
   uint64_t *new_cuts = allocate(the.image.top / 64 + 1, sizeof *new_cuts);
   EACH_PIECE(piece) {
     bool has_cases = false;
-    uint32_t size = piece->kind == CONSTANT ? size_of_table(piece, &has_cases) : 0;
+    uint32_t size = size_of_table(piece, &has_cases);
+    if (has_cases) join_cases(piece);
     for (uint32_t entry = piece->start; !has_cases && entry < piece->start + size; entry += 4)
-      if (text_at(piece->start + int_at(entry))) cut_if_unnamed(piece->start + int_at(entry), new_cuts);
+      if (string_at(piece->start + int_at(entry))) cut_if_unnamed(piece->start + int_at(entry), new_cuts);
   }
+  for (size_t i = 0; i < the.joined.count; i++) the.cuts[the.joined.at[i] / 64] &= ~(1ull << the.joined.at[i] % 64);
   split_at(new_cuts);
 }
 
-static void add_constant(struct piece *piece) {
+static void add_data(struct piece *piece) {
   bool has_cases = false;
   uint32_t size = size_of_table(piece, &has_cases);
   const struct piece *owner = has_cases ? owner_of(piece) : NULL;
   for (uint32_t entry = piece->start; entry < piece->start + size; entry += 4) {
-    uint32_t target = piece->start + int_at(entry), text = has_cases || piece_at(target)->kind == NAMED ? 0 : text_at(target);
+    uint32_t target = piece->start + int_at(entry), text = has_cases ? 0 : string_at(target);
     if (owner && is_inside(owner, target)) add(piece, mix(owner->key, target - owner->start));
     else if (text) piece->own = mix_bytes(piece->own, at(target), text), piece_at(target)->is_reached = true;
     else add_reference(piece, (struct use){target});
@@ -447,7 +479,7 @@ static void add_constant(struct piece *piece) {
   add_range(piece, piece->start + size, end_of(piece));
   /* The cut after it may be an address inside the same array, or the tail of the same string. */
   bool next_has_cases = false;
-  if (!has_cases && !is_text(piece) && piece[1].kind == CONSTANT && (size_of_table(piece + 1, &next_has_cases), !next_has_cases)) {
+  if (piece->kind == CONSTANT && !has_cases && !is_text(piece) && piece[1].kind == CONSTANT && (size_of_table(piece + 1, &next_has_cases), !next_has_cases)) {
     add(piece, end_of(piece) - piece->start <= 8 ? end_of(piece) - piece->start : 0);
     add_edge(piece + 1);
   }
@@ -525,8 +557,7 @@ static void link_pieces(void) {
     for (size_t i = piece->first_use; i < piece->end_of_uses; i++) add_reference(piece, the.uses.at[i]);
     if (piece->frame && piece->kind != STUBS) add_frame(piece);
     if (piece->kind == NAMED) add(piece, end_of(piece) - piece->start);
-    if (piece->kind == NAMED || piece->kind == VARIABLE || piece->kind == COMMON) add_range(piece, piece->start, end_of(piece));
-    if (piece->kind == CONSTANT) add_constant(piece);
+    if (piece->kind >= NAMED && piece->kind != SLOTS) add_data(piece);
   }
   the.pieces.at[the.pieces.count].first_edge = the.edges.count;
 }
@@ -641,6 +672,7 @@ EXPORTED const char *digest(const char *path, int fd, const uint64_t *marked, si
   }
   for (size_t i = 0; i < the.allocations.count; i++) free(the.allocations.at[i]);
   free(the.allocations.at), free(the.pieces.at), free(the.uses.at), free(the.pointers.at), free(the.edges.at), free(the.lsdas.at);
+  free(the.joined.at);
   close_image(&the.image);
   return the.why;
 }

@@ -148,7 +148,7 @@ EXPORTED void write_names(const char *path, int fd) {
   close_image(&image);
 }
 
-static bool fill_plan(const struct image *image, int fd) {
+static bool fill_plan(const struct image *image, int fd, const uint8_t *assumed) {
   uint32_t count = image->function_count, slack = image->code.p_vaddr % PAGE;
   uint32_t code_offset = (sizeof(struct plan) + count * (sizeof(uint32_t) + 1) + PAGE - 1) / PAGE * PAGE;
   uint32_t code_size = (slack + image->code.p_filesz + PAGE - 1) / PAGE * PAGE;
@@ -161,8 +161,9 @@ static bool fill_plan(const struct image *image, int fd) {
     if (!image->symbols[i].is_function) continue;
     plan->starts[index] = image->symbols[i].start;
     uint8_t *first = code + (plan->starts[index] - plan->code_address);
-    first_bytes[index++] = *first;
-    *first = BREAKPOINT;
+    first_bytes[index] = *first;
+    if (!assumed || !(assumed[index / 8] >> index % 8 & 1)) *first = BREAKPOINT;
+    index++;
   }
   bool is_written = is_read && write(fd, plan, code_offset + code_size) == code_offset + code_size;
   free(plan);
@@ -172,14 +173,18 @@ static bool fill_plan(const struct image *image, int fd) {
 /* The plan of a file that counts as a whole is empty. Other workers share the folder, and wait for the lock. */
 void write_plan(const char *path, const char *plan_path) {
   if (!access(plan_path, F_OK)) return;
-  char draft_path[PAGE + 8];
+  char draft_path[PAGE + 16], assumed_path[PAGE + 16];
+  snprintf(assumed_path, sizeof assumed_path, "%s.assumed", plan_path); /* See `assume` in code.py. */
   snprintf(draft_path, sizeof draft_path, "%s.draft", plan_path);
   int draft = open(draft_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
   if (draft < 0) return;
   if (!lockf(draft, F_LOCK, 0) && access(plan_path, F_OK)) {
     struct image image;
-    if ((!open_image(&image, path) && fill_plan(&image, draft)) || !ftruncate(draft, 0)) rename(draft_path, plan_path);
-    close_image(&image);
+    bool is_whole = open_image(&image, path);
+    int bits = open(assumed_path, O_RDONLY | O_CLOEXEC);
+    uint8_t *assumed = read_part(bits, 0, image.function_count / 8 + 1);
+    if ((!is_whole && fill_plan(&image, draft, assumed)) || !ftruncate(draft, 0)) rename(draft_path, plan_path);
+    free(assumed), close(bits), close_image(&image);
   }
   close(draft);
 }
