@@ -15,6 +15,7 @@ from pytest_dxil.compilers.compiler import Blame, Code, Compiler, Ending, Histor
 from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, CompilerHung, InProcess, text_of
 from pytest_dxil.compilers.dxc_pipeline import RESUME, Invocation, Pipeline, analyses_for, flags_of, flags_to_pause
 from pytest_dxil.dxc import jobs, spirv_text
+from pytest_dxil.dxc.com import ends_in_fault
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError
 from pytest_dxil.system.exit_codes import DXC_INTERNAL_ERROR, is_crash
@@ -363,7 +364,9 @@ class Dxc(Dxopt):
 
 
 def kind_of(exit_code: int, said: str) -> Kind:
-    if is_crash(exit_code) or (exit_code and DXC_INTERNAL_ERROR.search(said)):
+    # On Windows the library catches its own fault, and `dxopt` prints only the code for that.
+    faulted = any(ends_in_fault(int(code, 16)) for code in re.findall(r"error code 0x([0-9a-f]{8})", said))
+    if is_crash(exit_code) or (exit_code and (faulted or DXC_INTERNAL_ERROR.search(said))):
         return Kind.CRASH
     if not exit_code:
         return Kind.SUCCESS

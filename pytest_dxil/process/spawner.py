@@ -8,9 +8,12 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_dxil.command import Command
+
+if TYPE_CHECKING:
+    import psutil
 
 if sys.platform == "win32":
     from pytest_dxil.process.job_object import JobObject
@@ -89,11 +92,19 @@ def kill_trees(roots: Iterable[int]) -> None:
             victims += [top, *top.children(recursive=True)]
     for process in victims:
         with contextlib.suppress(psutil.Error):
-            # A guardian ends by itself when its worker has, and takes with it what was born after we looked.
-            words = process.as_dict(["cmdline"])["cmdline"] or []
-            is_guardian = any("pytest_dxil.process.guardian_process" in word for word in words[3:5])
-            if not is_guardian and process.name() != "dxil-observer":  # Which lets the guardian's system calls go on.
+            if not (sys.platform == "linux" and _ends_by_itself(process)):
                 process.kill()
+
+
+def _ends_by_itself(process: psutil.Process) -> bool:
+    """A guardian ends when its worker has, and takes with it what was born after we looked.
+
+    An observer lets the guardian's system calls go on until then.
+    """
+    words = process.as_dict(["cmdline"])["cmdline"] or []
+    return (
+        any("pytest_dxil.process.guardian_process" in word for word in words[3:5]) or process.name() == "dxil-observer"
+    )
 
 
 def child_pids() -> set[int]:

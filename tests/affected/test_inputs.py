@@ -14,7 +14,7 @@ from suites import BASH_CONFIG, environment
 import pytest_dxil
 from pytest_dxil.dxc.locate import DEMO, choose
 
-PASSING = "echo a | FileCheck '%s'\nCHECK: a"
+PASSING = "echo a > '%t'\nRUN: FileCheck '%s' < '%t'\nCHECK: a"  # On Windows an `echo` in a pipe is a program.
 
 
 def relink(path, target):
@@ -102,9 +102,7 @@ def test_each_kind_of_input_runs_its_own_test(project):
 def test_tests_whose_commands_run_in_process(project, forks):
     project.write({"test/Inputs/a": "a", "test/Inputs/b": "b"})
     project.tests(a="FileCheck '%s' --input-file '%S/Inputs/a'\nCHECK: a", b="diff '%S/Inputs/b' '%S/Inputs/b'")
-    project.tests(
-        own=PASSING, temporary="echo a > '%t'\nRUN: FileCheck '%s' < '%t'\nCHECK: a", unsupported="x\nREQUIRES: no"
-    )
+    project.tests(own=PASSING, unsupported="x\nREQUIRES: no")
     project.record(PYTEST_DXIL_NO_FORK=forks)
     project.write({"test/Inputs/a": "b"})
     project.tests(new=PASSING, own=PASSING + "b")

@@ -12,6 +12,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.extract.api import Binding, DescriptorRange, Diagnostic, Member, RootParameter, StaticSampler
 
 pytestmark = pytest.mark.windows
+needs_spirv_dis = pytest.mark.skipif(sys.platform == "win32", reason="Wine has no spirv-dis")
 PS = ("-T", "ps_6_6")
 PLAIN = "float main(float x : X) : SV_Target { return sin(x) * sin(x + 1); }"
 ROOTED = '[RootSignature("CBV(b0)")] float main() : SV_Target { return g; }'
@@ -336,6 +337,7 @@ AppendStructuredBuffer<Lamp> lit;
 }"""
 
 
+@needs_spirv_dis
 def test_spirv_has_bindings_layouts_and_counts(dxc):
     compiled = dxc.compile_source(VULKAN, "-T", "cs_6_0", "-spirv")
     found = compiled.reflection
@@ -355,6 +357,7 @@ def test_spirv_has_bindings_layouts_and_counts(dxc):
         compiled.operations["OpImageWrit"]
 
 
+@needs_spirv_dis
 def test_spirv_with_directxs_layout_has_the_members_that_dxil_has(dxc):
     vulkan = dxc.compile_source(VULKAN, "-T", "cs_6_0", "-spirv", "-fvk-use-dx-layout").reflection
     directx = dxc.compile_source(VULKAN.replace("volumes[]", "volumes[2]"), "-T", "cs_6_0").reflection
@@ -362,7 +365,7 @@ def test_spirv_with_directxs_layout_has_the_members_that_dxil_has(dxc):
     assert vulkan.structured_buffers["lit"] == directx.structured_buffers["lit"]
 
 
-@pytest.mark.parametrize("option", ["-spirv", "-fcgl", "-P"])
+@pytest.mark.parametrize("option", [pytest.param("-spirv", marks=needs_spirv_dis), "-fcgl", "-P"])
 @pytest.mark.parametrize(("old", "new"), [("(7, 3)]] Texture2DArray", "(6, 3)]] Texture3D"), ("sin", "cos")])
 def test_no_snapshot_is_the_same_for_another_shader(dxc, option, old, new):
     sources = (VULKAN, VULKAN, VULKAN.replace(old, new))

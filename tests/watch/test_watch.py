@@ -30,9 +30,11 @@ def install(source, target):
 
 @pytest.mark.windows
 def test_a_save_runs_only_the_tests_that_it_affects(tmp_path, watch):
+    # On Windows an `echo` in a pipe is a program, and a test that starts one runs after every change.
+    passing, failing = (f"RUN: echo {word} > '%t'\nRUN: FileCheck '%s' < '%t'\nCHECK: a\n" for word in "ab")
     files = {
         "lit.cfg.py": CONFIG,
-        "one.test": PASSING,
+        "one.test": passing,
         "reads.test": "RUN: cat '%S/Inputs/used.h' > '%t'\nRUN: FileCheck '%s' < '%t'\nCHECK: int",
         "Inputs/used.h": "int x;",
         "Inputs/unused.h": "",
@@ -40,14 +42,14 @@ def test_a_save_runs_only_the_tests_that_it_affects(tmp_path, watch):
     root = write(tmp_path / "a suite", files)
     watching = watch(root)
     assert watching.ran() == ["one.test PASSED", "reads.test PASSED"]
-    save(root / "one.test", FAILING)
+    save(root / "one.test", failing)
     assert watching.ran() == ["one.test FAILED"]
     save(root / "Output/reads.test.tmp", "other")
     save(root / "Inputs/unused.h", "other")
     save(root / "Inputs/used.h", "int y;")
     assert watching.ran() == ["reads.test PASSED"]
     assert "watching 2 tests; 1 failing: one.test" in watching.line
-    save(root / "one.test", FAILING)
+    save(root / "one.test", failing)
     assert watching.ran() == ["one.test FAILED"]
 
 
