@@ -417,7 +417,7 @@ static uint32_t string_at(uint32_t start) {
   if (piece_at(start)->kind != CONSTANT) return 0;
   for (; text[size] >= '\t'; size++) ordinary += text[size] >= ' ' && text[size] <= '~';
   if (size == 1 && !text[2]) return text_at(start) > 12 ? text_at(start) : 0;
-  return !text[size] && (ordinary == size || size > 2 || text[0] == '\n' || text[0] == '\t') ? size : 0;
+  return !text[size] && (ordinary == size || (size > 2 && 2 * ordinary > size) || text[0] == '\n' || text[0] == '\t') ? size : 0;
 }
 
 /* Returns the size of the table of distances from its own start that the piece begins with, if any. A `switch` has one
@@ -459,8 +459,10 @@ static void cut_at_tables(void) {
     bool has_cases = false;
     uint32_t size = size_of_table(piece, &has_cases);
     if (has_cases) join_cases(piece);
-    for (uint32_t entry = piece->start; !has_cases && entry < piece->start + size; entry += 4)
-      if (string_at(piece->start + int_at(entry))) cut_if_unnamed(piece->start + int_at(entry), new_cuts);
+    for (uint32_t entry = piece->start; !has_cases && entry < piece->start + size; entry += 4) {
+      uint32_t target = piece->start + int_at(entry);
+      if (string_at(target) && string_at(piece_at(target)->start)) cut_if_unnamed(target, new_cuts);
+    }
   }
   for (size_t i = 0; i < the.joined.count; i++) the.cuts[the.joined.at[i] / 64] &= ~(1ull << the.joined.at[i] % 64);
   split_at(new_cuts);
