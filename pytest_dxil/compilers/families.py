@@ -68,6 +68,8 @@ def compiler_of(
         argv=step.argv, env=step.env or os.environ, cwd=step.cwd, executable=step.executable, config=config
     )
     family, said = family_of(command), _said_by(step)
+    if family == "dxopt" and step.exit_code and not said:  # It prints its errors as it does its output.
+        said = text_of(step.stdout)
     has_hung = transcript.verdict is Verdict.TIMEOUT and step is transcript.steps[-1]
     kind = Kind.HANG if has_hung else (dxc if family in ("dxc", "dxopt") else executable).kind_of(step.exit_code, said)
     reads_stdin = step.piped or bool(step.stdin_path)

@@ -107,7 +107,7 @@ def test_tests_whose_commands_run_in_process(project, forks):
     project.write({"test/Inputs/a": "b"})
     project.tests(new=PASSING, own=PASSING + "b")
     ran = project.run(PYTEST_DXIL_NO_FORK=forks)
-    assert (ran.failed, ran.passed) == ({"a", "own"}, {"new"}) and "3 unaffected" in ran.output, ran
+    assert (ran.failed, ran.passed) == ({"a", "own"}, {"new"}) and "2 unaffected" in ran.output, ran
 
 
 @pytest.mark.windows
