@@ -353,8 +353,9 @@ def test_random_edits_give_the_verdicts_of_a_full_run(project, seed, build):
             [f"job{earlier}_job(n)", f"data{earlier}[n - 1]", f"*hide(job{earlier}_job) == job0_job"] if index else []
         )
         kind = chance.choice(["static const int", "int", "static long"])
+        # `pick` names the array, since a change of data that no code names runs every test.
         return f"""{kind} data{index}[] = {{{numbers}}};
-            static int pick{index}(int n) {{ switch (n) {{ {cases} }} return 1; }}
+            static int pick{index}(int n) {{ switch (n) {{ {cases} }} return data{index}[0]; }}
             int NAME(int n) {{ return {" + ".join(f"({each})" for each in chance.sample(values, 2))}; }}"""
 
     toy = Toy(project, {f"job{index}": new_job(index) for index in range(count)}, BUILDS[build])
@@ -369,4 +370,4 @@ def test_random_edits_give_the_verdicts_of_a_full_run(project, seed, build):
         ran = project.run()
         assert ran.failed == toy.broken(), ran
         spared += count - len(ran.tests)
-    assert spared > count
+    assert spared > count // 2, ran

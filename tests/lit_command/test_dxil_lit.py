@@ -116,7 +116,8 @@ def test_a_test_that_ends_its_worker_fails_alone(run):
 def test_main_takes_the_parameters_of_an_llvm_lit_script(tmp_path):
     write_suite(tmp_path, {"a.test": PASSES}, "config.name = lit_config.params['names']['suite']")
     script = "from pytest_dxil.cli.lit import main; main({'names': {'suite': 'given'}})"
-    assert "PASS: given :: a.test" in subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    command = [sys.executable, "-c", script, tmp_path]
+    assert "PASS: given :: a.test" in subprocess.check_output(command, cwd=tmp_path, text=True)
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):

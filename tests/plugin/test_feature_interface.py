@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -15,6 +16,7 @@ STORED_AS = "only"
 """
 FEATURE = """
 import os
+import re
 from dataclasses import dataclass
 from pytest_dxil.features.feature import Feature, Selection, Summary
 
@@ -93,7 +95,7 @@ def test_tests_that_are_left_out_are_counted_apart(run, tmp_path, command):
     assert "s :: good1.test of 3 of 3\ns :: good2.test of 3 of 3\n" in done.stdout
     assert (tmp_path / "asked").read_text() == "x"
     if command[0] == "pytest":
-        assert "2 passed, 1 unwanted" in done.stdout
+        assert re.search(r"2 passed,( \d+ warnings?,)? 1 unwanted", done.stdout)
     else:
         assert "Passed  : 2" in done.stdout and "Unwanted: 1" in done.stdout
         assert ElementTree.parse(tmp_path / "out.xml").find("*/testcase[@name='bad.test']/skipped") is not None
