@@ -23,6 +23,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This is before any feature can be loaded, and footprints must have what the conftests read."""
+    given = early_config.known_args_namespace
+    if given.lit_affected or given.lit_covering or given.lit_footprints or given.lit_watch:
+        from pytest_dxil.process.observe import watch_conftests
+
+        watch_conftests()
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if (exit_code := options.restart_if_misled(config)) is not None:
         return exit_code

@@ -224,6 +224,20 @@ def test_a_tool_in_a_hook_with_its_code_and_what_it_has_kept(project):
     assert project.run().failed == {"a", "b"}
 
 
+@pytest.mark.parametrize(("folder", "workers"), [(".", "-n0"), ("test", "-n2")])
+def test_what_a_conftest_reads_as_it_loads(project, folder, workers):
+    hook = """
+        from pytest_dxil import Outcome
+        ANSWER = int(open("answer").read())
+        def pytest_lit_find_tool(command):
+            return (lambda command, stdin: Outcome(ANSWER)) if command.name == "true" else None"""
+    project.tests(a="true")
+    project.write({f"{folder}/conftest.py": hook, "answer": "0"})
+    project.record(workers)
+    project.write({"answer": "1"})
+    assert project.run(workers).failed == {"a"}
+
+
 def test_another_version_of_the_plugin_runs_all(project):
     copy = shutil.copytree(pytest_dxil.__path__[0], project.root / "pytest_dxil")
     project.tests(own=PASSING)

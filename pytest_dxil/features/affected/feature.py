@@ -167,9 +167,9 @@ class Affected(Feature[bool]):
         """Return the files of our own code, of lit, of plugins and of what configs import, each once."""
         names = sys.modules.keys() - self._modules if len(sys.modules) != len(self._modules) else ()
         paths = [getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names]
-        paths += (
-            [] if self._modules else glob.glob(os.path.join(glob.escape(os.path.dirname(code.FOLDER)), "*", "*.so"))
-        )
+        if not self._modules:
+            paths += glob.glob(os.path.join(glob.escape(os.path.dirname(code.FOLDER)), "*", "*.so"))
+            paths += observe.read_by_conftests
         self._modules.update(names)
         found = (
             read_input("file", os.fsencode(os.path.realpath(path)))
