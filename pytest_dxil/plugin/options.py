@@ -9,12 +9,14 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pytest
 
 from pytest_dxil import features
 from pytest_dxil.plugin import private
+
+_Plugin = TypeVar("_Plugin")
 
 FEATURES = pytest.StashKey[list[Any]]()
 """The features of this run, each as a `Carried`."""
@@ -147,6 +149,13 @@ def _load(config: pytest.Config, table: dict[str, Callable[[pytest.Config], obje
         if is_wanted(config) and not config.pluginmanager.has_plugin(f"dxil-{name}"):
             module = importlib.import_module(f"pytest_dxil.plugin.{name}")
             config.pluginmanager.register(module.PLUGIN(config), f"dxil-{name}")
+
+
+def plugin_of(config: pytest.Config, name: str, make: Callable[[pytest.Config], _Plugin]) -> _Plugin:
+    """Return the run's plugin of this name, which is made and registered on first use."""
+    if not config.pluginmanager.has_plugin(name):
+        config.pluginmanager.register(make(config), name)
+    return cast(_Plugin, config.pluginmanager.get_plugin(name))
 
 
 def restart_if_misled(config: pytest.Config) -> int | None:

@@ -29,11 +29,7 @@ def stored_durations(config: pytest.Config) -> dict[str, float]:
 class Statistics:
     @classmethod
     def of(cls, config: pytest.Config) -> Statistics:
-        if not config.pluginmanager.has_plugin(_NAME):
-            config.pluginmanager.register(cls(config), _NAME)
-        statistics = config.pluginmanager.get_plugin(_NAME)
-        assert isinstance(statistics, cls)
-        return statistics
+        return options.plugin_of(config, _NAME, cls)
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

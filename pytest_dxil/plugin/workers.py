@@ -165,11 +165,7 @@ class _HooksWithout:
 class Controller:
     @classmethod
     def of(cls, config: pytest.Config) -> Controller:
-        if not config.pluginmanager.has_plugin(_NAME):
-            config.pluginmanager.register(cls(config), _NAME)
-        controller = config.pluginmanager.get_plugin(_NAME)
-        assert isinstance(controller, cls)
-        return controller
+        return options.plugin_of(config, _NAME, cls)
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
