@@ -202,7 +202,7 @@ def _define_number(listing: bytes, start: int, end: int, variables: Variables) -
     value = evaluate(block.expression)
     if not isinstance(value, int):
         raise Refusal(b"".join((fault.message if fault else b"overflow error") + b"\n" for fault in value))
-    block.defined.value = value
+    variables.assign(block.defined, value)
     variables.numeric[block.defined.name] = block.defined
 
 

@@ -53,8 +53,6 @@ def run(
     options.guesses, options.version = guesses, version
     if options.repeats:
         versions.require(version, versions.REPEATED_OPTIONS, "an option that is given twice")
-    if any(define.startswith(b"#") for define in options.defines):
-        versions.require(version, versions.WIDE_NUMBERS, "the range of numbers")
     if has_executable and any(define.startswith(b"#") and define.rstrip().endswith(b"=") for define in options.defines):
         raise versions.OnlyTheExecutable("LLVM's FileCheck crashes on a numeric definition with no value")
     result = _run(options, reader, [program, *argv], Budget(deadline, has_executable))
@@ -106,7 +104,7 @@ def _check(options: Options, files: Files, log: Log, result: CheckRun, program: 
     validate_prefixes(options)
     result.check_text = files.open(options.check_file, "check")
     checks = log.check_source = _source(options.check_file, result.check_text, options)
-    variables = Variables()
+    variables = Variables(options.version)
     if options.defines and not options.old and not define_all(options.defines, variables, log):
         return 2
     reader = CheckFileReader(options, variables, log)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from pytest_dxil.filecheck import versions
 from pytest_dxil.filecheck.bounds import MAX_NESTING
 from pytest_dxil.filecheck.source import Fault
 from pytest_dxil.filecheck.variables import (
@@ -52,6 +53,8 @@ def parse_block(
     text: bytes, start: int, end: int, variables: Variables, line: int | None, legacy: bool = False
 ) -> NumericBlock:
     """`legacy` is for `[[@LINE+1]]`, which allows no more than that. A conflict may raise several faults in a chain."""
+    if not legacy:
+        versions.require_same_arithmetic(variables.version, text[start:end])
     return _Parser(text, start, end, variables, line, legacy).block()
 
 

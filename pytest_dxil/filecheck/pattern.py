@@ -125,7 +125,7 @@ class Pattern:
             variables.strings[name] = haystack.text[first + shift : last + shift]
         for variable, group in template.numeric_definitions.items():
             first, last = spans[group]
-            variable.value = variable.format.read(haystack.text[first + shift : last + shift])
+            variables.assign(variable, variable.format.read(haystack.text[first + shift : last + shift]))
         first, last = spans[0]
         return first + shift, last + shift
 

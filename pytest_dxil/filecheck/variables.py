@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pytest_dxil.filecheck import versions
 from pytest_dxil.filecheck.bounds import MAX_NUMBER_DIGITS
 from pytest_dxil.filecheck.source import Fault
 from pytest_dxil.limits import LimitExceeded
@@ -124,9 +125,10 @@ def read_name(text: bytes, start: int, end: int) -> bytes:
 
 
 class Variables:
-    __slots__ = ("numeric", "string_names", "strings")
+    __slots__ = ("numeric", "string_names", "strings", "version")
 
-    def __init__(self) -> None:
+    def __init__(self, version: int = versions.FOLLOWED) -> None:
+        self.version = version
         self.strings: dict[bytes, bytes] = {}
         self.string_names: set[bytes] = set()
         """Of all that the text read so far defines, whether they have a value yet or not."""
@@ -137,6 +139,10 @@ class Variables:
         if name not in self.numeric:
             self.numeric[name] = Variable(name, Format())
         return self.numeric[name]
+
+    def assign(self, variable: Variable, value: int) -> None:
+        versions.require_same_number(self.version, value)
+        variable.value = value
 
     def forget_locals(self) -> None:
         self.strings = {name: value for name, value in self.strings.items() if name.startswith(b"$")}

@@ -22,6 +22,10 @@ PLAIN_VALUES_IN_NOTES = 21
 PRESENT_FAULTS = 21
 
 _BACK_REFERENCE = re.compile(rb"\\[1-9]")
+_TERM = rb" *(?:[$@]?[A-Za-z_]\w*|0|[1-9][0-9]{0,14}) *"
+_SMALL_SUM = rb"(?:%%(?:\.[0-9]+)?[udxX], *)?(?:\$?\w+:)?(?:%b(?:[+-]%b){0,99})?" % (_TERM, _TERM)
+_SMALL_NUMBER = 2**56
+"""No sum of a hundred of these leaves 64 bits."""
 
 
 class OnlyTheExecutable(Exception):
@@ -44,11 +48,18 @@ def require_same_faults(version: int) -> None:
 
 
 def require_same_syntax(version: int, pattern: bytes) -> None:
-    if version >= FOLLOWED:
-        return
-    if b"[[[" in pattern:
+    if version < TRIPLE_BRACKETS and b"[[[" in pattern:
         require(version, TRIPLE_BRACKETS, "`[[[`")
-    if b"[[#" in pattern:
+
+
+def require_same_arithmetic(version: int, block: bytes) -> None:
+    """A FileCheck that counts in 64 bits agrees on a numeric block that only adds and subtracts small numbers."""
+    if version < WIDE_NUMBERS and not re.fullmatch(_SMALL_SUM, block):
+        require(version, WIDE_NUMBERS, "the range of numbers")
+
+
+def require_same_number(version: int, value: int) -> None:
+    if version < WIDE_NUMBERS and abs(value) >= _SMALL_NUMBER:
         require(version, WIDE_NUMBERS, "the range of numbers")
 
 

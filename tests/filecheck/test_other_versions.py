@@ -17,12 +17,16 @@ SERVED = {
     "prefix-of-a-dag": (b"A-DAG: x\nB: b", b"b\n", "--check-prefixes=A,B"),
     "count-begun-in-a-regex": (b"CHECK: {{a{}}2}", b"aa\n"),
     "line-number": (b"CHECK: [[@LINE+1]]", b"2\n"),
+    "small-numbers": (b"CHECK: [[#]] [[#%x,N:]]\nCHECK: [[#N+M-1]]", b"7 ff\n100\n", "-D#%x,M=2"),
+    "sum-below-zero": (b"CHECK: [[#N:]]\nCHECK: [[#N-2]]", b"1\n-1\n"),
 }
 DIFFERENCES = {  # With the nearest version that differs.
     "bracket-before-a-variable": (13, b"CHECK: [[[V:a]]]", b"[a]\n"),
     "option-given-twice": (14, b"CHECK: a", b"a\n", "--allow-empty", "--allow-empty"),
     "misspelled-directive": (14, b"CHECK: a\nCHECK_NEXT: b", b"a\n"),
     "number-past-64-bits": (16, b"CHECK: [[#18446744073709551616]]", b"18446744073709551616\n"),
+    "captured-number-past-64-bits": (16, b"CHECK: [[#N:]]", b"18446744073709551616\n"),
+    "product-past-64-bits": (16, b"CHECK: [[#mul(4294967296,4294967296)]]", b"18446744073709551616\n"),
     "defined-number-past-64-bits": (16, b"CHECK: a", b"a\n", "-D#N=18446744073709551616"),
     "reference-with-g": (23, rb"CHECK: {{(a)\g{1}b}}", b"aab\n"),
     "list-as-one-prefix": (23, b"A: a\nB: b", b"a b\n", "--check-prefix=A,B"),
