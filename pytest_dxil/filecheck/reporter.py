@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from pytest_dxil.filecheck import versions
 from pytest_dxil.filecheck.fuzzy import intended_match
 from pytest_dxil.filecheck.options import Options
 from pytest_dxil.filecheck.pattern import Pattern, Span
@@ -13,7 +14,6 @@ from pytest_dxil.filecheck.records import CheckFailure
 from pytest_dxil.filecheck.regex.syntax import escape
 from pytest_dxil.filecheck.source import Fault, Severity, Source
 from pytest_dxil.filecheck.variables import Variables
-from pytest_dxil.filecheck.versions import PLAIN_VALUES_IN_NOTES
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, LimitExceeded
 
 Result = Literal["found", "forbidden", "misplaced", "discarded", "absent", "missing", "invalid", "fuzzy"]
@@ -140,7 +140,9 @@ class Reporter:
         self.fail(pattern, message, previous_end, span[0], [])
 
     def show_intended_match(self, pattern: Pattern, start: int, end: int) -> int | None:
-        near = intended_match(pattern.example(), self.input.text, start, end) if self.options.guesses else None
+        if not (example := pattern.example()):  # An earlier LLVM shows this hint for some inputs and not for others.
+            versions.require(self.options.version, versions.SOUND_EMPTY_HINTS, "its hint for a lone substitution")
+        near = intended_match(example, self.input.text, start, end) if self.options.guesses else None
         if near is not None:
             self.log.show(self.input, "note", b"possible intended match here", near)
         return near
@@ -215,7 +217,7 @@ class Reporter:
         ]
 
     def _shown(self, value: bytes) -> bytes:
-        if self.options.version < PLAIN_VALUES_IN_NOTES:
+        if self.options.version < versions.PLAIN_VALUES_IN_NOTES:
             return quote(escape(value))
         return quote(value) + b" (escaped value)" if _UNPRINTABLE.search(value) else b'"%b"' % value
 

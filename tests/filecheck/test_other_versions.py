@@ -18,7 +18,7 @@ SERVED = {
     "count-begun-in-a-regex": (b"CHECK: {{a{}}2}", b"aa\n"),
     "line-number": (b"CHECK: [[@LINE+1]]", b"2\n"),
     "small-numbers": (b"CHECK: [[#]] [[#%x,N:]]\nCHECK: [[#N+M-1]]", b"7 ff\n100\n", "-D#%x,M=2"),
-    "sum-below-zero": (b"CHECK: [[#N:]]\nCHECK: [[#N-2]]", b"1\n-1\n"),
+    "sum-below-zero": (b"CHECK: [[#N:]]\nCHECK: [[#N-2]];", b"1\n-1\n"),
 }
 DIFFERENCES = {  # With the nearest version that differs.
     "bracket-before-a-variable": (13, b"CHECK: [[[V:a]]]", b"[a]\n"),
