@@ -98,8 +98,10 @@ class CheckFileReader:
         if pattern.literal or not (full_line or b"[[" in text or b"{{" in text):
             pattern.fixed = text
             return
+        is_numeric = b"[[#" in text or b"[[@" in text
+        line = self._log.check_line(pattern.source, pattern.start) if is_numeric else 0
         try:
-            pattern.template = self._build(text, self._log.check_line(pattern.source, pattern.start) or None, full_line)
+            pattern.template = self._build(text, line or None, full_line)
         except Fault as fault:
             raise fault.moved(pattern.start) from None
         except LimitExceeded as error:

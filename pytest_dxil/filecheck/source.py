@@ -15,7 +15,7 @@ Severity = Literal["error", "warning", "note", "remark"]
 
 RESET = b"\x1b[0m"
 BOLD = b"\x1b[1m"
-BLACK, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = range(7)
+BLACK, RED, GREEN, _, BLUE, MAGENTA, CYAN = range(7)
 
 _SEVERITY_COLORS = {"error": RED, "warning": MAGENTA, "note": BLACK, "remark": BLUE}
 _SPACES = re.compile(b"   *")  # Unlike with `  +`, `re` searches for two spaces.

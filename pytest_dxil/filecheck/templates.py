@@ -23,7 +23,6 @@ _BLOCK = {
 }
 _BRACKET = re.compile(rb"\\.|[][]", re.DOTALL)
 _OLD_NAME = re.compile(rb"@[\w+-]*|\w*")
-
 _OLD_LINE = re.compile(rb"@LINE(?:(?:\+-?|-)0*[0-9]{1,9})?")
 
 
@@ -122,10 +121,19 @@ class TemplateBuilder:
     def __init__(self, options: Options, variables: Variables) -> None:
         self._options = options
         self._variables = variables
+        self._built: dict[tuple[bytes, int | None, bool], Template] = {}
 
     def build(self, text: bytes, line: int | None, full_line: bool) -> Template:
+        """Return the template of a pattern. Equal patterns share one, until a numeric variable may clash with it."""
+        if b"[[[" in text:
+            versions.require(self._options.version, versions.TRIPLE_BRACKETS, "`[[[`")
+        key = text, line, full_line
+        if self._variables.numeric or key not in self._built:
+            self._built[key] = self._new(text, line, full_line)
+        return self._built[key]
+
+    def _new(self, text: bytes, line: int | None, full_line: bool) -> Template:
         old, version = self._options.old, self._options.version
-        versions.require_same_syntax(version, text)
         template = Template()
         parts = template.parts
         pieces: list[bytes] = []

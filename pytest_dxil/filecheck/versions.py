@@ -48,11 +48,6 @@ def require_same_faults(version: int) -> None:
     require_not_later(version, "what it refuses, and how")
 
 
-def require_same_syntax(version: int, pattern: bytes) -> None:
-    if version < TRIPLE_BRACKETS and b"[[[" in pattern:
-        require(version, TRIPLE_BRACKETS, "`[[[`")
-
-
 def require_same_arithmetic(version: int, block: bytes) -> None:
     """A FileCheck that counts in 64 bits agrees on a numeric block that only adds and subtracts small numbers."""
     if version < WIDE_NUMBERS and not re.fullmatch(_SMALL_SUM, block):

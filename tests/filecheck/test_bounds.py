@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from pytest_dxil.filecheck.bounds import Budget
 from pytest_dxil.filecheck.pattern import Pattern
 from pytest_dxil.limits import LimitExceeded
 
@@ -65,3 +66,11 @@ def test_many_like_dags_take_a_few_searches_each(port, monkeypatch, dialect, pat
     checks = b"".join(b"CHECK-DAG: %b\n" % pattern_of(n) for n in range(600))
     assert port(checks, b"v1 = add nsw i32\n" * 600, dialect=dialect)[0] == 0
     assert len(searches) < 5 * 600
+
+
+def test_dags_that_share_their_longest_text_try_few_lines_each(port, monkeypatch):
+    tried = []
+    monkeypatch.setattr(Budget, "check_time", lambda budget: tried.append(1))
+    checks = b"".join(b"CHECK-DAG: {{.*}} = constant {{.*}} %d;\n" % n for n in range(300))
+    assert port(checks, b"".join(b"v = constant i32 %d;\n" % n for n in range(300)))[0] == 0
+    assert 0 < len(tried) < 2 * 300

@@ -25,6 +25,7 @@ _MAX_BACKTRACKING = 2_000_000
 """The most ways in which `re` may have to try one line. A longer line goes to the engine that does not backtrack."""
 _SAFE_RECURSION = 4096
 """With a back-reference LLVM recurses for each byte of a match, and without end in some repeated groups."""
+_COUNTS = {(1, 1): b"", (0, None): b"*", (1, None): b"+"}
 _ANCHORS = {"^": rb"^", "$": rb"$", "<": rb"\b(?=\w)", ">": rb"\b(?<=\w)"}
 
 
@@ -73,11 +74,13 @@ class Shape:
             line_start = text.rfind(b"\n", start, at) + 1 or start
             if (line_end := text.find(b"\n", at, end)) < 0:
                 line_end = end
-            if line_end - line_start <= self._longest_line:
-                if match := self._match_line(b"%b\n%b" % (lines, text[line_start:line_end])):
-                    return match.regs[len(literals) + 1 :], line_start - len(lines) - 1
-                haystack.budget.check_time()
-            elif all(text.find(literal, line_start, line_end) >= 0 for literal in literals):
+            is_short = line_end - line_start <= self._longest_line
+            if is_short and (match := self._match_line(b"%b\n%b" % (lines, text[line_start:line_end]))):
+                return match.regs[len(literals) + 1 :], line_start - len(lines) - 1
+            haystack.budget.check_time()
+            if lacking := [literal for literal in literals if text.find(literal, line_start, line_end) < 0]:
+                needle = lacking[0]  # The longest literal may be on every line, as in a group of similar DAGs.
+            elif not is_short:
                 # A window costs about the same for one line as for hundreds, so each miss takes in more of them.
                 if (line_end := text.find(b"\n", line_end + reach, end)) < 0:
                     line_end = end
@@ -172,9 +175,7 @@ def _compile(items: Items, slots: int) -> re.Pattern[bytes]:
     parts.append(b".*?(")
     for node in items:
         if isinstance(node, Run):
-            parts.append(
-                _spell_set(node.members) + b"{%d,%b}" % (node.least, b"" if node.most is None else b"%d" % node.most)
-            )
+            parts.append(_spell_run(node))
         elif isinstance(node, Slot):
             parts.append(b"(?P=s%d)" % node.index)
         elif isinstance(node, Anchor):
@@ -185,11 +186,16 @@ def _compile(items: Items, slots: int) -> re.Pattern[bytes]:
 
 
 @functools.lru_cache(1024)
-def _spell_set(members: bytes) -> bytes:
-    if members.count(b"1") == 255:
-        return b"."
-    ranges = b"".join(rb"\x%02x-\x%02x" % (run.start(), run.end() - 1) for run in re.finditer(b"1+", members))
-    return b"[%b]" % ranges if ranges else rb"[^\x00-\xff]"
+def _spell_run(run: Run) -> bytes:
+    """Return it in as few bytes as will do, since `re` parses them one by one in Python."""
+    counts = _COUNTS.get((run.least, run.most))
+    if counts is None:
+        counts = b"{%d,%b}" % (run.least, b"" if run.most is None else b"%d" % run.most)
+    if run.members.count(b"1") == 255:
+        return b"." + counts
+    ends = ((bytes([each.start()]), bytes([each.end() - 1])) for each in re.finditer(b"1+", run.members))
+    ranges = b"".join(re.escape(first) + (b"-" + re.escape(last) if last != first else b"") for first, last in ends)
+    return b"[%b]%b" % (ranges or rb"^\x00-\xff", counts)
 
 
 @functools.cache
