@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_dxil import user_files
 from pytest_dxil.dxil import load, rendering
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import write_atomically
@@ -61,10 +62,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _gen(args: argparse.Namespace) -> int:
-    kind = rendering.find_kind(args.kind)
+    text = rendering.generate(args.kind, load(args.dxc_source))
     if args.html and not args.kind.startswith("docs-"):
         raise InputError(f"--html is for docs-spec, and {args.kind} is C++")
-    text = rendering.generate(kind, load(args.dxc_source))
     if args.kind == "docs-spec" and (args.html or (args.output or "").lower().endswith((".html", ".htm"))):
         text = rendering.rst_to_html(text)
     if args.output in (None, "-"):
@@ -122,12 +122,13 @@ def _pytest_settings(files: list[str]) -> tuple[str, dict[str, str]]:
 
 
 def _write_all(changed: list[Refreshed]) -> None:
+    """Write every file, or else none."""
     for count, each in enumerate(changed):
         try:
-            _write(each.path, each.new)
+            user_files.replace(each.path, each.new, seen=each.old)
         except InputError:
             for written in changed[:count]:
-                _write(written.path, written.old)
+                user_files.replace(written.path, written.old, seen=written.new)
             raise
 
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pytest_dxil.dxil.loading import load
-from pytest_dxil.dxil.model import Database
+from pytest_dxil.dxil.model import Database, Operation
 from pytest_dxil.errors import InputError
-
-if TYPE_CHECKING:
-    from pytest_dxil.dxil.model import Operation
 
 # An overload that is a type's name may hold spaces and commas, and then the function's name is in quotes.
 CALLEE = re.compile(rb'dx\.op\.(\w{1,200})(?:\.([^("\n]{0,2000}))?"?\(i32 (-?\d{1,10})(?=[,)])')

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import functools
 import os
+from pathlib import Path
 
-from pytest_dxil.dxil import shipped
+import msgspec
+
 from pytest_dxil.dxil.model import Database
+
+SHIPPED = Path(__file__).with_name("shipped.json")
 
 
 def load(dxc_source: str | os.PathLike[str] | None = None) -> Database:
     """Return the database of the checkout `dxc_source`, else of HLSL_SRC_DIR, else the shipped one."""
     return _load(named_checkout(dxc_source))
+
+
+def read_shipped(path: Path = SHIPPED) -> Database:
+    return msgspec.json.decode(path.read_bytes(), type=Database)
 
 
 def named_checkout(dxc_source: str | os.PathLike[str] | None) -> str | None:
@@ -22,7 +30,7 @@ def named_checkout(dxc_source: str | os.PathLike[str] | None) -> str | None:
 @functools.cache
 def _load(tree: str | None) -> Database:
     if tree is None:
-        return shipped.read()
+        return read_shipped()
     from pytest_dxil.dxil import checkout
 
     return checkout.run_apart(checkout.read, tree, blame=checkout.entry_module(tree))

@@ -39,18 +39,14 @@ KINDS = {
 }
 
 
-def find_kind(name: str) -> Kind:
-    if name not in KINDS:
-        raise unknown("kind", name, list(KINDS))
-    return KINDS[name]
-
-
-def generate(kind: Kind, database: Database) -> str:
-
+def generate(kind: str, database: Database) -> str:
+    """Return the text of one of `KINDS`."""
+    if kind not in KINDS:
+        raise unknown("kind", kind, list(KINDS))
     uses = {(each.semantic, each.point): each for each in database.interpretations}
     # A later DXC may have stages that we do not know.
     stages = list(dict.fromkeys([*STAGES, *(stage for each in database.operations for stage in each.stages)]))
-    return render(kind.template, db=database, flags=FLAGS, stages=stages, uses=uses)
+    return render(KINDS[kind].template, db=database, flags=FLAGS, stages=stages, uses=uses)
 
 
 def rst_to_html(text: str) -> str:
@@ -63,7 +59,7 @@ def rst_to_html(text: str) -> str:
 
 
 def show(database: Database, key: str) -> str:
-
+    """Describe every operation, pass, rule and intrinsic that `key` names."""
     name = key.lower().removeprefix("-")
     found = {
         "operations": _operations(database, key),

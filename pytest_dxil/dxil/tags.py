@@ -16,7 +16,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_dxil.dxil import checkout, shipped
+from pytest_dxil.dxil import checkout
+from pytest_dxil.dxil.loading import read_shipped
 from pytest_dxil.dxil.model import unknown
 from pytest_dxil.errors import InputError
 
@@ -145,7 +146,7 @@ def _names_for(file_tags: list[Tag], path: str, tree: str | None) -> dict[str, A
     elif needy := next((tag for tag in file_tags if "hctdb_instrhelp" in tag.code), None):
         raise InputError("this tag needs a DXC checkout: give --dxc-source, or set HLSL_SRC_DIR", path, needy.line)
     if any("dxil_db" in tag.code for tag in file_tags):
-        names["dxil_db"] = checkout.read(tree) if tree else shipped.read()
+        names["dxil_db"] = checkout.read(tree) if tree else read_shipped()
     return names
 
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from tiny_dxc import AWKWARD, EXPERIMENTAL, write_tree
 
-from pytest_dxil.dxil import load, shipped
+from pytest_dxil.dxil import load, loading, refresh
 from pytest_dxil.errors import InputError
 
 
@@ -36,7 +36,7 @@ def test_records_are_read_only_all_the_way_down():
 
 
 def test_the_shipped_file_is_as_the_refresh_command_writes_it():
-    assert shipped.dump(load()) == shipped.PATH.read_text()
+    assert refresh.dump(load()) == loading.SHIPPED.read_text()
 
 
 def test_refreshing_keeps_facts_and_no_sentence(tree, tmp_path):
@@ -44,7 +44,7 @@ def test_refreshing_keeps_facts_and_no_sentence(tree, tmp_path):
     subprocess.run([sys.executable, "-m", "pytest_dxil.dxil.refresh", tree, "-o", output], check=True)
     assert "script" not in output.read_text()
     assert "must be" not in output.read_text()
-    stored, live = shipped.read(output), load(tree)
+    stored, live = loading.read_shipped(output), load(tree)
     assert stored.origin == "DXC v1.2.3"
     assert (stored.intrinsics, stored.interpretations) == (live.intrinsics, live.interpretations)
     assert [each.signature for each in stored.operations] == [each.signature for each in live.operations]

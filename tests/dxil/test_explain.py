@@ -38,7 +38,7 @@ def test_a_checkout_gives_descriptions_and_a_bad_one_hides_no_failure(tree, tmp_
 
 def test_the_data_loads_only_for_a_call():
     code = (
-        "from pytest_dxil.dxil import calls, shipped; shipped.read = None;"
+        "from pytest_dxil.dxil import calls, loading; loading.read_shipped = None;"
         "assert calls.explain(b'a', [b'dx.op'], b'b') == []; assert calls.opcode_fault(b'dx.op.unary') is None"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

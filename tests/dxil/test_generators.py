@@ -22,7 +22,7 @@ def db(request, tree):
 
 
 def generate(kind, db):
-    return rendering.generate(rendering.find_kind(kind), db)
+    return rendering.generate(kind, db)
 
 
 def run_cpp(folder, db, kinds, main, flags=("-std=c++11",), libraries=(), arguments=()):

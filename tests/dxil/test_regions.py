@@ -132,11 +132,17 @@ def test_faults_in_and_of_a_checkout(command, tmp_path, tree):
     assert "is not the top of a DXC checkout" in command("update", "a.h", "--dxc-source", tmp_path).err
 
 
+def test_an_edit_during_the_run_is_not_lost(command, tmp_path):
+    (tmp_path / "a.h").write_text(region("__import__('pathlib').Path('a.h').write_text('mine') and 'a'"))
+    assert "a.h: it was changed during the run" in command("update", "a.h").err
+    assert (tmp_path / "a.h").read_text() == "mine"
+
+
 def test_a_failed_write_takes_back_the_earlier_ones(command, tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "a.h").write_text(region("'a'"))
     (tmp_path / "sub/b.h").write_text(region("__import__('os').rename('sub', 'moved') or 'b'"))
-    assert "sub/b.h: cannot write it" in command("update", "a.h", "sub/b.h").err
+    assert "sub/b.h: it was changed during the run" in command("update", "a.h", "sub/b.h").err
     assert (tmp_path / "a.h").read_text() == region("'a'")
 
 
