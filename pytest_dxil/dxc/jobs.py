@@ -35,10 +35,6 @@ def optimize(library: Library, module: bytes, flags: Sequence[str]) -> bytes:
     return library.optimize(module, flags)[1]
 
 
-def parse_error(library: Library, module: bytes) -> bytes:
-    return library.assemble(module).errors
-
-
 def compile_once(
     library: Library, name: str, source: bytes | None, words: Sequence[str]
 ) -> tuple[bool, bool, bytes | None, bytes, bytes]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import POINTER, byref, c_uint32, c_void_p
 from typing import Any, NamedTuple
@@ -61,7 +60,6 @@ class Library:
         self.path = path
         self.spent = False
         """Set it when the library holds state that would reach the next job. The child is then replaced."""
-        self._stamp = _stamp(path)
         loaded = ctypes.CDLL(path)
         self.handle = loaded._handle
         self._create_instance = getattr(loaded, self.ENTRY_POINT)
@@ -72,10 +70,6 @@ class Library:
         # A compiler keeps nothing from one call to the next.
         self._compiler = self.create(*interfaces.COMPILER)
         self._compiler_3 = self.create(interfaces.COMPILER[0], interfaces.COMPILER_3)
-
-    def was_rebuilt(self) -> bool:
-        """Tell whether the file is no longer the one that was loaded."""
-        return _stamp(self.path) != self._stamp
 
     def create(self, class_id: str, interface: str) -> ComObject:
         return ComObject(self._create(class_id, interface), self.shift)
@@ -224,11 +218,6 @@ class Library:
         major, minor = c_uint32(0), c_uint32(0)
         spare.invoke(3, byref(major), byref(minor))
         return 0 if major else 2
-
-
-def _stamp(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_ino, status.st_mtime_ns
 
 
 def _unknown_name(flags: Sequence[str], known: Mapping[str, Mapping[str, str]]) -> str:

@@ -42,7 +42,7 @@ class OptionInfo(ctypes.Structure):
 @functools.cache
 def entries(library: Library) -> dict[int, OptionInfo]:
     """Return the table by id. It is empty where it cannot be found, as on macOS."""
-    segments = {start: ctypes.string_at(start, size) for start, size in _segments(library)}
+    segments = {start: ctypes.string_at(start, size) for start, size in segments_of(library)}
 
     def places(needle: bytes) -> Iterator[int]:
         for start, content in segments.items():
@@ -84,7 +84,8 @@ def mapped_files() -> list[tuple[int, int, str]]:
     return [(int(start, 16), int(end, 16) - int(start, 16), path) for start, end, path in readable]
 
 
-def _segments(library: Library) -> list[tuple[int, int]]:
+def segments_of(library: Library) -> list[tuple[int, int]]:
+    """Return the start and size of its readable memory. On Linux there is none once its file has been replaced."""
     if sys.platform == "linux":
         real_path = os.path.realpath(library.path)
         return [(start, size) for start, size, path in mapped_files() if path == real_path]

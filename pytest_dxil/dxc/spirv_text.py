@@ -13,6 +13,7 @@ from typing import Any
 
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.options import Options
+from pytest_dxil.dxc.own_options import segments_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.system import elf
 
@@ -71,9 +72,9 @@ def _linked_functions(library: Library) -> list[Any]:
     try:
         with elf.mapped(library.path) as content:
             offsets = elf.functions(content, names)
-        if len(offsets) < len(names) or library.was_rebuilt():
-            return []
     except (OSError, ValueError):
+        return []
+    if len(offsets) < len(names) or not segments_of(library):  # A rebuilt file would have other offsets.
         return []
     base = library.entry_address - offsets[Library.ENTRY_POINT]
     return [signature(base + offsets[name]) for name, signature in _SIGNATURES.items()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Callable
 
@@ -10,12 +11,21 @@ from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.llvm_flags import Flag, Syntax, read_flags
 from pytest_dxil.dxc.commands.run import ServedRun
 from pytest_dxil.dxc.containers import Pdb
+from pytest_dxil.dxc.printers.psv import print_psv
+from pytest_dxil.dxc.printers.rdat import print_rdat
+from pytest_dxil.dxc.printers.reflection import print_reflection
+from pytest_dxil.dxc.reflection.root_signature import print_root_signature
 from pytest_dxil.errors import InputError
 
 _MODULE_PARTS = {"module": "DXIL", "dbgmodule": "ILDB"}
 _BITCODE_HEADER_OFFSET = 8
 _RDAT_HEADER_SIZE = 8
-_NOT_RDAT = "Invalid input file, use binary DxilContainer or raw RDAT part."
+_PRINTERS: dict[bytes, tuple[str, Callable[[bytes], bytes], str]] = {
+    b"RTS0": ("root signature", print_root_signature, "fail to deserialize root sig {}"),
+    b"RDAT": ("RDAT", print_rdat, "Invalid input file, use binary DxilContainer or raw RDAT part."),
+    b"PSV0": ("PSV", print_psv, "fail to read PSV part"),
+}
+"""What `dxa` calls each part, its printer, and its words for a malformed one."""
 _NOT_A_CONTAINER = "Invalid input file, use binary DxilContainer."
 _SYNTAX = Syntax(
     "dxil assembly",
@@ -96,33 +106,19 @@ def _extract_file(run: ServedRun, path: str, flags: _Flags) -> int:
     return 0 if chosen else 1
 
 
-def _dump_root_signature(run: ServedRun, path: str, flags: _Flags) -> int:
-    from pytest_dxil.dxc.reflection.root_signature import print_root_signature
-
-    part = _find_part(run, path, containers.ROOT_SIGNATURE)
-    try:
-        run.print(b"cannot find root signature part" if part is None else print_root_signature(part))
-    except InputError as error:
-        run.print(f"fail to deserialize root sig {error.cause}")
-    return 0
-
-
-def _dump_rdat(run: ServedRun, path: str, flags: _Flags) -> int:
-    from pytest_dxil.dxc.printers.rdat import print_rdat
-
+def _dump_part(code: bytes, run: ServedRun, path: str, flags: _Flags) -> int:
+    name, printer, complaint = _PRINTERS[code]
     data = run.read(path).data
-    is_container = len(data) >= _RDAT_HEADER_SIZE and data.startswith(containers.MAGIC)
-    part = _find_part(run, path, b"RDAT") if is_container else data
+    is_raw = code == b"RDAT" and not (len(data) >= _RDAT_HEADER_SIZE and data.startswith(containers.MAGIC))
+    part = data if is_raw else _find_part(run, path, code)
     try:
-        run.print(b"cannot find RDAT part" if part is None else print_rdat(part))
-    except InputError:
-        run.print(_NOT_RDAT)
+        run.print(f"cannot find {name} part" if part is None else printer(part))
+    except InputError as error:
+        run.print(complaint.format(error.cause))
     return 0
 
 
 def _dump_reflection(run: ServedRun, path: str, flags: _Flags) -> int:
-    from pytest_dxil.dxc.printers.reflection import print_reflection
-
     text = print_reflection(run.library, run.read(path).data)
     run.print(b"Unable to find DXIL part" if text is None else text)
     return 0
@@ -132,17 +128,6 @@ def _dump_hash(run: ServedRun, path: str, flags: _Flags) -> int:
     data = run.read(path).data
     is_container = containers.split(data) is not None
     run.print(f"Validation hash: 0x{data[containers.DIGEST].hex()}" if is_container else _NOT_A_CONTAINER)
-    return 0
-
-
-def _dump_psv(run: ServedRun, path: str, flags: _Flags) -> int:
-    from pytest_dxil.dxc.printers.psv import print_psv
-
-    part = _find_part(run, path, b"PSV0")
-    try:
-        run.print(b"cannot find PSV part" if part is None else print_psv(part))
-    except InputError:
-        run.print("fail to read PSV part")
     return 0
 
 
@@ -156,9 +141,9 @@ _ACTIONS: dict[str, Callable[[ServedRun, str, _Flags], int]] = {
     "listfiles": _list_files,
     "extractpart": _extract_part,
     "extractfile": _extract_file,
-    "dumprs": _dump_root_signature,
-    "dumprdat": _dump_rdat,
+    "dumprs": functools.partial(_dump_part, b"RTS0"),
+    "dumprdat": functools.partial(_dump_part, b"RDAT"),
     "dumpreflection": _dump_reflection,
     "dumphash": _dump_hash,
-    "dumppsv": _dump_psv,
+    "dumppsv": functools.partial(_dump_part, b"PSV0"),
 }

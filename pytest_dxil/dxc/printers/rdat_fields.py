@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_dxil.dxc.printers import text
 from pytest_dxil.dxc.reflection import enums
-
-_WORDS = struct.Struct("<2I")
 
 
 @dataclass(frozen=True)
@@ -96,14 +93,6 @@ class Numbers(Field):
     def print_number(self, out: Printing, depth: int, label: str, number: int) -> None:
         values = out.array(number)
         out.page.add(depth, f"{label}: <{number}:array[{len(values)}]> = {{ {', '.join(map(str, values))} }}")
-
-
-class Bytes(Field):
-    size = _WORDS.size
-
-    def print(self, out: Printing, depth: int, label: str, row: bytes, offset: int) -> None:
-        start, length = _WORDS.unpack_from(row, offset)
-        out.page.add(depth, f"{label}: <{start}:bytes[{length}]>")
 
 
 class Record(Field):

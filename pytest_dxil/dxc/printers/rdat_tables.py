@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pytest_dxil.dxc.printers.rdat_fields import (
-    Bytes,
     Field,
     Number,
     Numbers,
@@ -20,7 +19,8 @@ from pytest_dxil.dxc.reflection import enums
 from pytest_dxil.dxc.reflection.enums import hexadecimal
 
 U8, U16, U32 = Number(1), Number(2), Number(4)
-STRING, STRINGS, NUMBERS, BYTES = String(), Strings(), Numbers(), Bytes()
+STRING, STRINGS, NUMBERS = String(), Strings(), Numbers()
+BYTES = Number(8, lambda start_and_size: f"<{start_and_size & 0xFFFFFFFF}:bytes[{start_and_size >> 32}]>")
 
 
 def _table(record_name: str, /, **fields: Field) -> Table:

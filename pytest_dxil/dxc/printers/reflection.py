@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pytest_dxil.dxc.library import Library, Source
@@ -12,8 +13,6 @@ from pytest_dxil.dxc.reflection import d3d
 from pytest_dxil.dxc.reflection.d3d import Description
 from pytest_dxil.dxc.reflection.enums import enumerator, hexadecimal
 
-_Spell = Callable[[Description], list[str]]
-
 _COUNTS = """InstructionCount TempArrayCount DynamicFlowControlCount ArrayInstructionCount TextureNormalInstructions
     TextureLoadInstructions TextureCompInstructions TextureBiasInstructions TextureGradientInstructions
     FloatInstructionCount IntInstructionCount UintInstructionCount CutInstructionCount EmitInstructionCount
@@ -22,7 +21,9 @@ _STAGE_MEMBERS = {
     "Geometry": "cGSInstanceCount GSMaxOutputVertexCount GSOutputTopology InputPrimitive",
     "Hull": "PatchConstantParameters cControlPoints InputPrimitive HSOutputPrimitive HSPartitioning TessellatorDomain",
     "Domain": "PatchConstantParameters cControlPoints TessellatorDomain",
+    "Mesh": "PatchConstantParameters",
 }
+_LABELS = {"Version": "Shader Version", "NumSamples": "NumSamples (or stride)", "Variables": "Num Variables"}
 _ENUMERATORS = {
     "GSOutputTopology": d3d.TOPOLOGY,
     "InputPrimitive": d3d.PRIMITIVE,
@@ -34,7 +35,94 @@ _ENUMERATORS = {
     "MinPrecision": d3d.PRECISION,
     "ReturnType": d3d.RETURN_TYPE,
     "Dimension": d3d.DIMENSION,
+    "Class": d3d.VARIABLE_CLASS,
 }
+
+
+def _string(value: bytes | None) -> str:
+    return "<nullptr>" if value is None else value.decode("latin-1")
+
+
+def _stage(version: int) -> str:
+    return d3d.STAGE.get(version >> 16, "<unknown>")
+
+
+def _mask(mask: int) -> str:
+    letters = "".join(letter if mask >> bit & 1 else "-" for bit, letter in enumerate("xyzw"))
+    return f"{letters if mask < 16 else '<invalid mask>'} ({mask})"
+
+
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    **{member: partial(enumerator, names) for member, names in _ENUMERATORS.items()},
+    **dict.fromkeys(("Name", "Creator", "SemanticName"), _string),
+    **dict.fromkeys(("Flags", "RequiredFeatureFlags"), hexadecimal),
+    "Version": lambda version: f"{_stage(version)} {version >> 4 & 15}.{version & 15}",
+    "HasReturn": lambda value: "TRUE" if value else "FALSE",
+    "DefaultValue": lambda address: "<present>" if address else "<nullptr>",
+    "Mask": _mask,
+    "ReadWriteMask": lambda mask: f"{_mask(mask)} (AlwaysReads/NeverWrites)",
+}
+
+
+class _Form:
+    """How a structure prints: the members of its first line, and the others. `own` spells those that differ here."""
+
+    def __init__(self, structure: str, first: str, others: str, **own: Callable[[Any], str]) -> None:
+        self._structure, self._first, self._others = structure, first, others
+        self._spellings = _SPELLINGS | own
+
+    def lines(self, desc: Description) -> list[str]:
+        def spell(member: str) -> str:
+            return f"{_LABELS.get(member, member)}: {self._spellings.get(member, str)(getattr(desc, member))}"
+
+        heading = " ".join([f"D3D12_{self._structure}_DESC:", *map(spell, self._first.split())])
+        return [heading, *map(spell, self._others.split())]
+
+
+_LIBRARY = _Form("LIBRARY", "", "Creator Flags FunctionCount")
+_FUNCTION = _Form(
+    "FUNCTION",
+    "Name",
+    "Version Creator Flags RequiredFeatureFlags ConstantBuffers BoundResources FunctionParameterCount HasReturn",
+    Name=lambda name: escaped(_string(name)),
+)
+_PARAMETER = _Form(
+    "SIGNATURE_PARAMETER",
+    "SemanticName SemanticIndex",
+    "Register SystemValueType ComponentType Mask ReadWriteMask Stream MinPrecision",
+)
+_BINDING = _Form(
+    "SHADER_INPUT_BIND",
+    "Name",
+    "Type uID BindCount BindPoint Space ReturnType Dimension NumSamples uFlags",
+    Type=partial(enumerator, d3d.BINDING_TYPE),
+    uFlags=partial(flags, d3d.BINDING_FLAGS),
+)
+_BUFFER = _Form(
+    "SHADER_BUFFER",
+    "Name",
+    "Type Size uFlags Variables",
+    Type=partial(enumerator, d3d.BUFFER_TYPE),
+    uFlags=partial(flags, d3d.BUFFER_FLAGS),
+)
+_VARIABLE = _Form(
+    "SHADER_VARIABLE", "Name", "Size StartOffset uFlags DefaultValue", uFlags=partial(flags, d3d.VARIABLE_FLAGS)
+)
+_TYPE = _Form(
+    "SHADER_TYPE",
+    "Name",
+    "Class Type Elements Rows Columns Members Offset",
+    Type=partial(enumerator, d3d.VARIABLE_TYPE),
+)
+
+
+def _shader_form(shader: Description) -> _Form:
+    stage = _stage(shader.Version) if shader else ""
+    members = "Version Creator Flags ConstantBuffers BoundResources InputParameters OutputParameters"
+    count = "{} (output primitive parameters for mesh shader)" if stage == "Mesh" else "{}"
+    return _Form(
+        "SHADER", "", f"{members} {_STAGE_MEMBERS.get(stage, '')} {_COUNTS}", PatchConstantParameters=count.format
+    )
 
 
 def print_reflection(library: Library, container: Source) -> bytes | None:
@@ -58,40 +146,40 @@ class _Printer:
         self.page = Page()
 
     def shader(self, shader: Description) -> None:
-        if not self._open(0, "ID3D12ShaderReflection", shader, _shader_lines):
+        if not self._open(0, "ID3D12ShaderReflection", shader, _shader_form(shader)):
             return
         for signature, parameters in shader.signatures.items():
             if parameters:
                 self.page.add(1, f"{signature} Elements: {len(parameters)}")
             for index, parameter in enumerate(parameters):
-                self._add(2, parameter, _parameter_lines, f"Get{signature}Desc {index}")
+                self._add(2, parameter, _PARAMETER, f"Get{signature}Desc {index}")
         self._resources(1, shader)
 
     def shader_library(self, shaders: Description) -> None:
-        if self._open(0, "ID3D12LibraryReflection", shaders, _shader_library_lines):
+        if self._open(0, "ID3D12LibraryReflection", shaders, _LIBRARY):
             for function in shaders.functions:
-                if self._open(1, "ID3D12FunctionReflection", function, _function_lines):
+                if self._open(1, "ID3D12FunctionReflection", function, _FUNCTION):
                     self._resources(2, function)
 
     def _resources(self, depth: int, owner: Description) -> None:
         if owner.buffers:
             self.page.add(depth, "Constant Buffers:")
         for buffer in owner.buffers:
-            if self._open(depth + 1, "ID3D12ShaderReflectionConstantBuffer", buffer, _buffer_lines):
+            if self._open(depth + 1, "ID3D12ShaderReflectionConstantBuffer", buffer, _BUFFER):
                 self._braced(depth + 2, self._variable, buffer.variables)
         if owner.bindings:
             self.page.add(depth, "Bound Resources:")
         for index, binding in enumerate(owner.bindings):
-            self._add(depth + 1, binding, _binding_lines, f"GetResourceBindingDesc {index}")
+            self._add(depth + 1, binding, _BINDING, f"GetResourceBindingDesc {index}")
 
     def _variable(self, depth: int, variable: Description) -> None:
-        if self._open(depth, "ID3D12ShaderReflectionVariable", variable, _variable_lines):
+        if self._open(depth, "ID3D12ShaderReflectionVariable", variable, _VARIABLE):
             self._type(depth + 1, variable.type)
             if variable.owner:
                 self.page.add(depth + 1, f"CBuffer: {_string(variable.owner.Name)}")
 
     def _type(self, depth: int, desc: Description) -> None:
-        if self._open(depth, "ID3D12ShaderReflectionType", desc, _variable_type_lines):
+        if self._open(depth, "ID3D12ShaderReflectionType", desc, _TYPE):
             self._braced(depth + 1, self._type, desc.members)
 
     def _braced(self, depth: int, show: Callable[[int, Description], None], parts: list[Description]) -> None:
@@ -101,119 +189,13 @@ class _Printer:
                 show(depth + 1, part)
             self.page.add(depth, "}")
 
-    def _open(self, depth: int, interface: str, desc: Description, spell: _Spell) -> bool:
+    def _open(self, depth: int, interface: str, desc: Description, form: _Form) -> bool:
         """Print an object's interface and description, and tell whether it has one."""
         self.page.add(depth, f"{interface}:")
-        self._add(depth + 1, desc, spell, "GetDesc")
+        self._add(depth + 1, desc, form, "GetDesc")
         return desc is not None
 
-    def _add(self, depth: int, desc: Description, spell: _Spell, call: str) -> None:
-        heading, *members = [f"Failed: {call}"] if desc is None else spell(desc)
+    def _add(self, depth: int, desc: Description, form: _Form, call: str) -> None:
+        heading, *members = [f"Failed: {call}"] if desc is None else form.lines(desc)
         self.page.add(depth, heading)
         self.page.add(depth + 1, *members)
-
-
-def _string(value: bytes | None) -> str:
-    return "<nullptr>" if value is None else value.decode("latin-1")
-
-
-def _shader_lines(desc: Any) -> list[str]:
-    stage = _stage(desc.Version)
-    mesh = f"PatchConstantParameters: {desc.PatchConstantParameters} (output primitive parameters for mesh shader)"
-    return [
-        "D3D12_SHADER_DESC:",
-        _version(desc.Version),
-        *_origin(desc),
-        *_members(desc, "ConstantBuffers BoundResources InputParameters OutputParameters"),
-        *([mesh] if stage == "Mesh" else _members(desc, _STAGE_MEMBERS.get(stage, ""))),
-        *_members(desc, _COUNTS),
-    ]
-
-
-def _shader_library_lines(desc: Any) -> list[str]:
-    return ["D3D12_LIBRARY_DESC:", *_origin(desc), f"FunctionCount: {desc.FunctionCount}"]
-
-
-def _function_lines(desc: Any) -> list[str]:
-    return [
-        f"D3D12_FUNCTION_DESC: Name: {escaped(_string(desc.Name))}",
-        _version(desc.Version),
-        *_origin(desc),
-        f"RequiredFeatureFlags: {hexadecimal(desc.RequiredFeatureFlags)}",
-        *_members(desc, "ConstantBuffers BoundResources FunctionParameterCount"),
-        f"HasReturn: {'TRUE' if desc.HasReturn else 'FALSE'}",
-    ]
-
-
-def _parameter_lines(desc: Any) -> list[str]:
-    semantic = f"SemanticName: {_string(desc.SemanticName)} SemanticIndex: {desc.SemanticIndex}"
-    return [
-        f"D3D12_SIGNATURE_PARAMETER_DESC: {semantic}",
-        *_members(desc, "Register SystemValueType ComponentType"),
-        f"Mask: {_mask(desc.Mask)}",
-        f"ReadWriteMask: {_mask(desc.ReadWriteMask)} (AlwaysReads/NeverWrites)",
-        *_members(desc, "Stream MinPrecision"),
-    ]
-
-
-def _binding_lines(desc: Any) -> list[str]:
-    return [
-        f"D3D12_SHADER_INPUT_BIND_DESC: Name: {_string(desc.Name)}",
-        f"Type: {enumerator(d3d.BINDING_TYPE, desc.Type)}",
-        *_members(desc, "uID BindCount BindPoint Space ReturnType Dimension"),
-        f"NumSamples (or stride): {desc.NumSamples}",
-        f"uFlags: {flags(d3d.BINDING_FLAGS, desc.uFlags)}",
-    ]
-
-
-def _buffer_lines(desc: Any) -> list[str]:
-    return [
-        f"D3D12_SHADER_BUFFER_DESC: Name: {_string(desc.Name)}",
-        f"Type: {enumerator(d3d.BUFFER_TYPE, desc.Type)}",
-        f"Size: {desc.Size}",
-        f"uFlags: {flags(d3d.BUFFER_FLAGS, desc.uFlags)}",
-        f"Num Variables: {desc.Variables}",
-    ]
-
-
-def _variable_lines(desc: Any) -> list[str]:
-    return [
-        f"D3D12_SHADER_VARIABLE_DESC: Name: {_string(desc.Name)}",
-        *_members(desc, "Size StartOffset"),
-        f"uFlags: {flags(d3d.VARIABLE_FLAGS, desc.uFlags)}",
-        f"DefaultValue: {'<present>' if desc.DefaultValue else '<nullptr>'}",
-    ]
-
-
-def _variable_type_lines(desc: Any) -> list[str]:
-    return [
-        f"D3D12_SHADER_TYPE_DESC: Name: {_string(desc.Name)}",
-        f"Class: {enumerator(d3d.VARIABLE_CLASS, desc.Class)}",
-        f"Type: {enumerator(d3d.VARIABLE_TYPE, desc.Type)}",
-        *_members(desc, "Elements Rows Columns Members Offset"),
-    ]
-
-
-def _members(desc: Any, names: str) -> list[str]:
-    lines = []
-    for name in names.split():
-        value = getattr(desc, name)
-        lines.append(f"{name}: {enumerator(_ENUMERATORS[name], value) if name in _ENUMERATORS else value}")
-    return lines
-
-
-def _origin(desc: Any) -> list[str]:
-    return [f"Creator: {_string(desc.Creator)}", f"Flags: {hexadecimal(desc.Flags)}"]
-
-
-def _stage(version: int) -> str:
-    return d3d.STAGE.get(version >> 16, "<unknown>")
-
-
-def _version(version: int) -> str:
-    return f"Shader Version: {_stage(version)} {version >> 4 & 15}.{version & 15}"
-
-
-def _mask(mask: int) -> str:
-    letters = "".join(letter if mask >> bit & 1 else "-" for bit, letter in enumerate("xyzw"))
-    return f"{letters if mask < 16 else '<invalid mask>'} ({mask})"
