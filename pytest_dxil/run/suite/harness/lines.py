@@ -17,8 +17,7 @@ from pytest_dxil.errors import InputError
 MAX_LINE_BYTES = 300
 """DXC's harness drops the rest of a line."""
 
-_MARK = b"RUN:"
-_RUN_LINE = re.compile(rb"[ ;/]*RUN:(?:[ ;/]|$)")
+_RUN_LINE = re.compile(rb"\n([ ;/]*RUN:(?=[ ;/]|\r?(?:\n|\Z)).*)")
 _NEAR_MISS = re.compile(rb"^[ \t;/]*RUN:", re.MULTILINE)
 
 
@@ -56,20 +55,14 @@ class SourceLine(NamedTuple):
 
 def read_run_lines(data: bytes) -> list[SourceLine]:
     """Return the RUN lines of a test's content."""
-    data = data.removeprefix(codecs.BOM_UTF8)
+    data = b"\n" + data.removeprefix(codecs.BOM_UTF8)  # `re` finds a newline much faster than the start of a line.
     found = []
-    number, counted, position = 1, 0, data.find(_MARK)
-    while position >= 0:
-        start = data.rfind(b"\n", 0, position) + 1
-        end = data.find(b"\n", position)
-        end = len(data) if end < 0 else end
-        line = data[start:end].removesuffix(b"\r")
-        if _RUN_LINE.match(line):
-            number += data.count(b"\n", counted, start)
-            counted = start
-            text = line[position - start + len(_MARK) : MAX_LINE_BYTES].partition(b"\0")[0]
-            found.append(SourceLine(number, os.fsdecode(text), len(line) > MAX_LINE_BYTES))
-        position = data.find(_MARK, end)
+    number = counted = 0
+    for match in _RUN_LINE.finditer(data):
+        number += data.count(b"\n", counted, match.start(1))
+        counted, line = match.start(1), match[1].removesuffix(b"\r")
+        text = line[line.index(b":") + 1 : MAX_LINE_BYTES].partition(b"\0")[0]
+        found.append(SourceLine(number, os.fsdecode(text), len(line) > MAX_LINE_BYTES))
     return found
 
 

@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from pytest_dxil.dxc import harness
 from pytest_dxil.dxc.com import ComError
@@ -43,54 +42,21 @@ _JOBS: dict[str, Callable[[Library, StageInput], StageOutput]] = {
     "%dxilver": harness.require_version,
 }
 
-
-class Test(NamedTuple):
-    path: str
-    deadline: float | None
-    known_files: dict[str, bytes]
-    """What FileCheck reads in place of the disk."""
+_READ_FAILURES = ("filecheck", "%filecheck", "xfail")
+_BUILTINS = (*_READ_FAILURES, "tee", "fc")
 
 
-def _check_output(step: Step, arguments: str, before: Step | None, test: Test) -> None:
-    """FileCheck reads the errors of a stage that failed, and the output of one that did not."""
-    before = _required(before)
-    words = arguments.split()
-    if TEST_FILE not in words:
-        raise InputError(f"it needs {TEST_FILE} among its arguments")
-    argv = [test.path, *(option for word in words if word != TEST_FILE for option in _filecheck_options(word))]
-    text = before.stderr if before.exit_code or _FROM_STDERR in words else before.stdout
-    run = driver.run(argv, text, cwd=step.cwd, dialect="dxc-harness", deadline=test.deadline, files=test.known_files)
-    step.check, run.input = run, text
-    step.exit_code, step.stdout, step.stderr = run.exit_code, run.stdout, run.stderr
-
-
-def _expect_failure(step: Step, arguments: str, before: Step | None, test: Test) -> None:
-    if not _required(before).exit_code:
-        step.exit_code, step.stderr = 1, b"XFail expected a failure from previous command"
-
-
-def _pass_on(step: Step, arguments: str, before: Step | None, test: Test) -> None:
-    before = _required(before)
-    step.stdout, step.stderr = before.stdout, before.stderr
-
-
-def _compare_files(step: Step, arguments: str, before: Step | None, test: Test) -> None:
+def _compare_files(step: Step, arguments: str, before: Step | None, test: str) -> None:
     names = arguments.split(" ", 1)
     if before or len(names) != 2:
         raise InputError("it takes two files, and must be the first command")
-    stem = os.path.splitext(test.path)[0]
+    stem = os.path.splitext(test)[0]
     first, second = (Path(re.sub("%[tb]", lambda _: stem, name.strip())) for name in names)
     try:
         if first.read_bytes() != second.read_bytes():
             step.exit_code, step.stderr = 1, os.fsencode(f"{first} and {second} differ")
     except OSError as error:
         step.exit_code, step.stderr = 1, os.fsencode(f"{error.filename}: {error.strerror}")
-
-
-def _required(before: Step | None) -> Step:
-    if before is None:
-        raise InputError("it must follow another command")
-    return before
 
 
 def _filecheck_options(word: str) -> list[str]:
@@ -109,16 +75,6 @@ def _filecheck_options(word: str) -> list[str]:
     )
 
 
-_BUILTINS = {
-    "filecheck": _check_output,
-    "%filecheck": _check_output,
-    "xfail": _expect_failure,
-    "tee": _pass_on,
-    "fc": _compare_files,
-}
-_READ_FAILURES = ("filecheck", "%filecheck", "xfail")
-
-
 def run_file(
     path: str,
     session: Session,
@@ -130,13 +86,10 @@ def run_file(
 
     `keep_going` goes on after a mismatch.
     """
-    test = Test(os.path.abspath(path), deadline, {})
-    run = _TestRun(test, session)
+    run = _TestRun(os.path.abspath(path), session, deadline)
     transcript = Transcript(path, Verdict.FAIL, run.lines)
     try:
-        data = _read(path)
-        test.known_files.setdefault(test.path, data)
-        transcript.verdict, transcript.reason = run.all_lines(_run_lines(data, path), keep_going)
+        transcript.verdict, transcript.reason = run.all_lines(path, keep_going)
     except InputError as error:
         transcript.error = error if error.path else InputError(error.cause, path, run.line_number)
     except TimeoutError as error:
@@ -151,32 +104,24 @@ def run_file(
     return transcript
 
 
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from None
-
-
-def _run_lines(data: bytes, path: str) -> list[SourceLine]:
-    lines = read_run_lines(data)
-    if not lines:
-        refuse_hidden_run_lines(data, path)
-    return lines
-
-
 class _TestRun:
-    def __init__(self, test: Test, session: Session) -> None:
+    def __init__(self, path: str, session: Session, deadline: float | None) -> None:
         self.lines: list[RunLine] = []
         self.line_number = 0
-        self._test = test
-        self._path = test.path
+        self._path = path
+        self._text = b""
+        self._deadline = deadline
         self._session = session
         self._cwd = os.getcwd()
         self._files: dict[str, bytes] = {}
 
-    def all_lines(self, sources: list[SourceLine], keep_going: bool) -> tuple[Verdict, str]:
+    def all_lines(self, path: str, keep_going: bool) -> tuple[Verdict, str]:
+        try:
+            self._text = Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}", path) from None
+        if not (sources := read_run_lines(self._text)):
+            refuse_hidden_run_lines(self._text, path)
         skipped = []
         for source in sources:
             self.line_number = source.line
@@ -222,7 +167,7 @@ class _TestRun:
         lacking = ""
         try:
             if name in _BUILTINS:
-                _BUILTINS[name](step, stage.arguments, before, self._test)
+                self._builtin(name, step, stage.arguments, before)
             else:
                 lacking = self._call(_JOBS[name], step, stage.arguments, before)
         except ComError as error:
@@ -232,6 +177,29 @@ class _TestRun:
         step.status = step.exit_code
         return lacking
 
+    def _builtin(self, name: str, step: Step, arguments: str, before: Step | None) -> None:
+        if name == "fc":
+            _compare_files(step, arguments, before, self._path)
+        elif before is None:
+            raise InputError("it must follow another command")
+        elif name == "tee":
+            step.stdout, step.stderr = before.stdout, before.stderr
+        elif name != "xfail":
+            self._check_output(step, arguments.split(), before)
+        elif not before.exit_code:
+            step.exit_code, step.stderr = 1, b"XFail expected a failure from previous command"
+
+    def _check_output(self, step: Step, words: list[str], before: Step) -> None:
+        """FileCheck reads the errors of a stage that failed, and the output of one that did not."""
+        if TEST_FILE not in words:
+            raise InputError(f"it needs {TEST_FILE} among its arguments")
+        argv = [self._path, *(option for word in words if word != TEST_FILE for option in _filecheck_options(word))]
+        text = before.stderr if before.exit_code or _FROM_STDERR in words else before.stdout
+        files = {self._path: self._text}
+        run = driver.run(argv, text, cwd=step.cwd, dialect="dxc-harness", deadline=self._deadline, files=files)
+        step.check, run.input = run, text
+        step.exit_code, step.stdout, step.stderr = run.exit_code, run.stdout, run.stderr
+
     def _call(
         self, job: Callable[[Library, StageInput], StageOutput], step: Step, arguments: str, before: Step | None
     ) -> str:
@@ -239,7 +207,7 @@ class _TestRun:
         tools = self._session.choice.tools
         dxa = shutil.which("dxa", path=tools) if tools and job is harness.reflect else None
         job = harness.reflected_container if dxa else job
-        reply = self._session.run(job, request, deadline=self._test.deadline, cwd=self._cwd)
+        reply = self._session.run(job, request, deadline=self._deadline, cwd=self._cwd)
         if dxa and not reply.exit_code:
             reply = self._dump_reflection(dxa, reply.stdout)
         step.exit_code, step.stdout, step.stderr = reply.exit_code, reply.stdout, reply.stderr
@@ -248,8 +216,7 @@ class _TestRun:
 
     def _dump_reflection(self, dxa: str, container: bytes) -> StageOutput:
         """DXC's printer is not in its library. The build's `dxa` has it, with whatever the user has changed in it."""
-        deadline = self._test.deadline
-        seconds = LIBRARY_CALL_SECONDS if deadline is None else deadline - time.monotonic()
+        seconds = LIBRARY_CALL_SECONDS if self._deadline is None else self._deadline - time.monotonic()
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "shader").write_bytes(container)
             try:
