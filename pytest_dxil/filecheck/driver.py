@@ -71,7 +71,7 @@ def recheck(options: Options, checks: bytes, output: bytes, deadline: float | No
 
 def _run(options: Options, files: Files, command: Sequence[str], budget: Budget) -> CheckRun:
     """`command` is the one that `options` came from, with its program."""
-    result = CheckRun(dialect=options.dialect, argv=tuple(command[1:]), options=options)
+    result = CheckRun(dialect=options.dialect, options=options)
     log = Log()
     log.color = options.color
     try:
@@ -82,7 +82,7 @@ def _run(options: Options, files: Files, command: Sequence[str], budget: Budget)
 
             result.stdout, result.understood = answer(options, command[0]), False
         else:
-            result.exit_code = _check(options, files, log, result, command[0], budget)
+            result.exit_code = _check(options, files, log, result, command, budget)
     except Refusal as refusal:
         log.refusal(refusal.text)
         result.exit_code, result.understood = refusal.exit_code, not isinstance(refusal, UnknownOption)
@@ -94,7 +94,7 @@ def _source(name: str, text: bytes, options: Options) -> Source:
     return Source(b"<stdin>" if name == "-" else os.fsencode(name), canonicalize(text, options.strict_whitespace))
 
 
-def _check(options: Options, files: Files, log: Log, result: CheckRun, program: str, budget: Budget) -> int:
+def _check(options: Options, files: Files, log: Log, result: CheckRun, command: Sequence[str], budget: Budget) -> int:
     if not options.check_file:
         raise (UnknownOption if options.old else Refusal)(b"<check-file> not specified\n")
     result.check_file = os.path.abspath(os.path.join(files.cwd, options.check_file))
@@ -117,7 +117,7 @@ def _check(options: Options, files: Files, log: Log, result: CheckRun, program: 
     result.input = files.open(options.input_file, "input")
     source = _source(options.input_file, result.input, options)
     if not result.input and not options.allow_empty:
-        raise _empty_input(options, source, [program, *result.argv], result.dialect)
+        raise _empty_input(options, source, command)
     if options.defines and options.old:
         define_old(options, variables)
     reporter = (DxcReporter if options.old else Reporter)(options, source, variables, log)
@@ -134,9 +134,9 @@ def _check(options: Options, files: Files, log: Log, result: CheckRun, program: 
     return int(not passed)
 
 
-def _empty_input(options: Options, source: Source, command: list[str], dialect: Dialect) -> Refusal:
+def _empty_input(options: Options, source: Source, command: Sequence[str]) -> Refusal:
     if options.old:
-        name = "" if dialect == "dxc-harness" else options.input_file
+        name = "" if options.dialect == "dxc-harness" else options.input_file
         return Refusal(os.fsencode(f"FileCheck error: '{name}' is empty.\n"))
     words = os.fsencode(" ".join(command))
     return Refusal(b"FileCheck error: '%b' is empty.\nFileCheck command line:  %b\n" % (source.name, words))

@@ -64,9 +64,8 @@ class CheckRun:
     stdout: bytes = b""
     stderr: bytes = b""
     dialect: Dialect = "llvm"
-    argv: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
-    """What `argv`, FILECHECK_OPTS and response files came to."""
+    """What the arguments, FILECHECK_OPTS and response files came to."""
     understood: bool = True
     """False after an option that the port does not know or cannot reproduce: prefer the real executable."""
     check_file: str = ""

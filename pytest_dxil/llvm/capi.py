@@ -56,26 +56,24 @@ _SIGNATURES = {
         GetPoison GetBufferStart GetErrorMessage PrintModuleToString PrintValueToString PrintTypeToString
         WriteBitcodeToMemoryBuffer CreateBuilderInContext CreateTargetDataLayout CopyStringRepOfTargetData
         Int8TypeInContext Int32TypeInContext Int1TypeInContext InstructionClone ValueAsMetadata IsAMDNode
-        IsAMDString IsAValueAsMetadata IsAGlobalValue IsAConstant IsAConstantInt IsAConstantExpr IsAGlobalVariable
-        IsAAllocaInst IsAUser GetReturnType""",
+        IsAMDString IsAValueAsMetadata IsAGlobalValue IsAConstant IsAConstantExpr IsAGlobalVariable
+        IsAAllocaInst IsAUser""",
     "sp": "GetTarget GetDataLayoutStr",
     "ip": """GetValueKind GetTypeKind GetInstructionOpcode GetConstOpcode GetNumOperands IsDeclaration
         IsStringAttribute IsFunctionVarArg""",
-    "up": """CountParams CountParamTypes GetNumArgOperands GetMDNodeNumOperands GetEnumAttributeKind
-        GetIntTypeWidth""",
+    "up": "CountParams CountParamTypes GetNumArgOperands GetMDNodeNumOperands GetEnumAttributeKind",
     "zp": "GetBufferSize",
     "qp": "ConstIntGetSExtValue",
     "Qp": "ConstIntGetZExtValue",
     "dpp": "ConstRealGetDouble",
     "ppp": """GetValueName2 GetModuleIdentifier GetNamedMetadataName GetStringAttributeKind GetStringAttributeValue
         GetMDString MetadataAsValue""",
-    "ppu": "GetOperand GetMetadata GetAggregateElement StructGetTypeAtIndex VectorType GetParam",
+    "ppu": "GetOperand GetMetadata StructGetTypeAtIndex VectorType",
     "ps": "NormalizeTargetTriple",
-    "psp": "ModuleCreateWithNameInContext",
     "vpp": "ReplaceAllUsesWith PositionBuilderBefore GetMDNodeOperands GetParamTypes",
     "vps": "SetTarget SetDataLayout",
     "vpi": "PassBuilderOptionsSetVerifyEach",
-    "vpsz": "SetValueName2 SetModuleIdentifier",
+    "vpsz": "SetValueName2",
     "vpup": """SetOperand SetMetadata AddAttributeAtIndex AddCallSiteAttribute GetAttributesAtIndex
         GetCallSiteAttributes""",
     "vpuu": "RemoveEnumAttributeAtIndex RemoveCallSiteEnumAttribute",
@@ -89,7 +87,6 @@ _SIGNATURES = {
     "pppz": "MDNodeInContext2",
     "ppsusu": "CreateStringAttribute",
     "ppQi": "ConstInt",
-    "pppui": "FunctionType",
     "ppsp": "AddFunction",
     "pszs": "CreateMemoryBufferWithMemoryRangeCopy",
     "ipppp": "ParseIRInContext2",

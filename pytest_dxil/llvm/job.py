@@ -53,8 +53,8 @@ class Result:
         return self.output
 
 
-def run_job(job: Job, import_path: list[str]) -> Result:
-    api = capi.load(job.library)
+def run_job(library: str, job: Job, import_path: list[str]) -> Result:
+    api = capi.load(library)
     extend_import_path(import_path)
     os.chdir(job.cwd)
     if os.environ != job.env:

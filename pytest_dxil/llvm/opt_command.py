@@ -14,7 +14,7 @@ from pytest_dxil.command import Command, Outcome
 from pytest_dxil.files import write_atomically
 from pytest_dxil.llvm.capi import decode, encode
 from pytest_dxil.llvm.errors import LlvmError, did_you_mean
-from pytest_dxil.llvm.job import Job, Result
+from pytest_dxil.llvm.job import Job, Result, pass_listing, version
 from pytest_dxil.llvm.locate import LIBRARY_VARIABLE, find_library
 from pytest_dxil.llvm.passes import Analysis, Pass, Registry, load_passes
 from pytest_dxil.llvm.pause import INEXACT, Paused, read_replaceable
@@ -145,10 +145,11 @@ def _job(command: Command, options: Options, library: str | None, passes: Iterab
 
 def _run(command: Command, options: Options, job: Job, stdin: bytes, runner: Runner) -> Result:
     if "version" in options.switches:
-        return Result(encode(f"dxil-opt on LLVM version {runner.version(job.library)}, from {job.library}\n"))
+        found = runner.call(job.library, version)
+        return Result(encode(f"dxil-opt on LLVM version {found}, from {job.library}\n"))
     if "print-passes" in options.switches:
         ours = "".join(f"  {name}\n" for name in sorted(job.registry.step_names()))
-        return Result(encode(f"{runner.pass_listing(job.library)}Python passes:\n{ours}"))
+        return Result(encode(f"{runner.call(job.library, pass_listing)}Python passes:\n{ours}"))
     try:
         source = stdin if options.input == "-" else Path(command.cwd, options.input).read_bytes()
     except OSError as error:

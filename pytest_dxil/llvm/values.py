@@ -29,8 +29,11 @@ from pytest_dxil.llvm.unit import Unit
 MetadataItem: TypeAlias = "int | str | Value | Sequence[MetadataItem] | None"
 
 
-class _Handle:
-    """There is one for each thing in a module, so `is` and `==` agree."""
+class Value:
+    """An argument, a constant, a global variable, or one of the subclasses. `str()` is its IR.
+
+    There is one for each thing in a module, so `is` and `==` agree.
+    """
 
     __slots__ = ("_address", "_unit")
 
@@ -66,12 +69,6 @@ class _Handle:
 
     def __reduce__(self) -> Any:
         raise TypeError(f"a {type(self).__name__} cannot be copied or leave its process")
-
-
-class Value(_Handle):
-    """An argument, a constant, a global variable, or one of the subclasses. `str()` is its IR."""
-
-    __slots__ = ()
 
     @property
     def name(self) -> str:
