@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
@@ -27,25 +27,23 @@ def pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, i
         return [(index, index) for index in range(len(old))]
     numbers: dict[Hashable, int] = {}
     left, right = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
-    found: list[tuple[int, int]] = []
-    at_left = at_right = 0
     anchors = _anchors(left, right) if len(left) * len(right) > _MOST_CELLS else []
-    for i, j in [*anchors, (len(left), len(right))]:
-        if i > at_left and j > at_right:
-            found += _between(left, right, range(at_left, i), range(at_right, j))
-        found.append((i, j))
-        at_left, at_right = i + 1, j + 1
-    return found[:-1]
+    between = gaps(anchors, range(len(left)), range(len(right)))
+    return sorted([*anchors, *(pair for gap in between for pair in _between(left, right, *gap))])
 
 
 def changes(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Change]:
     """Return the stretches that differ, in order."""
-    found, at_old, at_new = [], 0, 0
-    for i, j in [*pairs(old, new), (len(old), len(new))]:
+    return list(gaps(pairs(old, new), range(len(old)), range(len(new))))
+
+
+def gaps(paired: Iterable[tuple[int, int]], old: range, new: range) -> Iterator[Change]:
+    """Yield the stretches of these ranges that lie between the pairs."""
+    at_old, at_new = old.start, new.start
+    for i, j in [*paired, (old.stop, new.stop)]:
         if i > at_old or j > at_new:
-            found.append(Change(range(at_old, i), range(at_new, j)))
+            yield Change(range(at_old, i), range(at_new, j))
         at_old, at_new = i + 1, j + 1
-    return found
 
 
 def unified(old: Sequence[str], new: Sequence[str], context: int = 3) -> Iterator[str]:

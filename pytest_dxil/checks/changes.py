@@ -6,12 +6,15 @@ import enum
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_dxil import diff
 from pytest_dxil.checks import Value
+from pytest_dxil.checks.forms import Forms
 from pytest_dxil.checks.ir import symbol_of
+from pytest_dxil.checks.ir_diff import is_same_line, partners_of, without_table_numbers
 from pytest_dxil.checks.listing import Line, Listing, is_in_table
 from pytest_dxil.checks.module import Module
+from pytest_dxil.checks.read import Language, Output
 from pytest_dxil.checks.render import Pieces
+from pytest_dxil.diff import gaps
 
 
 class Depth(enum.Enum):
@@ -27,52 +30,41 @@ class Depth(enum.Enum):
 
 class Changes:
     def __init__(self, before: str, after: str, depth: Depth) -> None:
-        self._before = Listing(before, _view(depth))
         self.after = Listing(after, _view(depth))
-        self.changed: set[int] = set()
-        """New and altered lines, and those that define an operand which an altered line did not have before."""
         self.deleted: list[tuple[int, Line]] = []
         """Lines that nothing replaced, each with the line that now follows its place."""
         self.gone: set[str] = set()
         """The shapes of all deleted and replaced lines."""
-        self._aligned: dict[int, int] = {}
         unordered = set() if depth is Depth.CODE else _unordered_nodes(before) & _unordered_nodes(after)
-        self._compare(*(_outside(each, depth, unordered) for each in (self._before, self.after)))
-        for name, body in self.after.bodies.items():
-            self._compare_function(self._before.bodies.get(name), body)
-        for old, new in self._aligned.items():
-            self._compare_operands(self._before.lines[old], new)
-
-    def _compare_function(self, old: range | None, new: range) -> None:
-        if old is None:
-            self.changed.update(new)
-            return
-        self._aligned[old[0]] = new[0]
-        if self._before.lines[old[0]].shape != self.after.lines[new[0]].shape:
-            self.changed.add(new[0])
-        self._compare(list(old[1:]), list(new[1:]))
-
-    def _compare(self, old: list[int], new: list[int]) -> None:
-        old_keys = [_key(self._before.lines[index]) for index in old]
-        new_keys = [_key(self.after.lines[index]) for index in new]
-        self._aligned.update((old[i], new[j]) for i, j in diff.pairs(old_keys, new_keys))
-        for went, came in diff.changes(old_keys, new_keys):
-            self.changed.update(new[index] for index in came)
-            place = new[came.start] if came.start < len(new) else len(self.after.lines)
-            for line in (self._before.lines[old[index]] for index in went):
+        places = [index for index, line in enumerate(self.after.lines) if _counts(line, depth, unordered)]
+        now = [self.after.lines[index] for index in places]
+        was = [line for line in Listing(before, _view(depth)).lines if _counts(line, depth, unordered)]
+        old, new = _forms(was, depth), _forms(now, depth)
+        # A test also checks the users of an altered line, so that line has no partner, unless it is a header.
+        partners = {
+            i: j
+            for i, j in partners_of(old, new).items()
+            if was[i].function == now[j].function and (was[i].is_header or old.shapes[i] == new.shapes[j])
+        }
+        same = {j for i, j in partners.items() if is_same_line(old, new, i, j, partners)}
+        self.changed = {index for j, index in enumerate(places) if j not in same}
+        """New and altered lines."""
+        for went, came in gaps(partners.items(), range(len(was)), range(len(now))):
+            place = places[came.start] if came.start < len(places) else len(self.after.lines)
+            for line in was[went.start : went.stop]:
                 self.gone.add(line.shape)
-                if line.function not in self.after.bodies if line.is_header else not came:
+                is_in_deleted_function = line.function and line.function not in self.after.bodies
+                if line.is_header if is_in_deleted_function else not (came or line.is_header):
                     self.deleted.append((place, line))
 
-    def _compare_operands(self, old: Line, index: int) -> None:
-        new = self.after.lines[index]
-        if old.shape != new.shape:
-            return
-        for old_value, new_value in zip(old.variables, new.variables, strict=False):
-            was, now = self._before.origin(old, old_value), self.after.origin(new, new_value)
-            is_same = (self._aligned.get(was[0]), was[1]) == now if was else not now and old_value == new_value
-            if not is_same:
-                self.changed.update((index, now[0] if now else index))
+
+def _forms(lines: list[Line], depth: Depth) -> Forms:
+    texts = [without_table_numbers(line.text) if depth is Depth.CODE else line.text for line in lines]
+    return (
+        Forms(texts, [[] for _ in texts], [texts], set())
+        if depth is Depth.NAMES
+        else Output(texts, Language.LLVM).forms
+    )
 
 
 def _view(depth: Depth) -> Callable[[str, Pieces], Pieces]:
@@ -89,24 +81,16 @@ def _view(depth: Depth) -> Callable[[str, Pieces], Pieces]:
     return view
 
 
-def _key(line: Line) -> str:
-    return line.function if line.is_header else line.shape
-
-
 def _unordered_nodes(ir: str) -> set[str]:
-    """DXC prints these in the order of a hash table of pointers."""
+    """Return the nodes that DXC prints in the order of a hash table of pointers."""
     module = Module.parse(ir)
     return {module.nodes[number] for number in module.named_nodes.get("!dx.fnprops", ())}
 
 
-def _outside(listing: Listing, depth: Depth, unordered: set[str]) -> list[int]:
-    """Return the lines outside the bodies of functions that count at this depth."""
-
-    def counts(line: Line) -> bool:
-        if line.function:
-            return line.is_header
-        if depth is Depth.CODE:
-            return line.text.startswith("@") and symbol_of(line.text) != "@llvm.used"
-        return not line.text.startswith("!dx.fnprops") and line.text.partition(" = ")[2] not in unordered
-
-    return [index for index, line in enumerate(listing.lines) if counts(line)]
+def _counts(line: Line, depth: Depth, unordered: set[str]) -> bool:
+    """Return whether a change to the line counts at this depth."""
+    if line.function:
+        return True
+    if depth is Depth.CODE:
+        return line.text.startswith("@") and symbol_of(line.text) != "@llvm.used"
+    return not line.text.startswith("!dx.fnprops") and line.text.partition(" = ")[2] not in unordered

@@ -8,15 +8,14 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from pytest_dxil.checks.ir import NAME, type_names, without_comment
-from pytest_dxil.checks.listing import cut_alone
+from pytest_dxil.checks.ir import ANY_NAME, STRING, without_comment
 
-_UNORDERED = re.compile(r"[!@]|declare |attributes |%.* = type |; Function Attrs|$")
+_UNORDERED = re.compile(r"[!@]|declare |attributes |\0 = type |; Function Attrs|$")
 _TABLE_ENTRY = re.compile(r"(?:!|attributes #)\d+ = ")
-_LABEL_COMMENT = "; <label>:"
-_LOCAL = re.compile(rf"%({NAME})")
-_NEEDS_CARE = re.compile(r'["!#:]|@\d')
-"""A string, a reference, a label or a numbered global."""
+_LABEL = re.compile(rf"({ANY_NAME}):|; <label>:(\d+)")
+_TOKEN = re.compile(rf"(%{ANY_NAME}|{STRING}|[!#@](?<![\w$.].)\d+(?![-\w$.]))")
+_MARK = re.compile(r"(?<!,) (\0)(?=[,)])|\0")
+"""In a function's header. The group is there for a parameter's name, which follows its type."""
 # The values and blocks of MLIR, SPIR-V and machine IR, and an assembler's local labels. No register has such a name.
 _VALUE = re.compile(r"%(?:\d+|arg\d+|bb\.\d+|\w+_\d+)\b|\^bb\d+|\bbb\.\d+|\.L[A-Za-z_]+\d+(?:_\d+)?\b|(?<![\w!])!\d+\b")
 _DEFINITION = re.compile(r"\s*\0(?:[^=\s]*(?:, \0)* =|[^\s:]*:|\(.*\):)")
@@ -29,7 +28,7 @@ class Forms(NamedTuple):
     """Each list has an entry for each line."""
 
     shapes: list[str]
-    """The text with a mark for each value. In LLVM IR, those of the metadata and attributes that it names follow."""
+    """The text with a mark for each value. In LLVM IR the types, metadata and attributes that it names follow."""
     operands: list[list[Origin]]
     keys: list[Sequence[Hashable]]
     """Ways to pair lines, from the strictest to the loosest."""
@@ -46,20 +45,21 @@ class _Cut(NamedTuple):
 
 
 def llvm_forms(lines: list[str], owners: list[str], bodies: list[range]) -> Forms:
-    types = _shared(frozenset(type_names("\n".join(lines))))
-    cuts = [_cut(line, types) for line in lines]
+    """`owners` has each line's function, and `bodies` each function's lines."""
+    cuts = list(map(_cut, lines))
     entries = (cut for line, cut in zip(lines, cuts, strict=True) if cut.references and _TABLE_ENTRY.match(line))
-    tables = {cut.references[0]: cut.shape for cut in entries}
-    shapes = [cut.shape for cut in cuts]
-    for index, cut in enumerate(cuts):
-        # One level deep, or a change to one node of debug information would reach every instruction.
-        if cut.references:
-            shapes[index] += "".join(f"\n{tables.get(each, each)}" for each in cut.references)
-        if cut.locals and not owners[index]:  # Such as a register of assembly, which nothing defines.
-            shapes[index] += "\n" + " ".join(cut.locals)
-    operands: list[list[Origin]] = [[] for _ in lines]
+    tables = {cut.references[0]: cut.shape + "".join(cut.locals) for cut in entries}
+    origins: list[dict[str, Origin]] = [{}] * len(lines)
     for body in bodies:
-        operands[body.start : body.stop] = _llvm_origins(cuts, body)
+        origins[body.start : body.stop] = [_llvm_origins(cuts, body)] * len(body)
+    shapes, operands = [], []
+    for (shape, names, references), known in zip(cuts, origins, strict=True):
+        operands.append([known[name] for name in names if name in known])
+        if len(operands[-1]) < len(names):  # A name that the function does not define, such as a type, is text.
+            shape += "\n" + " ".join(name for name in names if name not in known)
+        if references:  # One level deep, or a change to one node of debug information would reach every instruction.
+            shape += "".join(f"\n{tables.get(each, each)}" for each in references)
+        shapes.append(shape)
     near = _with_operands([hash(each) for each in zip(owners, shapes, strict=True)], operands)
     # An altered definition is still paired, so that its users do not count as altered.
     roles = [
@@ -70,7 +70,7 @@ def llvm_forms(lines: list[str], owners: list[str], bodies: list[range]) -> Form
 
 
 def text_forms(lines: list[str]) -> Forms:
-    """Of any text but LLVM IR. Every line counts whole, and in its place."""
+    """Return the forms of any text but LLVM IR. Every line counts whole, and in its place."""
     shapes = [_VALUE.sub("\0", line) for line in lines]
     values = [_VALUE.findall(line) if "\0" in shape else [] for line, shape in zip(lines, shapes, strict=True)]
     shapes = [shape.strip() if "\0" in shape else shape for shape in shapes]  # SPIR-V aligns its `=`.
@@ -86,15 +86,17 @@ def _with_operands(keys: Sequence[Hashable], operands: list[list[Origin]]) -> Se
     return [hash((key, *[keys[line] for line, _ in own])) for key, own in zip(keys, operands, strict=True)]
 
 
-def _llvm_origins(cuts: list[_Cut], body: range) -> list[list[Origin]]:
-    origins = {name: (body.start, position) for position, name in enumerate(cuts[body.start].locals)}
+def _llvm_origins(cuts: list[_Cut], body: range) -> dict[str, Origin]:
+    """Return where each value and block of a function is defined."""
+    marks = zip(cuts[body.start].locals, _MARK.findall(cuts[body.start].shape), strict=False)
+    origins = {name: (body.start, place) for place, name in enumerate(name for name, is_value in marks if is_value)}
     for index in body:
         if cuts[index].locals and cuts[index].shape.startswith("\0"):
             origins[cuts[index].locals[0]] = (index, 0)
     # Unnamed parameters and an unnamed first block have numbers that no line defines.
-    unstated = sorted({name for index in body for name in cuts[index].locals} - origins.keys())
-    origins.update({name: (body.start, -1 - position) for position, name in enumerate(unstated)})
-    return [[origins[name] for name in cuts[index].locals] for index in body]
+    numbers = {name for index in body for name in cuts[index].locals if name.isdecimal()} - origins.keys()
+    unstated = sorted(numbers, key=lambda name: (len(name), name))
+    return origins | {name: (body.start, -1 - place) for place, name in enumerate(unstated)}
 
 
 def _text_origins(shapes: list[str], values: list[list[str]]) -> list[list[Origin]]:
@@ -115,27 +117,17 @@ def _text_origins(shapes: list[str], values: list[list[str]]) -> list[list[Origi
     return origins
 
 
-@functools.lru_cache(maxsize=64)
-def _shared(types: frozenset[str]) -> frozenset[str]:
-    """Return one object for equal sets, which the cache of `_cut` then need not compare."""
-    return types
-
-
-@functools.lru_cache(maxsize=1 << 17)  # The prints of one module share most of their lines.
-def _cut(line: str, types: frozenset[str]) -> _Cut:
+@functools.lru_cache(maxsize=1 << 16)  # The prints of one module share most of their lines.
+def _cut(line: str) -> _Cut:
     code = without_comment(line).strip() or line.strip()
-    if not _NEEDS_CARE.search(code):  # Most lines, and several times quicker.
-        parts = _LOCAL.split(code)
-        if not types or types.isdisjoint(f"%{name}" for name in parts[1::2]):
-            return _Cut("\0".join(parts[::2]), tuple(parts[1::2]), ())
-    shape, names, references = [], [], []
-    for piece in cut_alone(code, types):
-        if isinstance(piece, str):
-            shape.append(piece)
-        elif piece.shared:
-            shape.append("\1" if piece.key else "!\1")
-            references.append(piece.key + piece.text)
-        else:
-            shape.append("\0")
-            names.append(piece.text.removeprefix("%"))
-    return _Cut("".join(shape).replace(_LABEL_COMMENT + "\0", "\0:"), tuple(names), tuple(references))
+    if label := _LABEL.fullmatch(code):
+        return _Cut("\0:", (label[1] or label[2],), ())
+    parts, names, references = _TOKEN.split(code), [], []
+    for index in range(1, len(parts), 2):
+        if (token := parts[index])[0] == "%":
+            parts[index] = "\0"
+            names.append(token[1:])
+        elif token[0] != '"':
+            parts[index] = token[0] + "\1"
+            references.append(token)
+    return _Cut("".join(parts), tuple(names), tuple(references))

@@ -1,11 +1,9 @@
-"""Reads LLVM IR as `opt` and DXC print it: its lines, functions and metadata. `module` and `listing` build on it."""
+"""The names, comments and metadata in lines of LLVM IR, as `opt` and DXC print it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable
 
 STRING = r'"[^"]*"'
 NAME = r"[-\w$.]+"
@@ -17,55 +15,6 @@ TOKEN = re.compile(rf"{STRING}|%(?P<local>{NAME})|(?<![\w$.])(?P<sigil>[!#@])(?P
 _COMMENT = re.compile(r'; <label>:\d+|(?:[^";]+|"[^"]*"?)*')
 _NODE = re.compile(r"(!\d+) = ")
 _SYMBOL = re.compile(rf"{STRING}|(@{ANY_NAME})")
-
-
-class Printed(NamedTuple):
-    raw: str
-    code: str
-    """Without the indent and the comment."""
-    function: str
-    """The name of the one that it is in, from `define` to the closing brace. Empty outside one."""
-
-
-@dataclass(frozen=True, slots=True)
-class Function:
-    name: str
-    """With its `@`, and its quotes if it has any."""
-    header: str
-    """The `define` line."""
-    body: list[str]
-    """Up to the closing brace."""
-    attributes: str
-    """From the `; Function Attrs:` comment above it."""
-
-
-def walk(ir: str) -> Iterator[Printed]:
-    """Yield every line, blank ones too."""
-    function = ""
-    for raw in ir.split("\n"):
-        code = without_comment(raw).strip()
-        if not function and code.endswith("{") and (header := DEFINE.match(code)):
-            function = header[1]
-        yield Printed(raw, code, function)
-        if code == "}":
-            function = ""
-
-
-def functions(ir: str) -> list[Function]:
-    """Return the functions that `ir` defines, in order."""
-    found = []
-    current = None
-    previous = ""
-    for raw, code, name in walk(ir):
-        if current and code == "}":
-            found.append(current)
-            current = None
-        elif current:
-            current.body.append(raw)
-        elif name:
-            current = Function(name, raw.strip(), [], previous.partition("; Function Attrs: ")[2].strip())
-        previous = raw
-    return found
 
 
 def without_comment(line: str) -> str:

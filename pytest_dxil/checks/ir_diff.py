@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_dxil.checks.forms import Forms
-from pytest_dxil.checks.read import Output, language_of, read
-from pytest_dxil.diff import pairs
+from pytest_dxil.checks.ir import ANY_NAME, without_comment
+from pytest_dxil.checks.read import Language, Output, language_of, parts_of, read
+from pytest_dxil.diff import gaps, pairs
 
 CONTEXT_LINES = 3
+_DEBUG_INFORMATION = re.compile(
+    r",? !dbg !\d+|^\s*(?:(?:tail )?call void @llvm\.dbg\.|#dbg_).*| loc\(.*\)|^\d+B|^source_filename.*"
+)
+_FIRST_LABEL = re.compile(rf"^(define .*\n)({ANY_NAME}):.*((?:\n(?!\}}).*)*)", re.MULTILINE)
 
 
 class Row(NamedTuple):
@@ -64,28 +70,80 @@ class Diff:
             yield from (" +"[changed] + self.new.lines[row.new] for row in run if row.new is not None)
 
 
-def _aligned(old: Forms, new: Forms, left: range, right: range, tier: int = 0) -> Iterator[tuple[int, int]]:
-    """Pair the lines that tell most about themselves first, and then those between by less and less."""
-    if not left or not right or tier == len(old.keys):
-        return
-    done_left, done_right = left.start, right.start
-    for i, j in pairs(old.keys[tier][left.start : left.stop], new.keys[tier][right.start : right.stop]):
-        if left[i] > done_left and right[j] > done_right:
-            yield from _aligned(old, new, range(done_left, left[i]), range(done_right, right[j]), tier + 1)
-        yield left[i], right[j]
-        done_left, done_right = left[i] + 1, right[j] + 1
-    yield from _aligned(old, new, range(done_left, left.stop), range(done_right, right.stop), tier + 1)
+class Code(Output):
+    """A text without its comments and debug information. Two are equal if they differ only in names and numbering.
+
+    That is quicker to ask than `diff`, and holds between a function that is printed alone and in its module.
+    """
+
+    def __init__(self, text: str) -> None:
+        super().__init__([], language_of(text))
+        self.places: list[int] = []
+        """For each line, its index in the text."""
+        for index, line in enumerate(_FIRST_LABEL.sub(_without_label, text).split("\n")):
+            line = _DEBUG_INFORMATION.sub("", line)
+            if self.language in (Language.LLVM, Language.SPIRV):
+                line = without_table_numbers(without_comment(line))
+            if line.strip():
+                self.lines.append(line.rstrip())
+                self.places.append(index)
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Code) and (self.lines == other.lines or self._key == other._key)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @functools.cached_property
+    def _key(self) -> str:
+        return "\n".join(map(str.strip, self.forms.shapes)) + str(self.forms.operands)
 
 
-def _has_same_operands(old: Forms, new: Forms, left: int, right: int, partners: dict[int, int]) -> bool:
+def has_parts(output: str, state: str, function: str = "") -> bool:
+    """Return whether an output has the functions of a state, or only the one that is named."""
+    ours, theirs = parts_of(state), parts_of(output)
+    return all(
+        Code(ours.get(name, "")) == Code(theirs.get(name, "")) for name in ([function] if function else ours) if name
+    )
+
+
+def without_table_numbers(line: str) -> str:
+    """Return a line of LLVM IR in which all metadata nodes look alike, and all attribute groups."""
+    return re.sub(r"(?<=[!#])\d+", "0", line)
+
+
+def partners_of(old: Forms, new: Forms) -> dict[int, int]:
+    """Pair the lines of two outputs, in order. A line may be paired with one that has only the same role."""
+    return dict(_aligned(old, new, range(len(old.shapes)), range(len(new.shapes)), 0))
+
+
+def is_same_line(old: Forms, new: Forms, left: int, right: int, partners: dict[int, int]) -> bool:
+    """Return whether two lines have one shape, and operands whose definitions are partners."""
     return old.shapes[left] == new.shapes[right] and all(
         (partners.get(was[0]), was[1]) == now for was, now in zip(old.operands[left], new.operands[right], strict=True)
     )
 
 
+def _aligned(old: Forms, new: Forms, left: range, right: range, tier: int) -> list[tuple[int, int]]:
+    """Pair the lines that tell most about themselves first, and then those between by less and less."""
+    if not left or not right or tier == len(old.keys):
+        return []
+    keys = old.keys[tier][left.start : left.stop], new.keys[tier][right.start : right.stop]
+    found = [(left[i], right[j]) for i, j in pairs(*keys)]
+    return sorted(found + [pair for gap in gaps(found, left, right) for pair in _aligned(old, new, *gap, tier + 1)])
+
+
+def _without_label(function: re.Match[str]) -> str:
+    """A first block that loses its name has no label, and a higher number than any parameter."""
+    return function[1] + function[3].replace(f", %{function[2]} ]", ", %1000000000 ]")
+
+
 def _rows(old: Forms, new: Forms) -> Iterator[Row]:
-    partners = dict(_aligned(old, new, range(len(old.shapes)), range(len(new.shapes))))
-    same = [pair for pair in partners.items() if _has_same_operands(old, new, *pair, partners)]
+    partners = partners_of(old, new)
+    same = [pair for pair in partners.items() if is_same_line(old, new, *pair, partners)]
     moved = old.unordered & new.unordered
     done_left = done_right = 0
     for left, right in [*same, (len(old.shapes), len(new.shapes))]:

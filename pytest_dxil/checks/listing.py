@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_dxil.checks import Value, ir
 from pytest_dxil.checks.names import Namer, in_capitals
+from pytest_dxil.checks.read import llvm_lines
 from pytest_dxil.checks.render import LINE_END, LINE_START, WORD_END, Pieces, substitute
 
 _BLOCK = re.compile(rf"({ir.NAME}):|; <label>:(\d+)")
@@ -66,11 +67,15 @@ class Listing:
         """From each function's header to its closing brace."""
         self._origins: dict[tuple[str, str, str], tuple[int, int]] = {}
         types = ir.type_names(text)
-        printed = ((number, line) for number, line in enumerate(ir.walk(text)) if line.code)
-        for function, group in itertools.groupby(printed, lambda each: each[1].function):
+        printed = (
+            (function, number, raw, code)
+            for number, (raw, function) in enumerate(llvm_lines(text))
+            if (code := ir.without_comment(raw).strip())
+        )
+        for function, group in itertools.groupby(printed, lambda each: each[0]):
             start, stretch = len(self.lines), list(group)
-            scope = _Scope([line.code for _, line in stretch] if function else [], types)
-            for number, (raw, code, _) in stretch:
+            scope = _Scope([code for *_, code in stretch] if function else [], types)
+            for _, number, raw, code in stretch:
                 pieces, has_comment = view(code, scope.cut(code)), code != raw.strip()
                 indent = raw[: len(raw) - len(raw.lstrip())]
                 self._add(Line(number, indent, code, has_comment, function, pieces, scope.close(pieces, has_comment)))
@@ -95,21 +100,6 @@ class Listing:
 def is_in_table(value: Value) -> bool:
     """Tell whether it is a metadata node or an attribute group."""
     return value.shared and value.key != "@"
-
-
-def cut_alone(line: str, types: Container[str]) -> Pieces:
-    """Cut a line whose function is not known. Each local is a value, unless it is one of the `types`."""
-    if label := _BLOCK.fullmatch(line):
-        return _label(label, Value(label[1] or label[2], _ANY_BLOCK))
-    return substitute([line], ir.TOKEN, lambda token: _shared(token) or _local(token, types))
-
-
-def _local(token: re.Match[str], types: Container[str]) -> Pieces:
-    return [Value(token[0], _ANY_LOCAL) if token["local"] and token[0] not in types else token[0]]
-
-
-def _label(label: re.Match[str], block: Value) -> Pieces:
-    return [block, ":"] if label[1] else ["; <label>:", block]
 
 
 def _shared(token: re.Match[str]) -> Pieces:
@@ -144,7 +134,7 @@ class _Scope:
 
     def cut(self, line: str) -> Pieces:
         if (label := _BLOCK.fullmatch(line)) and (block := self._blocks.get(f"%{label[1] or label[2]}")):
-            return _label(label, block)
+            return [block, ":"] if label[1] else ["; <label>:", block]
         pieces: Pieces = []
         for piece in substitute([line], ir.TOKEN, self._value):
             if pieces and isinstance(piece, str) and isinstance(last := pieces[-1], str):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from pytest_dxil.checks.ir import STRING, walk
+from pytest_dxil.checks.ir import STRING, reachable_nodes, without_comment
+from pytest_dxil.checks.read import llvm_lines
 
 _NODE = re.compile(r"(!\d+) = (.*)")
 _OPERAND_PART = re.compile(rf'{STRING}|[<(\[{{]|[>)\]}}]|,|[^"<>()\[\]{{}},]+')
@@ -28,7 +29,8 @@ class Module:
     @classmethod
     def parse(cls, text: str) -> Module:
         module = cls()
-        for _, code, function in walk(text):
+        for line, function in llvm_lines(text):
+            code = without_comment(line).strip()
             if code and function:
                 module.functions.setdefault(function, []).append(code)
             elif code:
@@ -57,6 +59,10 @@ class Module:
         number = f"!{max((int(each[1:]) for each in self.nodes), default=-1) + 1}"
         self.nodes[number] = tuple_of(operands)
         return number
+
+    def drop_unused_nodes(self) -> None:
+        nodes, self.nodes = {number: f"{number} = {node}" for number, node in self.nodes.items()}, {}
+        self.nodes = dict(line.split(" = ", 1) for line in reachable_nodes(nodes, [self.text()]))
 
     def text(self) -> str:
         """Return IR that DXC can read. Its own printer gives the layout back."""

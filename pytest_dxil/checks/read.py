@@ -63,6 +63,28 @@ def read(text: str, language: Language | None = None) -> Output:
     return Output(text.strip("\n").split("\n"), language or language_of(text))
 
 
+def llvm_lines(text: str) -> Iterator[tuple[str, str]]:
+    """Yield every line of LLVM IR, blank ones too, with the name of its function."""
+    output = Output(text.split("\n"), Language.LLVM)
+    return zip(output.lines, output.owners, strict=True)
+
+
+@functools.lru_cache(maxsize=4)
+def parts_of(text: str) -> dict[str, str]:
+    """Return the text of each function, and under the empty name all the rest."""
+    output = read(text)
+    lines: dict[str, list[str]] = {"": []}
+    for owner, line in zip(output.owners, output.lines, strict=True):
+        if owner or line:
+            lines.setdefault(owner, []).append(line)
+    return {bare_name(name): "\n".join(own) for name, own in lines.items()}
+
+
+def bare_name(function: str) -> str:
+    """Return a function's name without its sigil and its quotes."""
+    return function.lstrip("@%").strip("\"'")
+
+
 def language_of(*texts: str) -> Language:
     """Return the one language that is known among the texts, or else plain text."""
     found = {next(each for each in Language if re.search(each.value, text, re.MULTILINE)) for text in texts}

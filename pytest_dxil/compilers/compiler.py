@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import enum
-import functools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pytest_dxil.checks.ir import without_comment
-from pytest_dxil.checks.read import Language, language_of, read
+from pytest_dxil.checks.ir_diff import Code
+from pytest_dxil.checks.read import parts_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.system.exit_codes import running_pass
 
@@ -20,11 +19,6 @@ MACHINE_CODE = "# Machine code for function "
 _ERROR = re.compile(r"^(?:.*?\b)??(?:error|LLVM ERROR): (.+)", re.MULTILINE)
 _HEADINGS = ("validation errors", "Module bitcode is invalid.")
 _INCIDENTAL = re.compile(r"(?<![\w.])(?:0x[0-9a-fA-F]{9,}|(?<=[%!#])\d+)\b")
-_DEBUG_INFORMATION = re.compile(
-    r",? !dbg !\d+|^\s*(?:(?:tail )?call void @llvm\.dbg\.|#dbg_).*| loc\(.*\)|^\d+B|^source_filename.*"
-)
-_LABEL = re.compile(r'\s*(?:; <label>:\d+|(?:[-\w$.]+|"[^"]*"):$)')
-_LOCAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")')
 
 
 class Kind(enum.Enum):
@@ -177,40 +171,6 @@ class History:
         yield Change("", "", "", after)
 
 
-class Code:
-    """A text without comments and debug information. Two are equal if they differ only in names and numbering."""
-
-    def __init__(self, text: str) -> None:
-        language = language_of(text)
-        self.lines: list[str] = []
-        self.places: list[int] = []
-        """For each line, its index in the text."""
-        for index, line in enumerate(text.split("\n")):
-            line = _DEBUG_INFORMATION.sub("", line)
-            if language in (Language.LLVM, Language.SPIRV):
-                line = re.sub(r"(?<=[!#])\d+", "0", without_comment(line))
-            if line.strip():
-                self.lines.append(line.rstrip())
-                self.places.append(index)
-        self.unlabelled = [index for index, line in enumerate(self.lines) if not _LABEL.match(line)]
-        """The indices of the lines that are no labels. A first block loses its label with its name."""
-
-    def __str__(self) -> str:
-        return "\n".join(self.lines)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Code) and self._numbered == other._numbered
-
-    def __hash__(self) -> int:
-        return hash(self._numbered)
-
-    @functools.cached_property
-    def _numbered(self) -> str:
-        numbers: dict[str, int] = {}
-        text = "\n".join(self.lines[index].strip() for index in self.unlabelled)
-        return _LOCAL.sub(lambda found: f"%{numbers.setdefault(found[0], len(numbers))}", text)
-
-
 @dataclass(frozen=True, slots=True)
 class Blame:
     """Where a compiler fails."""
@@ -314,32 +274,9 @@ class Compiler:
         return ending
 
 
-@functools.lru_cache(maxsize=4)
-def parts_of(text: str) -> dict[str, str]:
-    """Return the text of each function, and under the empty name all the rest."""
-    output = read(text)
-    lines: dict[str, list[str]] = {"": []}
-    for owner, line in zip(output.owners, output.lines, strict=True):
-        if owner or line:
-            lines.setdefault(owner, []).append(line)
-    return {bare_name(name): "\n".join(own) for name, own in lines.items()}
-
-
-def has_parts(output: str, state: str, function: str = "") -> bool:
-    """Return whether an output has the functions of a state, or only the one that is named."""
-    ours, theirs = parts_of(state), parts_of(output)
-    return all(
-        Code(ours.get(name, "")) == Code(theirs.get(name, "")) for name in ([function] if function else ours) if name
-    )
-
-
 def hurried(seconds: float) -> float:
     """Return the limit of the runs that follow a hang. There are several, so each wait is shorter."""
     return max(seconds / 4, min(seconds, 5))
-
-
-def bare_name(function: str) -> str:
-    return function.lstrip("@%").strip("\"'")
 
 
 def _is_module(text: str) -> bool:

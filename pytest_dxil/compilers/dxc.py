@@ -11,7 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_dxil.checks.ir import without_comment
-from pytest_dxil.compilers.compiler import Blame, Code, Compiler, Ending, History, Kind, Pass, Stage, hurried, parts_of
+from pytest_dxil.checks.ir_diff import Code
+from pytest_dxil.checks.read import parts_of
+from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, hurried
 from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, CompilerHung, InProcess, text_of
 from pytest_dxil.compilers.dxc_pipeline import RESUME, Invocation, Pipeline, analyses_for, flags_of, flags_to_pause
 from pytest_dxil.dxc import jobs, spirv_text

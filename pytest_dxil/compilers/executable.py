@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from pytest_dxil.checks.ir_diff import has_parts
 from pytest_dxil.command import Command
-from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, has_parts, hurried
+from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, hurried
 from pytest_dxil.compilers.dxc_drivers import text_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LimitExceeded

@@ -10,17 +10,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_dxil.compilers.compiler import (
-    MACHINE_CODE,
-    Change,
-    Ending,
-    History,
-    Kind,
-    Pass,
-    Stage,
-    Trail,
-    parts_of,
-)
+from pytest_dxil.checks.read import parts_of
+from pytest_dxil.compilers.compiler import MACHINE_CODE, Change, Ending, History, Kind, Pass, Stage, Trail
 from pytest_dxil.compilers.executable import Executable, Print, option_values, without_options
 from pytest_dxil.errors import InputError
 from pytest_dxil.llvm import pipeline_text

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_dxil.compilers.compiler import History, Kind, Pass, Trail, bare_name
+from pytest_dxil.checks.read import bare_name
+from pytest_dxil.compilers.compiler import History, Kind, Pass, Trail
 from pytest_dxil.compilers.executable import Executable, Print, without_options
 
 # `Name (argument)` until LLVM 22, and `Name: argument{options}` since.

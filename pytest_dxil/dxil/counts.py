@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_dxil.checks import ir
+from pytest_dxil.checks.read import llvm_lines
 from pytest_dxil.dxil.calls import CALLEE
 from pytest_dxil.dxil.loading import load
 from pytest_dxil.errors import nearest_names
@@ -49,8 +50,8 @@ def count_operations(module: str, dxc_source: str | None = None) -> Operations:
 
 
 def _instructions(module: str) -> Iterator[str]:
-    for function in ir.functions(module):
-        yield from (line for line in function.body if _INSTRUCTION.match(line) and not _NO_CODE.match(line))
+    code = (line for line, function in llvm_lines(module) if function)
+    return (line for line in code if _INSTRUCTION.match(line) and not _NO_CODE.match(line))
 
 
 def _operation(line: str, dxc_source: str | None) -> str | None:

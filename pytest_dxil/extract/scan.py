@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_dxil.checks.ir import reachable_nodes
 from pytest_dxil.checks.ir_diff import Diff, diff
 from pytest_dxil.checks.module import Module, operands_of, tuple_of
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed
@@ -48,9 +47,8 @@ def _comparable(module: Module) -> str:
     for index, line in enumerate(module.globals):
         if line.startswith("@llvm.used "):
             module.globals[index] = "@llvm.used " + " ".join(sorted(re.split(r"[][, ]+", line)))
-    nodes, module.nodes = {number: f"{number} = {node}" for number, node in module.nodes.items()}, {}
-    used = module.text()
-    return used + "".join(f"{line}\n" for line in reachable_nodes(nodes, used.split("\n")))
+    module.drop_unused_nodes()
+    return module.text()
 
 
 class Scan(NamedTuple):

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from pytest_dxil.checks.ir import ANY_NAME, STRING, reachable_nodes, symbol_of
+from pytest_dxil.checks.ir import ANY_NAME, STRING, symbol_of
 from pytest_dxil.checks.module import Module, operands_of, tuple_of
 from pytest_dxil.checks.read import Language, read
 from pytest_dxil.reduce.search import Cut, Search, Splice
@@ -263,10 +263,7 @@ def _without(text: str, names: Collection[str]) -> str:
         for resources in operands_of(module.nodes[entry])[_RESOURCES : _RESOURCES + 1]:
             _drop_resources(module, resources, names)
     # The reader refuses a node that names a missing symbol, even if nothing refers to the node.
-    roots = [*module.globals, *(line for body in module.functions.values() for line in body)]
-    roots += [number for numbers in module.named_nodes.values() for number in numbers]
-    reached = reachable_nodes({number: f"{number} = {node}" for number, node in module.nodes.items()}, roots)
-    module.nodes = dict(line.split(" = ", 1) for line in reached)
+    module.drop_unused_nodes()
     return module.text()
 
 

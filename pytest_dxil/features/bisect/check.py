@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pytest_dxil.checks.ir_diff import diff
-from pytest_dxil.checks.read import Language, read
-from pytest_dxil.compilers.compiler import MACHINE_CODE, Change, Code, Compiler, Trail, bare_name, has_parts, parts_of
+from pytest_dxil.checks.ir_diff import Code, diff, has_parts
+from pytest_dxil.checks.read import Language, bare_name, parts_of, read
+from pytest_dxil.compilers.compiler import MACHINE_CODE, Change, Compiler, Trail
 from pytest_dxil.errors import InputError
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.directives import list_directives
@@ -392,10 +392,8 @@ def _callee_with(link: Link, has: Test) -> list[Link]:
 
 def _carried(code: Code, index: int, other: Code) -> int | None:
     """Return where a line is in another print of the same state."""
-    if code.lines == other.lines:
+    if code == other:
         return index
-    if code == other and index in code.unlabelled:
-        return other.unlabelled[code.unlabelled.index(index)]
     same = [place for place, line in enumerate(other.lines) if line.strip() == code.lines[index].strip()]
     return same[0] if len(same) == 1 else None
 

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_dxil.checks.ir_diff import diff
-from pytest_dxil.compilers.compiler import MACHINE_CODE, Blame, Compiler, Kind, Pass, Stage, has_parts, parts_of
+from pytest_dxil.checks.ir_diff import diff, has_parts
+from pytest_dxil.checks.read import parts_of
+from pytest_dxil.compilers.compiler import MACHINE_CODE, Blame, Compiler, Kind, Pass, Stage
 from pytest_dxil.compilers.dxc import Dxc
 from pytest_dxil.compilers.executable import Executable
 from pytest_dxil.compilers.families import KNOWN, compiler_of, stdin_of

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from pytest_dxil.compilers.compiler import Change, Code
+from pytest_dxil.checks.ir_diff import Code
+from pytest_dxil.compilers.compiler import Change
 from pytest_dxil.compilers.families import KNOWN, compiler_of
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
