@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class InputError(Exception):
@@ -20,6 +21,24 @@ class InputError(Exception):
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.path, self.line) if part is not None)
         return f"{place} {self.cause}" if place else self.cause
+
+
+@contextlib.contextmanager
+def located_in(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Give this path to an InputError that has none."""
+    try:
+        yield
+    except InputError as error:
+        raise error if error.path else type(error)(error.cause, path) from None
+
+
+@contextlib.contextmanager
+def os_error_as(cause: str, path: str | os.PathLike[str] | None = None) -> Iterator[None]:
+    """Turn an OSError into an InputError, with the system's words after `cause`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{cause}: {error.strerror}", path) from None
 
 
 def nearest_names(name: str, known: Iterable[str], cutoff: float = 0.5) -> list[str]:

@@ -172,7 +172,7 @@ def _recorded(arguments: _Arguments, stored: record.TestFile) -> tuple[Request, 
 
 def _print_pipeline(shader: Shader) -> None:
     found = scan(shader)
-    print(f"Passes for {' '.join(shader.options)}. N is the number for -n, and * marks those that change the IR.")
+    print(f"Passes for {' '.join(shader.words)}. N is the number for -n, and * marks those that change the IR.")
     if found.unpausable:
         print("DXC fails on the way to a pause before those marked !.")
     section = None

@@ -21,7 +21,7 @@ from pytest_dxil.compilers.dxc_drivers import InProcess, argument_for
 from pytest_dxil.compilers.families import EXECUTABLES, KNOWN, family_of
 from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.options import Options
-from pytest_dxil.errors import InputError, user_regex
+from pytest_dxil.errors import InputError, located_in, os_error_as, user_regex
 from pytest_dxil.extract.options import check_spelling, library_options, read_shader, run_line_library_options
 from pytest_dxil.features.bisect.feature import cause_of, claim_of, has_failed_command
 from pytest_dxil.features.reduce.goal import SAY_WHAT_TO_KEEP
@@ -43,10 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
 
     def work() -> None:
-        try:
+        with located_in(arguments.input):
             _reduce(arguments)
-        except InputError as error:
-            raise error if error.path else InputError(error.cause, arguments.input) from None
 
     return dxc_commands.run("dxil-reduce", work)
 
@@ -163,8 +161,9 @@ def _of_words(arguments: argparse.Namespace, library: Callable[[], InProcess]) -
         if arguments.test:
             return Subject(path)
         raise
-    check_spelling(Options(words), path)
-    return Subject(path, Dxc(library(), [*library_options(words, Path()), argument_for(path)], path.parent), "%dxc")
+    check_spelling(options := Options(words), path)
+    words = [*library_options(options.items, Path()), argument_for(path)]
+    return Subject(path, Dxc(library(), words, path.parent), "%dxc")
 
 
 class _Progress:
@@ -186,10 +185,8 @@ class _Progress:
     def tried(self, better: str | None) -> None:
         self._trials += 1
         if better is not None:
-            try:
+            with os_error_as("cannot be written", self._output):
                 write_atomically(self._output, better.encode(errors="surrogateescape"))
-            except OSError as error:
-                raise InputError(f"cannot be written: {error.strerror}", self._output) from None
             self._lines, self._is_saved = line_count(better), True
         if sys.stderr.isatty():
             print(f"\r{self._state():<60}\r", end="", file=sys.stderr, flush=True)

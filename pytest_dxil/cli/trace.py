@@ -12,7 +12,7 @@ from pytest_dxil.cli import dxc_commands, failing_test
 from pytest_dxil.compilers.compiler import Blame, Compiler, Kind
 from pytest_dxil.compilers.dxc import IN_FRONT_END, Dxc
 from pytest_dxil.dxc.options import Options
-from pytest_dxil.errors import InputError, user_regex
+from pytest_dxil.errors import InputError, located_in, os_error_as, user_regex
 from pytest_dxil.extract.options import check_spelling, encoding_hint, read_shader
 from pytest_dxil.features.bisect import trace
 from pytest_dxil.features.bisect.feature import (
@@ -119,11 +119,9 @@ def _plain(compiler: Dxc) -> Dxc:
 
 
 def _show(arguments: argparse.Namespace, compiler: Compiler, test: Path, claim: Claim | None = None) -> None:
-    try:
+    with located_in(arguments.test):
         for line in _report(arguments, compiler, test, claim or _failure_of(compiler)):
             print(line)
-    except InputError as error:
-        raise error if error.path else InputError(error.cause, arguments.test) from None
 
 
 def _failure_of(compiler: Compiler) -> Claim | None:
@@ -177,7 +175,5 @@ def _next_steps(arguments: argparse.Namespace, compiler: Compiler, claim: Claim)
 def _write_page(path: Path, test: Path, page: str) -> None:
     if path.exists() and os.path.samefile(path, test):
         raise InputError("this is the input itself, so it is not overwritten", path)
-    try:
+    with os_error_as("cannot be written", path):
         write_atomically(path, page.encode(errors="replace"))
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", path) from None

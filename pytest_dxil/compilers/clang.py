@@ -26,10 +26,10 @@ class Clang(Llvm):
     def verifying(self) -> tuple[str, ...]:  # type: ignore[override]
         return (*self._for_compiler("-llvm-verify-each"), *self._spelt(["-verify-machineinstrs"]))
 
-    def reading(self, source: bytes) -> Clang:
+    def reading(self, source: bytes, arguments: Sequence[str] | None = None) -> Clang:
         """The other input is in another folder, from which it must find the same headers."""
         beside = ("-I", os.path.join(self.command.cwd, os.path.dirname(self.input))) if self._source is None else ()
-        return Clang(replace(self.command, argv=(*self.command.argv, *beside)), self.seconds, self.input, source)
+        return super().reading(source, [*(self.argv[1:] if arguments is None else arguments), *beside])
 
     def _pause(self, at: Pass) -> Executable:
         folder = os.path.dirname(os.path.realpath(self.command.executable or ""))

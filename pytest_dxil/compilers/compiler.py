@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -224,8 +224,8 @@ class Compiler:
         """Its input."""
         raise NotImplementedError
 
-    def reading(self, source: bytes) -> Compiler:
-        """Return the same command for another input."""
+    def reading(self, source: bytes, arguments: Sequence[str] | None = None) -> Compiler:
+        """Return the same command for another input, and with other arguments if those are given."""
         raise NotImplementedError
 
     def run(self, *more: str) -> Ending:
@@ -289,3 +289,7 @@ def _joined(parts: dict[str, str]) -> str:
 
 def _on_function(maker: Pass) -> str:
     return f", on the function @{maker.function}" if maker.function else ""
+
+
+def text_of(output: bytes) -> str:
+    return output.decode(errors="replace").replace("\r\n", "\n")

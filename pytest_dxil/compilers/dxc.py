@@ -6,7 +6,7 @@ import bisect
 import functools
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,23 +14,21 @@ from pytest_dxil.checks.ir import without_comment
 from pytest_dxil.checks.ir_diff import Code
 from pytest_dxil.checks.read import parts_of
 from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, hurried
-from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, CompilerHung, InProcess, text_of
-from pytest_dxil.compilers.dxc_pipeline import RESUME, Invocation, Pipeline, analyses_for, flags_of, flags_to_pause
-from pytest_dxil.dxc import jobs, spirv_text
-from pytest_dxil.dxc.com import ends_in_fault
-from pytest_dxil.dxc.options import Options
-from pytest_dxil.errors import InputError
-from pytest_dxil.system.exit_codes import DXC_INTERNAL_ERROR, is_crash
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, Driver, ending_of
+from pytest_dxil.compilers.dxc_pipeline import Invocation, Pipeline, flags_of, flags_to_pause, flags_to_run_alone
+from pytest_dxil.dxc.options import Option, Options
+from pytest_dxil.errors import InputError, os_error_as
 
 IN_FRONT_END = "in the front end"
 ONLY_FRONT_END = ("fcgl", "ast-dump", "ast-dump-implicit", "verify", "P", "M", "Odump")
 """With these options DXC runs no pass."""
+WITHOUT_LOCATIONS = "-fdisable-loc-tracking"
+"""Even without -Zi the front end gives every instruction its file and line."""
 _TRIES = 3
 _SHOW = "-print-module:next"
 _SHOWN = re.compile(r"^MODULE-PRINT next\n", re.MULTILINE)
 _BANNER = re.compile(r"\*\*\* IR Dump (Before|After) .*?\(([^()\n]+)\) \*\*\*")
 _SPIRV_BANNER = re.compile(r"^; IR (?:before pass (.*)|after last pass)\n", re.MULTILINE)
-_NO_SIGNING = re.compile(r"^warning: DXIL(\.dll| signing library).*\n*", re.MULTILINE)
 _NOTE = re.compile(r"^note: at '(.*)' in block '.*' of function '(.*)'|^  (\S.*)", re.MULTILINE)
 _INCIDENTAL = re.compile(r'%(?:[-\w$.]+|"[^"]*")|, ![\w.]+ !\d+| #\d+')
 
@@ -43,7 +41,7 @@ class Dxopt(Compiler):
     suffix = ".ll"
     input = ""
 
-    def __init__(self, driver: InProcess, source: bytes, flags: Sequence[str], expected: Ending | None = None) -> None:
+    def __init__(self, driver: Driver, source: bytes, flags: Sequence[str], expected: Ending | None = None) -> None:
         self.driver, self._source, self.expected = driver, source, expected
         self.argv = ("dxopt", *flags)
 
@@ -62,27 +60,27 @@ class Dxopt(Compiler):
         """What the first pass is given."""
         return self.source
 
-    def reading(self, source: bytes) -> Compiler:
-        return Dxopt(self.driver, source, self.argv[1:])
+    def reading(self, source: bytes, arguments: Sequence[str] | None = None) -> Dxopt:
+        return Dxopt(self.driver, source, self.argv[1:] if arguments is None else arguments)
 
     def run(self, *more: str) -> Ending:
-        return self._optimized(self.source, [*self.argv[1:], *more])
+        return self.driver.run_passes(self.source, [*self.argv[1:], *more])
 
     def passes(self) -> list[Pass]:
         invocations = enumerate(self.pipeline.invocations)
         return [Pass(each.name, "", index, index, each.selector.removeprefix("-p ")) for index, each in invocations]
 
     def history(self) -> History:
-        return self._history
+        return self._replayed
 
     def verify(self) -> Pass | None:
         """DXC's verifier skips the bodies of functions, so the IR counts as broken if its parser refuses it."""
         breaking = None
         for stage in reversed(self._replayed.stages):
-            if self._optimized(stage.after.encode(), []).kind is Kind.SUCCESS:
+            if self.driver.run_passes(stage.after.encode(), []).kind is Kind.SUCCESS:
                 return breaking
             breaking = stage.maker
-        is_sound_at_first = self._optimized(self._replayed.start.encode(), []).kind is Kind.SUCCESS
+        is_sound_at_first = self.driver.run_passes(self._replayed.start.encode(), []).kind is Kind.SUCCESS
         return breaking if is_sound_at_first else None
 
     def blame(self) -> Blame | None:
@@ -104,24 +102,22 @@ class Dxopt(Compiler):
         if at.number is None:
             raise InputError(f"the pass {at} cannot be run alone")
         before, invocation = self.pipeline.invocations[: at.number], self.pipeline.invocations[at.number]
-        paused = self._paused(before)
-        if paused.kind is not Kind.SUCCESS:
-            raise InputError(f"{self.name} cannot be paused before the pass {at}")
-        flags = [RESUME, *analyses_for(invocation, before), *flags_of([invocation]), "-hlsl-passes-pause", "-S"]
-        return Dxopt(self.driver, paused.output.encode(), flags)
+        try:
+            paused = self.paused_after(before)
+        except (CompilerFailed, CompilerHung):
+            raise InputError(f"{self.name} cannot be paused before the pass {at}") from None
+        return Dxopt(self.driver, paused.encode(), flags_to_run_alone(invocation, before))
 
-    def replay(self, count: int, *more: str) -> Ending:
-        """Run the first passes of the pipeline."""
-        return self._optimized(self.module, [*flags_of(self.pipeline.invocations[:count]), *more])
-
-    def _optimized(self, module: bytes, flags: Sequence[str]) -> Ending:
-        return ending_of(lambda: Ending(Kind.SUCCESS, output=self.driver.optimize(module, flags)))
-
-    def _paused(self, before: list[Invocation]) -> Ending:
+    def paused_after(self, before: list[Invocation]) -> str:
+        """Return the IR after the first passes of the pipeline, as the pause left it. Raises as a driver does."""
         is_lowered = any(each.name == "dxilgen" for each in before)
         # Pausing a high-level module fails if it has subobjects, which no pass reads.
         module = self.module if is_lowered else re.sub(rb"(?m)^!dx\.subobjects = .*", b"", self.module)
-        return self._optimized(module, [*flags_to_pause(before), "-S"])
+        return self.driver.optimize(module, [*flags_to_pause(before), "-S"])
+
+    def replay(self, count: int, *more: str) -> Ending:
+        """Run the first passes of the pipeline."""
+        return self.driver.run_passes(self.module, [*flags_of(self.pipeline.invocations[:count]), *more])
 
     @functools.cached_property
     def _ending(self) -> Ending:
@@ -129,7 +125,7 @@ class Dxopt(Compiler):
         runs = (self.run() for _ in range(_TRIES if self.expected and self.expected.kind is Kind.CRASH else 0))
         ending = self._checked(next((each for each in runs if each.kind is Kind.CRASH), None) or self.run())
         if ending.kind is Kind.HANG and (seconds := self.driver.seconds):
-            self.driver = replace(self.driver, seconds=hurried(seconds))
+            self.driver = self.driver.limited(hurried(seconds))
         return ending
 
     @functools.cached_property
@@ -156,27 +152,20 @@ class Dxopt(Compiler):
         index = bisect.bisect_left(range(count), True, key=fails)
         return index, endings.get(index, Ending(Kind.SUCCESS))
 
-    @property
-    def _history(self) -> History:
-        return self._replayed
-
     @functools.cached_property
     def _replayed(self) -> History:
         passes, cut = self.passes(), ""
         count = len(passes) if self._failing is None or self._failing.number is None else self._failing.number
-        if (prints := self._prints(count)) is None:
+        if (prints := self.prints(count)) is None:
             count, ending = self._first_failing(count, _SHOW)
-            if count == len(passes) or (prints := self._prints(count)) is None:
+            if count == len(passes) or (prints := self.prints(count)) is None:
                 raise InputError(f"DXC's optimizer cannot run the passes one by one: {ending.said}")
             cut = f"before {passes[count]}, which fails in DXC's optimizer"
-        history = History(prints[0])
+        history = _history_of(passes, prints)
         history.cut = cut
-        for maker, (before, after) in zip(passes, itertools.pairwise(prints), strict=False):
-            if before != after:
-                history.add(Stage(maker, before, after))
         return history
 
-    def _prints(self, count: int) -> list[str] | None:
+    def prints(self, count: int) -> list[str] | None:
         """Return the IR before the first pass and after each of the first `count`, or None if they fail."""
         invocations = self.pipeline.invocations[:count]
         prepasses = sum(each.is_prepass for each in invocations)
@@ -196,26 +185,21 @@ class Dxc(Dxopt):
     suffix = ".hlsl"
     origin = "the front end"
 
-    def __init__(
-        self, driver: InProcess, words: Sequence[str], cwd: str | Path, expected: Ending | None = None
-    ) -> None:
+    def __init__(self, driver: Driver, words: Sequence[str], cwd: str | Path, expected: Ending | None = None) -> None:
         """`words` are the arguments of `dxc`, with its input."""
         self.driver, self.cwd, self.expected = driver, Path(cwd), expected
+        self._content: bytes | None = None
+        """What stands in for that of the input."""
         self.options = Options([word for word in words if word != "2>&1"])  # DXC's harness has no shell.
         if not self.options.input or self.options.has("link", "dumpbin", "recompile"):
             raise InputError("this dxc compiles no source")
         self.input = self.options.input
-        kept = (each for each in self.options.items if not re.fullmatch(r"F[a-z]+|print-.*", each.name))
-        # The executable raises old profiles; the library does not.
-        spelt = (re.sub(r"^([a-z]s)_[45]_\d$", r"\1_6_0", word) for each in kept for word in each.core_words)
-        self.argv = ("dxc", *spelt, self.input)
+        self.argv = ("dxc", *library_words(self.options.items), self.input)
 
     @property
     def source(self) -> bytes:
-        try:
-            return (self.cwd / self.input).read_bytes() if self.driver.source is None else self.driver.source
-        except OSError as error:
-            raise InputError(f"cannot be read: {error.strerror}", self.input) from None
+        with os_error_as("cannot be read", self.input):
+            return (self.cwd / self.input).read_bytes() if self._content is None else self._content
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
@@ -227,25 +211,22 @@ class Dxc(Dxopt):
     def module(self) -> bytes:
         return self._front_end("-fcgl").encode()
 
-    def reading(self, source: bytes) -> Dxc:
-        return Dxc(self.driver.reading(source), self.argv[1:], self.cwd)
+    def reading(self, source: bytes, arguments: Sequence[str] | None = None) -> Dxc:
+        other = Dxc(self.driver, self.argv[1:] if arguments is None else arguments, self.cwd)
+        other._content = source
+        return other
 
     def run(self, *more: str) -> Ending:
-        def compile_it() -> Ending:
-            ok, faulted, text, binary, diagnostics = self.driver.call(
-                jobs.compile_once, self.input, self.driver.source, [*self.argv[1:-1], *more], cwd=self.cwd.absolute()
-            )
-            said = _NO_SIGNING.sub("", text_of(diagnostics)).strip()
-            if ok:
-                return Ending(Kind.SUCCESS, said, text_of(spirv_text.disassemble(binary) if text is None else text))
-            return Ending(Kind.CRASH if faulted else kind_of(1, said), said)
-
-        return ending_of(compile_it)
+        words = [*self.argv[1:-1], *more]
+        return ending_of(lambda: self.driver.compile(self.input, self._content, words, self.cwd.absolute()))
 
     def passes(self) -> list[Pass]:
         return (
             [maker for maker, _ in self._spirv_prints if maker.name] if self.options.has("spirv") else super().passes()
         )
+
+    def history(self) -> History:
+        return self._spirv_history if self.options.has("spirv") else self._replayed
 
     def verify(self) -> Pass | None:
         if self.options.has("spirv"):
@@ -273,11 +254,17 @@ class Dxc(Dxopt):
         function = note[2] or "" if note else ""
         return Blame(self.name, ending, breaking=replace(breaking, function=function), is_confirmed=True)
 
+    @property
+    def has_debug_info(self) -> bool:
+        return self.options.has("Zi", "Zs")
+
+    def _front_end_error(self, ending: Ending) -> InputError:
+        return CompilerFailed(f"DXC {ending.kind.value} {IN_FRONT_END}:\n{ending.said}")
+
     def _front_end(self, mode: str) -> str:
-        # Even without -Zi the front end gives every instruction its file and line.
-        ending = self.run(mode) if self.options.has("Zi", "Zs") else self.run("-fdisable-loc-tracking", mode)
+        ending = self.run(mode) if self.has_debug_info else self.run(WITHOUT_LOCATIONS, mode)
         if ending.kind is not Kind.SUCCESS:
-            raise CompilerFailed(f"DXC {ending.kind.value} {IN_FRONT_END}:\n{ending.said}")
+            raise self._front_end_error(ending)
         return ending.output
 
     @functools.cached_property
@@ -294,16 +281,10 @@ class Dxc(Dxopt):
         return [(Pass(name or ""), text) for name, text in zip(parts[::2], parts[1::2], strict=True)]
 
     @functools.cached_property
-    def _history(self) -> History:
-        if not self.options.has("spirv"):
-            return self._replayed
+    def _spirv_history(self) -> History:
         if not self._spirv_prints:
             raise InputError("DXC shows no pass of SPIRV-Tools")
-        history = History(self._spirv_prints[0][1])
-        for (maker, before), (_, after) in itertools.pairwise(self._spirv_prints):
-            if before != after and maker.name:
-                history.add(Stage(maker, before, after))
-        return history
+        return _history_of(*zip(*self._spirv_prints, strict=True))
 
     def _replay_failing(self) -> Pass | None:
         """A crash may depend on the state of memory, so the replay's answer is checked against a real compile."""
@@ -343,14 +324,13 @@ class Dxc(Dxopt):
 
     def _complains_after(self, maker: Pass) -> bool | None:
         """Return None if the validator cannot read the module at this point."""
-        paused = self._paused(self.pipeline.invocations[: maker.index + 1])
         try:
-            said = self.driver.call(jobs.validation_errors, paused.output.encode()) if paused.output else None
+            said = self.driver.validate(self.paused_after(self.pipeline.invocations[: maker.index + 1]).encode())
         except (CompilerFailed, CompilerHung):
             return None
         if said is None:
             return None
-        complaint = Ending(Kind.INVALID, text_of(said))
+        complaint = Ending(Kind.INVALID, said)
         if self._ending.kind is not Kind.INVALID:  # Unfinished DXIL breaks many rules, but must be valid LLVM IR.
             return "Module bitcode is invalid" in complaint.said
         return bool(complaint.errors) and self._ending.is_like(complaint)
@@ -365,24 +345,25 @@ class Dxc(Dxopt):
         return (each.maker for each in self._replayed.stages[::-1] if has_it(each.after) and not has_it(each.before))
 
 
-def kind_of(exit_code: int, said: str) -> Kind:
-    # On Windows the library catches its own fault, and `dxopt` prints only the code for that.
-    faulted = any(ends_in_fault(int(code, 16)) for code in re.findall(r"error code 0x([0-9a-f]{8})", said))
-    if is_crash(exit_code) or (exit_code and (faulted or DXC_INTERNAL_ERROR.search(said))):
-        return Kind.CRASH
-    if not exit_code:
-        return Kind.SUCCESS
-    return Kind.INVALID if "error: validation errors" in said else Kind.ERROR
+def library_words(options: Iterable[Option]) -> list[str]:
+    """Return the options as the library takes them, without those that write a file or print each pass."""
+    words: list[str] = []
+    for option in options:
+        if option.name == "T":  # The executable raises old profiles; the library does not.
+            words += ["-T", re.sub(r"^([a-z]s)_[45]_\d$", r"\1_6_0", option.values[0])]
+        elif option.core_words and not re.fullmatch(r"F[a-z]+|print-.*", option.name):
+            words += ["-" + option.core_words[0][1:], *option.core_words[1:]]
+    return words
+
+
+def _history_of(passes: Sequence[Pass], prints: Sequence[str]) -> History:
+    """`prints` has the IR before each pass, and then after the last."""
+    history = History(prints[0])
+    for maker, (before, after) in zip(passes, itertools.pairwise(prints), strict=False):
+        if before != after and maker.name:
+            history.add(Stage(maker, before, after))
+    return history
 
 
 def _last_print(ending: Ending) -> str:
     return _SHOWN.split(ending.output)[-1]
-
-
-def ending_of(call: Callable[[], Ending]) -> Ending:
-    try:
-        return call()
-    except CompilerHung:
-        return Ending(Kind.HANG)
-    except CompilerFailed as failure:
-        return Ending(Kind.CRASH if isinstance(failure, CompilerCrashed) else Kind.ERROR, failure.cause)

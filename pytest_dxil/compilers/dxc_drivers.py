@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import copy
 import os
+import re
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from pytest_dxil.dxc import jobs
+from pytest_dxil.compilers.compiler import Ending, Kind, text_of
+from pytest_dxil.dxc import jobs, spirv_text
 from pytest_dxil.dxc.com import ComError, ends_in_fault, explain_codes
 from pytest_dxil.dxc.session import LibraryCrashed, Session
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS, LimitExceeded
 from pytest_dxil.process.isolation import ChildCrashed
 from pytest_dxil.process.program import run_program
-from pytest_dxil.system.exit_codes import ending_of
+from pytest_dxil.system import exit_codes
 
 _Result = TypeVar("_Result")
+_NO_SIGNING = re.compile(r"^warning: DXIL(\.dll| signing library).*\n*", re.MULTILINE)
 
 
 class CompilerFailed(InputError):
@@ -36,59 +38,68 @@ class CompilerHung(InputError):
     """No CompilerFailed, since a timeout may say nothing about the input and must end the whole extraction."""
 
 
-class Driver(Protocol):
-    """A shader is compiled from its own folder, so that no path of this machine reaches the IR."""
+@dataclass(frozen=True, kw_only=True)
+class Driver:
+    """Each call raises CompilerHung at its limit, and CompilerFailed if DXC has no other answer."""
 
-    @property
-    def seconds(self) -> float | None:
-        """The limit of each call."""
+    deadline: float | None = None
+    seconds: float | None = None
+    """The limit of each call, if there is no deadline."""
 
     def limited(self, seconds: float | None) -> Driver:
         """Return a driver with this limit for each call, in place of a deadline. None changes nothing."""
+        return replace(self, deadline=None, seconds=seconds) if seconds else self
 
-    def validate(self, module: bytes) -> str:
-        """Return what DXIL's validator says of LLVM text, or nothing if it cannot be asked."""
-
-    def print(self, shader: Path, options: Sequence[str]) -> str:
-        """Return what `dxc` prints."""
+    def compile(self, name: str, source: bytes | None, options: Sequence[str], cwd: Path) -> Ending:
+        """Run `dxc`. `source` stands in for the content of the file."""
+        raise NotImplementedError
 
     def build(self, shader: Path, options: Sequence[str]) -> bytes:
-        """Return what `dxc -Fo` writes."""
+        """Return what `dxc -Fo` writes, in the shader's own folder."""
+        raise NotImplementedError
 
     def optimize(self, module: bytes, flags: Sequence[str]) -> str:
         """Return what `dxopt` prints."""
+        raise NotImplementedError
 
-    def reading(self, source: bytes) -> Driver:
-        """Return a compiler that takes `source` for the content of the shader that it is given."""
+    def validate(self, module: bytes) -> str | None:
+        """Return what DXIL's validator says of LLVM text, or None if it cannot be asked."""
+        raise NotImplementedError
+
+    def run_passes(self, module: bytes, flags: Sequence[str]) -> Ending:
+        """Return how `optimize` ends."""
+        return ending_of(lambda: Ending(Kind.SUCCESS, output=self.optimize(module, flags)))
+
+    def reprinted(self, module: bytes) -> str:
+        """Return the module as DXC prints it, which drops the types, attributes and metadata that nothing uses."""
+        return self.optimize(module, ["-S"]).strip("\n") + "\n"
 
 
-@dataclass(frozen=True, slots=True)
-class InProcess:
+@dataclass(frozen=True)
+class InProcess(Driver):
     session: Session
-    deadline: float | None = None
-    seconds: float | None = None
-    """For each call, if there is no deadline."""
-    source: bytes | None = None
     decides_a_test: bool = False
     """A crash then says whether it repeats alone."""
 
-    def reading(self, source: bytes) -> InProcess:
-        return replace(self, source=source)
-
-    def limited(self, seconds: float | None) -> InProcess:
-        return replace(self, deadline=None, seconds=seconds) if seconds else self
-
-    def validate(self, module: bytes) -> str:
-        return text_of(self.call(jobs.validation_errors, module) or b"")
-
-    def print(self, shader: Path, options: Sequence[str]) -> str:
-        return text_of(self._compile(shader, options)[1])
+    def compile(self, name: str, source: bytes | None, options: Sequence[str], cwd: Path) -> Ending:
+        ok, faulted, text, binary, diagnostics = self.call(jobs.compile_once, name, source, options, cwd=cwd)
+        said = _NO_SIGNING.sub("", text_of(diagnostics)).strip()
+        if ok:
+            return Ending(Kind.SUCCESS, said, text_of(spirv_text.disassemble(binary) if text is None else text))
+        return Ending(Kind.CRASH if faulted else kind_of(1, said), said)
 
     def build(self, shader: Path, options: Sequence[str]) -> bytes:
-        return self._compile(shader, options)[0]
+        ok, binary, _, said = self.call(jobs.compile_shader, argument_for(shader), None, options, cwd=shader.parent)
+        if not ok:
+            raise CompilerFailed(text_of(said).strip())
+        return binary
 
     def optimize(self, module: bytes, flags: Sequence[str]) -> str:
         return text_of(self.call(jobs.optimize, module, flags))
+
+    def validate(self, module: bytes) -> str | None:
+        said = self.call(jobs.validation_errors, module)
+        return None if said is None else text_of(said)
 
     def call(self, job: Callable[..., _Result], *args: Any, cwd: Path | None = None) -> _Result:
         deadline = self.deadline
@@ -99,86 +110,60 @@ class InProcess:
             call = self.session.run if self.decides_a_test else self.session.call
             return call(job, *args, deadline=deadline, cwd=str(cwd) if cwd else None)
         except LibraryCrashed as crash:
-            raise CompilerCrashed(f"{_ending('DXC', crash.exit_code, crash.stderr)}, and {crash.note}") from None
+            raise CompilerCrashed(f"{_last_words('DXC', crash.exit_code, crash.stderr)}, and {crash.note}") from None
         except ChildCrashed as crash:
-            raise CompilerCrashed(_ending("DXC", crash.exit_code, crash.stderr)) from None
+            raise CompilerCrashed(_last_words("DXC", crash.exit_code, crash.stderr)) from None
         except ComError as error:
             raise (CompilerCrashed if ends_in_fault(error.code) else CompilerFailed)(str(error)) from None
         except TimeoutError as error:
             raise CompilerHung(str(error)) from None
 
-    def _compile(self, shader: Path, options: Sequence[str]) -> tuple[bytes, bytes]:
-        ok, binary, text, diagnostics = self.call(
-            jobs.compile_shader, argument_for(shader), self.source, options, cwd=shader.parent
-        )
-        if not ok:
-            raise CompilerFailed(text_of(diagnostics).strip())
-        return binary, text or b""
 
+@dataclass(frozen=True)
+class Executables(Driver):
+    folder: str
+    """It has `dxc` and `dxopt`, and may have `dxv`."""
 
-class Executables:
-    def __init__(self, folder: str, deadline: float | None = None) -> None:
-        self._deadline = deadline
-        self._source: bytes | None = None
-        self.seconds: float | None = None
-        if not os.path.isdir(folder):
-            raise InputError("the tool folder is not a directory", folder)
-        self._paths = {}
+    def __post_init__(self) -> None:
+        if not os.path.isdir(self.folder):
+            raise InputError("the tool folder is not a directory", self.folder)
         for name in ("dxc", "dxopt"):
-            path = shutil.which(name, path=os.path.abspath(folder))
-            if path is None:
-                raise InputError(f"the tool folder has no executable '{name}'", folder)
-            self._paths[name] = path
-        if validator := shutil.which("dxv", path=os.path.abspath(folder)):
-            self._paths["dxv"] = validator
+            if not self._path_of(name):
+                raise InputError(f"the tool folder has no executable '{name}'", self.folder)
 
-    def limited(self, seconds: float | None) -> Executables:
-        other = copy.copy(self)
-        other.seconds = seconds or self.seconds
-        return other
-
-    def validate(self, module: bytes) -> str:
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "module").write_bytes(module)
-            try:
-                return text_of(self._run("dxv", ["module"], Path(scratch))) if "dxv" in self._paths else ""
-            except CompilerFailed as failure:
-                return failure.cause
-
-    def print(self, shader: Path, options: Sequence[str]) -> str:
-        return text_of(self._compile(shader, options))
+    def compile(self, name: str, source: bytes | None, options: Sequence[str], cwd: Path) -> Ending:
+        assert source is None, "only the library compiles other content under a file's name"
+        return Ending(Kind.SUCCESS, output=text_of(self._run("dxc", [name, *options], cwd)))
 
     def build(self, shader: Path, options: Sequence[str]) -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch, "shader.dxo")
-            self._compile(shader, [*options, "-Fo", str(output)])
+            self._run("dxc", [argument_for(shader), *options, "-Fo", str(output)], shader.parent)
             if not output.exists():
                 raise CompilerFailed("dxc wrote no file for -Fo")
             return output.read_bytes()
 
     def optimize(self, module: bytes, flags: Sequence[str]) -> str:
+        # dxopt pads its text to the size of a buffer that also holds a NUL.
+        return self._run_on("dxopt", module, flags).removeprefix(" ")
+
+    def validate(self, module: bytes) -> str | None:
+        try:
+            return self._run_on("dxv", module, []) if self._path_of("dxv") else None
+        except CompilerFailed as failure:
+            return failure.cause
+
+    def _path_of(self, name: str) -> str:
+        return shutil.which(name, path=os.path.abspath(self.folder)) or ""
+
+    def _run_on(self, name: str, module: bytes, flags: Sequence[str]) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "module").write_bytes(module)
-            # dxopt pads its text to the size of a buffer that also holds a NUL.
-            return text_of(self._run("dxopt", ["module", *flags], Path(scratch))).removeprefix(" ")
-
-    def reading(self, source: bytes) -> Executables:
-        other = copy.copy(self)
-        other._source = source
-        return other
-
-    def _compile(self, shader: Path, options: Sequence[str]) -> bytes:
-        if self._source is None:
-            return self._run("dxc", [argument_for(shader), *options], shader.parent)
-        with tempfile.TemporaryDirectory() as scratch:
-            stand_in = Path(scratch, shader.name)
-            stand_in.write_bytes(self._source)
-            return self._run("dxc", [str(stand_in), "-I", ".", *options], shader.parent)
+            return text_of(self._run(name, ["module", *flags], Path(scratch)))
 
     def _run(self, name: str, arguments: list[str], cwd: Path) -> bytes:
-        seconds = LIBRARY_CALL_SECONDS if self._deadline is None else max(self._deadline - time.monotonic(), 0)
-        seconds = self.seconds or seconds
-        path = self._paths[name]
+        seconds = LIBRARY_CALL_SECONDS if self.deadline is None else max(self.deadline - time.monotonic(), 0)
+        seconds, path = self.seconds or seconds, self._path_of(name)
         try:
             done = run_program([path, *arguments], cwd=cwd, seconds=seconds, executable=path)
         except TimeoutError:
@@ -189,17 +174,34 @@ class Executables:
             raise CompilerFailed(str(error)) from None
         if done.exit_code:
             said = done.stderr + done.stdout
-            raise CompilerFailed("\n".join([_ending(name, done.exit_code, said), *explain_codes(text_of(said))]))
+            raise CompilerFailed("\n".join([_last_words(name, done.exit_code, said), *explain_codes(text_of(said))]))
         return done.stdout
 
 
+def kind_of(exit_code: int, said: str) -> Kind:
+    # On Windows the library catches its own fault, and `dxopt` prints only the code for that.
+    faulted = any(ends_in_fault(int(code, 16)) for code in re.findall(r"error code 0x([0-9a-f]{8})", said))
+    if exit_codes.is_crash(exit_code) or (exit_code and (faulted or exit_codes.DXC_INTERNAL_ERROR.search(said))):
+        return Kind.CRASH
+    if not exit_code:
+        return Kind.SUCCESS
+    return Kind.INVALID if "error: validation errors" in said else Kind.ERROR
+
+
+def ending_of(call: Callable[[], Ending]) -> Ending:
+    """Return what a call of a driver returns, or how it fails."""
+    try:
+        return call()
+    except CompilerHung as hang:
+        return Ending(Kind.HANG, hang.cause)
+    except CompilerFailed as failure:
+        return Ending(Kind.CRASH if isinstance(failure, CompilerCrashed) else Kind.ERROR, failure.cause)
+
+
 def argument_for(shader: Path) -> str:
+    """Return the word that names a shader from its own folder, so that no path of this machine reaches the IR."""
     return f"./{shader.name}" if shader.name.startswith("-") else shader.name
 
 
-def text_of(output: bytes) -> str:
-    return output.decode(errors="replace").replace("\r\n", "\n")
-
-
-def _ending(name: str, exit_code: int, output: bytes) -> str:
-    return f"{text_of(output).strip()}\n{name} {ending_of(exit_code)}".lstrip()
+def _last_words(name: str, exit_code: int, output: bytes) -> str:
+    return f"{text_of(output).strip()}\n{name} {exit_codes.ending_of(exit_code)}".lstrip()

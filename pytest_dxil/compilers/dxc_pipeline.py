@@ -86,9 +86,10 @@ def flags_to_resume(before: list[Invocation], remaining: list[Invocation]) -> li
     return [RESUME, *flags_of(kept + remaining)]
 
 
-def analyses_for(invocation: Invocation, before: list[Invocation]) -> list[str]:
-    """Return the analyses that are alive when `invocation` runs. Prepasses have a pass manager of their own."""
-    return [each.flag for each in before if each.name in _ANALYSES and each.is_prepass == invocation.is_prepass]
+def flags_to_run_alone(invocation: Invocation, before: list[Invocation]) -> list[str]:
+    """Return the flags that run one pass on a pause, with the analyses that are alive in its own pass manager."""
+    alive = [each.flag for each in before if each.name in _ANALYSES and each.is_prepass == invocation.is_prepass]
+    return [RESUME, *alive, invocation.flag, PAUSE, "-S"]
 
 
 def flags_of(invocations: Iterable[Invocation]) -> list[str]:

@@ -13,9 +13,8 @@ from typing import NamedTuple, TypeVar
 
 from pytest_dxil.checks.ir_diff import has_parts
 from pytest_dxil.command import Command
-from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, hurried
-from pytest_dxil.compilers.dxc_drivers import text_of
-from pytest_dxil.errors import InputError
+from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, hurried, text_of
+from pytest_dxil.errors import InputError, os_error_as
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.program import ProgramTimeout, run_program
 from pytest_dxil.system.exit_codes import is_crash, running_pass
@@ -63,13 +62,12 @@ class Executable(Compiler):
     def source(self) -> bytes:
         if self._source is not None or not self.input:
             return self._source or b""
-        try:
+        with os_error_as("cannot be read", self.input):
             return Path(self.command.cwd, self.input).read_bytes()
-        except OSError as error:
-            raise InputError(f"cannot be read: {error.strerror}", self.input) from None
 
-    def reading(self: _Self, source: bytes) -> _Self:
-        return type(self)(self.command, self.seconds, self.input, source)
+    def reading(self: _Self, source: bytes, arguments: Sequence[str] | None = None) -> _Self:
+        command = self.command if arguments is None else replace(self.command, argv=(self.argv[0], *arguments))
+        return type(self)(command, self.seconds, self.input, source)
 
     def with_argv(self: _Self, argv: Sequence[str]) -> _Self:
         """Return the same program on the same input, with other arguments."""

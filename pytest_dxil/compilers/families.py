@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from pytest_dxil.command import Command
-from pytest_dxil.compilers import dxc, executable
+from pytest_dxil.compilers import dxc, dxc_drivers, executable
 from pytest_dxil.compilers.clang import Clang
-from pytest_dxil.compilers.compiler import Compiler, Ending, Kind
-from pytest_dxil.compilers.dxc_drivers import InProcess, text_of
+from pytest_dxil.compilers.compiler import Compiler, Ending, Kind, text_of
+from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.compilers.llvm import Llc, Opt
 from pytest_dxil.compilers.mlir import MlirOpt
 from pytest_dxil.dxc.session import Session
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, os_error_as
 from pytest_dxil.files import stamp
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.program import run_program
@@ -71,7 +71,11 @@ def compiler_of(
     if family == "dxopt" and step.exit_code and not said:  # It prints its errors as it does its output.
         said = text_of(step.stdout)
     has_hung = transcript.verdict is Verdict.TIMEOUT and step is transcript.steps[-1]
-    kind = Kind.HANG if has_hung else (dxc if family in ("dxc", "dxopt") else executable).kind_of(step.exit_code, said)
+    kind = (
+        Kind.HANG
+        if has_hung
+        else (dxc_drivers if family in ("dxc", "dxopt") else executable).kind_of(step.exit_code, said)
+    )
     reads_stdin = step.piped or bool(step.stdin_path)
     word = "" if reads_stdin else input_among(step.argv, step.cwd, transcript.path)
     if family == "dxc":
@@ -134,7 +138,5 @@ def _output_of(transcript: Transcript, step: Step) -> bytes:
 
 
 def _read(step: Step, path: str) -> bytes:
-    try:
+    with os_error_as("cannot be read", path):
         return Path(step.cwd, path).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", path) from None

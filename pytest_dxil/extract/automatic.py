@@ -14,7 +14,7 @@ from pytest_dxil.checks.telling import tells
 from pytest_dxil.compilers.compiler import Kind
 from pytest_dxil.compilers.dxc_drivers import Driver, argument_for
 from pytest_dxil.compilers.dxc_pipeline import PAUSE
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, located_in
 from pytest_dxil.extract import record
 from pytest_dxil.extract.options import read_shader
 from pytest_dxil.extract.pass_run import PassRun, unfixed_compiler
@@ -138,18 +138,17 @@ def rechecked(compiler: Driver, path: Path, test: TestFile, recipe: Recipe) -> T
     if PAUSE not in test.flags or "--" not in test.arguments:
         raise InputError("its header is not as dxil-extract wrote it, so it is not known what it tests", path, 1)
     run, directives, shows = PassRun(compiler, test.ir, test.flags), list[str](), test.shows
-    try:
+    with located_in(path):
         if recipe.checks != "none":
             if run.after.kind is not Kind.SUCCESS:
-                raise InputError(f"{run.name} {run.after.kind.value}, so there is nothing to check\n{run.after.said}")
+                cause = f"{run.name} {run.after.kind.value}, so there is nothing to check\n{run.after.said}"
+                raise InputError(cause.rstrip())
             if not (run.changes_ir or test.bug):
                 raise InputError(f"{run.name} no longer changes this IR, so the test could not fail without it")
             with unfixed_compiler(recipe.before_fix, compiler.seconds) as old:
                 unfixed = run.before_fix(old) if old else None
                 directives = run.directives(recipe.checks, test.shows, unfixed)
                 shows = shows or (unfixed.bug() if unfixed else "")
-    except InputError as error:
-        raise error if error.path else InputError(error.cause.rstrip(), path) from None
     # The recorded words are the pass, the recipe, the shader, and then DXC's options.
     first = next(index for index, word in enumerate(test.arguments) if re.match("--(?!prepass)", word))
     shader = test.arguments.index("--") - 1

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
-from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, InProcess, text_of
+from pytest_dxil.compilers.compiler import text_of
+from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, InProcess
 from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.compiling import Product
 from pytest_dxil.dxc.records import Diagnostic, Lines, Reflection, call_text, read_diagnostics

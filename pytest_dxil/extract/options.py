@@ -5,13 +5,14 @@ from __future__ import annotations
 import codecs
 import os
 import re
-import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from pytest_dxil.compilers.dxc import library_words
 from pytest_dxil.dxc.options import Option, Options
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, os_error_as
+from pytest_dxil.run.shell.syntax import ScriptLine, parse_as_lit
 from pytest_dxil.run.suite.run_lines import written_commands
 
 DEBUG_OPTIONS = frozenset({"-Zi", "-Zs"})
@@ -21,7 +22,6 @@ _OUTPUT_OPTION = re.compile(
     r"fcgl|Odump|ast-dump.*|verify|P|M[DF]?|H|F[a-z]+|Q(strip|keep|embed|pdb)_.*|Zs[bs]|set(private|rootsignature)"
     r"|print-.*|ftime-.*|fdisable-loc-tracking|recompile|skip-serialization|encoding"
 )
-_FILE_OPTION = re.compile(r"F[a-z]+")
 _SUBSTITUTION = re.compile(r"%[A-Za-z{]")
 
 
@@ -31,22 +31,12 @@ def shaping_options(words: Sequence[str], shader: Path, relative_to: Path) -> tu
     check_spelling(options, shader)
     if options.has("spirv"):
         raise InputError("with -spirv DXC runs no LLVM pass, so there is nothing to pause", shader)
-    return _spelt([each for each in options.items if not _OUTPUT_OPTION.fullmatch(each.name)], relative_to)
+    return library_options([each for each in options.items if not _OUTPUT_OPTION.fullmatch(each.name)], relative_to)
 
 
-def library_options(words: Sequence[str], relative_to: Path) -> tuple[str, ...]:
-    """The same, with those that choose what DXC prints, and without those that name a file to write."""
-    return _spelt([each for each in Options(words).items if not _FILE_OPTION.fullmatch(each.name)], relative_to)
-
-
-def _spelt(options: Iterable[Option], relative_to: Path) -> tuple[str, ...]:
-    words: list[str] = []
-    for option in options:
-        if option.name == "T":  # The executable raises old profiles; the library does not.
-            words += ["-T", re.sub(r"^([a-z]s)_[45]_\d$", r"\1_6_0", option.values[0])]
-        elif option.core_words:
-            words += ["-" + option.core_words[0][1:], *option.core_words[1:]]
-    return with_paths(words, lambda path: os.path.abspath(relative_to / path))
+def library_options(options: Iterable[Option], relative_to: Path) -> tuple[str, ...]:
+    """Return the options as the library takes them. Paths become absolute."""
+    return with_paths(library_words(options), lambda path: os.path.abspath(relative_to / path))
 
 
 def check_spelling(options: Options, shader: str | Path) -> None:
@@ -87,31 +77,29 @@ def run_line_options(shader: Path, *, debug_info: bool) -> tuple[str, ...]:
 
 def run_line_library_options(shader: Path) -> tuple[str, ...]:
     """Return the options of the first RUN line that compiles the shader, to DXIL or to SPIR-V."""
-    return library_options(_run_line_words(shader), shader.parent)
+    return library_options(Options(_run_line_words(shader)).items, shader.parent)
 
 
 def _run_line_words(shader: Path, *unwanted: str) -> list[str]:
-    for line, text in written_commands(str(shader)):
-        words = [re.sub(r"%[Sp]\b", ".", word) for word in _dxc_words(text, shader, line)]
+    for line in written_commands(str(shader)):
+        words = [re.sub(r"%[Sp]\b", ".", word) for word in _dxc_words(line, shader)]
         options = Options(words)
         if not options.profile or options.has("link", "dumpbin", "P", *unwanted):
             continue
         try:
             check_spelling(options, shader)
         except InputError as error:
-            raise InputError(error.cause, shader, line) from None
+            raise InputError(error.cause, shader, line.number) from None
         if left := [word for word in words if _SUBSTITUTION.match(word) and word[:2] not in ("%s", "%t")]:
-            raise InputError(f"only lit can expand '{left[0]}': give the DXC options yourself", shader, line)
+            raise InputError(f"only lit can expand '{left[0]}': give the DXC options yourself", shader, line.number)
         return words
     cause = "no DXC options were given, and no RUN line compiles it to DXIL with %dxc -T PROFILE"
     raise InputError(cause + encoding_hint(shader), shader)
 
 
 def read_shader(shader: Path) -> str:
-    try:
+    with os_error_as("cannot be read", shader):
         data = shader.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", shader) from None
     return re.sub(r"\r\n?", "\n", data.decode("utf-16" if _is_utf16(data) else "utf-8-sig", errors="replace"))
 
 
@@ -124,18 +112,11 @@ def _is_utf16(data: bytes) -> bool:
     return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
-def _dxc_words(run_line: str, shader: Path, line: int) -> list[str]:
+def _dxc_words(line: ScriptLine, shader: Path) -> list[str]:
     """Return the arguments of the line's first `dxc`."""
-    command = re.search(r"(?:^|[\s|&;])%?dxc(?:\.exe)?\s(.*)", run_line, re.IGNORECASE)
+    if not (command := re.search(r"(?:^|[\s|&;])(%?dxc(?:\.exe)?\s.*)", line.text, re.IGNORECASE)):
+        return []
     # DXC's own harness has no quoting: there `;` and `\` are parts of an argument, as in `-exports \01?a;b`.
-    lexer = shlex.shlex(command[1] if command else "", posix=True, punctuation_chars="|&<>")
-    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "\\" if '\\"' in run_line else ""
-    words = []
-    try:
-        for word in lexer:
-            if word and not word.strip("|&<>"):
-                break
-            words.append(word)
-    except ValueError as error:
-        raise InputError(f"the RUN line does not parse: {str(error).lower()}", shader, line) from None
-    return words
+    text = re.sub(r";(?=\S)", "\0", command[1])
+    _, (first, *_) = parse_as_lit(line._replace(text=text), str(shader), windows=True)[0]
+    return [getattr(word, "pattern", word).replace("\0", ";") for word in first.args[1:]]

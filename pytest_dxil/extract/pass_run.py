@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from pytest_dxil.checks.telling import Checks, telling_checks, tells
 from pytest_dxil.compilers.compiler import Ending, Kind
-from pytest_dxil.compilers.dxc import ending_of
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, Driver, Executables, InProcess
 from pytest_dxil.compilers.dxc_pipeline import PAUSE
 from pytest_dxil.dxc.locate import DEMO, choose
@@ -111,7 +110,7 @@ class PassRun:
 
 
 def optimized(compiler: Driver, ir: str, flags: Sequence[str]) -> Ending:
-    return observed(compiler, ending_of(lambda: Ending(Kind.SUCCESS, output=compiler.optimize(ir.encode(), flags))))
+    return observed(compiler, compiler.run_passes(ir.encode(), flags))
 
 
 def observed(compiler: Driver, ending: Ending) -> Ending:
@@ -124,7 +123,7 @@ def observed(compiler: Driver, ending: Ending) -> Ending:
 def validated(compiler: Driver, ir: str) -> Ending:
     """The validator may crash on a module that is not finished, and then it has no complaint."""
     try:
-        said = compiler.validate(ir.encode())
+        said = compiler.validate(ir.encode()) or ""
     except CompilerFailed:
         said = ""
     return Ending(Kind.INVALID if "error: " in said else Kind.SUCCESS, said)
@@ -138,7 +137,7 @@ def unfixed_compiler(library: str | None, seconds: float | None) -> Iterator[Dri
     elif library != DEMO and not os.path.exists(library):
         raise InputError("the DXC from before the fix is not here: say where it is, with --before-fix", library)
     elif library != DEMO and os.path.isdir(library):
-        yield Executables(library).limited(seconds)
+        yield Executables(library, seconds=seconds)
     else:
         with contextlib.closing(Session(choose(library)._replace(reason="named by --before-fix"))) as session:
             yield InProcess(session, seconds=seconds)

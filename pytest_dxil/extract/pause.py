@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_dxil.checks.ir_diff import Diff
 from pytest_dxil.checks.paused import defused
 from pytest_dxil.compilers.compiler import Ending, Kind
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver
-from pytest_dxil.compilers.dxc_pipeline import PAUSE, RESUME, Invocation, analyses_for, flags_to_resume
-from pytest_dxil.errors import InputError
+from pytest_dxil.compilers.dxc_pipeline import Invocation, flags_of, flags_to_resume, flags_to_run_alone
+from pytest_dxil.errors import InputError, located_in
 from pytest_dxil.extract import reduced
 from pytest_dxil.extract.options import portable_path, read_shader, with_paths
 from pytest_dxil.extract.pass_run import PassRun, observed, unfixed_compiler
@@ -51,8 +52,8 @@ class Pause:
     @functools.cached_property
     def run(self) -> PassRun:
         """The RUN line has the analyses that are alive at the pause, unless the pass does the same without them."""
-        bare = PassRun(self.shader.compiler, self.ir, [RESUME, self.invocation.flag, PAUSE, "-S"])
-        full = replace(bare, flags=[RESUME, *analyses_for(self.invocation, self.before), *bare.flags[1:]])
+        full = PassRun(self.shader.driver, self.ir, flags_to_run_alone(self.invocation, self.before))
+        bare = replace(full, flags=flags_to_run_alone(self.invocation, []))
         if full.before.kind is not Kind.SUCCESS:
             raise self._explained(f"DXC cannot load the IR that it paused before {full.name}", full.before.said)
         if full == bare or full.name in _ALIAS_USERS or self._straight.kind is Kind.HANG:
@@ -70,16 +71,16 @@ class Pause:
     @functools.cached_property
     def resumed(self) -> str:
         try:
-            return self.shader.optimize(self.ir, (*self._resume, "-S"))
+            return self.shader.driver.optimize(self.ir.encode(), [*self._resume, "-S"])
         except CompilerFailed as failure:
             raise CompilerFailed(f"the remaining passes fail: {failure.cause}", self.shader.path) from None
 
     @functools.cached_property
     def inexact(self) -> Inexact | None:
         if (straight := self._straight).kind is not Kind.SUCCESS:
-            return Inexact(NOT_VERIFIED, straight.said or f"DXC gives no answer in {self.shader.compiler.seconds:g} s")
+            return Inexact(NOT_VERIFIED, straight.said)
         try:
-            difference = program_diff(straight.output, self.shader.optimize(self.resumed, RELOAD))
+            difference = self._difference(self.resumed)
         except CompilerFailed as failure:
             return Inexact("resuming the remaining passes fails", failure.cause)
         if not difference:
@@ -92,16 +93,14 @@ class Pause:
     def test(self, folder: Path, recipe: Recipe) -> TestFile:
         """Return the test to store in `folder`."""
         path = self.shader.path
-        try:
+        with located_in(path):
             run, shows, directives = self._tested(recipe)
-        except InputError as error:
-            raise error if error.path else type(error)(error.cause, path) from None
         arguments = [
             *self.invocation.selector.split(),
             *recipe.words(folder),
             ("./" if path.name.startswith("-") else "") + portable_path(path, folder),
             "--",
-            *with_paths(self.shader.options, lambda each: portable_path(each, folder)),
+            *with_paths(self.shader.words, lambda each: portable_path(each, folder)),
         ]
         note, source = (
             f"{self.inexact.cause}." if self.inexact else "",
@@ -115,7 +114,7 @@ class Pause:
 
     @property
     def _straight(self) -> Ending:
-        return observed(self.shader.compiler, self.shader.straight)
+        return observed(self.shader.driver, self.shader.straight)
 
     def _tested(self, recipe: Recipe) -> tuple[PassRun, str, list[str]]:
         """Return the run that the test makes, the bug that it shows, and its CHECK lines."""
@@ -124,7 +123,9 @@ class Pause:
             raise InputError(self._nothing_changed())
         with unfixed_compiler(recipe.before_fix, run.compiler.seconds) as old:
             unfixed = run.before_fix(old) if old else None
-            failure = observed(old, self.shader.on(old).straight) if old else self._straight
+            failure = (
+                observed(old, Shader(old, self.shader.path, self.shader.words).straight) if old else self._straight
+            )
             if recipe.reduce or recipe.keep:
                 conditions = self._conditions(unfixed, failure, recipe)
                 hangs = Kind.HANG in (failure.kind, (unfixed or run).after.kind)
@@ -166,9 +167,14 @@ class Pause:
         except CompilerFailed:
             return False
 
+    def _difference(self, dxil: str) -> Diff:
+        """Return how a finished module differs from that of a straight compile."""
+        return program_diff(self._straight.output, self.shader.driver.optimize(dxil.encode(), RELOAD))
+
     def _is_exact_unpaused(self) -> bool:
+        flags = [*flags_of(self.shader.pipeline.invocations), "-S"]
         try:
-            return not program_diff(self._straight.output, self.shader.optimize(self.shader.unpaused, RELOAD))
+            return not self._difference(self.shader.driver.optimize(self.shader.module, flags))
         except CompilerFailed:
             return False
 
@@ -177,7 +183,7 @@ class Pause:
         cause = f"{what}: {said}" if said else what
         if self._straight.kind is not Kind.SUCCESS:
             cause += f"\nA straight compile {self._straight.kind.value} too\n{self._straight.said}".rstrip()
-        elif "!dx.precise" in self.shader.high_level or "-precise-output" in self.shader.options:
+        elif b"!dx.precise" in self.shader.module or "-precise-output" in self.shader.words:
             cause += "\nUntil hlsl-dxil-precise has run, DXC marks `precise` values in a way that it cannot save."
         return CompilerFailed(cause, self.shader.path)
 

@@ -79,10 +79,10 @@ def shrunk(run: PassRun, conditions: Sequence[Condition], *, hangs: bool) -> Pas
 
 
 def mended(compiler: Driver, text: str) -> str | None:
-    """DXC's printer drops the types, attributes and metadata that a cut left unused."""
+    """Return a module that is whole again after cuts, without what they left unused, or None if it cannot be."""
     whole = module.mended(text)
     try:
-        return whole and compiler.optimize(whole.encode(), ("-S",)).strip("\n") + "\n"
+        return whole and compiler.reprinted(whole.encode())
     except CompilerFailed:
         return None
 
@@ -161,7 +161,8 @@ def _on(compiler: Driver, run: PassRun) -> PassRun:
 
 def _ends_alike(one: Ending, other: Ending) -> bool:
     """A failed assertion has no line with `error:`, so all its words count."""
-    return one.is_like(other) and bool(one.errors or re.sub(r"\d+", "", one.said) == re.sub(r"\d+", "", other.said))
+    is_by_words = not one.errors and one.kind is not Kind.HANG
+    return one.is_like(other) and (not is_by_words or re.sub(r"\d+", "", one.said) == re.sub(r"\d+", "", other.said))
 
 
 def _as_usual(run: PassRun) -> Condition:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pytest_dxil.checks.ir_diff import Diff, diff
 from pytest_dxil.checks.module import Module, operands_of, tuple_of
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed
-from pytest_dxil.compilers.dxc_pipeline import NO_PAUSE, Invocation, flags_of
+from pytest_dxil.compilers.dxc_pipeline import NO_PAUSE, Invocation
 from pytest_dxil.extract.shader import Shader, make_repeatable
 
 _ROOT_SIGNATURE_KINDS = ("i32 1", "i32 2")
@@ -95,14 +95,7 @@ def scan(shader: Shader) -> Scan:
 
 
 def printed_changes(shader: Shader) -> list[Invocation]:
-    """Return the module passes after which the IR prints differently, in one run. There are none if that run fails."""
-    prepasses = [each for each in shader.pipeline.invocations if each.is_prepass]
-    module_passes = shader.pipeline.invocations[len(prepasses) :]
-    show = "-print-module:next"
-    flags = [*flags_of(prepasses), show, *(flag for each in module_passes for flag in (each.flag, show))]
-    try:
-        output = shader.optimize(shader.high_level, tuple(flags))
-    except CompilerFailed:
-        return []
-    prints = re.split(r"^MODULE-PRINT next\n", output, flags=re.MULTILINE)[1:]
-    return [each for each, (old, new) in zip(module_passes, itertools.pairwise(prints), strict=False) if old != new]
+    """Return the passes after which the IR prints differently. There are none if the optimizer fails."""
+    invocations = shader.pipeline.invocations
+    prints = itertools.pairwise(shader.prints(len(invocations)) or ())
+    return [each for each, (old, new) in zip(invocations, prints, strict=False) if old != new]

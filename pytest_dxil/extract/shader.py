@@ -7,19 +7,17 @@ load or never sees.
 from __future__ import annotations
 
 import functools
-import itertools
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_dxil.checks.ir import symbol_of
 from pytest_dxil.checks.module import Module, operands_of, tuple_of
 from pytest_dxil.compilers.compiler import Ending, Kind
-from pytest_dxil.compilers.dxc import ending_of, kind_of
-from pytest_dxil.compilers.dxc_drivers import CompilerFailed, Driver
-from pytest_dxil.compilers.dxc_pipeline import Invocation, Pipeline, flags_of, flags_to_pause
-from pytest_dxil.errors import InputError
+from pytest_dxil.compilers.dxc import WITHOUT_LOCATIONS, Dxc
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, Driver, argument_for, ending_of, kind_of
+from pytest_dxil.compilers.dxc_pipeline import Invocation, Pipeline
+from pytest_dxil.errors import InputError, located_in
 from pytest_dxil.extract.options import (
     DEBUG_OPTIONS,
     encoding_hint,
@@ -45,10 +43,12 @@ _OPTION_RESOURCES_MAY_ALIAS, _FLAG_RESOURCES_MAY_NOT_ALIAS = 1 << 11, 1 << 33
 _OPTION_BITS = (1 << 31) - 1  # The last bit belongs to no field, and holds whatever was in memory.
 
 
-class Shader:
+class Shader(Dxc):
+    """It is compiled from its own folder, so that no path of this machine reaches the IR."""
+
     def __init__(
         self,
-        compiler: Driver,
+        driver: Driver,
         path: str | os.PathLike[str],
         options: Sequence[str] = (),
         *,
@@ -59,97 +59,61 @@ class Shader:
         self.path = Path(path)
         read_shader(self.path)  # For its plain word on a file that cannot be read.
         if options:
-            self.options = shaping_options(options, self.path, relative_to)
+            self.words = shaping_options(options, self.path, relative_to)
         else:
-            self.options = run_line_options(self.path, debug_info=debug_info)
-        if debug_info and not self._has_debug_info:
-            self.options += ("-Zi",)
-        self.compiler = compiler
+            self.words = run_line_options(self.path, debug_info=debug_info)
+        if debug_info and DEBUG_OPTIONS.isdisjoint(self.words):
+            self.words += ("-Zi",)
         self._file = Path(os.path.abspath(path))
-        self.optimize = functools.lru_cache(maxsize=4)(self._optimize)
-
-    @functools.cached_property
-    def pipeline(self) -> Pipeline:
-        pipeline = Pipeline(self._run_front_end("-Odump"))
-        if not pipeline.invocations:
-            raise InputError("with these options DXC runs no passes", self.path)
-        return pipeline
-
-    @functools.cached_property
-    def high_level(self) -> str:
-        """What the front end hands to the first pass."""
-        return self._without_far_paths(self._run_front_end("-fcgl"))
+        super().__init__(driver, [*with_paths(self.words, self._near), argument_for(self._file)], self._file.parent)
 
     @functools.cached_property
     def straight(self) -> Ending:
         """How an ordinary compile ends. Its output is the DXIL, as the optimizer prints it."""
 
         def compile_it() -> Ending:
-            keep = ["-Qkeep_reflect_in_dxil", *(["-Qembed_debug"] if self._has_debug_info else [])]
-            container = self.compiler.build(self._file, [*self._arguments, *keep])
-            return Ending(Kind.SUCCESS, output=self._without_far_paths(self.compiler.optimize(container, RELOAD)))
+            debug = "-Qembed_debug" if self.has_debug_info else WITHOUT_LOCATIONS
+            container = self.driver.build(self._file, [*self.argv[1:-1], debug, "-Qkeep_reflect_in_dxil"])
+            return Ending(Kind.SUCCESS, output=self._without_far_paths(self.driver.optimize(container, RELOAD)))
 
         ending = ending_of(compile_it)
         return Ending(kind_of(1, ending.said), ending.said) if ending.kind is Kind.ERROR else ending
 
-    @functools.cached_property
-    def unpaused(self) -> str:
-        """The DXIL that the optimizer makes of `high_level` in one run."""
-        return self._optimize(self.high_level, (*flags_of(self.pipeline.invocations), "-S"))
-
-    def on(self, compiler: Driver) -> Shader:
-        return Shader(compiler, self.path, self.options)
-
     def find(self, pass_name: str, number: int, prepass: bool) -> Invocation:
-        try:
+        with located_in(self.path):
             return self.pipeline.find(pass_name, number, prepass)
-        except InputError as error:
-            raise error if error.path else InputError(error.cause, self.path) from None
-
-    def paused_after(self, before: list[Invocation]) -> str:
-        """Return the IR after the first passes of the pipeline, as the pause left it."""
-        is_lowered = any(each.name == "dxilgen" for each in before)
-        start = self.high_level if is_lowered else _without_subobjects(self.high_level)
-        return self._optimize(start, (*flags_to_pause(before), "-S"))
 
     def resumable_after(self, before: list[Invocation]) -> str:
+        """Return the IR after the first passes of the pipeline, mended."""
         module = Module.parse(self.paused_after(before))
         make_repeatable(module)
         _make_resumable(module, self._front_end_options)
-        return self._optimize(module.text(), ("-S",)).strip("\n") + "\n"
-
-    def _optimize(self, ir: str, flags: tuple[str, ...]) -> str:
-        return self.compiler.optimize(ir.encode(), flags)
-
-    @property
-    def _has_debug_info(self) -> bool:
-        return any(word in DEBUG_OPTIONS for word in self.options)
+        return self.driver.reprinted(module.text().encode())
 
     @functools.cached_property
     def _front_end_options(self) -> int:
-        return _front_end_options(Module.parse(self.high_level))
+        return _front_end_options(Module.parse(self.module.decode()))
 
-    @functools.cached_property
-    def _arguments(self) -> list[str]:
-        def near(path: str) -> str:
-            way = portable_path(path, self._file.parent)
-            return way if os.path.realpath(self._file.parent / way) == os.path.realpath(path) else path
-
-        # Even without -Zi the front end gives every instruction its file and line.
-        return [*with_paths(self.options, near), *([] if self._has_debug_info else ["-fdisable-loc-tracking"])]
+    def _near(self, path: str) -> str:
+        way = portable_path(path, self._file.parent)
+        return way if os.path.realpath(self._file.parent / way) == os.path.realpath(path) else path
 
     def _without_far_paths(self, ir: str) -> str:
         """Cut the include folders that debug information names in full down to their last part."""
-        for previous, word in itertools.pairwise(self._arguments):
-            if previous == "-I" and os.path.isabs(word) and self._has_debug_info:
-                ir = ir.replace(_as_ir_string(word), _as_ir_string(os.path.basename(word)))
+        for folder in filter(os.path.isabs, self.options.values("I")) if self.has_debug_info else ():
+            ir = ir.replace(_as_ir_string(folder), _as_ir_string(os.path.basename(folder)))
         return ir
 
-    def _run_front_end(self, mode: str) -> str:
-        try:
-            return self.compiler.print(self._file, [*self._arguments, mode])
-        except CompilerFailed as failure:
-            raise CompilerFailed(f"does not compile:\n{failure.cause}{encoding_hint(self.path)}", self.path) from None
+    def _front_end(self, mode: str) -> str:
+        text = self._without_far_paths(super()._front_end(mode))
+        if mode == "-Odump" and not Pipeline(text).invocations:
+            raise InputError("with these options DXC runs no passes", self.path)
+        return text
+
+    def _front_end_error(self, ending: Ending) -> InputError:
+        if ending.kind is Kind.HANG:
+            return CompilerHung(ending.said, self.path)
+        return CompilerFailed(f"does not compile:\n{ending.said}{encoding_hint(self.path)}", self.path)
 
 
 def _as_ir_string(text: str) -> str:
@@ -172,11 +136,6 @@ def make_repeatable(module: Module) -> None:
         module.named_nodes["!dx.fnprops"].sort(key=lambda number: symbol_of(module.nodes[number]))
 
 
-def _without_subobjects(high_level: str) -> str:
-    """Pausing a high-level module fails if it has any. No pass reads them."""
-    return re.sub(r"^!dx\.subobjects = .*", "", high_level, flags=re.MULTILINE)
-
-
 def _make_resumable(module: Module, options: int) -> None:
     number, entry = module.first_node("!dx.entryPoints")
     if not entry:
@@ -196,12 +155,9 @@ def _with_option_flags(module: Module, entry: list[str], options: int) -> str:
     properties = operands_of(module.nodes.get(entry[_PROPERTIES], ""))
     tagged = dict(zip(properties[::2], properties[1::2], strict=True))
     written = _integer(tagged.pop(_FLAGS_TAG, "i64 0"))
-    flags = (
-        written
-        | _FLAG_ALL_RESOURCES_BOUND * bool(options & _OPTION_ALL_RESOURCES_BOUND)
-        | _FLAG_NO_OPTIMIZATION * bool(options & _OPTION_NO_OPTIMIZATION)
-        | _FLAG_NATIVE_LOW_PRECISION * (not options & _OPTION_MIN_PRECISION)
-    )
+    flags = written | (_FLAG_ALL_RESOURCES_BOUND if options & _OPTION_ALL_RESOURCES_BOUND else 0)
+    flags |= _FLAG_NO_OPTIMIZATION if options & _OPTION_NO_OPTIMIZATION else 0
+    flags |= 0 if options & _OPTION_MIN_PRECISION else _FLAG_NATIVE_LOW_PRECISION
     # Once any flag is set, the lack of this one reads as -res-may-alias.
     if flags and not options & _OPTION_RESOURCES_MAY_ALIAS and _takes_alias_flag(module, entry):
         flags |= _FLAG_RESOURCES_MAY_NOT_ALIAS

@@ -189,6 +189,7 @@ RUN_LINES = {
     "outputs-dropped": ("// RUN: %dxc -T ps_6_0 -fcgl -Zi -Qembed_debug -Fo %t.dxo -Fc %t %s > %t.txt", "-T ps_6_0"),
     "own-folder": ("// RUN: %dxc -T ps_6_0 -I %S/inc %s && echo", "-T ps_6_0 -I inc"),
     "quoted": ("// RUN: %dxc -T ps_6_0 '-DA=1 | 2' %s", "-T ps_6_0 -D 'A=1 | 2'"),
+    "harness-escapes": (r"// RUN: %dxc -T ps_6_0 -DA=\01?a;b %s | FileCheck %s", r"-T ps_6_0 -D 'A=\01?a;b'"),
     "old-profile": ("// RUN: %dxc -T ps_5_1 %s", "-T ps_6_0"),
 }
 

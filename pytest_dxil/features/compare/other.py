@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_dxil.dxc.executables import LIBRARY_NAME, library_of
 from pytest_dxil.dxc.locate import DEMO
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, os_error_as
 from pytest_dxil.run.tools.builtin import DXC_NAMES
 from pytest_dxil.system.programs import LIBRARY_PATH_VARIABLE, find_program, program_name
 from pytest_dxil.system.quoting import to_paste
@@ -163,9 +163,7 @@ def _libraries_of(folder: str) -> str:
 
 
 def _programs_in(folder: str) -> dict[str, str]:
-    try:
+    with os_error_as("cannot be read", folder):
         names = set(map(program_name, os.listdir(folder))) - _NO_COMPILERS
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", folder) from None
     names = {name for name in names if not (_LIBRARY.search(name) or name.endswith((".lib", ".pdb")))}
     return {name: path for name in names if (path := find_program(name, {"PATH": folder}, folder))}

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_dxil.command import Command
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, os_error_as
 from pytest_dxil.process.program import interrupt_programs, run_program
 from pytest_dxil.reduce.search import Search
 from pytest_dxil.system.programs import find_program
@@ -89,10 +89,8 @@ def run(reducer: Reducer, search: Search, clean: Callable[[str], str], jobs: int
         script.write_text(_ASKING.format(address=address, secret=secret, yes_is_failure=reducer.suffix == ".mlir"))
         words = reducer.command([sys.executable, "-I", "-S", str(script)], file.name, jobs)
         env = {**os.environ, **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), folder)}
-        try:
+        with os_error_as("cannot be started", reducer.path):
             done = run_program(words, env=env, cwd=folder)
-        except OSError as error:
-            raise InputError(f"cannot be started: {error.strerror}", reducer.path) from None
         if done.exit_code:
             said = (done.stderr or done.stdout).decode(errors="replace").strip().splitlines()
             return next((line for line in said if "error" in line.lower()), said[-1] if said else "it said nothing")

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, Protocol
 
 from pytest_dxil import user_files
 from pytest_dxil.checks.paused import defused, run_word
-from pytest_dxil.compilers.compiler import Compiler, Kind
+from pytest_dxil.compilers.compiler import Compiler, Kind, text_of
 from pytest_dxil.compilers.dxc import Dxc, Dxopt
-from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, InProcess, text_of
+from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, Driver, InProcess
 from pytest_dxil.compilers.executable import Executable, option_values
 from pytest_dxil.dxc import jobs
 from pytest_dxil.dxc.session import Session
@@ -231,8 +231,9 @@ class Reduction:
             while self._sessions:
                 self._sessions.pop().close()
 
-    def _own(self, driver: InProcess) -> InProcess:
+    def _own(self, driver: Driver) -> InProcess:
         """Each worker has a process of its own for DXC's library."""
+        assert isinstance(driver, InProcess)
         if threading.current_thread() is threading.main_thread():
             return driver
         if not hasattr(self._local, "session"):
@@ -245,20 +246,18 @@ class Reduction:
         return self.compiler.argv[1:] if self.compiler else ()
 
     def _with(self, arguments: Sequence[str], text: str) -> Compiler:
-        compiler, source = self.compiler, text.encode(errors="surrogateescape")
-        if isinstance(compiler, Dxc):
-            return Dxc(self._own(compiler.driver).reading(source), arguments, compiler.cwd)
-        if isinstance(compiler, Dxopt):
-            return Dxopt(self._own(compiler.driver), source, arguments)
-        assert isinstance(compiler, Executable)
-        return compiler.with_argv([compiler.argv[0], *arguments]).reading(source)
+        assert self.compiler
+        smaller = self.compiler.reading(text.encode(errors="surrogateescape"), arguments)
+        if isinstance(smaller, Dxopt):
+            smaller.driver = self._own(smaller.driver)
+        return smaller
 
     def _readable(self, source: bytes) -> str:
         """Return the input as text that the cuts can read."""
         compiler = self.compiler
         if isinstance(compiler, Dxopt) and not isinstance(compiler, Dxc):
             try:
-                return compiler.driver.optimize(source, ["-S"]).strip("\n") + "\n"
+                return compiler.driver.reprinted(source)
             except (CompilerFailed, CompilerHung) as failure:
                 raise InputError(f"DXC cannot read this module: {failure.cause}") from None
         if source.startswith(reducers.BITCODE):
@@ -271,8 +270,8 @@ class Reduction:
         compiler = self.compiler
         if isinstance(compiler, Dxc):
             with contextlib.suppress(CompilerFailed, CompilerHung):
-                words, folder = compiler.argv[1:-1], compiler.cwd.absolute()
-                return text_of(compiler.driver.call(jobs.preprocessed, compiler.input, words, cwd=folder) or b"")
+                driver, words, folder = self._own(compiler.driver), compiler.argv[1:-1], compiler.cwd.absolute()
+                return text_of(driver.call(jobs.preprocessed, compiler.input, words, cwd=folder) or b"")
         elif compiler and (ending := compiler.run("-E", "-P")).kind is Kind.SUCCESS:
             return ending.output
         return None

@@ -127,8 +127,8 @@ def _compiler(item: pytest.Item) -> Driver:
     deadline = time.monotonic() + seconds if seconds else None
     if folder and item.config.option.lit_spawn and (dxc := runtime.dxc.executable(folder.config)):
         with contextlib.suppress(InputError):  # There is no dxopt beside it.
-            return Executables(os.path.dirname(dxc), deadline)
-    return InProcess(runtime.dxc.session(folder and folder.config), deadline)
+            return Executables(os.path.dirname(dxc), deadline=deadline)
+    return InProcess(runtime.dxc.session(folder and folder.config), deadline=deadline)
 
 
 PLUGIN = Extract
