@@ -38,12 +38,14 @@ class Sighting(NamedTuple):
 
 def table(compiler: Compiler) -> Iterator[str]:
     history = compiler.history()
-    changes = list(_diffs(history.stages))
-    yield f"{len(changes)} of {len(compiler.passes())} passes change the IR:"
+    rows = [
+        f"{f'+{len(change.added)}':>7}{f'-{len(change.removed)}':>9}{len(change.new.lines):>7}  {_label(maker)}"
+        for maker, change in _diffs(history.stages)
+    ]
+    yield f"{len(rows)} of {len(compiler.passes())} passes change the IR:"
     yield f"{'added':>7}{'removed':>9}{'lines':>7}  pass"
     yield f"{'':16}{len(_lines_of(history.start)):>7}  {compiler.origin}"
-    for maker, change in changes:
-        yield f"{f'+{len(change.added)}':>7}{f'-{len(change.removed)}':>9}{len(change.new.lines):>7}  {_label(maker)}"
+    yield from rows
 
 
 def sightings(compiler: Compiler, regex: re.Pattern[str]) -> list[str]:
@@ -94,22 +96,23 @@ def html(compiler: Compiler, history: History | None, claim: Claim | None) -> st
     source = compiler.source.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     is_source = compiler.origin != Compiler.origin
     name = "the shader" if compiler.suffix == ".hlsl" else "the source"
-    entries = [Entry(name, _lines_of(source), is_searched=False)] if is_source or not history else []
-    guilty = claim.guilty if claim and claim.compiler is compiler else None
-    if history:
-        entries.append(Entry(compiler.origin, _lines_of(history.start)))
-        for maker, change in _diffs(history.stages):
-            is_guilty = guilty is not None and guilty.index == maker.index
-            entries.append(Entry(_label(maker), change, _heading(compiler, maker), is_guilty))
-        if claim and claim.blame and (failing := claim.blame.failing):
-            given = history.stages[-1].after if history.stages else history.start
-            lines = _lines_of(given if isinstance(compiler, Dxopt) else history.text_of(failing.function or None))
-            entries.append(
-                Entry(str(failing), lines, f"{claim.blame}, given this IR", is_failure=True, is_searched=False)
-            )
+    first = [Entry(name, _lines_of(source), is_searched=False)] if is_source or not history else []
     summary = "\n".join(verdict(claim)) if claim else f"{name.capitalize() if is_source else 'The input'} compiles."
     words = [re.split(r"[/\\]", compiler.input)[-1], *(word for word in compiler.argv[1:] if word != compiler.input)]
+    entries = itertools.chain(first, _entries(compiler, history, claim) if history else ())
     return page(to_paste(list(filter(None, words))), summary, entries)
+
+
+def _entries(compiler: Compiler, history: History, claim: Claim | None) -> Iterator[Entry]:
+    """Yield the page's entries one by one, since a diff takes many times the memory of its texts."""
+    yield Entry(compiler.origin, _lines_of(history.start))
+    guilty = claim.guilty if claim and claim.compiler is compiler else None
+    for maker, change in _diffs(history.stages):
+        yield Entry(_label(maker), change, _heading(compiler, maker), guilty is not None and guilty.index == maker.index)
+    if claim and claim.blame and (failing := claim.blame.failing):
+        given = history.stages[-1].after if history.stages else history.start
+        lines = _lines_of(given if isinstance(compiler, Dxopt) else history.text_of(failing.function or None))
+        yield Entry(str(failing), lines, f"{claim.blame}, given this IR", is_failure=True, is_searched=False)
 
 
 def _runs_of(compiler: Compiler, name: str, number: int | None, is_prepass: bool) -> list[Pass]:
