@@ -15,7 +15,6 @@ from pytest_dxil.compilers.dxc_drivers import InProcess
 from pytest_dxil.dxc.locate import choose, refuse_demo_in_checkout
 from pytest_dxil.dxc.session import Session
 from pytest_dxil.errors import InputError
-from pytest_dxil.extract.options import run_line_options
 
 SECONDS = 20.0
 _MOST_SECONDS = 86400
@@ -38,10 +37,6 @@ def parse(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Name
         parser.error(f"--timeout must be above 0, and at most {_MOST_SECONDS}")
     arguments.options = list(argv[end + 1 :])
     return arguments
-
-
-def options_of_run_line(shader: Path) -> list[str]:
-    return list(run_line_options(shader, debug_info=True))
 
 
 def open_session(library: str | None) -> Session:

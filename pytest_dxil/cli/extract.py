@@ -134,6 +134,7 @@ def _is_harness_folder(folder: Path) -> bool:
         return tree.is_harness_folder(folder)
     import pytest
 
+    from pytest_dxil.cli.failing_test import plugin_options
     from pytest_dxil.plugin.collect.directories import is_harness_folder
 
     answers: list[bool] = []
@@ -144,7 +145,7 @@ def _is_harness_folder(folder: Path) -> bool:
             answers.append(is_harness_folder(config, folder))
             return 0
 
-    pytest.main(["-p", "dxil", "--noconftest", "--capture=no", "-oaddopts=", str(folder)], [Asker()])
+    pytest.main([*plugin_options(), "--noconftest", "--capture=no", "-oaddopts=", str(folder)], [Asker()])
     return any(answers)
 
 

@@ -14,8 +14,9 @@ from pathlib import Path
 from pytest_dxil import user_files
 from pytest_dxil.checks.paused import run_word
 from pytest_dxil.cli import dxc_commands, failing_test
+from pytest_dxil.cli.failing_test import NO_SHADERS, NoCompiler, Recorded
 from pytest_dxil.command import Command
-from pytest_dxil.compilers.compiler import Compiler, Kind
+from pytest_dxil.compilers.compiler import Kind
 from pytest_dxil.compilers.dxc import Dxc, Dxopt
 from pytest_dxil.compilers.dxc_drivers import InProcess, argument_for
 from pytest_dxil.compilers.families import EXECUTABLES, KNOWN, family_of
@@ -23,16 +24,14 @@ from pytest_dxil.dxc.locate import choose
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError, located_in, os_error_as, user_regex
 from pytest_dxil.extract.options import check_spelling, library_options, read_shader, run_line_library_options
-from pytest_dxil.features.bisect.feature import cause_of, claim_of, has_failed_command
+from pytest_dxil.features.bisect.feature import cause_of, has_failed_command
 from pytest_dxil.features.reduce.goal import SAY_WHAT_TO_KEEP
 from pytest_dxil.features.reduce.reduction import Settings, Subject, reduce
 from pytest_dxil.files import write_atomically
 from pytest_dxil.reduce.search import line_count
 from pytest_dxil.report.text import to_text
 from pytest_dxil.system.programs import find_program
-from pytest_dxil.transcript import Step
 
-_OTHER_SUFFIXES = (".ll", ".bc", ".mir", ".mlir", ".c", ".cc", ".cpp", ".cl", ".cu", ".m", ".test")
 _DXC_TRIPLE = 'target triple = "dxil-ms-dx"'
 """Upstream LLVM's DirectX target has others."""
 _SECONDS_BETWEEN_LINES = 5.0
@@ -77,7 +76,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _reduce(arguments: argparse.Namespace) -> None:
-    path, has_begun = arguments.input, False
+    path = arguments.input
     keep = None if arguments.keep is None else user_regex(arguments.keep, "--keep")
 
     def shrink(subject: Subject) -> None:
@@ -90,20 +89,14 @@ def _reduce(arguments: argparse.Namespace) -> None:
             limits = {"seconds": arguments.timeout, "jobs": arguments.jobs, "reducer": arguments.reducer}
             reduce(subject, Settings(output=output, keep=keep, test=arguments.test, progress=progress, **limits))
 
-    def shrink_test(run: failing_test.Recorded) -> None:
-        nonlocal has_begun
-        step, compiler = run.compiler()
-        has_begun = compiler.source is not None  # A RUN line loses an input whose path has a space.
-        shrink(_of_test(run, step, compiler, arguments))
-
     if not arguments.options:
         try:
-            failing_test.with_test(path, arguments, shrink_test)
+            failing_test.with_test(path, arguments, lambda run: shrink(_of_test(run, arguments)))
             return
-        except InputError as error:  # A shader's RUN line may do without a suite, and --test needs no RUN line.
-            if has_begun or not path.is_file():
+        except NoCompiler as error:  # --test needs no RUN line at all.
+            if not path.is_file():
                 raise
-            if path.suffix in _OTHER_SUFFIXES and not arguments.test:
+            if path.suffix in NO_SHADERS and not arguments.test:
                 hint = "Or give the compiler's command after --, as in `-- llc -O2`"
                 raise InputError(f"{error.cause}\n{hint}", error.path, error.line) from None
     if not path.is_file():
@@ -112,8 +105,8 @@ def _reduce(arguments: argparse.Namespace) -> None:
         shrink(_of_words(arguments, lambda: stack.enter_context(dxc_commands.opened(arguments, path))))
 
 
-def _of_test(run: failing_test.Recorded, step: Step, compiler: Compiler, arguments: argparse.Namespace) -> Subject:
-    """`compiler` is the one that failed, or whose output was found wrong, or else the last."""
+def _of_test(run: Recorded, arguments: argparse.Namespace) -> Subject:
+    compiler = run.compiler
     path, has_failed, finding = Path(run.transcript.path), has_failed_command(run.transcript), None
     if arguments.test or (isinstance(compiler, Dxc) and not has_failed):
         compilers = filter(None, map(run.compiler_of, run.transcript.steps))
@@ -123,17 +116,16 @@ def _of_test(run: failing_test.Recorded, step: Step, compiler: Compiler, argumen
         compiler = first_reader or compiler
     elif has_failed and arguments.keep is None and compiler.expected and compiler.expected.kind is Kind.SUCCESS:
         try:
-            claim = claim_of(run.transcript, lambda each: compiler if each is step else run.compiler_of(each))
+            claim = run.claim()
         except InputError as error:
             raise InputError(f"no pass is behind its failure ({cause_of(error)}), so {SAY_WHAT_TO_KEEP}") from None
         compiler, finding = claim.compiler, claim.finding
     # DXC's harness has its own name for the optimizer.
-    names = {"dxc": "%dxc", "dxopt": "%opt" if step.name == "opt" else "%dxopt"}
-    program, script = (
-        names.get(compiler.family) or run_word(compiler.name),
-        [each.text for each in run.transcript.lines],
+    names = {"dxc": "%dxc", "dxopt": "%opt" if run.step.name == "opt" else "%dxopt"}
+    script = "\n".join(each.text for each in run.transcript.lines)
+    return Subject(
+        path, compiler, names.get(compiler.family) or run_word(compiler.name), run.test.config, finding, script
     )
-    return Subject(path, compiler, program, run.test.config, finding, "\n".join(script))
 
 
 def _of_words(arguments: argparse.Namespace, library: Callable[[], InProcess]) -> Subject:
@@ -153,7 +145,7 @@ def _of_words(arguments: argparse.Namespace, library: Callable[[], InProcess]) -
     if path.suffix == ".ll" and _DXC_TRIPLE in read_shader(path):
         flags = [*(word for word in words if word != "-S"), "-S"]
         return Subject(path, Dxopt(library(), user_files.read(path) or b"", flags), "%dxopt")
-    if words and path.suffix in _OTHER_SUFFIXES:
+    if words and path.suffix in NO_SHADERS:
         raise InputError("what follows -- is the compiler's whole command, as in `-- llc -O2`")
     try:
         words = words or list(run_line_library_options(path))

@@ -9,16 +9,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_dxil.cli import dxc_commands, failing_test
+from pytest_dxil.cli.failing_test import NO_SHADERS, NoCompiler, Recorded
 from pytest_dxil.compilers.compiler import Blame, Compiler, Kind
 from pytest_dxil.compilers.dxc import IN_FRONT_END, Dxc
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.errors import InputError, located_in, os_error_as, user_regex
-from pytest_dxil.extract.options import check_spelling, encoding_hint, read_shader
+from pytest_dxil.extract.options import check_spelling, encoding_hint, read_shader, run_line_options
 from pytest_dxil.features.bisect import trace
 from pytest_dxil.features.bisect.feature import (
     Claim,
     cause_of,
-    claim_of,
     dxc_words,
     extraction_command,
     has_failed_command,
@@ -26,8 +26,6 @@ from pytest_dxil.features.bisect.feature import (
 )
 from pytest_dxil.files import write_atomically
 from pytest_dxil.system.quoting import to_paste
-
-_OTHER_SUFFIXES = (".ll", ".bc", ".mir", ".mlir", ".c", ".cc", ".cpp", ".cl", ".cu", ".m", ".test")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +57,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def _trace(arguments: argparse.Namespace) -> None:
     arguments.regex = None if arguments.find is None else user_regex(arguments.find, "--find")
     path = arguments.test
-    if arguments.options and path.suffix in _OTHER_SUFFIXES:
+    if arguments.options and path.suffix in NO_SHADERS:
         raise InputError("what follows -- are DXC's options for a shader. Put another command into a RUN line", path)
     if arguments.options or not _trace_test(arguments):
         _trace_shader(arguments)
@@ -67,42 +65,34 @@ def _trace(arguments: argparse.Namespace) -> None:
 
 def _trace_test(arguments: argparse.Namespace) -> bool:
     """Return False for a shader whose test tells nothing more than its RUN line does."""
-    may_be_shader, has_begun = arguments.test.is_file() and arguments.test.suffix not in _OTHER_SUFFIXES, False
+    may_be_shader = arguments.test.is_file() and arguments.test.suffix not in NO_SHADERS
 
-    def work(run: failing_test.Recorded) -> None:
-        nonlocal has_begun
-        first, compiler = run.compiler()
-        has_failed = has_failed_command(run.transcript)
-        if (
-            may_be_shader
-            and isinstance(compiler, Dxc)
-            and not (has_failed and (compiler.cwd / compiler.input).is_file())
-        ):
-            return
-        has_begun = True
+    def work(run: Recorded) -> bool:
+        compiler, has_failed, claim = run.compiler, has_failed_command(run.transcript), None
+        if may_be_shader and isinstance(compiler, Dxc) and not has_failed:
+            return False
         if compiler.expected and compiler.expected.kind is not Kind.SUCCESS:
-            _show(arguments, _plain(compiler) if isinstance(compiler, Dxc) else compiler, Path(run.transcript.path))
-            return
-        claim = None
-        if has_failed:
+            compiler = _plain(compiler) if isinstance(compiler, Dxc) else compiler
+        elif has_failed:
             try:
-                claim = claim_of(run.transcript, lambda step: compiler if step is first else run.compiler_of(step))
+                claim = run.claim()
             except InputError as error:
                 claim = Claim(f"no pass is named: {cause_of(error)}", compiler)
         _show(arguments, claim.compiler if claim else compiler, Path(run.transcript.path), claim)
+        return True
 
     try:
-        failing_test.with_test(arguments.test, arguments, work)
-    except InputError:
-        if has_begun or not may_be_shader:
+        return failing_test.with_test(arguments.test, arguments, work)
+    except NoCompiler:
+        if not may_be_shader:
             raise
-    return has_begun
+        return False
 
 
 def _trace_shader(arguments: argparse.Namespace) -> None:
     path = arguments.test
     read_shader(path)  # For its plain word on a file that cannot be read.
-    options = arguments.options or dxc_commands.options_of_run_line(path)
+    options = arguments.options or run_line_options(path, debug_info=True)
     check_spelling(Options(options), path)
     with dxc_commands.opened(arguments, path) as driver:
         compiler = Dxc(driver, [*options, os.path.join(os.curdir, path) if str(path)[0] == "-" else str(path)], Path())

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_dxil.checks.ir_diff import Diff
+from pytest_dxil.checks.ir_diff import Code, Diff, diff
 from pytest_dxil.checks.read import read
 
 OLD = """\
@@ -25,6 +25,7 @@ RENUMBERED = [("%3", "%2"), ("%4", "%3"), ("%5", "%4"), (":5", ":4"), ("%6", "%5
 CASES = {
     "a-deletion-renumbers-the-rest": ([("  %2 = add i32 %0, 1\n", ""), *RENUMBERED], ["-%2 = add i32 %0, 1"]),
     "a-new-name": ([("%4", "%difference")], []),
+    "a-quoted-name": ([("%4", '%"a - b"')], []),
     "renumbered-tables": ([("!0", "!7"), ("#0", "#3")], []),
     "reordered-declarations": (
         [("declare void @h()\n", ""), ("declare void @g", "declare void @h()\ndeclare void @g")],
@@ -42,12 +43,44 @@ def test_what_counts_as_a_change(edits, expected):
     new = OLD
     for old_text, new_text in edits:
         new = new.replace(old_text, new_text)
-    diff = Diff(read(OLD), read(new))
-    assert [line[0] + line[1:].strip() for line in diff.unified() if line[0] in "+-"] == expected
-    assert sorted(row.old for row in diff.rows if row.old is not None) == list(range(len(diff.old.lines)))
-    assert sorted(row.new for row in diff.rows if row.new is not None) == list(range(len(diff.new.lines)))
+    found = Diff(read(OLD), read(new))
+    assert [line[0] + line[1:].strip() for line in found.unified() if line[0] in "+-"] == expected
+    assert sorted(row.old for row in found.rows if row.old is not None) == list(range(len(found.old.lines)))
+    assert sorted(row.new for row in found.rows if row.new is not None) == list(range(len(found.new.lines)))
 
 
 def test_an_instruction_changes_with_the_content_of_its_metadata():
-    diff = Diff(read(OLD), read(OLD.replace("i32 9", "i32 8")))
-    assert "mul" in diff.new.lines[diff.added[0]]
+    found = Diff(read(OLD), read(OLD.replace("i32 9", "i32 8")))
+    assert "mul" in found.new.lines[found.added[0]]
+
+
+ALONE = """\
+define i32 @f(%pair, i32, i32) {
+entry:
+  %p = alloca %pair, !dbg !7
+  br label %next
+next:                          ; preds = %entry
+  %v = phi i32 [ %1, %entry ]
+  %w = sub i32 %v, %2, !range !3
+  ret i32 %w
+}
+"""
+UNNAMED = [("entry:\n", ""), ("%entry", "%3"), ("%p ", "%4 "), ("%next", "%5"), ("next:", "; <label>:5"), ("%v", "%6")]
+CODES = {
+    "no-names": (UNNAMED, True),
+    "other-metadata": ([(", !dbg !7", ""), ("!3", "!9")], True),
+    "swapped-parameters": ([("[ %1", "[ %2"), ("%v, %2", "%v, %1")], False),
+    "another-type": ([("%pair", "%triple")], False),
+}
+
+
+@pytest.mark.parametrize(("edits", "is_equal"), CODES.values(), ids=CODES)
+def test_code_is_equal_but_for_names(edits, is_equal):
+    new = ALONE
+    for old_text, new_text in edits:
+        new = new.replace(old_text, new_text)
+    assert (Code(ALONE) == Code(new), len({Code(ALONE), Code(new)}) == 1) == (is_equal, is_equal)
+
+
+def test_a_type_is_no_value_in_a_function_that_is_printed_alone():
+    assert diff(ALONE, ALONE.replace("%pair", "%triple"))

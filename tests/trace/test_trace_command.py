@@ -99,6 +99,12 @@ def test_a_trace_says_where_the_optimizer_gives_up(trace, monkeypatch):
     assert output.endswith("The trace ends before scalarizer, which fails in DXC's optimizer.\n")
 
 
+def test_the_plugin_may_come_from_the_environment(trace, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_dxil.plugin")
+    assert "dxilgen" in listed(trace(shaders.PLAIN)[1])
+
+
 def test_find(trace):
     lines = trace(shaders.PLAIN, "--find", r"call .*dx\.hl\.op")[1].splitlines()
     assert [line.partition(":")[0] for line in lines] == ["appears in the front end (1 line)", "goes in dxilgen"]

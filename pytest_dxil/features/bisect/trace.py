@@ -108,7 +108,9 @@ def _entries(compiler: Compiler, history: History, claim: Claim | None) -> Itera
     yield Entry(compiler.origin, _lines_of(history.start))
     guilty = claim.guilty if claim and claim.compiler is compiler else None
     for maker, change in _diffs(history.stages):
-        yield Entry(_label(maker), change, _heading(compiler, maker), guilty is not None and guilty.index == maker.index)
+        yield Entry(
+            _label(maker), change, _heading(compiler, maker), guilty is not None and guilty.index == maker.index
+        )
     if claim and claim.blame and (failing := claim.blame.failing):
         given = history.stages[-1].after if history.stages else history.start
         lines = _lines_of(given if isinstance(compiler, Dxopt) else history.text_of(failing.function or None))

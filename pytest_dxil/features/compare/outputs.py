@@ -20,6 +20,8 @@ from pytest_dxil.transcript import RunLine, Transcript, Verdict
 _MOST_EDITS = 100
 _RANDOM_PART = re.compile(r"-[0-9a-f]{6}(?=\.\w+$)")
 """As in the name of a crash's reproducer."""
+_WRAPPERS = ("not", "xfail", "bash", "sh")
+"""What they print may hold the reports of checkers."""
 _REFERENCE = re.compile(r"[!#]\d")
 
 
@@ -142,12 +144,7 @@ def _of_line(old: RunLine, new: RunLine) -> Iterator[Pair]:
         where = f"line {new.line}, {after.name}"
         if before.check and after.check:  # The file that it read may have been overwritten since.
             yield Pair(f"{where}'s input", before.check.input, after.check.input, new.line)
-        if (after.checks and after.name != "grep") or after.name in (
-            "not",
-            "xfail",
-            "bash",
-            "sh",
-        ):  # The log of a whole script holds its checkers' reports.
+        if (after.checks and after.name != "grep") or after.name in _WRAPPERS:
             continue
         if before.exit_code != after.exit_code:  # Then one has all of the output and the other none.
             texts = [
