@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_dxil.checks import Value, ir
-from pytest_dxil.checks.names import Namer, in_capitals
 from pytest_dxil.checks.read import llvm_lines
 from pytest_dxil.checks.render import LINE_END, LINE_START, WORD_END, Pieces, substitute
+from pytest_dxil.checks.writer import Namer, in_capitals
 
 _BLOCK = re.compile(rf"({ir.NAME}):|; <label>:(\d+)")
 _RESULT = re.compile(rf"(%{ir.NAME}) = (?:(?:must|no)?tail )?(\w*)")

@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from pytest_dxil.checks import Value
-from pytest_dxil.checks.names import Namer, in_capitals
 from pytest_dxil.checks.render import LINE_END, WORD_END, Pieces, substitute
+from pytest_dxil.checks.writer import Namer, in_capitals
 
 SPLIT_MARKER = r"^\s*// -----"
 

@@ -1,7 +1,7 @@
-"""Chooses the lines to check for a set of changes, with only the directives that DXC's own FileCheck knows.
+"""Chooses the fewest CHECK lines that pass with a pass and fail without it, and tries them.
 
 A checked line brings in the lines that define its operands, and those bring in theirs. So no operand is free to match
-any value.
+any value. Only the directives that DXC's own FileCheck knows are used.
 """
 
 from __future__ import annotations
@@ -9,17 +9,64 @@ from __future__ import annotations
 import bisect
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from pytest_dxil.checks import Check, Value
-from pytest_dxil.checks.changes import Changes
+from pytest_dxil.checks.changes import Changes, Depth
 from pytest_dxil.checks.ir import symbol_of
 from pytest_dxil.checks.listing import Line, is_in_table
 from pytest_dxil.checks.render import LINE_END, LINE_START, Pieces
 from pytest_dxil.checks.writer import Writer
+from pytest_dxil.filecheck import driver
+from pytest_dxil.filecheck.options import read_options
+from pytest_dxil.filecheck.records import Dialect
+from pytest_dxil.limits import LimitExceeded
 
 _OPCODE = re.compile(r"(?:\S+ = )?([a-z]+) ")
+Checks = Literal["changed", "functions", "none"]
+_DIALECTS: tuple[Dialect, ...] = ("dxc", "llvm")
+
+
+def distinguishing_checks(before: str, after: str, checks: Checks) -> list[str] | None:
+    """Return directives that accept `after` and refuse `before`, if there are any."""
+    return _first_distinguishing(_candidates(before, after, checks), before, after)
+
+
+def thorough_checks(before: str, after: str) -> list[str] | None:
+    """Return such directives for every line of each function that changed, and for every other line that did."""
+    changes = (Changes(before, after, depth) for depth in (Depth.TABLES, Depth.NAMES))
+    candidates = (Selection(each, touched_functions(each)) for each in changes if each.changed or each.deleted)
+    return _first_distinguishing(candidates, before, after)
+
+
+def distinguishes(directives: Sequence[str], before: str, after: str) -> bool:
+    """Return whether they accept `after` and refuse `before`, in DXC's FileCheck and in LLVM's."""
+
+    def exit_code(output: str, dialect: Dialect) -> int:
+        checks, data = (text.encode(errors="surrogateescape") for text in ("\n".join(directives), output))
+        return driver.recheck(read_options([], dialect=dialect), checks, data).exit_code
+
+    try:
+        return all(exit_code(after, dialect) == 0 and exit_code(before, dialect) == 1 for dialect in _DIALECTS)
+    except LimitExceeded:
+        return False
+
+
+def _first_distinguishing(candidates: Iterator[Selection], before: str, after: str) -> list[str] | None:
+    written = (list(selection.directives()) for selection in candidates)
+    return next((directives for directives in written if distinguishes(directives, before, after)), None)
+
+
+def _candidates(before: str, after: str, checks: Checks) -> Iterator[Selection]:
+    for depth in Depth:
+        changes = Changes(before, after, depth)
+        if checks == "functions":
+            yield Selection(changes, changes.after.bodies)
+        elif changes.changed or changes.deleted:
+            yield Selection(changes)
+            yield Selection(changes, touched_functions(changes))
 
 
 class Selection:
@@ -38,22 +85,22 @@ class Selection:
         self._pin_deletions()
         self._complete()
 
-    def directives(self, prefix: str) -> Iterator[str]:
+    def directives(self) -> Iterator[str]:
         chosen = sorted(self._chosen)
         deleted: defaultdict[int, list[Line]] = defaultdict(list)
         for place, gone in self._changes.deleted:
             deleted[bisect.bisect_left(chosen, place)].append(gone)
-        writer = Writer(prefixes=[prefix])
+        writer = Writer()
         for position, (previous, index) in enumerate(zip([-1, *chosen], [*chosen, len(self._lines)], strict=True)):
             line = self._lines[index] if index < len(self._lines) else None
             is_next = bool(line) and previous >= 0 and self._lines[index].number == self._lines[previous].number + 1
             if deleted[position] and not is_next:
                 exclusions = map(_Gap(self._lines[previous + 1 : index]).exclusion, deleted[position])
-                yield from dict.fromkeys(writer.exclusion(prefix, pieces) for pieces in exclusions if pieces)
+                yield from dict.fromkeys(writer.exclusion("CHECK", pieces) for pieces in exclusions if pieces)
             if line and line.is_header:
                 writer = writer.for_next_function()
             for check in self._checks(index, is_next) if line else ():
-                yield writer.directive(prefix, check)
+                yield writer.directive("CHECK", check)
 
     def _bound_functions(self) -> None:
         names = touched_functions(self._changes) | {self._lines[index].function for index in self._chosen} - {""}
@@ -185,7 +232,7 @@ class _Gap:
 
     def exclusion(self, deleted: Line) -> Pieces | None:
         """Return the shortest pattern that matches the deleted line and none of these."""
-        word = _telling_word(deleted)
+        word = _key_word(deleted)
         if word and word not in self._text:
             return [word]
         if deleted.shape in self._shapes or deleted.shape == "\0:":
@@ -203,7 +250,8 @@ def _up_to_symbol(line: Line) -> str:
     return line.text[: line.text.index(symbol) + len(symbol) + 1].rstrip()
 
 
-def _telling_word(line: Line) -> str:
+def _key_word(line: Line) -> str:
+    """Return the part of a line that says most about it: its symbol, its callee or its opcode."""
     if line.is_header or line.text.startswith("declare "):
         return _up_to_symbol(line)
     if not line.function:

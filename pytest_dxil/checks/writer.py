@@ -1,9 +1,10 @@
-"""Turns checks into directives, and gives their values variables."""
+"""Turns checks into directives, and gives their values variables whose names tell a reader what they are."""
 
 from __future__ import annotations
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ Identity = tuple[str, str, bool]
 
 _BACK_REFERENCES = 8
 """FileCheck can use a variable on the line that defines it only if it is among that line's first groups."""
+_LONGEST = 32
+_WORD = re.compile(r"[A-Z]*[a-z0-9]+|[A-Z]+(?![a-z])")
 
 
 def identity(value: Value) -> Identity:
@@ -117,3 +120,21 @@ def fresh_name(wanted: str, taken: Container[str], sigil: str = "") -> str:
     stem = name.rstrip("0123456789")
     first = int(name[len(stem) :][-9:] or 0) + 1
     return next(f"{stem}{number}" for number in itertools.count(first) if f"{stem}{number}" not in taken)
+
+
+def in_capitals(name: str) -> str:
+    """Return `LOAD_INPUT` for `loadInput`, and `LR_PH` for `.lr.ph`. A name that says nothing, as `7`, gives none."""
+    capitals = "_".join(_WORD.findall(name)).upper()[:_LONGEST].rstrip("_")
+    return capitals if capitals[:1].isalpha() else ""
+
+
+class Namer:
+    """Numbers the values of one function that would have the same name: `FMUL`, `FMUL2`, `FMUL3`."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+
+    def __call__(self, name: str) -> str:
+        self._uses[name] += 1
+        gap = "_" if name[-1].isdigit() else ""
+        return name if self._uses[name] == 1 else f"{name}{gap}{self._uses[name]}"

@@ -131,7 +131,7 @@ def _report(arguments: argparse.Namespace, compiler: Compiler, test: Path, claim
     try:
         history = None if is_in_front_end else compiler.history()
     except InputError as error:
-        if not (blame and blame.guilty):
+        if not (blame and blame.blamed):
             raise InputError("\n".join([error.cause, *(blame.ending.errors[:1] if blame else ())])) from None
         yield f"There is no trace: {cause_of(error)}."
     if history and arguments.regex:
@@ -157,9 +157,9 @@ def _next_steps(arguments: argparse.Namespace, compiler: Compiler, claim: Claim)
         small = f"{arguments.test.stem.lstrip('-')}.small{compiler.suffix}"
         yield f"To shrink the {'shader' if isinstance(compiler, Dxc) else 'input'}:"
         yield "  " + to_paste(["dxil-reduce", "-o", small, *words])
-    if isinstance(compiler, Dxc) and claim.guilty and claim.guilty.number is not None:
+    if isinstance(compiler, Dxc) and claim.blamed and claim.blamed.number is not None:
         yield "To write a test of that pass:"
-        yield "  " + extraction_command(compiler, claim.guilty)
+        yield "  " + extraction_command(compiler, claim.blamed)
 
 
 def _write_page(path: Path, test: Path, page: str) -> None:

@@ -184,10 +184,10 @@ class Blame:
     place: str = ""
     """Where it fails, if that is no pass."""
     is_confirmed: bool = field(default=False, compare=False)
-    """In a second run, the fault is absent just before the guilty pass, and there just after it."""
+    """In a second run, the fault is absent just before the blamed pass, and there just after it."""
 
     @property
-    def guilty(self) -> Pass | None:
+    def blamed(self) -> Pass | None:
         return self.breaking or self.failing
 
     def __str__(self) -> str:
@@ -274,7 +274,7 @@ class Compiler:
         return ending
 
 
-def hurried(seconds: float) -> float:
+def limit_after_hang(seconds: float) -> float:
     """Return the limit of the runs that follow a hang. There are several, so each wait is shorter."""
     return max(seconds / 4, min(seconds, 5))
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_dxil.checks.ir import without_comment
 from pytest_dxil.checks.ir_diff import Code
 from pytest_dxil.checks.read import parts_of
-from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, hurried
+from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, limit_after_hang
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, Driver, ending_of
 from pytest_dxil.compilers.dxc_pipeline import Invocation, Pipeline, flags_of, flags_to_pause, flags_to_run_alone
 from pytest_dxil.dxc.options import Option, Options
@@ -125,7 +125,7 @@ class Dxopt(Compiler):
         runs = (self.run() for _ in range(_TRIES if self.expected and self.expected.kind is Kind.CRASH else 0))
         ending = self._checked(next((each for each in runs if each.kind is Kind.CRASH), None) or self.run())
         if ending.kind is Kind.HANG and (seconds := self.driver.seconds):
-            self.driver = self.driver.limited(hurried(seconds))
+            self.driver = self.driver.limited(limit_after_hang(seconds))
         return ending
 
     @functools.cached_property

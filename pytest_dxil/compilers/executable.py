@@ -13,7 +13,17 @@ from typing import NamedTuple, TypeVar
 
 from pytest_dxil.checks.ir_diff import has_parts
 from pytest_dxil.command import Command
-from pytest_dxil.compilers.compiler import Blame, Compiler, Ending, History, Kind, Pass, Stage, hurried, text_of
+from pytest_dxil.compilers.compiler import (
+    Blame,
+    Compiler,
+    Ending,
+    History,
+    Kind,
+    Pass,
+    Stage,
+    limit_after_hang,
+    text_of,
+)
 from pytest_dxil.errors import InputError, os_error_as
 from pytest_dxil.limits import LimitExceeded
 from pytest_dxil.process.program import ProgramTimeout, run_program
@@ -113,14 +123,14 @@ class Executable(Compiler):
         if ending.kind is Kind.SUCCESS:
             return None
         if ending.kind is Kind.HANG:
-            self.seconds = hurried(self.seconds)
+            self.seconds = limit_after_hang(self.seconds)
         failing, breaking = self._failing(ending, prints), self.verify()
         if failing and breaking and (failing.name == breaking.name or self._is_verifier(failing)):
             failing = None
         blame = Blame(self.name, self.expected or self.run(), failing, breaking)
-        if not blame.guilty:
+        if not blame.blamed:
             return replace(blame, place=self._place(ending, prints))
-        return replace(blame, is_confirmed=self._repeats(blame.guilty, ending, is_broken=breaking is not None))
+        return replace(blame, is_confirmed=self._repeats(blame.blamed, ending, is_broken=breaking is not None))
 
     def pause(self, at: Pass) -> Executable:
         if at.index not in self._paused:
@@ -216,14 +226,14 @@ class Executable(Compiler):
         dumped = running_pass(ending.said)
         return Pass(*dumped) if dumped and not re.search(r"Pass Manager|[(,]", dumped[0]) else None
 
-    def _repeats(self, guilty: Pass, ending: Ending, *, is_broken: bool) -> bool:
+    def _repeats(self, blamed: Pass, ending: Ending, *, is_broken: bool) -> bool:
         """Return whether a second run has the fault just after the pass, and not before."""
-        if runs := self.stopped(guilty):
+        if runs := self.stopped(blamed):
             if runs[0].kind is Kind.HANG:
-                raise InputError(f"{self.name} is in the pass {guilty} when its time is up, but is as slow without it")
+                raise InputError(f"{self.name} is in the pass {blamed} when its time is up, but is as slow without it")
             return runs[0].kind is Kind.SUCCESS and runs[1].kind is not Kind.SUCCESS
         try:
-            again = self.pause(guilty).run()
+            again = self.pause(blamed).run()
         except InputError:
             return False
         return again.kind is not Kind.SUCCESS if is_broken else again.kind is ending.kind
@@ -235,13 +245,13 @@ class Executable(Compiler):
             raise InputError(f"{self.name} does not show what the pass {at} is given")
         return prints[0], prints[1] if len(prints) > 1 else None
 
-    def _own(self, prints: list[Print], guilty: Print) -> Pass:
+    def _own(self, prints: list[Print], blamed: Print) -> Pass:
         """Return the pass of `passes` that a print of another run stands for, where that run has more verifiers."""
-        earlier = [each for each in prints if each.is_before and each.position <= guilty.position]
-        place = guilty.maker.name, guilty.maker.function
+        earlier = [each for each in prints if each.is_before and each.position <= blamed.position]
+        place = blamed.maker.name, blamed.maker.function
         count = sum((each.maker.name, each.maker.function) == place for each in earlier)
         own = [each for each in self.passes() if (each.name, each.function) == place]
-        return own[count - 1] if count <= len(own) else replace(guilty.maker, index=-1, number=None)
+        return own[count - 1] if count <= len(own) else replace(blamed.maker, index=-1, number=None)
 
     def _best(self, at: Pass, candidates: Iterator[Executable]) -> Executable:
         """Return the first command that does what the pass did, or else the first that runs the pass."""

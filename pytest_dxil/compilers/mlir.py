@@ -55,8 +55,8 @@ class MlirOpt(Executable):
         if not (first := next(broken, None)):
             return None
         is_expected = any(word.lstrip("-").startswith("verify-diagnostics") for word in self.argv)
-        guilty = self._own(verified, first)
-        return None if is_expected and guilty != self._failing(ending, prints) else guilty
+        blamed = self._own(verified, first)
+        return None if is_expected and blamed != self._failing(ending, prints) else blamed
 
     def _pause(self, at: Pass) -> Executable:
         source, flags = self._around(at)[0].text.encode() + b"\n", set(_PASS_FLAG.findall(self.run("--help").output))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from pytest_dxil import user_files
-from pytest_dxil.checks.telling import Checks
+from pytest_dxil.checks.selection import Checks
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, InProcess
 from pytest_dxil.compilers.dxc_pipeline import flags_of
 from pytest_dxil.dxc import compiling, tree

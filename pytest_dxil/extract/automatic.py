@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_dxil import diff, user_files
-from pytest_dxil.checks.telling import tells
+from pytest_dxil.checks.selection import distinguishes
 from pytest_dxil.compilers.compiler import Kind
 from pytest_dxil.compilers.dxc_drivers import Driver, argument_for
 from pytest_dxil.compilers.dxc_pipeline import PAUSE
@@ -49,7 +49,7 @@ class Directive(NamedTuple):
                 kept = test._replace(directives=TestFile.parse(stored, self.test_path).directives)
                 run = replace(pause.run, ir=test.ir)
                 is_same = record.is_same_test(stored, kept.to_bytes()) and not self.request.before_fix
-                if is_same and tells(kept.directives, run.before.output, run.after.output):
+                if is_same and distinguishes(kept.directives, run.before.output, run.after.output):
                     return kept.to_bytes()
             return test.to_bytes()
         except InputError as error:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_dxil.checks.telling import Checks, telling_checks, tells
+from pytest_dxil.checks.selection import Checks, distinguishes, distinguishing_checks
 from pytest_dxil.compilers.compiler import Ending, Kind
 from pytest_dxil.compilers.dxc_drivers import CompilerFailed, CompilerHung, Driver, Executables, InProcess
 from pytest_dxil.compilers.dxc_pipeline import PAUSE
@@ -75,10 +75,10 @@ class PassRun:
         # If the fix is that the pass leaves the IR alone, all of it is checked.
         wrong = wrong or [_NO_IR]
         kinds: list[Checks] = [checks, "functions"] if len(wrong) > 1 else [checks]
-        candidates = list(filter(None, (telling_checks(each, right, kind) for kind in kinds for each in wrong)))
+        candidates = list(filter(None, (distinguishing_checks(each, right, kind) for kind in kinds for each in wrong)))
         for refused in (wrong, wrong[:1]):
             for candidate in candidates:
-                if all(tells(candidate, each, right) for each in refused):
+                if all(distinguishes(candidate, each, right) for each in refused):
                     return candidate
         what = "the fix is there" if unfixed else f"{self.name} ran"
         raise InputError(f"no CHECK lines were found that tell whether {what}")

@@ -12,7 +12,7 @@ from typing import NamedTuple, NoReturn, get_args
 
 from pytest_dxil import user_files
 from pytest_dxil.checks.paused import SOURCE_MARK, paused_test
-from pytest_dxil.checks.telling import Checks
+from pytest_dxil.checks.selection import Checks
 from pytest_dxil.dxc.locate import DEMO
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.options import portable_path

@@ -43,7 +43,7 @@ _REMEMBERED_LINES = 1 << 15
 class Effect(NamedTuple):
     """A kind of change."""
 
-    deed: str
+    verb: str
     subject: str = ""
     operands: int = 0
     """At least this many different values. With constants instead, a test would pass if the pass swapped them."""
@@ -72,9 +72,9 @@ def shrunk(run: PassRun, conditions: Sequence[Condition], *, hangs: bool) -> Pas
     if hangs:
         start = time.monotonic()
         optimized(run.compiler, run.ir, ["-S"])
-        hurried = best(run.compiler.limited(min(1 + 10 * (time.monotonic() - start), run.compiler.seconds or 1)))
-        if holds(run.compiler, hurried):
-            return replace(run, ir=hurried)
+        quick = best(run.compiler.limited(min(1 + 10 * (time.monotonic() - start), run.compiler.seconds or 1)))
+        if holds(run.compiler, quick):
+            return replace(run, ir=quick)
     return replace(run, ir=best(run.compiler))
 
 
@@ -188,11 +188,11 @@ def _oddities(ir: str) -> set[Effect]:
 
 
 def _of_code(old: Module, new: Module) -> Iterator[Effect]:
-    for deed, one, other in (("removes", old, new), ("adds", new, old)):
+    for verb, one, other in (("removes", old, new), ("adds", new, old)):
         if one.functions.keys() - other.functions.keys():
-            yield Effect(deed, "function")
+            yield Effect(verb, "function")
         if {line for line in one.globals if not line.startswith("@llvm.used")} - set(other.globals):
-            yield Effect(deed, "global")
+            yield Effect(verb, "global")
     for name, body in new.functions.items():
         if (earlier := old.functions.get(name, body)) != body:
             yield from _of_function(list(map(_read, earlier)), list(map(_read, body)))

@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_dxil import user_files
 from pytest_dxil.checks.ir import without_comment
 from pytest_dxil.checks.paused import defused, paused_test, run_word
-from pytest_dxil.checks.telling import thorough_checks
+from pytest_dxil.checks.selection import thorough_checks
 from pytest_dxil.errors import InputError
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.pipeline_text import split, unparse
@@ -68,7 +68,7 @@ class Paused:
         before, after = _without_paths(self._run(self.ir, "")), self.run_pass()
         if after == before:
             raise LlvmError(f"'{self._pass}' changes nothing here, so a test of it could not fail")
-        directives = thorough_checks(before, after, "CHECK")
+        directives = thorough_checks(before, after)
         if directives is None:
             raise LlvmError(f"no CHECK lines were found that tell whether '{self._pass}' ran")
         tool = " ".join([_COMMAND, *(_load_flag(load, folder) for load in self._loads), "-S"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from mutant_support import BRANCHES, survivors
 
 from pytest_dxil.checks.mutants import mutants_of
-from pytest_dxil.checks.telling import telling_checks, thorough_checks
+from pytest_dxil.checks.selection import distinguishing_checks, thorough_checks
 
 MUTANTS = {
     "  %c = sub nsw i32 %a, %b": {"opcode": "  %c = add nsw i32 %a, %b", "operands": "  %c = sub nsw i32 %b, %a"},
@@ -56,14 +56,14 @@ EDITS = {
 def test_checks_of_a_change_let_no_mutant_through(old, new):
     assert new in BRANCHES
     before = BRANCHES.replace(new, old)
-    assert survivors("\n".join(telling_checks(before, BRANCHES, "changed")), BRANCHES) == []
-    for directives in telling_checks(before, BRANCHES, "functions"), thorough_checks(before, BRANCHES, "CHECK"):
+    assert survivors("\n".join(distinguishing_checks(before, BRANCHES, "changed")), BRANCHES) == []
+    for directives in distinguishing_checks(before, BRANCHES, "functions"), thorough_checks(before, BRANCHES):
         assert survivors("\n".join(directives), BRANCHES) == []
 
 
 def test_unnamed_arguments_are_told_apart():
     after = "define float @f(float, float) {\n  %3 = fsub float %0, %1\n  ret float %3\n}\n"
-    directives = telling_checks(after.replace("fsub", "fadd"), after, "changed")
+    directives = distinguishing_checks(after.replace("fsub", "fadd"), after, "changed")
     assert "CHECK-NEXT: [[FSUB:%[^ ,)]+]] = fsub float %0, %1{{$}}" in directives
 
 
@@ -82,5 +82,5 @@ STEPS = st.lists(st.tuples(st.sampled_from(["sub", "shl"]), st.integers(0, 4), s
 def test_no_swap_passes_in_a_repetitive_function(start, old, new):
     before, after = function_of(start + old), function_of(start + new)
     assume(before != after)
-    missed = survivors("\n".join(telling_checks(before, after, "changed")), after, needed_only=True)
+    missed = survivors("\n".join(distinguishing_checks(before, after, "changed")), after, needed_only=True)
     assert missed == []

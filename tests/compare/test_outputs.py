@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from pytest_dxil.compilers.compiler import Change
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.compare.divergence import first_divergence
 from pytest_dxil.features.compare.feature import Compare
 from pytest_dxil.features.compare.noise import Noise
 from pytest_dxil.features.compare.note import Comparison
 from pytest_dxil.features.compare.outputs import Run, compare
-from pytest_dxil.features.compare.parting import first_parting
 from pytest_dxil.features.compare.totals import Totals
 from pytest_dxil.transcript import Route, RunLine, Step, Transcript, Verdict
 
@@ -205,7 +205,7 @@ def history(*steps):
 )
 def test_the_first_pass_after_which_they_differ_for_good(other, maker):
     this = history(("", "%1 = a"), ("one", "%1 = b"), ("two", "c"))
-    assert (first_parting(other, this), first_parting(this, other)) == (maker, maker)
+    assert (first_divergence(other, this), first_divergence(this, other)) == (maker, maker)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ class Link(NamedTuple):
 class Finding(NamedTuple):
     link: Link
     """With no maker, it stands for the compiler's input."""
-    deed: str
+    verb: str
     """Such as `removed`."""
     subject: str
     """Such as `the wanted text`."""

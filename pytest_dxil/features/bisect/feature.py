@@ -44,7 +44,7 @@ class Claim(NamedTuple):
 
     sentence: str
     compiler: Compiler
-    guilty: Pass | None = None
+    blamed: Pass | None = None
     proof: str = ""
     change: tuple[str, ...] = ()
     """A few lines of the pass's diff."""
@@ -73,12 +73,12 @@ class Bisect(Feature[None]):
 
     def _alone(self, test: Test, claim: Claim) -> Iterator[str]:
         """The pass's input is kept in pytest's cache, where it outlives a rebuild of the compiler."""
-        compiler, guilty = claim.compiler, claim.guilty
-        if guilty and isinstance(compiler, Dxc):
-            if guilty.number is not None:
-                yield f"to write a test that runs the pass alone: {extraction_command(compiler, guilty)}"
-        elif guilty and (folder := self.settings.cache_folder()):
-            alone = compiler.pause(guilty)
+        compiler, blamed = claim.compiler, claim.blamed
+        if blamed and isinstance(compiler, Dxc):
+            if blamed.number is not None:
+                yield f"to write a test that runs the pass alone: {extraction_command(compiler, blamed)}"
+        elif blamed and (folder := self.settings.cache_folder()):
+            alone = compiler.pause(blamed)
             own = hashlib.sha256(test.name.encode(errors="replace")).hexdigest()[:8]
             path = Path(folder, f"{Path(test.path).stem[:60]}-{own}{alone.suffix}")
             write_atomically(path, alone.source)
@@ -144,14 +144,14 @@ def of_failure(compiler: Compiler) -> Claim:
             stages = [each for each in compiler.history().stages if each.maker.index == breaking.index]
             for stage in stages[-1:]:
                 change = _excerpt(*_texts_of(stage, breaking.function), lambda line: "<badref>" in line)
-    proof = _REPEATED if blame.is_confirmed else _UNCONFIRMED if blame.guilty else ""
-    return Claim(str(blame), compiler, blame.guilty, proof, change, blame)
+    proof = _REPEATED if blame.is_confirmed else _UNCONFIRMED if blame.blamed else ""
+    return Claim(str(blame), compiler, blame.blamed, proof, change, blame)
 
 
-def extraction_command(compiler: Dxc, guilty: Pass) -> str:
+def extraction_command(compiler: Dxc, blamed: Pass) -> str:
     shader, *options = dxc_words(compiler)
-    test = f"{Path(compiler.input).stem.lstrip('-')}.{guilty.name}.ll"
-    return to_paste(["dxil-extract", "-p", *str(guilty).split(), "--checks", "none", "-o", test, shader, *options])
+    test = f"{Path(compiler.input).stem.lstrip('-')}.{blamed.name}.ll"
+    return to_paste(["dxil-extract", "-p", *str(blamed).split(), "--checks", "none", "-o", test, shader, *options])
 
 
 def dxc_words(compiler: Dxc) -> list[str]:
@@ -185,10 +185,10 @@ def _of_finding(finding: Finding, *, is_named: bool) -> Claim:
     if not (stage := change.stage):
         raise InputError(f"{finding.subject} changes in {change.maker}")
     function = change.function or _function_showing(stage, finding.shows)
-    sentence = f"the pass {stage.maker}{of} {finding.deed} {finding.subject}"
+    sentence = f"the pass {stage.maker}{of} {finding.verb} {finding.subject}"
     sentence += f", in the function @{function}" if function else ""
     if (also := finding.also) and also.link.change.stage:
-        sentence += f"; the pass {also.link.change.maker} {also.deed} {also.subject}"
+        sentence += f"; the pass {also.link.change.maker} {also.verb} {also.subject}"
     proof = _STOPPED if is_stopped else _proof(compiler, stage, function, finding.shows)
     texts = (change.before, change.after) if change.function else _texts_of(stage, function)
     return Claim(sentence, compiler, stage.maker, proof, _excerpt(*texts, finding.shows), finding=finding)
@@ -241,11 +241,11 @@ def _excerpt(before: str, after: str, shows: Callable[[str], bool]) -> tuple[str
 
 def _with_pipelines_name(claim: Claim) -> str:
     """LLVM shows a plugin's pass, and one that is required, by its class. Its user knows it from `-passes`."""
-    if claim.guilty and claim.compiler.family in ("opt", "clang") and not claim.guilty.name.islower():
+    if claim.blamed and claim.compiler.family in ("opt", "clang") and not claim.blamed.name.islower():
         with contextlib.suppress(InputError):
-            own = re.match(r"-passes=(?:.*[(,])?([^<)]+)", claim.compiler.pause(claim.guilty).argv[-1])
-            if own and own[1] != claim.guilty.name:
-                return claim.sentence.replace(f"pass {claim.guilty}", f"pass {claim.guilty} ({own[1]})", 1)
+            own = re.match(r"-passes=(?:.*[(,])?([^<)]+)", claim.compiler.pause(claim.blamed).argv[-1])
+            if own and own[1] != claim.blamed.name:
+                return claim.sentence.replace(f"pass {claim.blamed}", f"pass {claim.blamed} ({own[1]})", 1)
     return claim.sentence
 
 

@@ -106,10 +106,10 @@ def html(compiler: Compiler, history: History | None, claim: Claim | None) -> st
 def _entries(compiler: Compiler, history: History, claim: Claim | None) -> Iterator[Entry]:
     """Yield the page's entries one by one, since a diff takes many times the memory of its texts."""
     yield Entry(compiler.origin, _lines_of(history.start))
-    guilty = claim.guilty if claim and claim.compiler is compiler else None
+    blamed = claim.blamed if claim and claim.compiler is compiler else None
     for maker, change in _diffs(history.stages):
         yield Entry(
-            _label(maker), change, _heading(compiler, maker), guilty is not None and guilty.index == maker.index
+            _label(maker), change, _heading(compiler, maker), blamed is not None and blamed.index == maker.index
         )
     if claim and claim.blame and (failing := claim.blame.failing):
         given = history.stages[-1].after if history.stages else history.start

@@ -102,7 +102,7 @@ def _listed(sign: str, words: Counter[str]) -> list[str]:
 
 def _shown(diff: Diff, old: list[int], new: list[int], name: str) -> list[str]:
     """Return the lines of an edit that show best what its name says."""
-    sides = [_telling_lines(diff.old, old, name, "-"), _telling_lines(diff.new, new, name, "+")]
+    sides = [_clearest_lines(diff.old, old, name, "-"), _clearest_lines(diff.new, new, name, "+")]
     if sides[0] == sides[1]:  # The difference is in what they refer to.
         sides = [[*sides[0], *_definitions(diff.old, old[0])], [*sides[1], *_definitions(diff.new, new[0])]]
     # Of two long lines, show the part in which they differ.
@@ -116,7 +116,7 @@ def _shown(diff: Diff, old: list[int], new: list[int], name: str) -> list[str]:
     return lines
 
 
-def _telling_lines(output: Output, lines: list[int], name: str, sign: str) -> list[str]:
+def _clearest_lines(output: Output, lines: list[int], name: str, sign: str) -> list[str]:
     """Return a few of the lines in their order, with those first chosen that have a word of the name."""
     words = {word[1:] for word in name.split() if word.startswith(sign)}
     chosen = sorted(lines, key=lambda at: words.isdisjoint(_WORD.findall(output.forms.shapes[at])))[:_SHOWN_LINES]

@@ -92,7 +92,7 @@ class Compare(Feature[Comparison]):
         with_views = bool(self.settings.get("lit_compare_html") or self.settings.get("lit_results"))
         lines = compare(note, old, new, noise, self.settings.path("dxc_source"), with_views)
         if note.differs and self.settings.get("lit_bisect"):
-            note.parting = self._parting(test, theirs, ours, lines)
+            note.parting = self._divergence(test, theirs, ours, lines)
         return note
 
     def _why_not(self, test: Test, ours: Transcript) -> str:
@@ -122,13 +122,13 @@ class Compare(Feature[Comparison]):
             is_used |= is_others or names_one or (step.name in DXC_NAMES and other.library is not None)
         return "" if is_used else _NO_TOOL
 
-    def _parting(self, test: Test, theirs: Transcript, ours: Transcript, lines: list[int]) -> str:
-        from pytest_dxil.features.compare.parting import where_they_part
+    def _divergence(self, test: Test, theirs: Transcript, ours: Transcript, lines: list[int]) -> str:
+        from pytest_dxil.features.compare.divergence import divergence_of
 
         if test.kind == "script":
             ours = test.run(Variant(record=True))
         sessions = (lambda: test.dxc(self._other.library), test.dxc)
-        return where_they_part(theirs, ours, lines, sessions, _BISECT_SECONDS, test.config)
+        return divergence_of(theirs, ours, lines, sessions, _BISECT_SECONDS, test.config)
 
 
 def _own_folders(test: Test) -> tuple[str, ...]:

@@ -42,7 +42,7 @@ class Comparison:
     """In the IR that differs."""
     operations: dict[str, tuple[int, int]] = field(default_factory=dict)
     parting: str = ""
-    """Where the compilers part, without the function."""
+    """Where the compilers diverge, without the function. Results files have it under this name."""
     views: str = ""
     """Whole diffs for the page, packed."""
 

@@ -44,7 +44,7 @@ class Totals:
         parts = [
             self._verdicts(most_names),
             self._changes(most_groups, most_names),
-            self._partings(most_groups, most_names),
+            self._divergences(most_groups, most_names),
             self._totals(most_groups),
             self._counts(verbose),
         ]
@@ -52,7 +52,7 @@ class Totals:
         return [to_text(os.fsencode(line), None) for line in lines]
 
     def html(self) -> str:
-        parts = [self._counts(True), self._totals(None), self._verdicts(None), self._partings(None, None)]
+        parts = [self._counts(True), self._totals(None), self._verdicts(None), self._divergences(None, None)]
         entries = [Entry("summary", [line for part in map(list, parts) if part for line in [*part, ""]])]
         shown: set[str] = set()
         for group in self._groups[:_MOST_ON_PAGE]:
@@ -97,9 +97,9 @@ class Totals:
             tests = {name for group in left for name in group.tests}
             yield from ["", f"{len(left):,} smaller groups, of {_tests(len(tests))}, are shown by -v"]
 
-    def _partings(self, most_groups: int | None, most_names: int | None) -> Iterator[str]:
-        for parting, tests in self._by(lambda note: note.parting)[:most_groups]:
-            yield f"bisect: in {_tests(len(tests))}, {parting}"
+    def _divergences(self, most_groups: int | None, most_names: int | None) -> Iterator[str]:
+        for place, tests in self._by(lambda note: note.parting)[:most_groups]:
+            yield f"bisect: in {_tests(len(tests))}, {place}"
             yield from _names(tests, most_names)
 
     def _totals(self, most: int | None) -> Iterator[str]:

@@ -88,7 +88,7 @@ def of_output(compiler: Compiler, first: Ending, keep: re.Pattern[str]) -> Goal:
 def of_finding(finding: Finding, first: Ending) -> Goal:
     """The pass that is behind a failed CHECK line still makes or removes the text that the line is about."""
     compiler, found, _ = finding.link
-    maker, is_made = found.stage.maker if found.stage else None, finding.deed == "made"
+    maker, is_made = found.stage.maker if found.stage else None, finding.verb == "made"
 
     def count(lines: Iterable[str]) -> int:
         return sum(map(finding.shows, filter(str.strip, lines)))
@@ -115,7 +115,7 @@ def of_finding(finding: Finding, first: Ending) -> Goal:
     wanted, is_in_output = balance(found), is_made and has_text(first)
     with contextlib.suppress(InputError):
         if maker and wanted[0] and does_it(compiler):
-            return Goal(f"the pass {maker} {finding.deed} {finding.subject}", holds, (maker,))
+            return Goal(f"the pass {maker} {finding.verb} {finding.subject}", holds, (maker,))
     if not is_in_output:
         raise InputError(f"a CHECK line fails, but no pass makes or removes its text, so {SAY_WHAT_TO_KEEP}")
     return Goal(f"the output has {finding.subject}", lambda smaller: has_text(smaller.run()), may_drop_options=False)
@@ -178,16 +178,16 @@ def _in_same_place(compiler: Compiler, first: Ending, blame: Blame | None) -> Ca
         )
     if blame and blame.place == IN_FRONT_END and first.kind is not Kind.ERROR:
         return lambda smaller, ending: smaller.run("-fcgl").kind is first.kind
-    guilty = blame.guilty if blame else None
-    if not guilty or (compiler.family == "dxc" and first.kind is Kind.ERROR):
+    blamed = blame.blamed if blame else None
+    if not blamed or (compiler.family == "dxc" and first.kind is Kind.ERROR):
         return lambda smaller, ending: True
 
     def is_there(smaller: Compiler, ending: Ending) -> bool:
         assert blame
-        if blame.breaking or guilty.number is None:
+        if blame.breaking or blamed.number is None:
             again = smaller.blame()
-            return bool(again and again.guilty and again.guilty.name == guilty.name)
-        runs = filter(None, (smaller.stopped(each) for each in smaller.passes() if each.name == guilty.name))
+            return bool(again and again.blamed and again.blamed.name == blamed.name)
+        runs = filter(None, (smaller.stopped(each) for each in smaller.passes() if each.name == blamed.name))
         return any(before.kind is Kind.SUCCESS and after.kind is not Kind.SUCCESS for before, after in runs)
 
     return is_there

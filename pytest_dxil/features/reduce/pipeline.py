@@ -1,4 +1,4 @@
-"""Shrinks a compiler's command: to the guilty pass alone, or to fewer passes and options."""
+"""Shrinks a compiler's command: to the blamed pass alone, or to fewer passes and options."""
 
 from __future__ import annotations
 

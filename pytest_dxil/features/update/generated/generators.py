@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_dxil.checks import Check, CheckGenerator, Section, Value, assembly, ir
 from pytest_dxil.checks import mlir as mlir_text
 from pytest_dxil.checks.listing import Line, Listing
-from pytest_dxil.checks.names import Namer
 from pytest_dxil.checks.read import Language, read
 from pytest_dxil.checks.render import LINE_END, LINE_START, Pieces, substitute
+from pytest_dxil.checks.writer import Namer
 
 
 def chain(lines: Iterable[Pieces | None], follows: bool) -> Iterator[Check]:

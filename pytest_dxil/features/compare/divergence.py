@@ -31,7 +31,7 @@ class _State(NamedTuple):
     text: Code
 
 
-def where_they_part(
+def divergence_of(
     theirs: Transcript,
     ours: Transcript,
     lines: Collection[int],
@@ -39,7 +39,7 @@ def where_they_part(
     seconds: float,
     config: Any,
 ) -> str:
-    """`lines` are the RUN lines whose output differs. Both compilers get the input that ours had."""
+    """Return in words where the compilers diverge on the input that ours had. The output of `lines` differs."""
     causes = []
     for old, new in _candidates(theirs, ours, lines):
         twin = dataclasses.replace(new, argv=old.argv, executable=old.executable, env=old.env)
@@ -50,7 +50,7 @@ def where_they_part(
             if not (other and (this := compiler_of(ours, new, sessions[1], seconds, config))):
                 continue
             other.expected = None  # It has not run on this input.
-            if (maker := first_parting(other.history().changes, this.history().changes)) is not None:
+            if (maker := first_divergence(other.history().changes, this.history().changes)) is not None:
                 return f"they part at the pass {maker}" if maker else "they part before the first pass"
             causes.append("the IR is the same after the last pass")
         except (InputError, LimitExceeded) as error:
@@ -67,7 +67,7 @@ def _candidates(theirs: Transcript, ours: Transcript, lines: Collection[int]) ->
         yield from (pair for pair in zip(old.steps, new.steps, strict=False) if pair[1].argv)
 
 
-def first_parting(one: Sequence[Change], other: Sequence[Change]) -> str | None:
+def first_divergence(one: Sequence[Change], other: Sequence[Change]) -> str | None:
     """Return the pass, or an empty name if the two differ from the start.
 
     A difference that later passes undo does not count, so None means the same final IR. Text outside functions counts
@@ -77,7 +77,7 @@ def first_parting(one: Sequence[Change], other: Sequence[Change]) -> str | None:
     found = [
         (not name, state.progress, state.maker)
         for name in {*sides[0], *sides[1]}
-        for state in _parting_in(sides[0][name], sides[1][name])
+        for state in _divergence_in(sides[0][name], sides[1][name])
     ]
     return min(found)[2] if found else None
 
@@ -90,7 +90,7 @@ def _by_function(history: Sequence[Change]) -> dict[str, list[_State]]:
     return states
 
 
-def _parting_in(one: list[_State], other: list[_State]) -> Iterator[_State]:
+def _divergence_in(one: list[_State], other: list[_State]) -> Iterator[_State]:
     """Yield the first change after the last state that both reach."""
     if one[-1].text == other[-1].text:
         return

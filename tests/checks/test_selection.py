@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from references import llvm_tool
 
-from pytest_dxil.checks.telling import telling_checks
+from pytest_dxil.checks.selection import distinguishing_checks
 from pytest_dxil.extract.scan import program_diff
 
 MODULE = """\
@@ -83,7 +83,7 @@ def exit_codes(tmp_path, directives, *outputs):
 @pytest.mark.parametrize(("old", "new", "expected"), CHANGES.values(), ids=CHANGES)
 def test_a_change_is_told(tmp_path, checks, old, new, expected):
     after = MODULE.replace(old, new)
-    directives = telling_checks(MODULE, after, checks)
+    directives = distinguishing_checks(MODULE, after, checks)
     assert exit_codes(tmp_path, directives, after, MODULE) == [0, 1]
     if checks == "changed":
         assert expected in "\n".join(directives)
@@ -93,17 +93,17 @@ def test_a_change_is_told(tmp_path, checks, old, new, expected):
 def test_checks_outlive_a_renumbering(tmp_path):
     after = MODULE.replace("sub i32 %1, %2", "sub i32 %2, %1")
     renumbered = after.replace("%1", "%11").replace("%2", "%named").replace("!1", "!9")
-    assert exit_codes(tmp_path, telling_checks(MODULE, after, "functions"), renumbered) == [0]
+    assert exit_codes(tmp_path, distinguishing_checks(MODULE, after, "functions"), renumbered) == [0]
 
 
 def test_checks_refuse_an_error_message(tmp_path):
-    directives = telling_checks(MODULE, MODULE.replace("@spare = global i32 0\n", ""), "changed")
+    directives = distinguishing_checks(MODULE, MODULE.replace("@spare = global i32 0\n", ""), "changed")
     assert exit_codes(tmp_path, directives, "Operation failed - error code 0x80004005.\n") == [1]
 
 
 def test_no_change_gives_no_checks():
-    assert telling_checks(MODULE, MODULE, "changed") is None
-    assert telling_checks(MODULE, MODULE, "functions") is None
+    assert distinguishing_checks(MODULE, MODULE, "changed") is None
+    assert distinguishing_checks(MODULE, MODULE, "functions") is None
 
 
 def function_of(steps):
@@ -119,7 +119,7 @@ STEPS = st.lists(st.tuples(st.sampled_from(["add", "mul"]), st.integers(0, 3), s
 def test_any_two_repetitive_functions_are_told_apart(tmp_path_factory, old, new):
     before, after = function_of(old), function_of(new)
     assume(before != after)
-    directives = telling_checks(before, after, "changed")
+    directives = distinguishing_checks(before, after, "changed")
     assert exit_codes(tmp_path_factory.getbasetemp(), directives, after, before) == [0, 1]
 
 
