@@ -88,10 +88,11 @@ class Test(Protocol):
         """0 for none."""
 
     @property
-    def terms(self) -> Mapping[str, object] | None:
+    def terms(self) -> Mapping[str, Any] | None:
         """What decides its verdict besides its config and files, or None if a fixture or a mark may do anything.
 
-        It has the key `python` if the user's own Python code takes part in its run.
+        It has the key `python` if the user's own Python code takes part in its run, and under `plugins` the modules
+        whose hooks or fixtures do.
         """
 
     @property

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pytest_dxil.run.suite.run_lines import Outline
 
 _DECIDING_HOOKS = ("pytest_lit_find_tool", "pytest_dxil_passes", "pytest_runtest_setup", "pytest_runtest_call")
+_OTHER_HOOKS = ("pytest_runtest_protocol", "pytest_runtest_teardown", "pytest_runtest_makereport")
 _NO_TERMS = ("suite", "config", "path_in_suite", "result", "previous_elapsed", "previous_failure", "gtest_json_file")
 
 
@@ -66,9 +67,14 @@ class ItemTest:
         return self._item.config.option.lit_timeout or 0
 
     @property
-    def terms(self) -> dict[str, object] | None:
+    def terms(self) -> dict[str, Any] | None:
         item = self._item
-        if item.is_repeated or len(item.own_markers) > 1 or (of_folder := _terms_of_folder(item)) is None:
+        if item.is_repeated or len(item.own_markers) > 1:
+            return None
+        if "terms" not in (kept := vars(item.home)):
+            kept["terms"] = _terms_of_folder(item)
+        of_folder: dict[str, object] | None = kept["terms"]
+        if of_folder is None:
             return None
         terms = {
             name: value for name in ("expect_failure", "is_unsupported") if (value := getattr(item, name)) is not None
@@ -138,26 +144,24 @@ class ItemTest:
 
 
 def _terms_of_folder(item: LitItem) -> dict[str, object] | None:
-    home, config = item.home, item.config
-    if "terms" not in vars(home):
-        hooks = (each for name in _DECIDING_HOOKS for each in getattr(item.ihook, name).get_hookimpls())
-        foreign = sorted(
-            f"{each.function.__code__.co_filename}:{each.function.__name__}"
-            for each in hooks
-            if is_foreign(config, each) and hasattr(each.function, "__code__")
-        )
-        is_custom = isinstance(item, ScriptItem) and not (item.folder.runs_scripts or item.folder.is_googletest)
-        terms: dict[str, object] = {"python": (foreign, dict(os.environ))} if foreign or is_custom else {}
-        defined = {} if PLANNED in config.stash else item.fixture_info().name2fixturedefs
-        fixtures = (chain[-1].func for chain in defined.values() if chain)
-        has_fixtures = any(
-            "-packages" not in getattr(sys.modules.get(each.__module__), "__file__", "") for each in fixtures
-        )
-        is_open = has_fixtures or any(node.own_markers for node in item.listchain()[:-1])
-        terms |= {"fixtures": sorted(defined)} if defined else {}  # Of installed plugins.
-        vars(home)["terms"] = None if is_open else terms
-    found: dict[str, object] | None = vars(home)["terms"]
-    return found
+    def foreign(names: Iterable[str]) -> list[Any]:
+        hooks = (each for name in names for each in getattr(item.ihook, name).get_hookimpls())
+        return [each.function for each in hooks if is_foreign(item.config, each)]
+
+    defined = {} if PLANNED in item.config.stash else item.fixture_info().name2fixturedefs
+    fixtures = {chain[-1].func.__module__ for chain in defined.values() if chain}
+    has_own_fixtures = any("-packages" not in getattr(sys.modules.get(name), "__file__", "") for name in fixtures)
+    if has_own_fixtures or any(node.own_markers for node in item.listchain()[:-1]):
+        return None
+    hooks = foreign(_DECIDING_HOOKS)
+    places = sorted(f"{each.__code__.co_filename}:{each.__name__}" for each in hooks if hasattr(each, "__code__"))
+    is_custom = isinstance(item, ScriptItem) and not (item.folder.runs_scripts or item.folder.is_googletest)
+    terms = {
+        "python": (places, dict(os.environ)) if places or is_custom else None,
+        "fixtures": sorted(defined),
+        "plugins": sorted(fixtures | {str(each.__module__) for each in hooks + foreign(_OTHER_HOOKS)}),
+    }
+    return {name: value for name, value in terms.items() if value}
 
 
 def _items_of_suite(item: ScriptItem) -> Iterator[ScriptItem]:

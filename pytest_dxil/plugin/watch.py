@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import gc
 import importlib
 import json
 import os
@@ -20,6 +22,8 @@ from pytest_dxil.files import stamp
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.items import LitItem
 from pytest_dxil.plugin.runtime import runtime_of
+from pytest_dxil.process import observe
+from pytest_dxil.process.observe.startup import StartupLog
 
 _REFUSED = {
     "usepdb": "--pdb",
@@ -35,11 +39,16 @@ _REFUSED = {
 _RUNS_NO_TEST = ("collectonly", "help", "version", "markers", "showfixtures", "cacheshow")
 _ONLY_AT_FIRST = ("--lf", "--last-failed", "--sw", "--stepwise", "--cache-clear")
 _PRELOADED = (
-    "plugin.carried",
-    "plugin.collect.directories",
-    "run.suite.runner",
-    "run.tools.filecheck",
-    "filecheck.driver",
+    "filelock",
+    "pdb",
+    "pytest_dxil.filecheck.driver",
+    "pytest_dxil.plugin.carried",
+    "pytest_dxil.plugin.collect.directories",
+    "pytest_dxil.plugin.summary",
+    "pytest_dxil.report.failure",
+    "pytest_dxil.run.suite.runner",
+    "pytest_dxil.run.tools.filecheck",
+    *(["pytest_dxil.process.warm.pool"] if sys.platform == "linux" else []),
 )
 _BOOT = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as w; w.run_round(*sys.argv[2:])"
 _ALREADY_IMPORTED = "-Wignore:Module already imported so cannot be rewritten:pytest.PytestAssertRewriteWarning"
@@ -56,6 +65,8 @@ def watch(config: pytest.Config) -> int | None:
     from pytest_dxil.features.watch.loop import Watch
 
     private.stop_capturing(config)
+    if observe.startup_log:  # This process runs no test.
+        observe.startup_log.close()
     given, seed = list(map(str, config.invocation_params.args)), None
     if config.option.lit_affected and config.pluginmanager.has_plugin("cacheprovider"):
         seed = str(config.rootpath / os.path.expanduser(config.getini("cache_dir")) / "d/dxil/footprints")
@@ -67,15 +78,22 @@ def watch(config: pytest.Config) -> int | None:
 def run_round(given: str, mode: str) -> None:
     """The main function of a round's process."""
     arguments = [each for each in json.loads(given) if mode == "first" or each not in _ONLY_AT_FIRST]
-    Round.loading = Loading()
+    observe.startup_log = StartupLog(keeps_all=True)
     waiting = _Waiting(mode == "preload")
+    loading = _loading()
     try:
         exit_code = pytest.main([_ALREADY_IMPORTED, f"-p{__name__}", *arguments], plugins=[waiting])
     except KeyboardInterrupt:
         exit_code = pytest.ExitCode.INTERRUPTED
     finally:
-        Round.loading.tell(is_over=True)
+        loading.tell(is_over=True)
     sys.exit(exit_code)
+
+
+@functools.cache
+def _loading() -> Loading:
+    assert observe.startup_log
+    return Loading(observe.startup_log)
 
 
 class _Waiting:
@@ -91,9 +109,13 @@ class _Waiting:
         config.option.lit_affected, config.option.lit_footprints = False, None
         with contextlib.suppress(InputError, pytest.UsageError):  # The run tells of it.
             for name in _PRELOADED:
-                importlib.import_module(f"pytest_dxil.{name}")
+                importlib.import_module(name)
             for argument in config.args if self._loads_configs and not options.dxc_library(config) else ():
                 runtime_of(config).suites.locate(str(options.argument_path(config, argument)))
+        assert observe.startup_log
+        observe.startup_log.read_modules()
+        _loading().tell()
+        gc.freeze()  # Or the collector would walk all that is loaded while the user waits.
         if not os.read(self._orders, 1):
             os._exit(0)
         threading.Thread(target=self._attend, daemon=True).start()
@@ -116,7 +138,7 @@ class _Waiting:
         """A config may hang too."""
         while True:
             time.sleep(1)
-            Round.loading.tell()
+            _loading().tell()
 
     def _end_with_the_watch(self) -> None:
         os.read(self._orders, 1)
@@ -127,38 +149,37 @@ class _Waiting:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests() -> None:
-    if not hasattr(Round, "loading"):
-        Round.loading = Loading()
-
-
-@pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
     if arguments := read_order().arguments:
         session.config.args = arguments
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
-    Round.loading.tell(is_over=True)
+    _loading().tell(is_over=True)
     if not sys.exc_info()[0]:
-        notify(Notice(collected={item.nodeid: _place_of(item) for item in session.items}))
+        collected = {item.nodeid: _place_of(item) for item in session.items}
+        notify(Notice(collected=collected, left_out=list(_carried(session.config).left_out())))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop() -> None:
-    Round.loading.tell(is_over=True)
+    _loading().tell(is_over=True)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
     if isinstance(item, LitItem):
         return (yield)
-    round_: Round = item.config.pluginmanager.get_plugin("dxil-features.watch").feature  # type: ignore[union-attr]
+    round_: Round = _carried(item.config).feature
     round_.begin(item.nodeid)
     try:
         return (yield)
     finally:
         round_.end_python_test()
+
+
+def _carried(config: pytest.Config) -> Any:
+    return config.pluginmanager.get_plugin("dxil-features.watch")
 
 
 def _place_of(item: pytest.Item) -> Place:

@@ -64,6 +64,8 @@ class Launcher:
 
     def prepare(self) -> None:
         """Let the guardian start while the caller does other work, so that the first command need not wait for it."""
+        if observe.current:
+            observe.current.adopt(self)
         self._spawner = self._spawner or self._choose_spawner()
 
     def start(

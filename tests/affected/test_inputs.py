@@ -1,5 +1,6 @@
 """Every way in which files, configs and the machine can change what a test does, and the life of the record."""
 
+import functools
 import os
 import shutil
 import socket
@@ -236,6 +237,57 @@ def test_what_a_conftest_reads_as_it_loads(project, folder, workers):
     project.record(workers)
     project.write({"answer": "1"})
     assert project.run(workers).failed == {"a"}
+
+
+READINGS = {
+    "opens": 'int(open("answer").read())',
+    "looks": 'int(pathlib.Path("flag").exists())',
+    "lists": 'len(os.listdir("folder")) - 1',
+    "imports": 'int(bool(importlib.util.find_spec("optional")))',
+    "starts": 'int(subprocess.check_output([sys.executable, "-Sc", "print(open(\'answer\').read())"]))',
+}
+SERVES_TRUE = """
+import importlib.util, os, pathlib, subprocess, sys
+from pytest_dxil import Outcome
+answers = []
+{reading}
+def pytest_lit_find_tool(command):
+    return (lambda command, stdin: Outcome(answers[0])) if command.name == "true" else None"""
+
+
+@pytest.mark.parametrize(
+    ("module", "way", "where", "workers"),
+    [
+        ("conftest", "looks", "", "-n0"),
+        ("conftest", "lists", "", "-n0"),
+        ("conftest", "imports", "", "-n0"),
+        ("conftest", "starts", "", "-n0"),
+        ("driver", "opens", "", "-n0"),
+        ("driver", "looks", "def pytest_configure(): ", "-n0"),
+        ("driver", "lists", "", "-n1"),
+    ],
+)
+def test_what_a_conftest_or_a_plugin_learns_before_the_first_test(project, module, way, where, workers):
+    code = SERVES_TRUE.format(reading=f"{where}answers.append({READINGS[way]})")
+    project.write({f"{module}.py": code, "answer": "0", "folder/one": ""})
+    project.tests(a="true")
+    run = functools.partial(project.run, workers, *(["-pdriver"] if module == "driver" else []), PYTHONPATH=".")
+    assert run().passed == {"a"}
+    project.write({"unrelated": ""})
+    assert run().tests == ({"a"} if way == "starts" else set())
+    project.write({"answer": "1", "flag": "", "folder/two": "", "optional.py": ""})
+    assert run().failed == {"a"}
+
+
+def test_what_a_hook_reads_for_the_workers(project):
+    reading = """
+def pytest_configure_node(node): node.workerinput["answer"] = int(open("answer").read())
+def pytest_configure(config): answers.append(getattr(config, "workerinput", {}).get("answer"))"""
+    project.write({"conftest.py": SERVES_TRUE.format(reading=reading), "answer": "0"})
+    project.tests(a="true")
+    project.record("-n1")
+    project.write({"answer": "1"})
+    assert project.run("-n1").failed == {"a"}
 
 
 def test_another_version_of_the_plugin_runs_all(project):

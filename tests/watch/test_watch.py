@@ -212,6 +212,19 @@ def test_what_a_test_in_python_read_counts(tmp_path, watch):
     watching.until("1 failing")
 
 
+def test_what_a_plugin_read_as_it_loaded_counts(tmp_path, watch):
+    driver = """
+        from pytest_dxil import Outcome
+        ANSWER = int(open("answer").read())
+        def pytest_lit_find_tool(command):
+            return lambda command, stdin: Outcome(ANSWER)"""
+    root = write(tmp_path, {"test/lit.cfg.py": CONFIG, "test/a.test": "RUN: true", "driver.py": driver, "answer": "0"})
+    watching = watch(root, "-pdriver", "test", PYTHONPATH=str(root))
+    watching.until("none failing")
+    save(root / "answer", "1")
+    watching.until("1 failing")
+
+
 def test_a_change_is_found_although_no_event_tells_of_it(tmp_path, watch):
     root = write(tmp_path / "test", {"lit.cfg.py": CONFIG, "a.test": "RUN: grep a %S/../far/away", "../far/away": "a"})
     watching = watch(root)

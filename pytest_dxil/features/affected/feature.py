@@ -3,56 +3,63 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
+import functools
 import glob
 import os
 import re
-import sys
-import sysconfig
-import time
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
-from pytest_dxil.errors import InputError
+from pytest_dxil.errors import InputError, user_regex
 from pytest_dxil.features.affected.functions import as_set, members
 from pytest_dxil.features.affected.keys import Keys, machine
 from pytest_dxil.features.affected.record import Footprint, Record, Run
 from pytest_dxil.features.feature import Feature, Selection, Settings, Summary, Test
-from pytest_dxil.files import stamp
 from pytest_dxil.process import observe
 from pytest_dxil.process.launcher import why_no_forks
 from pytest_dxil.process.observe import code
-from pytest_dxil.process.observe.inputs import UNSURE, Input, read_input
+from pytest_dxil.process.observe.events import CHILD, Event
+from pytest_dxil.process.observe.inputs import Input, read_input
+from pytest_dxil.process.observe.observer import Observer, Seen
 from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
-if TYPE_CHECKING:
-    from pytest_dxil.process.observe.observer import Observer, Seen
-
 _Frame = TypeVar("_Frame")
 _MOST_SHOWN = 10
-_LARGE_BYTES = 1 << 20
 _HAS_FIXTURES = "it has fixtures or marks, or is repeated"
+_STARTS_EARLY = "a conftest.py or a plugin starts a program before the first test"
 _TRAPPED = (-5, 133)
 
 
-class Affected(Feature[bool]):
-    """The selection's facts are the record's path, the key and the reason of each test that runs, and large inputs."""
+class Plan(msgspec.Struct):
+    """The facts of the selection."""
 
+    path: str
+    """Of the record."""
+    runs: dict[str, tuple[bytes, str]]
+    """The key of each test that runs, and why it does."""
+    large_files: list[Input]
+    plugins: set[str]
+    """The modules whose hooks or fixtures take part in those tests."""
+
+
+class Affected(Feature[bool]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.began = time.time_ns()
-        self._modules: set[str] = set()
+        assert observe.startup_log
+        self.startup_log = observe.startup_log
+        self._why_python_is_unseen = ""
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        return msgspec.convert(self.selection.facts, Plan) if self.selection else Plan("", {}, [], set())
 
     def check(self) -> None:
-        try:
-            re.compile(self.settings.get("lit_covering") or "")
-        except re.error as error:
-            raise InputError(f"--lit-covering: {error.pattern!r} is no regular expression: {error}") from None
+        user_regex(self.settings.get("lit_covering") or "", "--lit-covering")
 
     # Choosing.
 
@@ -60,33 +67,26 @@ class Affected(Feature[bool]):
         if not tests:
             return None
         path, pattern = self.record_path(tests), self.settings.get("lit_covering")
-        with _locked(path):
+        with self.startup_log.paused(), _locked(path):
             record, why_empty = Record.load(path, machine())
             if moved := record.moved():
                 record.compare(moved)
                 record.save(path)
         runs = reasons_to_run(tests, record, Keys(self.settings), why_empty)
         covering = _covering(record, pattern) if pattern is not None else None
-        left_out = []
-        for name, (key, why) in list(runs.items()):
+
+        def reason(name: str, why: str) -> str:
+            only_affected = self.settings.get("lit_affected")
             if covering is not None and name in record.tests and not record.tests[name].unseen:
-                why = (
-                    "it executes such a function"
-                    if name in covering and (why or not self.settings.get("lit_affected"))
-                    else ""
-                )
-            elif not self.settings.get("lit_affected"):
-                why = why or "--lit-affected is not given"
-            runs[name] = key, why
-            if not why:
-                left_out.append(name)
-                del runs[name]
+                return "it executes such a function" if name in covering and (why or not only_affected) else ""
+            return why or ("" if only_affected else "--lit-affected is not given")
+
+        runs = {name: (key, why) for name, (key, first) in runs.items() if (why := reason(name, first))}
         self._spare_traps(record, runs)
-        large = [each for each in record.inputs if each.kind == "file" and each.stamp and each.stamp[3] > _LARGE_BYTES]
-        word = "unaffected" if covering is None else "deselected"
-        return Selection(
-            left_out, word, may_be_all=True, leaves_others_out=covering is not None, facts=[path, runs, large]
-        )
+        selection = selection_of(tests, path, runs, record.large_files())
+        if covering is not None:
+            selection.word, selection.leaves_others_out = "deselected", True
+        return selection
 
     def _spare_traps(self, record: Record, names: Iterable[str]) -> None:
         """Most of a test's traps are in functions that all the tests of this run have executed before."""
@@ -112,19 +112,24 @@ class Affected(Feature[bool]):
     @property
     def observer(self) -> Observer:
         if observe.current is None:
-            from pytest_dxil.process.observe.observer import Observer
-
+            self.startup_log.close()
+            early = [*self.startup_log.missed(self.plan.plugins), *self.startup_log.events_of(self.plan.plugins)]
             observe.current = Observer(self.settings.shared_folder(), sees_programs=not why_no_forks())
-            large = msgspec.convert(self.selection.facts[2] if self.selection else [], list[Input])
-            observe.current.large_files = {(each.path, each.stamp): each for each in large}
+            observe.current.large_files = {(each.path, each.stamp): each for each in self.plan.large_files}
+            seen = observe.current.inputs_of(early)
+            self.startup_log.modules += seen.inputs
+            self._why_python_is_unseen = _STARTS_EARLY if Event(CHILD) in early else seen.unseen
         return observe.current
 
     def before(self, test: Test) -> None:
         self.observer.begin()
 
     def observe(self, test: Test, transcript: Transcript) -> None:
-        terms, named = test.terms, [test.path, *_named_files(transcript)]
-        seen = self.observer.end(temporary_of(test), named if terms is None or "python" in terms else None)
+        named = {test.path, *(path for step in transcript.steps for path in (*step.named_files(), step.executable))}
+        paths = [path for path in named if path and "\0" not in path]
+        has_python = (terms := test.terms) is None or "python" in terms
+        seen = self.observer.end(temporary_of(test), paths if has_python else None)
+        seen.unseen = seen.unseen or (self._why_python_is_unseen if has_python else "")
         is_disturbed = seen.traces or any(step.exit_code in _TRAPPED for step in transcript.steps)
         if is_disturbed and seen.hits and transcript.verdict.is_failure:
             # A debugger, or a handler of signals that we did not see, may have met a breakpoint.
@@ -136,62 +141,41 @@ class Affected(Feature[bool]):
             seen.unseen = "it does not bear breakpoints"
         if seen.unseen:  # So that the watch still hears of what the RUN lines name.
             seen.inputs.update(
-                read_input("file", os.fsencode(path)) for path in named if ".tmp" not in path and os.path.isfile(path)
+                read_input("file", os.fsencode(path)) for path in paths if ".tmp" not in path and os.path.isfile(path)
             )
         self.write_run(test, seen, transcript.verdict.is_failure or transcript.verdict is Verdict.FLAKYPASS)
 
     def write_run(self, test: Test, seen: Seen, has_failed: bool) -> None:
-        """Append to this process's journal. Footprints are too large to travel as notes."""
-        if not (self.selection and test.name in self.selection.facts[1]):
+        if test.name not in self.plan.runs:
             return
-        key = self.selection.facts[1][test.name][0]
+        key = self.plan.runs[test.name][0]
+        inputs = sorted(seen.inputs, key=lambda each: each[:2])
         hits = {path: zlib.compress(bits, 1) for path, bits in seen.hits.items()}
         unseen = seen.unseen or ("" if key else _HAS_FIXTURES)
-        run = Run(
-            test.name,
-            os.fsencode(test.path),
-            key,
-            has_failed,
-            unseen,
-            sorted(seen.inputs, key=lambda each: each[:2]),
-            hits,
-            list(seen.written),
-            self._new_modules(),
-        )
+        self.write(Run(test.name, [], os.fsencode(test.path), key, has_failed, unseen, inputs, hits, [*seen.written]))
+
+    def write(self, run: Run) -> None:
+        """Append to this process's journal. Footprints are too large to travel as notes."""
+        self.startup_log.read_modules()
+        run.modules, self.startup_log.modules = self.startup_log.modules, []
         append_frame(os.path.join(self.journal_folder(), f"journal-{os.getpid()}"), run)
 
     def journal_folder(self) -> str:
         return self.settings.shared_folder()
 
-    def _new_modules(self) -> list[Input]:
-        """Return the files of our own code, of lit, of plugins and of what configs import, each once."""
-        names = sys.modules.keys() - self._modules if len(sys.modules) != len(self._modules) else ()
-        paths = [getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names]
-        if not self._modules:
-            paths += glob.glob(os.path.join(glob.escape(os.path.dirname(code.FOLDER)), "*", "*.so"))
-            paths += observe.read_by_conftests
-        self._modules.update(names)
-        found = (
-            read_input("file", os.fsencode(os.path.realpath(path)))
-            for path in paths
-            if isinstance(path, str) and _is_runners(path)
-        )
-        return [
-            each._replace(value=UNSURE, stamp=None) if (stamp(os.fsdecode(each.path)) or (0,))[0] > self.began else each
-            for each in found
-        ]
-
     def close(self) -> None:
+        self.startup_log.close()
         if observe.current:
             observe.current.close()
-            observe.current = None
+        observe.current = observe.startup_log = None
 
     # Telling.
 
     def summarize(self, notes: Mapping[str, bool]) -> Summary | None:
         if not self.selection:
             return None
-        path, runs, _ = self.selection.facts
+        self.write_controllers_inputs()
+        path, runs = self.plan.path, self.plan.runs
         journals, lines = Frames(os.path.join(self.journal_folder(), "journal-"), Run), self.reasons()
         if not runs and not os.path.exists(path):
             return Summary("lit affected", lines)
@@ -207,9 +191,17 @@ class Affected(Feature[bool]):
             lines.append(f"warning: {error}")
         return Summary("lit affected", lines)
 
+    def write_controllers_inputs(self) -> None:
+        """A hook may read a file where the workers are started, and hand them what it found."""
+        self.startup_log.close()
+        if self.plan.runs and not observe.current:
+            with contextlib.closing(Observer(self.settings.shared_folder(), sees_programs=False)) as observer:
+                inputs = observer.inputs_of(self.startup_log.events_of(self.plan.plugins)).inputs
+            append_frame(os.path.join(self.journal_folder(), "journal-controller"), Run("", list(inputs)))
+
     def reasons(self) -> list[str]:
         assert self.selection
-        runs, left_out = self.selection.facts[1], len(self.selection.left_out)
+        runs, left_out = self.plan.runs, len(self.selection.left_out)
         counts = Counter(why for _, why in runs.values())
         lines = [f"{len(runs):,} of {len(runs) + left_out:,} tests ran" + (":" if runs else "")]
         if self.settings.verbose:
@@ -218,6 +210,12 @@ class Affected(Feature[bool]):
         if more := sum(count for _, count in counts.most_common()[_MOST_SHOWN:]):
             lines.append(f"{more:8,}  for other reasons, which -v shows")
         return lines
+
+
+def selection_of(tests: Sequence[Test], path: str, runs: dict[str, tuple[bytes, str]], large: list[Input]) -> Selection:
+    plugins = {name for test in tests if test.name in runs for name in (test.terms or {}).get("plugins", ())}
+    left_out = [test.name for test in tests if test.name not in runs]
+    return Selection(left_out, "unaffected", may_be_all=True, facts=Plan(path, runs, large, plugins))
 
 
 def append_frame(path: str, value: object) -> None:
@@ -305,20 +303,6 @@ def _covering(record: Record, pattern: str) -> set[str]:
     if record.tests and not is_known:
         raise InputError(f"--lit-covering: no program that counts by function has one that matches {pattern!r}")
     return covering
-
-
-def _named_files(transcript: Transcript) -> list[str]:
-    words = (
-        (step.cwd, word) for step in transcript.steps for word in (*step.argv[1:], step.executable, step.stdin_path)
-    )
-    return [os.path.join(folder, word) for folder, word in words if word and "\0" not in word]
-
-
-def _is_runners(path: str) -> bool:
-    """Python's own library goes with its version, and no lit test depends on a module of Python's tests."""
-    name = os.path.basename(path)
-    is_standard = path.startswith(sysconfig.get_path("stdlib")) and "-packages" not in path
-    return not (is_standard or fnmatch.fnmatch(name, "test_*.py") or name.endswith("_test.py"))
 
 
 @contextlib.contextmanager

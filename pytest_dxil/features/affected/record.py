@@ -24,22 +24,23 @@ from pytest_dxil.report.text import shown_path
 FORMAT = 1
 _MAGIC = b"pytest-dxil footprints %d\n" % FORMAT
 _MOST_THREADS = 8
+_LARGE_BYTES = 1 << 17
 
 
 class Run(msgspec.Struct, array_like=True, gc=False):
-    """What a worker saw of one test."""
+    """What a worker saw of one test. One without a name has only what every test depends on."""
 
     name: str
-    path: bytes
-    key: bytes
-    has_failed: bool
-    unseen: str
-    inputs: list[Input]
-    hits: dict[bytes, bytes]
-    """Compressed."""
-    written: list[bytes]
     modules: list[Input]
-    """The Python modules that the worker has loaded since its last test."""
+    """The Python modules that the worker has loaded since its last test, and what it read before its first."""
+    path: bytes = b""
+    key: bytes = b""
+    has_failed: bool = False
+    unseen: str = ""
+    inputs: list[Input] = []
+    hits: dict[bytes, bytes] = {}
+    """Compressed."""
+    written: list[bytes] = []
 
 
 class Footprint(msgspec.Struct, array_like=True, gc=False):
@@ -160,6 +161,10 @@ class Record(msgspec.Struct, dict=True):
             self._follow_exports(place, keys, {place})
         return [place for place in moved if place in changed or functions.get(place) or exports.get(place)]
 
+    def large_files(self) -> list[Input]:
+        """Return the inputs that a worker should not read again while they keep their stamps."""
+        return [each for each in self.inputs if each.kind == "file" and each.stamp and each.stamp[3] > _LARGE_BYTES]
+
     def shown(self, place: int) -> str:
         return shown_path(os.fsdecode(self.inputs[place].path))
 
@@ -225,6 +230,8 @@ class Record(msgspec.Struct, dict=True):
 
         for run in runs:
             self.modules.update(map(place_of, run.modules))
+            if not run.name:
+                continue
             own = [place_of(each) for each in run.inputs]
             hits = {
                 place: self.functions[place].pack(zlib.decompress(bits), len(run.hits))

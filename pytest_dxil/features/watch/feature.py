@@ -5,22 +5,21 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-import sys
-import sysconfig
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
-from pytest_dxil.features.affected.feature import Affected, append_frame, temporary_of
+from pytest_dxil.features.affected.feature import Affected, append_frame, selection_of, temporary_of
 from pytest_dxil.features.affected.keys import Keys
 from pytest_dxil.features.feature import Selection, Settings, Test
 from pytest_dxil.files import Stamp, stamp
 from pytest_dxil.process.observe import events
-from pytest_dxil.process.observe.inputs import MISSING, listing_of
+from pytest_dxil.process.observe.inputs import MISSING, UNSURE, Input, listing_of
 from pytest_dxil.process.observe.observer import Seen
+from pytest_dxil.process.observe.startup import StartupLog, new_module_files
 from pytest_dxil.transcript import Transcript
 
 FOLDER_VARIABLE = "PYTEST_DXIL_WATCH"
@@ -60,6 +59,7 @@ class Order(msgspec.Struct):
     arguments: list[str] | None = None
     """Paths to collect in place of the user's."""
     needs_workers: bool = True
+    large_files: list[Input] = []
 
 
 class Place(msgspec.Struct, array_like=True):
@@ -78,9 +78,10 @@ class Notice(msgspec.Struct, omit_defaults=True):
     is_slow: bool = False
     has_failed: bool | None = None
     seconds: float = 0
-    left_out: list[str] | None = None
     collected: dict[str, Place] | None = None
     """The tests that the round is to run."""
+    left_out: list[str] = []
+    """With `collected`, the other tests that it found."""
 
 
 def notify(notice: Notice) -> None:
@@ -97,7 +98,7 @@ def states_of(seen: Seen) -> States:
         if each.kind == "listing":
             states[each.path + b"/"] = _listed(each.path, each.value)
         elif each.kind != "symbol":
-            states[each.path] = State(None if each.value == "?" else each.value != MISSING, each.stamp)
+            states[each.path] = State(None if each.value == UNSURE else each.value != MISSING, each.stamp)
     return states
 
 
@@ -111,26 +112,26 @@ def _listed(folder: bytes, listing: str) -> State:
 class Loading:
     """Tells what this process reads until it has collected its tests: settings, configs, modules and folders."""
 
-    def __init__(self) -> None:
-        self.began = time.time_ns()
-        self._log: events.PythonLog | None = events.PythonLog()
+    def __init__(self, log: StartupLog) -> None:
+        self._log = log
+        self._is_over = False
         self._lock = threading.Lock()
-        self._told: set[object] = set()
+        self._told: set[str] = set()
 
     def tell(self, is_over: bool = False) -> None:
-        with self._lock:
-            if not (log := self._log):
+        with self._lock, self._log.paused():
+            if self._is_over:
                 return
-            with log.paused():
-                notice = Notice()
-                for _, event in log.take():
-                    self._add(event, notice)
-                notice.read.update(self._modules())
-                if notice.read or notice.written:
-                    notify(notice)
-            if is_over:
-                log.close()
-                self._log = None
+            self._is_over, notice = is_over, Notice()
+            self._log.keeps_all = not is_over
+            for _, event in self._log.take():
+                self._add(event, notice)
+            for path in new_module_files(self._told):
+                found = stamp(path)
+                is_newer = found and self._log.began < found[0] <= time.time_ns()
+                notice.read[os.fsencode(path)] = State(None if is_newer else bool(found), found)
+            if notice.read or notice.written:
+                notify(notice)
 
     def _add(self, event: events.Event, notice: Notice) -> None:
         path = event.path
@@ -144,24 +145,12 @@ class Loading:
             is_used = event.kind != events.LOOK or event.mode & stat.S_IXUSR
             notice.read[event.route or path] = State(bool(event.mode), event.stamp if is_used else None)
 
-    def _modules(self) -> Iterable[tuple[bytes, State]]:
-        for name in sys.modules.keys() - self._told:
-            self._told.add(name)
-            path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-            if isinstance(path, str) and ("-packages" in path or not path.startswith(sysconfig.get_path("stdlib"))):
-                found = stamp(path)
-                is_newer = found and self.began < found[0] <= time.time_ns()
-                yield os.fsencode(path), State(None if is_newer else bool(found), found)
-
 
 class Round(Affected):
     """The watching process compares the footprints and stores them, so a round only writes its journal."""
 
-    loading: Loading
-
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.began = self.loading.began
         self._running: tuple[str, str | None, float] | None = None
         self._ticker: threading.Thread | None = None
 
@@ -170,18 +159,15 @@ class Round(Affected):
 
     def select(self, tests: Sequence[Test]) -> Selection:
         order, keys = read_order(), Keys(self.settings)
-        names, runs, left_out = set(order.names), {}, []
+        names, runs = set(order.names), {}
         for test in tests:
             key = keys.of(test) if order.keys is not None or test.name in names else b""
             known = None if order.keys is None else order.keys.get(test.name)
             if test.name in names or (known != key and order.keys is not None and (known or order.adds_tests)):
                 runs[test.name] = (key, "")
-            else:
-                left_out.append(test.name)
-        notify(Notice(left_out=left_out))
-        return Selection(
-            left_out, "unaffected", may_be_all=True, leaves_others_out=order.keys is None, facts=["", runs, []]
-        )
+        selection = selection_of(tests, "", runs, order.large_files)
+        selection.leaves_others_out = order.keys is None
+        return selection
 
     def before(self, test: Test) -> None:
         self.begin(test.name, temporary_of(test))
@@ -204,7 +190,7 @@ class Round(Affected):
         notify(Notice(states_of(seen), list(seen.written)))
 
     def summarize(self, notes: Mapping[str, bool]) -> None:
-        return None
+        self.write_controllers_inputs()
 
     def _tick(self) -> None:
         """A test that hangs has no footprint yet, and the fix must still end it."""

@@ -26,10 +26,10 @@ from watchdog.observers import Observer
 from pytest_dxil.features.affected.feature import Frames, untested_functions
 from pytest_dxil.features.affected.keys import machine
 from pytest_dxil.features.affected.record import Record, Run
-from pytest_dxil.features.watch.feature import FOLDER_VARIABLE, Notice, Order, Place, States
+from pytest_dxil.features.watch.feature import FOLDER_VARIABLE, Notice, Order, Place, State, States
 from pytest_dxil.files import stamp
 from pytest_dxil.process.spawner import kill_tree
-from pytest_dxil.report.text import printable, shown_path
+from pytest_dxil.report.text import counted, printable, shown_path
 from pytest_dxil.system.programs import program_name
 
 _LOOK_SECONDS, _ROUND_SECONDS = 0.25, 0.02
@@ -54,7 +54,6 @@ class RoundProcess:
         self.notices = Frames(os.path.join(self.folder, "notices-"), Notice)
         self.runs = Frames(os.path.join(self.folder, "journal-"), Run)
         self.order = Order([])
-        self.left_out: list[str] = []
         self.collected: set[str] | None = None
         """Its tests, once it has collected them."""
         self.finished: set[str] = set()
@@ -174,6 +173,8 @@ class Watch:
             moves.hinted = moves.paths = self._hint_for_unseen()
         if self._has_enter or (moves.paths and self._is_not_the_tests_doing()):
             self._take_changes(moves)
+            if order := self._next_order():
+                self._start_round(order)
         elif self._round:
             self._moved_since = self._moved_since if moves.paths else None
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -246,7 +247,7 @@ class Watch:
         if not (changed or saved or moves.loaded or hinted or wants_all or was_running):
             return
         if moves.paths:
-            more = f" and {_count(len(moves.paths) - 1, 'other file')}" if len(moves.paths) > 1 else ""
+            more = f" and {counted(len(moves.paths) - 1, 'other file')}" if len(moves.paths) > 1 else ""
             self._say(f"{shown_path(os.fsdecode((changed or moves.paths)[0]))}{more} changed", again=True)
         for name, place in self._tests.items():
             test = record.tests.get(name)
@@ -317,6 +318,7 @@ class Watch:
     def _start_round(self, order: Order) -> None:
         self._round, self._spare, self._said = self._spare or self._new_process(), None, ""
         self._rounds += 1
+        order.large_files = self._record.large_files()
         self._round.start(order)
 
     def _hear(self, round_: RoundProcess) -> None:
@@ -326,16 +328,14 @@ class Watch:
                 path: state for path, state in notice.read.items() if not path.startswith(os.fsencode(self._scratch))
             }
             round_.written.update(notice.written)
-            if notice.left_out is not None:
-                round_.left_out = notice.left_out
             if notice.collected is not None and round_.collected is None:
-                self._take_collected(round_, notice.collected)
+                self._take_collected(round_, notice.collected, notice.left_out)
             if notice.has_failed is not None:
                 self._take_verdict(round_, notice)
             elif notice.test in self._pending:
-                self._pending[notice.test] = {**read, **self._pending[notice.test]}
+                self._pending[notice.test] = _earliest(self._pending[notice.test], read)
             elif not notice.test:
-                round_.read = {**read, **round_.read}
+                round_.read = _earliest(round_.read, read)
             if notice.is_slow and notice.test not in self._slow | round_.finished:
                 self._slow.add(notice.test)
                 self._say(f"{notice.test} has been running for {notice.seconds:.0f} s", again=True)
@@ -349,10 +349,10 @@ class Watch:
             if place.is_lit and place.path in round_.read and not _is_program(place.path):
                 del round_.read[place.path]  # That a test changes is no reason to collect all.
 
-    def _take_collected(self, round_: RoundProcess, collected: dict[str, Place]) -> None:
+    def _take_collected(self, round_: RoundProcess, collected: dict[str, Place], left_out: list[str]) -> None:
         is_all = round_.order.keys is not None
         known = self._record.tests.keys() if is_all else ()
-        kept = {*collected, *(name for name in round_.left_out if name in self._tests or name in known)}
+        kept = {*collected, *(name for name in left_out if name in self._tests or name in known)}
         gone = ({*self._tests, *self._owed, *self._failing} if is_all else set(round_.order.names)) - kept
         for name in gone - round_.finished:
             self._forget(name)
@@ -392,7 +392,7 @@ class Watch:
         code = round_.process.returncode
         is_whole = round_.collected is not None and round_.collected <= round_.finished and code in (0, 1, _NO_TESTS)
         is_all = round_.order.keys is not None
-        self._loaded = round_.read if is_all and is_whole else {**round_.read, **self._loaded}
+        self._loaded = round_.read if is_all and is_whole else _earliest(self._loaded, round_.read)
         self._must_collect &= not (is_all and is_whole)
         if not is_cut:
             self._exit_code = 0 if code in (1, _NO_TESTS) and self._tests else code
@@ -432,7 +432,7 @@ class Watch:
         if not failing and (self._exit_code not in (0, _NO_TESTS) or self._must_collect):
             state = "the last run ended with an error"
         keys = "Enter runs them all, and Ctrl-C ends" if self._has_keyboard else "Ctrl-C ends"
-        self._say(f"watching {_count(len(self._tests), 'test')}; {state}. {keys}.")
+        self._say(f"watching {counted(len(self._tests), 'test')}; {state}. {keys}.")
 
     def _say(self, text: str, again: bool = False) -> None:
         if again or text != self._said:
@@ -445,6 +445,11 @@ class Watch:
             while os.read(0, 1024):
                 self._has_enter = True
                 self._heard.set()
+
+
+def _earliest(earlier: States, later: States) -> States:
+    """Return the first state of each path. A mere look at a file gives way to a later read, which has its stamp."""
+    return later | {path: old for path, old in earlier.items() if old != State(True) or not later.get(path, old).stamp}
 
 
 def _is_program(path: bytes) -> bool:
@@ -465,7 +470,3 @@ def _builder_above(paths: Iterable[str]) -> str:
             if name in _BUILDERS and process.pid not in ours and os.path.realpath(process.cwd()) in above:
                 return f"{name} (process {process.pid})"
     return ""
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import pathlib
 import shutil
 import stat
 import sys
@@ -22,9 +23,10 @@ BREAKPOINTS, SYMBOL, NETWORK, TRACE, UNKNOWN, CHILD = "bynt?p"
 
 _CHANGES = ("os.remove", "os.rmdir", "os.chmod", "os.mkdir")
 _STARTS = ("os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork", "os.startfile", "_winapi.CreateProcess")
-_NOT_AUDITED = {
+_NOT_AUDITED: dict[object, tuple[str, ...]] = {
     os: ("stat", "lstat", "access", "readlink"),
     os.path: ("exists", "lexists", "isfile", "isdir", "islink"),
+    pathlib.Path: ("stat",) if sys.version_info < (3, 11) else (),  # It has bound `os.stat` already.
 }
 
 
@@ -122,25 +124,30 @@ class PythonLog:
             self._note(CHANGE if name == "os.rename" else READ, arguments[0])
             self._note(WRITE if name == "os.rename" else CHANGE, arguments[1])
         elif name in ("socket.connect", "socket.bind", "socket.sendto", "socket.getaddrinfo"):
-            self._events.append((0, Event(NETWORK)))
+            self._add(NETWORK)
         elif name == "subprocess.Popen" or name in _STARTS:
-            self._events.append((0, Event(CHILD)))
+            self._add(CHILD)
             if name == "subprocess.Popen" and arguments[0]:
                 self._note(RUN, shutil.which(arguments[0]))
 
     def _note(self, kind: str, name: object) -> None:
-        if getattr(self._busy, "now", False) or not isinstance(name, (str, bytes, os.PathLike)):
-            return
-        with self.paused(), contextlib.suppress(ValueError):
-            event = event_at(kind, os.fsencode(name))
-            if not event.path.startswith((b"/dev/", b"/proc/", b"/sys/", b"\\\\.\\")):
-                self._events.append((0, event))
+        if self._is_open and not getattr(self._busy, "now", False) and isinstance(name, (str, bytes, os.PathLike)):
+            with self.paused(), contextlib.suppress(ValueError):
+                self._add(kind, os.fsencode(name) or b".")
+
+    def _add(self, kind: str, name: bytes = b"") -> None:
+        if event := event_at(kind, name):
+            self._events.append((0, event))
 
 
-def event_at(kind: str, name: bytes) -> Event:
-    """Return the event as the supervisor would log it now."""
+def event_at(kind: str, name: bytes) -> Event | None:
+    """Return the event as the supervisor would log it now, if it would."""
+    if not name:
+        return Event(kind)
     given = os.path.abspath(name) if sys.platform == "win32" else os.path.join(os.getcwdb(), name)
     path, mode, found = os.path.realpath(given.removeprefix(b"\\\\?\\")), 0, None
+    if path.startswith((b"/dev/", b"/proc/", b"/sys/", b"\\\\.\\")):
+        return None
     with contextlib.suppress(OSError):
         mode = os.lstat(path).st_mode
         found = (

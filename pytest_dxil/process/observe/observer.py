@@ -98,12 +98,15 @@ class Observer:
 
     # What those who start processes tell it.
 
-    @contextlib.contextmanager
-    def starting(self, launcher: _Closable) -> Iterator[None]:
-        """Put this around the start of a command. Meanwhile we read programs only to see how to start them."""
+    def adopt(self, launcher: _Closable) -> None:
         if launcher not in self._launchers:
             self._launchers.add(launcher)
             launcher.close()  # Its guardian and its tools may be older than the filter.
+
+    @contextlib.contextmanager
+    def starting(self, launcher: _Closable) -> Iterator[None]:
+        """Put this around the start of a command. Meanwhile we read programs only to see how to start them."""
+        self.adopt(launcher)
         if isinstance(self._log, PythonLog) or threading.get_native_id() != self._thread:
             self._events.append((0, Event(events.CHILD if self._why_no_children else events.UNKNOWN)))
             yield
@@ -147,7 +150,7 @@ class Observer:
     def begin(self) -> None:
         self._close_children()
         with self._lock:
-            self._take_events()
+            self._events += self._log.take()
             self._keep_servers()
             self._events, self._used_servers = [], set()
 
@@ -172,6 +175,10 @@ class Observer:
         with self._lock:
             return self._see(temporary, None)
 
+    def inputs_of(self, done: Iterable[Event]) -> Seen:
+        """Return what follows from the events of another log."""
+        return self._inputs_of(Counter(done), tuple(self._scratch))
+
     def close(self) -> None:
         self._close_children()
         if isinstance(self._log, PythonLog):
@@ -180,9 +187,6 @@ class Observer:
     def _close_children(self) -> None:
         while self._children:
             self._children.pop().close()
-
-    def _take_events(self) -> None:
-        self._events += self._log.take()
 
     def _keep_servers(self) -> None:
         threads = {thread for thread, _ in self._events} - {self._thread, 0}
@@ -202,7 +206,7 @@ class Observer:
         return (int.from_bytes(hits, "little") | self._assumed(version)).to_bytes(len(hits), "little")
 
     def _see(self, temporary: str | None, named: Iterable[str] | None) -> Seen:
-        self._take_events()
+        self._events += self._log.take()
         with self._log.paused() if isinstance(self._log, PythonLog) else contextlib.nullcontext():
             output, name = os.path.split(os.fsencode(temporary or ""))  # `%t` itself may be a link to an input.
             own = [os.path.join(folder, name) for folder in (output, os.path.realpath(output))] if temporary else []

@@ -180,9 +180,8 @@ class Suites:
         return suite and self.folder(suite, parts)
 
     def _site_suite_of(self, path: str) -> Any:
-        holders = [
-            suite for suite in self._site_suites if Path(os.path.realpath(path)).is_relative_to(suite.source_root)
-        ]
+        real = Path(os.path.realpath(path))
+        holders = [suite for suite in self._site_suites if real.is_relative_to(suite.source_root)]
         return max(holders, key=lambda suite: len(suite.source_root), default=None)
 
     def folder(self, suite: Any, parts: tuple[str, ...]) -> Folder:
