@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import glob
 import importlib
@@ -51,7 +52,11 @@ class StartupLog(PythonLog):
         self._by_package: dict[str, list[Event]] = defaultdict(list)
         super().__init__()
         sys.meta_path.append(self)
-        self._undo.callback(lambda: self in sys.meta_path and sys.meta_path.remove(self))
+
+    def close(self) -> None:
+        super().close()
+        with contextlib.suppress(ValueError):
+            sys.meta_path.remove(self)
 
     def events_of(self, plugins: Collection[str]) -> list[Event]:
         """Return what the conftests and the packages of these modules did."""
