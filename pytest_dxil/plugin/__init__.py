@@ -27,10 +27,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """This is before any feature can be loaded, and footprints must have what the conftests read."""
     given = early_config.known_args_namespace
     if given.lit_affected or given.lit_covering or given.lit_footprints or given.lit_watch:
-        from pytest_dxil.process import observe
-        from pytest_dxil.process.observe.startup import StartupLog
+        from pytest_dxil.features.affected import startup
 
-        observe.startup_log = observe.startup_log or StartupLog(keeps_all=given.lit_watch)
+        startup.log = startup.log or startup.StartupLog(keeps_all=given.lit_watch)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -17,13 +17,12 @@ from typing import Any
 import pytest
 
 from pytest_dxil.errors import InputError
+from pytest_dxil.features.affected import startup
 from pytest_dxil.features.watch.feature import Loading, Notice, Place, Round, State, notify, read_order
 from pytest_dxil.files import stamp
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.items import LitItem
 from pytest_dxil.plugin.runtime import runtime_of
-from pytest_dxil.process import observe
-from pytest_dxil.process.observe.startup import StartupLog
 
 _REFUSED = {
     "usepdb": "--pdb",
@@ -65,8 +64,8 @@ def watch(config: pytest.Config) -> int | None:
     from pytest_dxil.features.watch.loop import Watch
 
     private.stop_capturing(config)
-    if observe.startup_log:  # This process runs no test.
-        observe.startup_log.close()
+    if startup.log:  # This process runs no test.
+        startup.log.close()
     given, seed = list(map(str, config.invocation_params.args)), None
     if config.option.lit_affected and config.pluginmanager.has_plugin("cacheprovider"):
         seed = str(config.rootpath / os.path.expanduser(config.getini("cache_dir")) / "d/dxil/footprints")
@@ -78,7 +77,7 @@ def watch(config: pytest.Config) -> int | None:
 def run_round(given: str, mode: str) -> None:
     """The main function of a round's process."""
     arguments = [each for each in json.loads(given) if mode == "first" or each not in _ONLY_AT_FIRST]
-    observe.startup_log = StartupLog(keeps_all=True)
+    startup.log = startup.StartupLog(keeps_all=True)
     waiting = _Waiting(mode == "preload")
     loading = _loading()
     try:
@@ -92,8 +91,8 @@ def run_round(given: str, mode: str) -> None:
 
 @functools.cache
 def _loading() -> Loading:
-    assert observe.startup_log
-    return Loading(observe.startup_log)
+    assert startup.log
+    return Loading(startup.log)
 
 
 class _Waiting:
@@ -112,8 +111,8 @@ class _Waiting:
                 importlib.import_module(name)
             for argument in config.args if self._loads_configs and not options.dxc_library(config) else ():
                 runtime_of(config).suites.locate(str(options.argument_path(config, argument)))
-        assert observe.startup_log
-        observe.startup_log.read_modules()
+        assert startup.log
+        startup.log.read_modules()
         _loading().tell()
         gc.freeze()  # Or the collector would walk all that is loaded while the user waits.
         if not os.read(self._orders, 1):

@@ -15,6 +15,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from pytest_dxil.errors import InputError, user_regex
+from pytest_dxil.features.affected import startup
 from pytest_dxil.features.affected.functions import as_set, members
 from pytest_dxil.features.affected.keys import Keys, machine
 from pytest_dxil.features.affected.record import Footprint, Record, Run
@@ -50,8 +51,8 @@ class Plan(msgspec.Struct):
 class Affected(Feature[bool]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        assert observe.startup_log
-        self.startup_log = observe.startup_log
+        assert startup.log
+        self.startup_log = startup.log
         self._why_python_is_unseen = ""
 
     @functools.cached_property
@@ -167,7 +168,7 @@ class Affected(Feature[bool]):
         self.startup_log.close()
         if observe.current:
             observe.current.close()
-        observe.current = observe.startup_log = None
+        observe.current = startup.log = None
 
     # Telling.
 

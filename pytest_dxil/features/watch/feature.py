@@ -14,12 +14,12 @@ import msgspec
 
 from pytest_dxil.features.affected.feature import Affected, append_frame, selection_of, temporary_of
 from pytest_dxil.features.affected.keys import Keys
+from pytest_dxil.features.affected.startup import StartupLog, new_module_files
 from pytest_dxil.features.feature import Selection, Settings, Test
 from pytest_dxil.files import Stamp, stamp
 from pytest_dxil.process.observe import events
 from pytest_dxil.process.observe.inputs import MISSING, UNSURE, Input, listing_of
 from pytest_dxil.process.observe.observer import Seen
-from pytest_dxil.process.observe.startup import StartupLog, new_module_files
 from pytest_dxil.transcript import Transcript
 
 FOLDER_VARIABLE = "PYTEST_DXIL_WATCH"

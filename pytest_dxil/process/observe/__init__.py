@@ -1,7 +1,6 @@
 """Observes what a test depends on: the files that it and its programs touch, and the functions that they execute.
 
 `observer` watches a test, `inputs` says whether what it saw still holds, and `code` compares two builds of a program.
-`startup` has what every test of a process depends on.
 """
 
 from __future__ import annotations
@@ -10,9 +9,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_dxil.process.observe.observer import Observer
-    from pytest_dxil.process.observe.startup import StartupLog
 
 current: Observer | None = None
 """Set once this process observes its tests. Whatever starts a process tells it."""
-startup_log: StartupLog | None = None
-"""Set before the conftests load, in a run that records footprints."""

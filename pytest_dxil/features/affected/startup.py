@@ -18,7 +18,7 @@ from pathlib import Path
 from types import FrameType
 
 from pytest_dxil.files import stamp
-from pytest_dxil.process.observe import events
+from pytest_dxil.process.observe import code, events
 from pytest_dxil.process.observe.events import Event, PythonLog
 from pytest_dxil.process.observe.inputs import UNSURE, Input, read_input
 
@@ -76,7 +76,7 @@ class StartupLog(PythonLog):
 
     def read_modules(self) -> None:
         """Add the files of our own code, of lit, of plugins and of what configs import to `modules`, each once."""
-        package = glob.escape(str(Path(__file__).parent.parent))
+        package = glob.escape(os.path.dirname(code.FOLDER))
         libraries = [] if self._read_modules else glob.glob(os.path.join(package, "*", "*.so"))
         with self.paused():
             for path in (*libraries, *new_module_files(self._read_modules)):
@@ -106,6 +106,10 @@ class StartupLog(PythonLog):
             event = event._replace(kind=events.WRITE)
         for package in () if name.endswith(b".pyc") else packages:
             self._by_package[package].append(event)
+
+
+log: StartupLog | None = None
+"""Set before the conftests load, in a run that records footprints."""
 
 
 def new_module_files(known: set[str]) -> Iterator[str]:
