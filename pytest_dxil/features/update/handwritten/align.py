@@ -57,6 +57,8 @@ class _Reading:
     group: tuple[int, int] = (-1, 0)
     taken: tuple[tuple[int, int, int], ...] = ()
     """Where the CHECK-DAGs of a `group` that begins there have matched."""
+    digest: int = 0
+    """A hash of `taken`, which grows with it: hashing it anew for each reading would be quadratic."""
     before: _Reading | None = None
     choice: Choice | None = None
 
@@ -106,7 +108,7 @@ class Alignment:
                 step = _Step(self._output, wanted, reading, variables, stop)
                 bound = min((each.cost for each in found.values()), default=math.inf) + _MARGIN - reading.cost
                 for each in self._steps(step, following, may_edit, doubts_matches, bound):
-                    key = (each.index, each.column, each.is_adrift, each.taken, frozenset(each.variables.items()))
+                    key = (each.index, each.column, each.is_adrift, each.digest, frozenset(each.variables.items()))
                     if key not in found or each.cost < found[key].cost:
                         found[key] = each
             if not found:
@@ -188,6 +190,7 @@ class _Step:
         self.is_next = wanted.kind in ("NEXT", "EMPTY") and not reading.is_adrift
         joins_group = wanted.kind == "DAG" and not wanted.opens_group
         self.taken = reading.taken if joins_group else ()
+        self.digest = reading.digest if joins_group else 0
         self.origin = reading.group if joins_group else (reading.index, reading.column)
         is_same = wanted.kind == "SAME" and not reading.is_adrift
         self.stop = min(reading.index + 1, stop) if is_same else stop
@@ -214,7 +217,7 @@ class _Step:
         for index in [*similar, *([first] if has_rest else [])]:
             at = column if index == first else 0
             fit = self.output.refit(self.wanted, index, at, self.variables, _limit(bound - extra), False)
-            if fit and self._is_free(index, fit):
+            if fit and (index not in taken or self._is_free(index, fit)):
                 nearness = 0.1 * (index - first) / (index - first + 10)
                 yield self.taking(index, fit, extra + _price(fit) + nearness)
                 bound = min(bound, extra + _price(fit) + _EDIT)
@@ -239,6 +242,7 @@ class _Step:
             {**reading.variables, **bound} if bound else reading.variables,
             group=self.origin,
             taken=taken,
+            digest=hash((self.digest, taken[-1])) if wanted.kind == "DAG" else 0,
             before=reading,
             choice=Choice(wanted, index, fit, new_lines),
         )
@@ -254,6 +258,7 @@ class _Step:
             is_line_gone=reading.is_line_gone or wanted.kind != "SAME",
             group=self.origin,
             taken=self.taken,
+            digest=self.digest,
             before=reading,
             choice=Choice(wanted),
         )

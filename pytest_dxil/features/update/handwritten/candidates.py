@@ -98,7 +98,7 @@ class Output:
         for word in sorted(words & self.words.keys(), key=lambda word: (len(self.words[word]), word))[:_WORDS_SEARCHED]:
             first = bisect.bisect_left(self.words[word], lines.start)
             ahead = self.words[word][first : first + _LINES_SEARCHED + len(taken)]
-            found.update(index for index in ahead if index < lines.stop and index not in taken)
+            found.update(index for index in itertools.filterfalse(taken.__contains__, ahead) if index < lines.stop)
         shared = {index: len(words.intersection(re.findall(r"\w+", self.lines[index]))) for index in sorted(found)}
         best = sorted(shared, key=lambda index: -shared[index])[: _LINES_TRIED - 2]
         near = (index for index in shared if index not in best and shared[index] >= shared[best[0]] * 2 // 3)
