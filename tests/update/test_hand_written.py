@@ -25,6 +25,13 @@ EDITS = {
         "CHECK: def [[R:r[0-9]]]\nCHECK: use [[R]], 16\n",
     ),
     "a-regex-inside-a-word": ("CHECK: mov xmm{{[0-9]}}, 4\n", "mov xmm3, 8\n", "CHECK: mov xmm{{[0-9]}}, 8\n"),
+    "a-word-edge-stays": ("CHECK: op {{[[:<:]]}}size 1\n", "op size 2\n", "CHECK: op {{[[:<:]]}}size 2\n"),
+    "a-backslash-in-brackets-is-text": ("CHECK: a {{[\\w]+}} 1\n", "a \\w 2\n", "CHECK: a {{[\\w]+}} 2\n"),
+    "offsets-count-characters": (
+        "CHECK: \xe9 {{.*}} \xfc [[X:[a-z]+]] 1\nCHECK: use [[X]] 1\n",
+        "\xe9 \xf1 \xfc abc 2\nuse q 7\nuse abc 2\n",
+        "CHECK: \xe9 {{.*}} \xfc [[X:[a-z]+]] 2\nCHECK: use [[X]] 2\n",
+    ),
     "a-numeric-variable": ("CHECK: size [[#N:]] of 3\n", "size 12 of 4\n", "CHECK: size [[#N:]] of 4\n"),
     "spacing-stays": ("#  CHECK:\tmov   a,  1  \n", "mov a, 2\n", "#  CHECK:\tmov   a,  2  \n"),
     "after-code": ("x = 1 // CHECK: x is 1\n", "x is 2\n", "x = 1 // CHECK: x is 2\n"),
@@ -266,4 +273,4 @@ def test_each_prefix_follows_its_own_run_line():
 
 def test_a_pattern_that_backtracks_without_end_is_refused():
     with pytest.raises(InputError):
-        rewritten("CHECK: x {{(a+)+b}} y\n", "x " + "a" * 200 + " y\n")
+        rewritten("CHECK: x [[A:(a+)+b]] y\n", "x " + "a" * 200 + " y\n")

@@ -1,42 +1,32 @@
 """Takes apart the pattern of an existing directive, and finds what each part stands for in a line of output.
 
-FileCheck has the last word on whether an edit passes. This only has to be near enough to propose one.
+The port's own regex engine matches the parts. A run of FileCheck has the last word on whether an edit passes.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pytest_dxil.checks import Value
 from pytest_dxil.checks.render import Pieces, substitute
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.update.draft import decode
+from pytest_dxil.features.update.draft import decode, encode
+from pytest_dxil.filecheck import templates
+from pytest_dxil.filecheck.bounds import Budget
 from pytest_dxil.filecheck.records import Directive
+from pytest_dxil.filecheck.regex.shape import Haystack, shape_of
+from pytest_dxil.filecheck.regex.syntax import RegexError, count_groups, parse_around_slots
+from pytest_dxil.filecheck.regex.tree import Items
+from pytest_dxil.filecheck.regex.window import Window
 
-MAX_MATCH_STEPS = 200_000
-"""For one pattern against one line. Past it they count as different."""
-
-_BRACKETS = r"\[(?:\[:\w+:\]|(?!\[:\w+:\])[^\]])*\]"
-_BLOCK = re.compile(rf"\{{\{{(?P<regex>.*?)\}}\}}|\[\[(?!\[)(?P<variable>(?:\\.|{_BRACKETS}|[^\\\[])*?)\]\]")
-_NUMBER = r"-?(?:0x)?[0-9a-fA-F]+"
-_ANY_WORD = r"\S+"
+_NUMBER = r"-?(0x)?[0-9a-fA-F]+"
+_ANY_WORD = "[^ \t]+"
 _OWN_LINE = re.compile(r"\[\[#? *@LINE *(?:([-+]) *(\d{1,9}) *)?\]\]")
-_CLASSES = {
-    "alnum": "a-zA-Z0-9",
-    "alpha": "a-zA-Z",
-    "blank": r" \t",
-    "digit": "0-9",
-    "lower": "a-z",
-    "punct": r"!-/:-@\[-`{-~",
-    "space": r"\s",
-    "upper": "A-Z",
-    "xdigit": "0-9a-fA-F",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,29 +36,43 @@ class Part:
     """As it is written."""
     name: str = ""
     regex: str = ""
+    """In FileCheck's syntax. A use stands for any word while its variable's value is unknown."""
 
-    def matcher(self, variables: Mapping[str, str]) -> re.Pattern[str]:
-        """For a part that is not text. A variable whose value is unknown stands for any word."""
-        if self.kind == "use":
-            return re.compile(re.escape(variables[self.name]) if self.name in variables else _ANY_WORD)
-        return _compile(self.regex)
+    def ends(self, line: str, start: int, variables: Mapping[str, str]) -> list[int]:
+        """Return each place where a part that is not text can end, if it begins at `start`. The farthest is first."""
+        if self.kind == "use" and self.name in variables:
+            return [start + len(variables[self.name])] if line.startswith(variables[self.name], start) else []
+        window = _window(line)
+        window.budget = Budget(None)
+        bits = f"{window.ends(_items(self.regex), 1 << start) >> start:b}"
+        return [end for end, bit in zip(itertools.count(start + len(bits) - 1, -1), bits) if bit == "1"]
 
-    @property
-    def ends_line(self) -> bool:
-        return self.regex.endswith("$") and not self.regex.endswith("\\$") and "|" not in self.regex
+
+@functools.lru_cache(maxsize=1)  # A search asks about one line many times.
+def _window(line: str) -> Window:
+    return Window(_as_bytes(line), b"\n", False, [b"", b""], Budget(None))
+
+
+def _as_bytes(text: str) -> bytes:
+    """Return one byte for each character, so that the port's offsets are also those of the text."""
+    return (
+        text.encode() if text.isascii() else bytes(code if code < 128 else 128 + code % 128 for code in map(ord, text))
+    )
 
 
 @functools.lru_cache(maxsize=1024)
-def _compile(regex: str) -> re.Pattern[str]:
-    # Python's engine can take for ever on a repeated group, which FileCheck's does not.
-    if re.search(r"[*+}|].*(?<!\\)\)[*+{]", regex):
-        return re.compile(".*")
+def _as_group(regex: str) -> bytes:
+    """Return the regex in parentheses. One that is not valid stands for any text."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)
-            return re.compile(re.sub(r"\[:(\w+):\]", lambda name: _CLASSES.get(name[1], " -~"), regex))
-    except (re.error, ValueError, OverflowError, RecursionError):
-        return re.compile(".*")
+        count_groups(group := b"(%b)" % _as_bytes(regex))
+    except RegexError:
+        return b"(.*)"
+    return group
+
+
+@functools.lru_cache(maxsize=1024)
+def _items(regex: str) -> Items:
+    return parse_around_slots([_as_group(regex)], False)[0]
 
 
 def squeeze(text: str) -> str:
@@ -77,21 +81,17 @@ def squeeze(text: str) -> str:
 
 
 def parse(pattern: str) -> list[Part]:
-    parts = []
-    done = 0
-    for block in _BLOCK.finditer(pattern):
-        parts += [Part("text", pattern[done : block.start()]), _block_part(block)]
-        done = block.end()
-    return [part for part in (*parts, Part("text", pattern[done:])) if part.source]
+    pieces = map(decode, templates.split(encode(pattern), old=False))
+    return [_block(piece) if at % 2 else Part("text", piece) for at, piece in enumerate(pieces) if piece]
 
 
-def _block_part(block: re.Match[str]) -> Part:
-    if block["regex"] is not None:
-        return Part("regex", block[0], regex=block["regex"])
-    if block["variable"].startswith(("#", "@")):
-        return Part("regex", block[0], regex=_NUMBER)
-    name, colon, regex = block["variable"].partition(":")
-    return Part("definition" if colon else "use", block[0], name, regex)
+def _block(source: str) -> Part:
+    if source.startswith("{{"):
+        return Part("regex", source, regex=source[2:-2])
+    if source.startswith(("[[#", "[[@")):
+        return Part("regex", source, regex=_NUMBER)
+    name, colon, regex = source[2:-2].partition(":")
+    return Part("definition", source, name, regex) if colon else Part("use", source, name, _ANY_WORD)
 
 
 def parts_of(directive: Directive) -> list[Part]:
@@ -116,61 +116,29 @@ def spans(
     column: int = 0,
 ) -> list[tuple[int, int]] | None:
     """Return where each part matches in `line` from `column` on. Its blanks are squeezed unless `strict`."""
-    texts = [(part.source if strict else squeeze(part.source)) if part.kind == "text" else None for part in parts]
+    defined = {part.name for part in parts if part.kind == "definition"}
+    texts = [_text_of(part, {} if part.name in defined else variables, strict) for part in parts]
     if not all(text in line for text in texts if text):
         return None
-    known = {name: variables[name] for name in _used_from_before(parts) if name in variables}
-    layers: list[dict[int, int]] = []
-    origins = {at: at for at in ([column] if whole else _possible_ends(line, texts[:1], False, column))}
-    """For each place where the parts so far can end, where the earliest such match begins."""
-    steps = 0
-    for index, (part, text) in enumerate(zip(parts, texts, strict=True)):
-        if text is not None:
-            layer = {start + len(text): start for start in origins if line.startswith(text, start)}
-        else:
-            matcher = part.matcher(known)
-            ends = [len(line)] if part.ends_line else list(_possible_ends(line, texts[index + 1 :][:1], whole))
-            # The last one wins: a match begins as early as it can, and then its earlier parts are greedy.
-            starts = sorted((at for at in origins if matcher.match(line, at)), key=lambda at: (-origins[at], at))
-            if (steps := steps + len(starts) * len(ends)) > MAX_MATCH_STEPS:
-                return None
-            layer = _latest_starts(matcher, line, starts, ends)
-        layers.append(layer)
-        origins = {end: origins[start] for end, start in layer.items()}
-    if not origins or (whole and len(line) not in origins):
+    groups = [_as_group(part.regex) for part, text in zip(parts, texts, strict=True) if text is None]
+    literals = "".join("\n" if text is None else text for text in texts)
+    shape = shape_of((b"^", *groups, b"$") if whole else tuple(groups), False, False)
+    haystack = Haystack(_as_bytes(line), False, Budget(None))
+    if not (found := shape.search(haystack, _as_bytes(f"\n{literals}\n" if whole else literals), column, len(line))):
         return None
-    found = []
-    end = len(line) if whole else max(origins, key=lambda end: (-origins[end], end))
-    for layer in reversed(layers):
-        found.append((layer[end], end))
-        end = layer[end]
-    return found[::-1]
+    matched, shift = found
+    numbers = itertools.accumulate(map(count_groups, groups), initial=1)
+    bounds = [matched[0][0] + shift]
+    for text in texts:
+        bounds.append(matched[next(numbers)][1] + shift if text is None else bounds[-1] + len(text))
+    return list(itertools.pairwise(bounds))
 
 
-def _latest_starts(matcher: re.Pattern[str], line: str, starts: Sequence[int], ends: Iterable[int]) -> dict[int, int]:
-    found = {}
-    for end in ends:
-        for start in reversed(starts):
-            if start <= end and matcher.fullmatch(line, start, end):
-                found[end] = start
-                break
-    return found
-
-
-def _used_from_before(parts: Sequence[Part]) -> set[str]:
-    defined = {part.name for part in parts if part.kind == "definition"}
-    return {part.name for part in parts if part.kind == "use"} - defined
-
-
-def _possible_ends(line: str, following: Sequence[str | None], whole: bool, column: int = 0) -> Iterator[int]:
-    if whole and not following:
-        yield len(line)
-        return
-    text = (following[0] if following else None) or ""
-    end = line.find(text, column)
-    while end >= 0:
-        yield end
-        end = line.find(text, end + 1)
+def _text_of(part: Part, variables: Mapping[str, str], strict: bool) -> str | None:
+    """Return the only text that a part matches, or None if it may match others."""
+    if part.kind == "text":
+        return part.source if strict else squeeze(part.source)
+    return variables.get(part.name) if part.kind == "use" else None
 
 
 def occurs(parts: Sequence[Part], line: str, variables: Mapping[str, str] | None = None) -> bool:

@@ -210,7 +210,7 @@ class Keeper(Writer):
     def _captures(self, old: OldLine, new: NewLine, whole: bool) -> list[tuple[Part, Binding]] | None:
         if old.pattern == new.pattern.strip(" \t") if self._strict else old.shape == new.shape:
             pairs = list(zip(old.variables, new.values, strict=False))
-            if all(part.kind == "use" or part.matcher({}).fullmatch(value.text) for part, value in pairs):
+            if all(part.kind == "use" or len(value.text) in part.ends(value.text, 0, {}) for part, value in pairs):
                 return [(part, Binding(value.text, identity(value))) for part, value in pairs]
         text, values = self._flatten(new)
         found = spans(old.parts, text, self._texts, whole=whole, strict=self._strict)

@@ -294,15 +294,12 @@ class _Search:
     def _stretches(self, index: int, at: int) -> Iterator[tuple[float, Move]]:
         """A wildcard ends inside a word only if it did so in the pattern."""
         token, line = self._tokens[index], self._line
-        matcher = token.matcher(self._known)
-        if not matcher.match(line, at):
+        if not (ends := token.ends(line, at, self._known)):
             return
         following = self._tokens[index + 1 : index + 2]
         text = following[0].source if following and following[0].kind == "text" else ""
         self._steps += (len(line) - at) // 8
-        for end in range(len(line), len(line) - 1 if token.ends_line else at - 1, -1):
+        for end in ends:
             splits_word = end in self._inside_words
-            if (index + 1, end) in self._reached or (splits_word and not line.startswith(text, end)):
-                continue
-            if matcher.fullmatch(line, at, end):
+            if (index + 1, end) not in self._reached and (not splits_word or line.startswith(text, end)):
                 yield (line.count(" ", at, end) + 20 * splits_word) * _ABSORB, Move(token, line[at:end], kept=True)
