@@ -5,11 +5,14 @@ from __future__ import annotations
 import hashlib
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+
+from rapidfuzz import fuzz
 
 from pytest_dxil import diff
 
+_LINES_AHEAD = 20
 _WORD = re.compile(r"\[\[[^\[\]]*(?:\[[^\[\]]*\][^\[\]]*)*\]\]|-?\d+\.\d+(?:e[-+]?\d+)?|[%@!#$]?\w+|\S")
 
 
@@ -84,6 +87,31 @@ def hunks_between(old: bytes | None, new: bytes) -> list[Hunk]:
         Hunk(gone.start, tuple(before[gone.start : gone.stop]), tuple(after[come.start : come.stop]))
         for gone, come in changes
     ]
+
+
+def pair_by_likeness(
+    old: Sequence[str], new: Sequence[str], *, enough: int = 0, slack: int = 0
+) -> Iterator[diff.Change]:
+    """Cut a stretch in which every line differs into single lines that changed, and the lines between those.
+
+    Two lines count as one that changed if they are `enough` alike, in percent, and neither has a better partner nearby.
+    The partner is sought as far ahead as the two lengths differ, and `slack` lines more.
+    """
+    i = j = 0
+    for at, line in enumerate(old):
+        spare = len(new) - j - (len(old) - at)
+        old_ahead, new_ahead = (min(max(each, 0) + slack, _LINES_AHEAD) for each in (-spare, spare))
+        likeness = {to: fuzz.ratio(line, new[to]) for to in range(j, len(new))[: new_ahead + 1]}
+        best = max(likeness, key=likeness.__getitem__, default=None)
+        if best is None or likeness[best] < enough:
+            continue
+        if all(fuzz.ratio(other, new[best]) <= likeness[best] for other in old[at + 1 : at + 1 + old_ahead]):
+            if (i, j) != (at, best):
+                yield diff.Change(range(i, at), range(j, best))
+            yield diff.Change(range(at, at + 1), range(best, best + 1))
+            i, j = at + 1, best + 1
+    if old[i:] or new[j:]:
+        yield diff.Change(range(i, len(old)), range(j, len(new)))
 
 
 def applied(data: bytes | None, hunks: Iterable[Hunk]) -> bytes:

@@ -13,11 +13,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from rapidfuzz import fuzz
-
 from pytest_dxil.features.update.comparisons import Checker, Comparison
 from pytest_dxil.features.update.draft import Draft, decode
-from pytest_dxil.features.update.edits import Edit, Hunk, changed_words, hunks_between
+from pytest_dxil.features.update.edits import Edit, Hunk, changed_words, hunks_between, pair_by_likeness
 from pytest_dxil.features.update.never_allowed import counted_lines
 from pytest_dxil.report.text import printable
 
@@ -102,25 +100,9 @@ def _split(hunk: Hunk) -> Iterator[Hunk]:
     if old and len(old) != len(new) and (not old[-1].endswith(b"\n") or old[0].startswith(b"\xef\xbb\xbf")):
         yield hunk  # The file's end or its BOM passes from one of these lines to another.
         return
-    i = j = 0
-    for at, line in enumerate(old):
-        spare = len(new) - j - (len(old) - at)
-        likeness = {to: _likeness(line, new[to]) for to in range(j, min(j + max(spare, 0) + 1, j + 20, len(new)))}
-        best = max(likeness, key=likeness.__getitem__, default=None)
-        rivals = old[at + 1 : at + 1 + min(max(-spare, 0), 20)]
-        if best is None or likeness[best] < _ENOUGH_ALIKE:
-            continue
-        if all(_likeness(rival, new[best]) <= likeness[best] for rival in rivals):
-            if (i, j) != (at, best):
-                yield Hunk(hunk.start + i, old[i:at], new[j:best])
-            yield Hunk(hunk.start + at, (line,), (new[best],))
-            i, j = at + 1, best + 1
-    if old[i:] or new[j:]:
-        yield Hunk(hunk.start + i, old[i:], new[j:])
-
-
-def _likeness(old: bytes, new: bytes) -> float:
-    return fuzz.ratio(_LEAD.sub("", _text_of(old)), _LEAD.sub("", _text_of(new)))
+    texts = ([_LEAD.sub("", _text_of(line)) for line in lines] for lines in (old, new))
+    for gone, come in pair_by_likeness(*texts, enough=_ENOUGH_ALIKE):
+        yield Hunk(hunk.start + gone.start, old[gone.start : gone.stop], new[come.start : come.stop])
 
 
 def _question(hunk: Hunk) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -12,14 +13,14 @@ from pytest_dxil import diff
 from pytest_dxil.checks import Check, Value
 from pytest_dxil.checks.render import render, wildcard
 from pytest_dxil.checks.writer import Binding, Identity, Writer, identity
+from pytest_dxil.features.update.edits import pair_by_likeness
 from pytest_dxil.features.update.pattern import Part, parts_of, spans, squeeze
 from pytest_dxil.filecheck.records import Directive
 
 Votes = Counter[tuple[Identity, str]]
 
-MAX_GAP_PAIRS = 10_000
-"""Old times new lines, in a stretch where all have changed, that are compared one by one."""
-
+_SLACK = 3
+"""A line with a person's regex differs in shape from its own output, and must be found among lines that came and went."""
 _VARIABLE = "\0"
 _EDGES = re.compile(r"^\{\{\^\}\}|\{\{[$ ]\}\}$")
 
@@ -89,28 +90,10 @@ def _align(
 
 
 def _pair_by_likeness(old: Sequence[OldLine], new: Sequence[NewLine]) -> Iterator[Pair]:
-    """Keep the order and pair as many like lines as can be."""
-    if len(old) * len(new) > MAX_GAP_PAIRS:
-        yield from (Pair(line, None) for line in old)
-        yield from (Pair(None, line) for line in new)
-        return
-    new_words = [_words(line.shape) for line in new]
-    best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
-    for i in reversed(range(len(old))):
-        words = _words(old[i].shape)
-        for j in reversed(range(len(new))):
-            likeness = 0.01 + (len(words & new_words[j]) / (len(words | new_words[j]) or 1)) ** 2
-            best[i][j] = max(best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + likeness)
-    i = j = 0
-    while i < len(old) or j < len(new):
-        takes_old = i < len(old) and (j == len(new) or best[i][j] == best[i + 1][j] or best[i][j] != best[i][j + 1])
-        takes_new = j < len(new) and (i == len(old) or best[i][j] != best[i + 1][j])
-        yield Pair(old[i] if takes_old else None, new[j] if takes_new else None)
-        i, j = i + takes_old, j + takes_new
-
-
-def _words(shape: str) -> set[str]:
-    return set(re.findall(r"\w+|^\0 =|^\0:", shape))
+    for gone, come in pair_by_likeness([line.shape for line in old], [line.shape for line in new], slack=_SLACK):
+        yield from (
+            Pair(*pair) for pair in itertools.zip_longest(old[gone.start : gone.stop], new[come.start : come.stop])
+        )
 
 
 def count_votes(pairs: Iterable[Pair]) -> Votes:

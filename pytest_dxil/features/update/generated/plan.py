@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import bisect
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
+from pytest_dxil import diff
 from pytest_dxil.checks import Check, Section, Value
 from pytest_dxil.checks.render import LINE_END, LINE_START, WORD_END
 from pytest_dxil.checks.writer import Identity, identity
@@ -246,17 +246,6 @@ def _room(entry: Entry, sequences: dict[Run, list[Entry]], size: int) -> tuple[i
 
 def _out_of_order(placed: Sequence[tuple[int, Entry]]) -> list[Entry]:
     """Return those that are not in the longest series whose lines are in order."""
-    tails: list[int] = []
-    lengths = []
-    for start, _ in placed:
-        length = bisect.bisect_right(tails, start)
-        tails[length : length + 1] = [start]
-        lengths.append(length)
-    wanted = len(tails) - 1
-    strays = []
-    for length, (_, entry) in zip(reversed(lengths), reversed(placed), strict=True):
-        if length == wanted:
-            wanted -= 1
-        else:
-            strays.append(entry)
-    return strays
+    in_order = sorted(placed, key=lambda each: each[0])
+    kept = {index for index, _ in diff.pairs(placed, in_order)}
+    return [entry for index, (_, entry) in enumerate(placed) if index not in kept]
