@@ -11,6 +11,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterable
+from pathlib import Path
 
 _PAUSES = (0.01, 0.04, 0.15, 0.4, 0.6, 0.8)
 _TICK_NS = 2 * 10**9
@@ -37,8 +38,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
         if _can_stand_for(draft, target):
             _replace(draft, target)
         else:
-            with open(target, "r+b") as file:
-                file.truncate(file.write(data))
+            _write_in_place(target, data)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.chmod(draft, stat.S_IWRITE)  # Windows removes no read-only file.
@@ -58,6 +58,29 @@ def _can_stand_for(draft: str, target: str) -> bool:
             return not os.access(target, os.W_OK)
     os.chmod(draft, stat.S_IMODE(status.st_mode))
     return status.st_nlink < 2
+
+
+def _write_in_place(target: str, data: bytes) -> None:
+    """Write over a file, and put its old text back if that fails. Only a kill leaves that text in `.NAME.*.orig`."""
+    folder, name = os.path.split(target)
+    old = Path(target).read_bytes()
+    handle, backup = tempfile.mkstemp(".orig", f".{name[:50]}.", folder)
+    os.close(handle)
+    try:
+        _overwrite(backup, old)
+        _overwrite(target, data)
+    except BaseException:
+        if Path(target).read_bytes() != old:
+            _overwrite(target, old)
+        os.unlink(backup)
+        raise
+    os.unlink(backup)
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    with open(path, "r+b") as file:
+        file.truncate(file.write(data))
+        os.fsync(file.fileno())
 
 
 def _replace(draft: str, target: str) -> None:

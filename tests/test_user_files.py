@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from pytest_dxil import user_files
+from pytest_dxil import files, user_files
 from pytest_dxil.errors import InputError
 
 
@@ -13,6 +13,26 @@ def test_a_hard_link_gets_the_new_text_too(tmp_path, new):
     os.link(tmp_path / "a", tmp_path / "b")
     user_files.replace(tmp_path / "a", new, seen=b"old text")
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a": new, "b": new}
+
+
+@pytest.mark.windows
+@pytest.mark.parametrize(("faults", "left"), [(1, []), (2, [b"new"])], ids=["put-back", "kept-beside"])
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError])
+def test_a_write_in_place_that_is_cut_short_loses_nothing(tmp_path, monkeypatch, fault, faults, left):
+    path, overwrite, pending = tmp_path / "a", files._overwrite, [fault] * faults
+    path.write_bytes(b"old text")
+    os.link(path, tmp_path / "b")
+
+    def cut_short(name, data):
+        if pending and os.path.samefile(name, path):
+            path.write_bytes(b"new")
+            raise pending.pop()
+        overwrite(name, data)
+
+    monkeypatch.setattr(files, "_overwrite", cut_short)
+    with pytest.raises(fault):
+        files.write_atomically(path, b"new text")
+    assert [each.read_bytes() for each in (path, *tmp_path.glob(".*"))] == [*left, b"old text"]
 
 
 def test_the_owner_and_the_mode_stay(tmp_path):
