@@ -32,6 +32,16 @@ def test_equal_edits_are_one_question_and_the_largest_comes_first(pytester):
     assert (done.returncode, texts(suite)) == (0, MENDED)
 
 
+def test_the_review_warns_where_an_edit_may_take_another_line(pytester):
+    chained = CALL.replace("CHECK: call", "CHECK: %q\n; CHECK-NEXT: call")
+    suite = Suite(pytester, {"out.txt": OUTPUT, "a.test": chained, "b.test": STORES})
+    questions = suite.command("pytest", "--lit-review").stdout.split("/2] ")[1:]
+    assert [("`@f1`" in each[:20], "the old output passes too" in each) for each in questions] == [
+        (False, True),
+        (True, False),
+    ]
+
+
 def test_a_hunk_is_accepted_alone_and_an_answer_is_undone(pytester):
     suite = Suite(pytester, FILES)
     done = suite.command("pytest", "--lit-review", answers="a\nu\no\nr\na\nA\nq\n")

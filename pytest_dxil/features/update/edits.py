@@ -13,6 +13,7 @@ from rapidfuzz import fuzz
 from pytest_dxil import diff
 
 _LINES_AHEAD = 20
+_TIED = re.compile(rb"-(?:NEXT|SAME|EMPTY|LABEL)(?:\{LITERAL\})?:")
 _WORD = re.compile(r"\[\[[^\[\]]*(?:\[[^\[\]]*\][^\[\]]*)*\]\]|-?\d+\.\d+(?:e[-+]?\d+)?|[%@!#$]?\w+|\S")
 
 
@@ -43,6 +44,15 @@ class Edit:
     """The lines of the real output around the one that it is about."""
     target: int = -1
     """That line among them, unless it is gone."""
+
+    @property
+    def line(self) -> int:
+        return self.hunks[0].start + 1 if self.hunks else 1
+
+    @property
+    def may_take_other_line(self) -> bool:
+        """Whether it changes a directive that could match further down, on a line that the old output had too."""
+        return self.target >= 0 and bool(self.hunks[0].old) and not _TIED.search(self.hunks[0].new[0])
 
     @property
     def group(self) -> str:

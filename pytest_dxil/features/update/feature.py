@@ -101,7 +101,7 @@ class Update(Feature[Note]):
 
     def _listed(self, group: Group) -> Iterator[str]:
         def place(edit: Edit) -> str:
-            return f"{self._shown(edit.path)}:{edit.hunks[0].start + 1 if edit.hunks else 1}"
+            return f"{self._shown(edit.path)}:{edit.line}"
 
         places = [*map(place, group.examples()), *(["..."] if len(group.edits) > 3 else [])]
         question = as_text(group.question, _LONGEST_QUESTION)

@@ -19,6 +19,8 @@ Line = list[tuple[str, str]]
 _OLD, _NEW, _MARKED, _FAINT, _KEY = "ansired", "ansigreen", " bold reverse", "ansibrightblack", "bold ansicyan"
 _AROUND = "nobold"
 """The style of the lines around an edit, which are cut at the screen's edge and not wrapped."""
+_WARNING = "ansiyellow"
+_OTHER_LINE = "No -NEXT ties this check to its line. If that is gone and this is another, the old output passes too."
 _CONTEXT = 2
 _EXAMPLE_LINES = 12
 _TWO_COLUMNS_FROM = 150
@@ -106,7 +108,7 @@ class Screen:
             left, right = list(self._diff(edit, 0 if is_brief else _CONTEXT)), list(_output(edit, is_brief))
             if is_brief and len(left) > _EXAMPLE_LINES:
                 left[_EXAMPLE_LINES:] = [[(_FAINT, f"... and {len(left) - _EXAMPLE_LINES} more lines, which o shows")]]
-            place = f"{self._shown(edit.path)}:{edit.hunks[0].start + 1 if edit.hunks else 1}"
+            place = f"{self._shown(edit.path)}:{edit.line}"
             yield from ([], [("bold", as_text(place)), (_FAINT, f"  {edit.id}")])
             if right and width >= _TWO_COLUMNS_FROM:
                 yield from _side_by_side(left, [[(_FAINT, "output:")], *right], (width - 4) // 2)
@@ -116,6 +118,8 @@ class Screen:
                     yield [(_FAINT, "       " if at else "output "), *line]
         if more := at is None and len(review.group.edits) - len(edits):
             yield from ([], [(_FAINT, f"... and {more:,} more")])
+        if any(each.may_take_other_line for each in (review.group.edits if at is None else edits)):
+            yield from ([], [(_WARNING, _OTHER_LINE)])
 
     def _diff(self, edit: Edit, context: int) -> Iterator[Line]:
         lines, done = lines_of(self._text_of(edit.path)), 0
