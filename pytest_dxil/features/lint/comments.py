@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from rapidfuzz.distance import OSA
+
 SUFFIXES = ("NEXT", "SAME", "NOT", "DAG", "LABEL", "EMPTY", "COUNT")
 
 MAX_FILE_BYTES = 64 << 20
@@ -86,10 +88,4 @@ def is_switched_off(head: str) -> bool:
 
 def is_one_slip_from(written: str, meant: str) -> bool:
     """Whether one letter was dropped, added, changed or swapped with its neighbour."""
-    if written == meant or abs(len(written) - len(meant)) > 1:
-        return False
-    same = next((at for at, (left, right) in enumerate(zip(written, meant, strict=False)) if left != right), None)
-    if same is None:
-        return True
-    written, meant = written[same:], meant[same:]
-    return meant[1:] in (written, written[1:]) or written[1:] == meant or written[1::-1] + written[2:] == meant
+    return OSA.distance(written, meant) == 1

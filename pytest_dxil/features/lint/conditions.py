@@ -27,6 +27,7 @@ _OF_MACHINES = {
 }
 """What a machine says of itself, and what other machines say."""
 _KEEP_TEXT = ("format", "items", "keys", "values", "lower", "split")
+_ADD = ("add", "append", "extend", "update")
 _TOKEN = re.compile(r"(?:[-+=.\w]|\{\{.+?\}\})+")
 _FEATURE_GLOB = re.compile(r"[-+=.\w]+|(?=.*[a-zA-Z]{3})[-+=.\w*]+")
 _PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[sd]|\{\w*\}")
@@ -108,16 +109,8 @@ def _values_by_name(tree: ast.AST) -> dict[str, list[ast.AST]]:
             for target in (part for whole in targets for part in getattr(whole, "elts", [whole])):
                 values[_name_of(target)].append(node.iter if isinstance(node, ast.For) else node.value)
         elif isinstance(node, ast.Call):
-            is_addition = isinstance(node.func, ast.Attribute) and node.func.attr in (
-                "add",
-                "append",
-                "extend",
-                "update",
-            )
-            values[_name_of(getattr(node.func, "value", node) if is_addition else node.func)] += [
-                *node.args,
-                *node.keywords,
-            ]
+            receiver = node.func.value if isinstance(node.func, ast.Attribute) and node.func.attr in _ADD else node.func
+            values[_name_of(receiver)] += [*node.args, *node.keywords]
         elif isinstance(node, ast.FunctionDef):
             for parameter in node.args.args:
                 values[parameter.arg].append(ast.Name(node.name))

@@ -15,7 +15,7 @@ from pytest_dxil.features.lint.findings import Finding, IniSilences, Rule, witho
 from pytest_dxil.features.lint.selection import Selection, read_selection
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import Dialect
-from pytest_dxil.report.text import shown_path, to_text
+from pytest_dxil.report.text import counted, shown_path, to_text
 from pytest_dxil.run.shell.syntax import ScriptLine
 from pytest_dxil.run.suite.harness.lines import read_run_lines
 from pytest_dxil.run.suite.patches import loaded_configs
@@ -84,8 +84,8 @@ class Lint(Feature[Linted]):
         lines = [f"{shown_path(each.path)}:{each.line}: {each.rule.value}: {each.message}" for each in findings]
         counts = Counter(finding.rule.value for finding in findings)
         by_rule = ", ".join(f"{count} {rule}" for rule, count in counts.most_common())
-        found = {0: "no findings", 1: "1 finding"}.get(len(findings), f"{len(findings)} findings")
-        total = f"{found} in {len(notes)} {'file' if len(notes) == 1 else 'files'} read"
+        found = counted(len(findings), "finding") if findings else "no findings"
+        total = f"{found} in {counted(len(notes), 'file')} read"
         lines.append(f"{total}: {by_rule}" if by_rule else total)
         return Summary("lit lint", [to_text(line.encode(errors="replace"), None) for line in lines], bool(findings))
 
@@ -141,14 +141,11 @@ class _File:
         return any(prefix.endswith(keyword) for prefix in self.selection.prefixes)
 
     def linted(self) -> Linted:
-        by_file: dict[str, list[Finding]] = {self.path: []}
-        for finding in self.findings:
-            by_file.setdefault(finding.path if finding.path in self.selection.elsewhere else self.path, []).append(
-                finding
-            )
-        texts = {path: self.text if path == self.path else _decode(read_source(path)) for path in by_file}
-        kept = [finding for path, found in by_file.items() for finding in without_silenced(path, texts[path], found)]
-        return Linted(kept, {path: list(prefixes) for path, prefixes in self.selection.elsewhere.items()})
+        elsewhere = self.selection.elsewhere
+        kept = without_silenced(self.path, self.text, (each for each in self.findings if each.path not in elsewhere))
+        for path in {each.path for each in self.findings}.intersection(elsewhere):
+            kept += without_silenced(path, _decode(read_source(path)), (x for x in self.findings if x.path == path))
+        return Linted(kept, {path: list(prefixes) for path, prefixes in elsewhere.items()})
 
     def _check_file(self, path: str, data: bytes, selection: Selection) -> Iterator[Finding]:
         live = list_directives(data, list(selection.prefixes), dialect=self._dialect) if selection.prefixes else []

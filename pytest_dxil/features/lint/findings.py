@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import enum
 import fnmatch
+import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -60,23 +62,15 @@ class IniSilences:
     """The lines of `lit_lint_ignore`: a rule, then the files that it is silenced in, or none for all."""
 
     def __init__(self, lines: Sequence[str], folder: str) -> None:
-        self._folder = folder
-        self._globs: dict[Rule, list[str]] = {}
-        for line in lines:
-            name, *globs = line.split()
-            self._globs.setdefault(rule_named(name), []).extend(glob.rstrip("/") for glob in globs or ["*"])
+        self._patterns: dict[Rule, list[str]] = defaultdict(list)
+        for name, *patterns in map(str.split, lines):
+            for pattern in patterns or ["*"]:
+                # One that starts with `*` also reaches a suite outside the ini file's folder.
+                path = os.path.normpath(os.path.join("" if pattern[0] == "*" else glob.escape(folder), pattern))
+                self._patterns[rule_named(name)] += [path, path + "/*"]
 
     def covers(self, finding: Finding) -> bool:
-        path = os.path.normcase(finding.path)
-        patterns = (
-            os.path.normpath(os.path.join(self._escaped_folder(glob), glob))
-            for glob in self._globs.get(finding.rule, ())
-        )
-        return any(fnmatch.fnmatch(path, pattern) or fnmatch.fnmatch(path, pattern + "/*") for pattern in patterns)
-
-    def _escaped_folder(self, glob: str) -> str:
-        """A pattern that starts with `*` also reaches a suite outside the ini file's folder."""
-        return "" if glob.startswith("*") else re.sub(r"[*?\[]", r"[\g<0>]", self._folder)
+        return any(fnmatch.fnmatch(finding.path, pattern) for pattern in self._patterns[finding.rule])
 
 
 def without_silenced(path: str, text: str, findings: Iterable[Finding]) -> list[Finding]:

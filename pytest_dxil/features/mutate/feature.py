@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from pytest_dxil.checks.ir import type_names
 from pytest_dxil.checks.mutants import Kind, Mutant, mutants_of
@@ -47,20 +49,16 @@ class Survivor(NamedTuple):
         return _KINDS[self.rank]
 
 
-@dataclass(slots=True)
+@dataclass
 class Strength:
-    """Of one test, or of many."""
+    """The mutants of one test."""
 
-    tried: Counter[str] = field(default_factory=Counter)
-    missed: Counter[str] = field(default_factory=Counter)
-    survivors: dict[tuple[str, int], Survivor] = field(default_factory=dict)
+    tried: dict[str, int] = field(default_factory=dict)
+    missed: dict[str, int] = field(default_factory=dict)
+    survivors: list[Survivor] = field(default_factory=list)
     """The gravest for each directive."""
     cut_short: int = 0
     """How many FileCheck commands reached a limit."""
-
-    def add(self, survivor: Survivor) -> None:
-        place = survivor.path, survivor.line
-        self.survivors[place] = min(survivor, self.survivors.get(place, survivor))
 
 
 def measure(test: str, steps: Sequence[Step]) -> Strength:
@@ -77,7 +75,13 @@ def measure(test: str, steps: Sequence[Step]) -> Strength:
                 _measure(test, check, [other for other in checks if other is not check], seen, strength)
             except LimitExceeded:
                 strength.cut_short += 1
+    strength.survivors = _one_for_each_directive(strength.survivors)
     return strength
+
+
+def _one_for_each_directive(survivors: Iterable[Survivor]) -> list[Survivor]:
+    """Keep the gravest."""
+    return list({(each.path, each.line): each for each in sorted(survivors, reverse=True)}.values())
 
 
 def gravest(survivors: Iterable[Survivor], most: int) -> list[Survivor]:
@@ -108,12 +112,12 @@ def _measure(test: str, check: CheckRun, others: Sequence[CheckRun], seen: set[i
         text = _decode(line)
         for mutant in mutants_of(text, types) if len(line) <= MAX_LINE_BYTES else [Mutant("line", None)]:
             wrong = None if mutant.text is None else mutant.text.encode(errors="surrogateescape")
-            strength.tried[mutant.kind] += 1
+            strength.tried[mutant.kind] = strength.tried.get(mutant.kind, 0) + 1
             if replay.accepts(wrong) and all(_pass(others, number, wrong, replay)):
-                strength.missed[mutant.kind] += 1
+                strength.missed[mutant.kind] = strength.missed.get(mutant.kind, 0) + 1
                 claim = claims[0] if wrong is None else _claim_of_damage(line, wrong, claims)
                 rank, place = _KINDS.index(mutant.kind), (claim or claims[-1]).line + offset
-                strength.add(Survivor(not claim, rank, path, place, _shown(line), _shown(wrong or b"")))
+                strength.survivors.append(Survivor(not claim, rank, path, place, _shown(line), _shown(wrong or b"")))
 
 
 def _origin(check: CheckRun, test: str) -> tuple[str, int]:
@@ -133,14 +137,9 @@ def _pass(checks: Sequence[CheckRun], number: int, wrong: bytes | None, replay: 
 
 
 def _claim_of_damage(right: bytes, wrong: bytes, claims: Sequence[Claim]) -> Claim | None:
-    start = _same_start(right, wrong)
-    end = len(right) - _same_start(right[start:][::-1], wrong[start:][::-1])
+    start = Prefix.similarity(right, wrong)
+    end = len(right) - Postfix.similarity(right[start:], wrong[start:])
     return next((claim for claim in claims if claim.start <= max(end - 1, start) and start < claim.end), None)
-
-
-def _same_start(one: bytes, other: bytes) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def _decode(data: bytes) -> str:
@@ -152,54 +151,39 @@ def _shown(line: bytes) -> str:
     return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
 
 
-@dataclass(frozen=True)
-class Mutants:
-    tried: dict[str, int]
-    missed: dict[str, int]
-    survivors: list[Survivor]
-    cut_short: int
-
-
-class Mutate(Feature[Mutants]):
+class Mutate(Feature[Strength]):
     reads_output = True
 
-    def observe(self, test: Test, transcript: Transcript) -> Mutants | None:
+    def observe(self, test: Test, transcript: Transcript) -> Strength | None:
         has_passed = transcript.verdict in (Verdict.PASS, Verdict.FLAKYPASS)
-        if not (has_passed and (found := measure(transcript.path, transcript.steps)).tried):
-            return None
-        return Mutants(dict(found.tried), dict(found.missed), list(found.survivors.values()), found.cut_short)
+        return found if has_passed and (found := measure(transcript.path, transcript.steps)).tried else None
 
-    def summarize(self, notes: Mapping[str, Mutants]) -> Summary:
-        strength = Strength(cut_short=sum(note.cut_short for note in notes.values()))
-        for note in notes.values():
-            strength.tried.update(note.tried)
-            strength.missed.update(note.missed)
-            for survivor in note.survivors:
-                strength.add(survivor)
-        lines = self._findings(strength) + self._score(strength, len(notes))
+    def summarize(self, notes: Mapping[str, Strength]) -> Summary:
+        survivors = _one_for_each_directive(each for note in notes.values() for each in note.survivors)
+        lines = self._findings(survivors) + self._score(notes.values())
         return Summary("lit mutants", [one_line(line, None) for line in lines])
 
-    def _findings(self, strength: Strength) -> list[str]:
-        survivors = strength.survivors.values()
+    def _findings(self, survivors: Sequence[Survivor]) -> list[str]:
         shown = gravest(survivors, len(survivors) if self.settings.verbose else _SHOWN_FINDINGS)
         lines = [f"{shown_path(each.path)}:{each.line}: {each.kind}: {_described(each)}" for each in shown]
         if more := len(survivors) - len(shown):
             lines.append(f"and {counted(more, 'more CHECK line')}, which -v shows")
         return lines
 
-    def _score(self, strength: Strength, tests: int) -> list[str]:
-        tried, missed = strength.tried, strength.missed
+    def _score(self, notes: Collection[Strength]) -> list[str]:
+        tried = sum((Counter(note.tried) for note in notes), Counter[str]())
+        missed = sum((Counter(note.missed) for note in notes), Counter[str]())
         if not tried:
             return ["no score: no passing test matched a line with FileCheck"]
         caught = tried.total() - missed.total()
-        kinds = (kind for kind in get_args(Kind) if tried[kind])
+        kinds = (kind for kind in _KINDS if tried[kind])
         by_kind = (f"{kind} {tried[kind] - missed[kind]:,} of {tried[kind]:,}" for kind in kinds)
         lines = [
             f"caught: {', '.join(by_kind)}",
             f"score {1000 * caught // tried.total() / 10:g}%: {caught:,} of {counted(tried.total(), 'mutant')} "
-            f"caught in {counted(tests, 'test')}",
+            f"caught in {counted(len(notes), 'test')}",
         ]
-        if cut := strength.cut_short:
+        if cut := sum(note.cut_short for note in notes):
             lines.insert(0, f"{counted(cut, 'FileCheck command')} took too much work to be tried to the end")
         return lines
 
