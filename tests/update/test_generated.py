@@ -68,6 +68,13 @@ def test_names_stay_when_values_are_renumbered():
     assert rewritten(named, output) == named.replace("]]:\n", "]]:\n" + added, 1)
 
 
+def test_a_persons_wildcard_stays_between_a_new_line_and_a_lost_one():
+    edited = VERSION_1.replace("align 4,", "align {{[0-9]+}},")
+    output = MODULE.replace("entry:\n", "entry:\n  fence acquire\n").replace("  %q = alloca %pair, align 8\n", "")
+    new = rewritten(edited, output)
+    assert ("fence acquire" in new, "align {{[0-9]+}}," in new, "alloca" in new) == (True, True, False)
+
+
 def test_a_persons_comments_and_wildcards_stay():
     edited = VERSION_1.replace("align 8\n", "align {{[0-9]+}}\n; The branch matters.\n; CHECK-NOT: call\n")
     assert rewritten(edited, MODULE.replace("align 4", "align 2")) == edited.replace("align 4", "align 2")

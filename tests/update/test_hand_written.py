@@ -8,6 +8,7 @@ from update_support import real_filecheck_passes, rewritten
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.update.handwritten import candidates
+from pytest_dxil.features.update.pattern import parse, spans
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.options import Options
 
@@ -134,6 +135,14 @@ def test_smallest_edit(tmp_path, checks, output, expected):
     assert not real_filecheck_passes(tmp_path, checks, output)
     assert rewritten(checks, output) == expected
     assert real_filecheck_passes(tmp_path, expected, output)
+
+
+@pytest.mark.parametrize("regex", [r"\d+", r"\S*", r"[\w.]+", r"[^\s,]+", r"(?:a\.)?\d+?\b", r"\D+\w\w", r"[^\]]+"])
+def test_a_regex_of_the_filecheck_package_matches_as_in_python(regex):
+    for line in ("id 12, x", "id a.12, x", "id ? 12, x", "id , x"):
+        found = re.search(f"id ({regex}), x", line)
+        ours = spans(parse(f"id {{{{{regex}}}}}, x"), line, {})
+        assert (ours and ours[1]) == (found and found.span(1)), line
 
 
 LISTING = """\

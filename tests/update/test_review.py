@@ -36,7 +36,8 @@ def test_the_review_warns_where_an_edit_may_take_another_line(pytester):
     chained = CALL.replace("CHECK: call", "CHECK: %q\n; CHECK-NEXT: call")
     suite = Suite(pytester, {"out.txt": OUTPUT, "a.test": chained, "b.test": STORES})
     questions = suite.command("pytest", "--lit-review").stdout.split("/2] ")[1:]
-    assert [("`@f1`" in each[:20], "the old output passes too" in each) for each in questions] == [
+    warned = [("`@f1`" in each[:20], "the old output passes too" in each) for each in questions]
+    assert warned == [
         (False, True),
         (True, False),
     ]

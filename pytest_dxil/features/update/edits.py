@@ -107,15 +107,19 @@ def pair_by_likeness(
     Two lines count as one that changed if they are `enough` alike, in percent, and neither has a better partner nearby.
     The partner is sought as far ahead as the two lengths differ, and `slack` lines more.
     """
+
+    def score(at: int, to: int) -> tuple[float, int]:
+        return fuzz.ratio(old[at], new[to]), -abs(len(old) - at - (len(new) - to))
+
     i = j = 0
-    for at, line in enumerate(old):
+    for at in range(len(old)):
         spare = len(new) - j - (len(old) - at)
         old_ahead, new_ahead = (min(max(each, 0) + slack, _LINES_AHEAD) for each in (-spare, spare))
-        likeness = {to: fuzz.ratio(line, new[to]) for to in range(j, len(new))[: new_ahead + 1]}
-        best = max(likeness, key=likeness.__getitem__, default=None)
-        if best is None or likeness[best] < enough:
+        scores = {to: score(at, to) for to in range(j, len(new))[: new_ahead + 1]}
+        best = max(scores, key=scores.__getitem__, default=None)
+        if best is None or scores[best][0] < enough:
             continue
-        if all(fuzz.ratio(other, new[best]) <= likeness[best] for other in old[at + 1 : at + 1 + old_ahead]):
+        if all(score(other, best) <= scores[best] for other in range(at + 1, len(old))[:old_ahead]):
             if (i, j) != (at, best):
                 yield diff.Change(range(i, at), range(j, best))
             yield diff.Change(range(at, at + 1), range(best, best + 1))

@@ -14,10 +14,11 @@ from pytest_dxil.features.update.checkout import Checkout
 from pytest_dxil.features.update.edits import Edit, Note, digest, hunks_between
 from pytest_dxil.features.update.needs_review import edits_of
 from pytest_dxil.features.update.proposal import Proposal, has_passed, may_have_generated_checks
-from pytest_dxil.features.update.review import Group, Review, counted, groups_of
+from pytest_dxil.features.update.review import Group, Review, groups_of
 from pytest_dxil.features.update.review_screen import Screen, as_text
 from pytest_dxil.features.update.sharing import Readers
 from pytest_dxil.limits import LimitExceeded
+from pytest_dxil.report.text import counted
 from pytest_dxil.transcript import Transcript, Verdict
 
 _LONGEST_QUESTION = 160

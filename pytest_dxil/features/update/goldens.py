@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import io
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from pytest_dxil import diff
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.update.comparisons import Comparison
 from pytest_dxil.features.update.draft import Draft, Place
+from pytest_dxil.features.update.edits import lines_of
 
 _TAKES_A_VALUE = ("-I", "-U", "-C", "-L", "--label", "--ignore-matching-lines")
 
@@ -92,7 +92,7 @@ def updated_golden(golden: bytes, actual: bytes, options: Sequence[str]) -> byte
             return re.sub(rb"\s+", b"" if ignores_all_blanks else b" ", line).rstrip()
         return line.replace(b"\r\n", b"\n")
 
-    old, new = io.BytesIO(golden).readlines(), io.BytesIO(actual).readlines()
+    old, new = lines_of(golden), lines_of(actual)
     lines = [re.sub(rb"\r?\n", old_ending, line) for line in new] if old_ending else list(new)
     for i, j in diff.pairs(list(map(key, old)), list(map(key, new))):
         if old[i].endswith(b"\n") or j == len(new) - 1:

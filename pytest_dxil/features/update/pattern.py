@@ -26,6 +26,8 @@ from pytest_dxil.filecheck.regex.window import Window
 
 _NUMBER = r"-?(0x)?[0-9a-fA-F]+"
 _ANY_WORD = "[^ \t]+"
+_PYTHON_SYNTAX = re.compile(r"\[\^?(?:\\.|\[:\w+:\]|[^\]\\])*\]|\\.|\(\?:|[*+]\?")
+_SHORTHANDS = {r"\d": "0-9", r"\w": "a-zA-Z0-9_", r"\s": " \t"}
 _OWN_LINE = re.compile(r"\[\[#? *@LINE *(?:([-+]) *(\d{1,9}) *)?\]\]")
 
 
@@ -64,10 +66,20 @@ def _as_bytes(text: str) -> bytes:
 def _as_group(regex: str) -> bytes:
     """Return the regex in parentheses. One that is not valid stands for any text."""
     try:
-        count_groups(group := b"(%b)" % _as_bytes(regex))
+        count_groups(group := b"(%b)" % _as_bytes(_PYTHON_SYNTAX.sub(_in_posix, regex)))
     except RegexError:
         return b"(.*)"
     return group
+
+
+def _in_posix(found: re.Match[str]) -> str:
+    """Translate a token of the `filecheck` package's regexes, which are Python's."""
+    token = found[0]
+    if token.startswith("["):
+        return "." if r"\]" in token else re.sub(r"\\[dws]", lambda each: "\\" + _SHORTHANDS[each[0]], token)
+    if members := _SHORTHANDS.get(token.lower()):
+        return f"[^{members}]" if token.isupper() else f"[{members}]"
+    return {"(?:": "(", "*?": "*", "+?": "+", r"\b": ""}.get(token, token)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pytest_dxil.features.update.edits import Edit
+from pytest_dxil.report.text import counted
 
 Answer = Literal["accept", "reject", "skip"]
 
@@ -27,10 +28,6 @@ class Group:
         """Return edits from far apart, since neighbours tend to be alike."""
         count = min(most, len(self.edits))
         return [self.edits[at * (len(self.edits) - 1) // max(count - 1, 1)] for at in range(count)]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def groups_of(waiting: Iterable[tuple[str, Edit]]) -> list[Group]:

@@ -11,7 +11,7 @@ from pytest_dxil.features.feature import Terminal
 from pytest_dxil.features.update.draft import decode
 from pytest_dxil.features.update.edits import Edit, Hunk, changed_words, lines_of
 from pytest_dxil.features.update.review import Review
-from pytest_dxil.report.text import printable
+from pytest_dxil.report.text import one_line
 
 Line = list[tuple[str, str]]
 """Stretches of text, each with its style first."""
@@ -25,7 +25,6 @@ _CONTEXT = 2
 _EXAMPLE_LINES = 12
 _TWO_COLUMNS_FROM = 150
 _LONGEST_QUESTION = 200
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _WORDS = {
     "accept": "a",
     "y": "a",
@@ -40,8 +39,8 @@ _WORDS = {
 
 
 def as_text(text: str, most: int | None = None) -> str:
-    """A compiler's output must not move the cursor over the edit that the user is judging."""
-    text = _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", printable(text).rstrip("\r\n").expandtabs(4))
+    """Return a line that is safe to show: a compiler's output must not move the cursor over an edit."""
+    text = one_line(text.rstrip("\r\n").expandtabs(4), None)
     return text[: most - 3] + "..." if most and len(text) > most else text
 
 

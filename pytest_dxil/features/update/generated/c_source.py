@@ -70,7 +70,7 @@ def name_in_source(symbol: str) -> str:
     """Return the last part of a name that Itanium's or Microsoft's rules mangled."""
     symbol = symbol.removeprefix("@").strip('"').removeprefix("\\01")
     if found := re.match(r"\?(?:\?([01])|\?\$)?(\w+)@", symbol):
-        return "~" * (found[1] == "1") + found[2]
+        return f"~{found[2]}" if found[1] == "1" else found[2]
     if not (start := re.match(r"_Z(N[rVKRO]*)?", symbol)):
         return "operator" if symbol.startswith("??") else symbol
     name, at, depth = "", start.end(), 0
@@ -79,7 +79,7 @@ def name_in_source(symbol: str) -> str:
         if part["opens"] or depth:  # The arguments of a template.
             depth += bool(part["opens"]) - (part[0] == "E")
         elif part["special"]:
-            return "~" * (part["special"] == "D") + name
+            return f"~{name}" if part["special"] == "D" else name
         elif part["length"]:
             name = symbol[part.end() : at]
             if not start[1]:

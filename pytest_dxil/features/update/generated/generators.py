@@ -71,7 +71,9 @@ def _ir_function(lines: Sequence[Line]) -> Section:
         header = _header(label, [lines[0].text.removeprefix(label)])
     body: list[Pieces] = []
     for previous, line in itertools.pairwise(lines):
-        body += [[]] * (line.number > previous.number + 1) + [[line.indent, *line.closed]]
+        if line.number > previous.number + 1:
+            body.append([])
+        body.append([line.indent, *line.closed])
     return Section(name, [*header, *chain(body, follows=True)], _ir_source(name[1:].strip('"')))
 
 
@@ -140,7 +142,8 @@ def _asm_function(function: assembly.AsmFunction) -> list[Section]:
     def cut(line: str) -> Pieces:
         text = assembly.squeezed(line)
         has_comment = bool(function.comment) and f"{function.comment} " in text
-        return substitute([text], _ASM_LABEL, value) + [LINE_END] * bool(not has_comment and _ASM_OPEN_END.search(text))
+        pieces = substitute([text], _ASM_LABEL, value)
+        return [*pieces, LINE_END] if not has_comment and _ASM_OPEN_END.search(text) else pieces
 
     name, body = function.name, function.body
     label: Pieces = [name + function.label[-1]]
@@ -148,7 +151,7 @@ def _asm_function(function: assembly.AsmFunction) -> list[Section]:
         label = [LINE_START, function.label]
     # What comes before the first block differs between object formats. Only directives and labels may be left out.
     first = next((at for at, line in enumerate(body) if not re.match(r"\s*\.|\S+:$", line) or "%bb." in line), 0)
-    first *= "%bb." in "".join(body[first : first + 1])
+    first = first if first and "%bb." in body[first] else 0
     constants = list(chain(map(cut, function.constants), follows=False))
     lines = [cut(line) or None for line in body[first:]]
     while lines and not lines[-1]:

@@ -8,14 +8,13 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pytest_dxil.checks import Check, CheckGenerator, Section, ir
 from pytest_dxil.errors import InputError, nearest_names
 from pytest_dxil.features.update.draft import decode
-from pytest_dxil.features.update.generated.c_source import CSource, name_in_source
+from pytest_dxil.features.update.generated.c_source import CSource, number_overloads
 from pytest_dxil.features.update.generated.generators import BUILT_IN, preface_name
 from pytest_dxil.features.update.generated.naming import NewLine, OldLine
 from pytest_dxil.features.update.generated.plan import Block, by_name
@@ -85,10 +84,7 @@ class MarkedStyle:
         except Exception as error:  # It may be a plugin's.
             cause = f"the generator {self._marker.generator!r} failed: {type(error).__name__}: {error}"
             raise InputError(cause, line=self._marker.index + 1) from None
-        seen: Counter[str] = Counter()
-        for section in sections:
-            seen[name := name_in_source(section.name)] += 1
-            self._overloads[section.name] = seen[name]
+        self._overloads |= {section.name: section.nth for section in number_overloads(sections)}
         return sections
 
     def blocks(self, directives: Sequence[Directive], sections: Sequence[Section]) -> list[Block]:
@@ -132,7 +128,8 @@ class MarkedStyle:
                 blocks[-1].directives.append(directive)
             elif blocks:
                 above = self._lines[blocks[-1].directives[-1].line : directive.line - 1]
-                blocks[-1].exclusions += [directive] * (self.leader not in map(str.strip, above))
+                if self.leader not in map(str.strip, above):
+                    blocks[-1].exclusions.append(directive)
         return blocks
 
     def anchor(self, section: Section) -> int | None:

@@ -20,7 +20,7 @@ from pytest_dxil.filecheck.records import Directive
 Votes = Counter[tuple[Identity, str]]
 
 _SLACK = 3
-"""A line with a person's regex differs in shape from its own output, and must be found among lines that came and went."""
+"""A line with a person's regex has a shape of its own, and must be found among lines that came and went."""
 _VARIABLE = "\0"
 _EDGES = re.compile(r"^\{\{\^\}\}|\{\{[$ ]\}\}$")
 

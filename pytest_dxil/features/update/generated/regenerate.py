@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pytest_dxil.checks import Check, Section, Value
-from pytest_dxil.checks.render import LINE_START
+from pytest_dxil.checks.render import LINE_START, Pieces
 from pytest_dxil.checks.writer import Binding, Identity, name_of
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.update.comparisons import Checker
@@ -263,14 +263,14 @@ def _adapt(section: Section, checker: Checker, folders: Sequence[str]) -> Sectio
         kind = "PLAIN" if follows_gap and check.kind == "NEXT" else check.kind
         pieces = [part for piece in check.pieces for part in without_folders(piece, folders)]
         # The `filecheck` package starts a NEXT match as late as it can, so a block's variable would get one letter.
-        if (
-            checker.is_package
-            and kind == "NEXT"
-            and len(pieces) > 2
-            and isinstance(pieces[-2], Value)
-            and pieces[-1] == ":"
-        ):
-            pieces[-2:-2] = [LINE_START] * (not Check(kind, pieces[:-2]).text.strip() and LINE_START not in pieces)
+        if checker.is_package and kind == "NEXT" and _is_block_label(pieces):
+            pieces.insert(-2, LINE_START)
         checks.append(Check(kind, pieces))
         follows_gap = False
     return replace(section, checks=checks)
+
+
+def _is_block_label(pieces: Pieces) -> bool:
+    """Tell whether a line is an indent, a value and a colon, with no anchor yet."""
+    ends_so = len(pieces) > 2 and isinstance(pieces[-2], Value) and pieces[-1] == ":"
+    return ends_so and not Check("NEXT", pieces[:-2]).text.strip() and LINE_START not in pieces

@@ -40,7 +40,7 @@ class LlcStyle(UtcStyle):
                 body = [_cut(line, options, is_x86) if line else None for line in lines]
                 label = Check("LABEL", [function.name + function.label[-1]])
                 if options.filters:
-                    checks = [Check("PLAIN", [" " * bool(n), *line]) for n, line in enumerate(filter(None, body))]
+                    checks = [Check("PLAIN", [" ", *line] if n else line) for n, line in enumerate(filter(None, body))]
                 else:
                     checks = list(chain(body, follows=False))
                 sections.append(Section(name, [label, *checks], name))

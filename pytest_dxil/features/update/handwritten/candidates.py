@@ -83,7 +83,8 @@ class Output:
         text, index = text if self._strict else squeeze(text), lines.start
         while index < lines.stop and (at := self._text.find(text, self._starts[index], self._starts[lines.stop])) >= 0:
             index = bisect.bisect(self._starts, at) - 1
-            if index < lines.stop and (fit := self.match(wanted, index, column * (index == lines.start), variables)):
+            start = column if index == lines.start else 0
+            if index < lines.stop and (fit := self.match(wanted, index, start, variables)):
                 yield index, fit
             index += 1
 
