@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.feature import Feature, Settings, Summary, Test
-from pytest_dxil.features.lint import check_lines, matches, run_lines, vacuous
+from pytest_dxil.features.lint import check_lines, run_lines, vacuous
 from pytest_dxil.features.lint.comments import find_comments, read_source
 from pytest_dxil.features.lint.conditions import find_unknown_features
 from pytest_dxil.features.lint.findings import Finding, IniSilences, Rule, without_silenced
@@ -130,8 +130,8 @@ class _File:
         self.findings += (f for f in self._check_file(self.path, self.data, selection) if f.line not in explained)
         self.findings += check_lines.find_keyword_prefixes(self.path, self.comments, selection)
         self.findings += check_lines.find_ambiguous_prefixes(self.path, self.comments, selection)
-        self.findings += matches.find_self_matches(self._steps)
-        self.findings += matches.find_path_matches(self.path, self._steps)
+        self.findings += vacuous.find_self_matches(self._steps)
+        self.findings += vacuous.find_path_matches(self.path, self._steps)
         for path, prefixes in selection.elsewhere.items():
             findings = self._check_file(path, read_source(path), Selection(prefixes))
             # Tests that are not in this run may select the file's other prefixes.

@@ -14,7 +14,7 @@ from pytest_dxil.checks.ir import type_names
 from pytest_dxil.checks.mutants import Kind, Mutant, mutants_of
 from pytest_dxil.features.feature import Feature, Summary, Test
 from pytest_dxil.features.lint.comments import read_source
-from pytest_dxil.features.lint.matches import passed_checks
+from pytest_dxil.features.lint.vacuous import passed_checks
 from pytest_dxil.filecheck import driver
 from pytest_dxil.filecheck.records import CheckRun
 from pytest_dxil.filecheck.replay import Claim, Replay
