@@ -16,7 +16,7 @@ from pytest_dxil.features.lint.comments import (
     prefix_of,
 )
 from pytest_dxil.features.lint.findings import Finding, Rule
-from pytest_dxil.features.lint.selection import Selection
+from pytest_dxil.features.lint.selection import SelectedPrefixes
 
 _REMARKS = re.compile(
     r"COM|COMMENTS?|[LR]HS|GENERATED_CODE|NOTES?|NB|BUG|HACK|TBD|TESTS?|INFO|WARNING|IMPORTANT|CAUTION"
@@ -32,8 +32,8 @@ _SENTENCE_GOES_ON = re.compile(
 Fault = tuple[Rule, str]
 
 
-def find_slips(path: str, comments: Sequence[Comment], selection: Selection, dialect: str) -> Iterator[Finding]:
-    """`comments` are those in which FileCheck sees no directive."""
+def find_slips(path: str, comments: Sequence[Comment], selection: SelectedPrefixes, dialect: str) -> Iterator[Finding]:
+    """Find near misses of directives among `comments`, in which FileCheck sees none."""
     unselected: dict[str, list[Comment]] = {}
     for comment in comments:
         prefix = prefix_of(comment.head)
@@ -49,7 +49,7 @@ def find_slips(path: str, comments: Sequence[Comment], selection: Selection, dia
     yield from _unselected(path, unselected, selection)
 
 
-def find_keyword_prefixes(path: str, comments: Sequence[Comment], selection: Selection) -> Iterator[Finding]:
+def find_keyword_prefixes(path: str, comments: Sequence[Comment], selection: SelectedPrefixes) -> Iterator[Finding]:
     for prefix in selection.prefixes:
         if keyword := next(filter(prefix.endswith, LIT_KEYWORDS), None):
             lines = [comment.line for comment in comments if comment.text.startswith(f"{prefix}:")]
@@ -58,8 +58,9 @@ def find_keyword_prefixes(path: str, comments: Sequence[Comment], selection: Sel
                 yield Finding(path, lines[0], Rule.KEYWORD_PREFIX, message)
 
 
-def find_ambiguous_prefixes(path: str, comments: Sequence[Comment], selection: Selection) -> Iterator[Finding]:
-    """`-EMPTY`, `-LABEL` and `-SAME` are also ordinary words, so they count only beside the shorter prefix."""
+def find_ambiguous_prefixes(path: str, comments: Sequence[Comment], selection: SelectedPrefixes) -> Iterator[Finding]:
+    """Find prefixes that end like a directive."""
+    # `-EMPTY`, `-LABEL` and `-SAME` are also ordinary words, so they count only beside the shorter prefix.
     for prefix in selection.prefixes:
         shorter = prefix_of(prefix)
         if shorter in selection.prefixes and shorter != prefix:
@@ -72,7 +73,7 @@ def find_ambiguous_prefixes(path: str, comments: Sequence[Comment], selection: S
             yield Finding(path, line, Rule.AMBIGUOUS_PREFIX, message)
 
 
-def _unselected(path: str, by_prefix: dict[str, list[Comment]], selection: Selection) -> Iterator[Finding]:
+def _unselected(path: str, by_prefix: dict[str, list[Comment]], selection: SelectedPrefixes) -> Iterator[Finding]:
     for prefix, comments in by_prefix.items():
         is_certain = "CHECK" in prefix or any(comment.head != prefix for comment in comments)
         is_pattern = _is_pattern if len(prefix) > 2 else is_surely_pattern  # `S1:` may label a step of an example.
@@ -153,7 +154,7 @@ def _misspelling(comment: Comment, prefixes: Collection[str]) -> Fault | None:
 
 
 def _is_miscased_plain(comment: Comment) -> bool:
-    """In lower case, a prefix such as ERROR or NOTE is an ordinary word."""
+    """Tell a plain directive from prose. In lower case, a prefix such as ERROR or NOTE is an ordinary word."""
     text = comment.rest[1:]
     return comment.alone and (_is_pattern(text) if "CHECK" in comment.head.upper() else is_surely_pattern(text))
 

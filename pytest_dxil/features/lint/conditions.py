@@ -40,7 +40,7 @@ def find_unknown_features(
     sources: Sequence[str],
     extra: Sequence[str],
 ) -> Iterator[Finding]:
-    """A feature that is absent here is known if one of the Python `sources` can add it, or a glob in `extra` fits."""
+    """Find features that are absent here, that none of the Python `sources` can add, and that no `extra` glob fits."""
     for line, keyword, text in conditions:
         for name in _TOKEN.findall(text):
             if name in available or "{{" in name:
@@ -65,7 +65,7 @@ def _imported(module_count: int) -> list[str]:
 
 
 def _of_other_machines(available: Collection[str]) -> Iterator[str]:
-    """A config that has made a feature of this machine's name makes one of each other machine's."""
+    """Yield other machines' names, of each kind for which a config has made a feature of this machine's."""
     for own, others in _OF_MACHINES.items():
         for spelt in (str, str.lower, str.upper):
             if spelt(own) in available:
@@ -90,7 +90,7 @@ def _features_in(source: str) -> set[str]:
 
 
 def _parts_of(node: ast.AST) -> Iterator[ast.AST]:
-    """A method's arguments, as in `re.search("windows", triple)`, are seldom part of its result."""
+    """Yield what a value may be made of. That is seldom a method's arguments, as in `re.search("windows", triple)`."""
     yield node
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         if node.func.attr in _KEEP_TEXT:

@@ -12,7 +12,7 @@ from pytest_dxil.features.lint import check_lines, run_lines, vacuous
 from pytest_dxil.features.lint.comments import find_comments, read_source
 from pytest_dxil.features.lint.conditions import find_unknown_features
 from pytest_dxil.features.lint.findings import Finding, IniSilences, Rule, without_silenced
-from pytest_dxil.features.lint.selection import Selection, read_selection
+from pytest_dxil.features.lint.selection import SelectedPrefixes, read_selection
 from pytest_dxil.filecheck.directives import list_directives
 from pytest_dxil.filecheck.records import Dialect
 from pytest_dxil.report.text import counted, shown_path, to_text
@@ -115,7 +115,7 @@ class _File:
         self._steps = transcript.steps
         self._dialect = next((step.check.dialect for step in self._steps if step.check), dialect)
         self._dxc_source = dxc_source
-        self.selection = Selection()
+        self.selection = SelectedPrefixes()
         self._script = ""
 
     def apply_rules(self, commands: Sequence[ScriptLine], written: Sequence[str]) -> None:
@@ -133,7 +133,7 @@ class _File:
         self.findings += vacuous.find_self_matches(self._steps)
         self.findings += vacuous.find_path_matches(self.path, self._steps)
         for path, prefixes in selection.elsewhere.items():
-            findings = self._check_file(path, read_source(path), Selection(prefixes))
+            findings = self._check_file(path, read_source(path), SelectedPrefixes(prefixes))
             # Tests that are not in this run may select the file's other prefixes.
             self.findings += (finding for finding in findings if finding.rule is not Rule.UNSELECTED_PREFIX)
 
@@ -147,7 +147,7 @@ class _File:
             kept += without_silenced(path, _decode(read_source(path)), (x for x in self.findings if x.path == path))
         return Linted(kept, {path: list(prefixes) for path, prefixes in elsewhere.items()})
 
-    def _check_file(self, path: str, data: bytes, selection: Selection) -> Iterator[Finding]:
+    def _check_file(self, path: str, data: bytes, selection: SelectedPrefixes) -> Iterator[Finding]:
         live = list_directives(data, list(selection.prefixes), dialect=self._dialect) if selection.prefixes else []
         taken = {directive.line for directive in live}
         comments = self.comments if path == self.path else find_comments(_decode(data))

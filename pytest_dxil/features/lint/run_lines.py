@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pytest_dxil.checks.render import LIT_KEYWORDS
 from pytest_dxil.features.lint.comments import Comment, is_one_slip_from, is_prose, is_switched_off
 from pytest_dxil.features.lint.findings import Finding, Rule
-from pytest_dxil.features.lint.selection import Selection
+from pytest_dxil.features.lint.selection import SelectedPrefixes
 from pytest_dxil.run.shell.syntax import ScriptLine
 from pytest_dxil.run.suite.run_lines import Outline, first_commented_run_line
 from pytest_dxil.transcript import Transcript, Verdict
@@ -46,7 +46,7 @@ _NEVER_TESTS = (
 )
 
 
-def find_mistyped_keywords(path: str, comments: Sequence[Comment], selection: Selection) -> Iterator[Finding]:
+def find_mistyped_keywords(path: str, comments: Sequence[Comment], selection: SelectedPrefixes) -> Iterator[Finding]:
     for comment in comments:
         if _KEYWORD.search(comment.text) or is_switched_off(comment.head) or comment.head in selection.prefixes:
             continue
@@ -73,7 +73,7 @@ def find_runs_hidden_from_harness(path: str, comments: Sequence[Comment], seen: 
 
 
 def find_missing_tool(transcript: Transcript, outline: Outline) -> Iterator[Finding]:
-    """lit's shell, bash, `not` and `env` each have their own words for a command that they cannot find."""
+    """Find an XFAIL test that fails for a missing command, in the words of lit's shell, bash, `not` or `env`."""
     if transcript.verdict is not Verdict.XFAIL or not transcript.lines:
         return
     last = transcript.lines[-1]
@@ -88,7 +88,7 @@ def find_missing_tool(transcript: Transcript, outline: Outline) -> Iterator[Find
 
 
 def find_shell_variables(path: str, commands: Sequence[ScriptLine], environment: Collection[str]) -> Iterator[Finding]:
-    """lit's shell expands none. Symbols have a `$` too, so a name must be set somewhere, or be bare and in capitals."""
+    """Find `$NAME` in lit's shell. Symbols have a `$` too, so the name must be set, or be bare and in capitals."""
     known = {"?", "PWD", *environment}
     for command in commands:
         known.update(re.findall(r"\b(?:export|env)\s+([A-Za-z_]\w*)=", command.text))
@@ -103,7 +103,7 @@ def find_shell_variables(path: str, commands: Sequence[ScriptLine], environment:
 
 
 def find_unverified(path: str, text: str, commands: Sequence[ScriptLine]) -> Iterator[Finding]:
-    """Only Clang's `-verify` and MLIR's `-verify-diagnostics` read an `expected-error` and its kin."""
+    """Find an `expected-error` or its kin that no `-verify` or `-verify-diagnostics` reads."""
     flags = [found for command in commands for found in _VERIFY.finditer(command.text)]
     if "expected-" not in text or any("expected" in (found["prefixes"] or "expected") for found in flags):
         return
@@ -123,7 +123,7 @@ def _is_own(before: str) -> bool:
 
 
 def find_uncollected(path: str, suffixes: Collection[str]) -> Finding | None:
-    """`path` is a file in a folder of tests, which is not one of them."""
+    """Look for RUN lines in a file that lies in a folder of tests, and is not one of them."""
     folder, name = os.path.split(path)
     if name.endswith(_NEVER_TESTS) or name[0] == "." or "README" in name.upper() or "Inputs" in folder.split(os.sep):
         return None

@@ -21,7 +21,7 @@ _WRAPPER = re.compile(
 
 
 @dataclass(slots=True)
-class Selection:
+class SelectedPrefixes:
     prefixes: dict[str, None] = field(default_factory=dict)
     """Those that are selected in the test file itself, in order."""
     possible: set[str] = field(default_factory=set)
@@ -43,9 +43,9 @@ class Selection:
         return prefix in self.prefixes or prefix in self.named or prefix.startswith(tuple(self.possible))
 
 
-def read_selection(path: str, text: str, commands: Sequence[ScriptLine], written: Sequence[str]) -> Selection:
-    """`written` has the script before substitutions, and `text` the whole file."""
-    selection = Selection()
+def read_selection(path: str, text: str, commands: Sequence[ScriptLine], written: Sequence[str]) -> SelectedPrefixes:
+    """Return what the commands select. `written` has them before substitutions, and `text` is the whole file."""
+    selection = SelectedPrefixes()
     for command in commands:
         calls = list(_filechecks(command))
         for options, sources in filter(None, calls):
@@ -88,7 +88,7 @@ def _filechecks(command: ScriptLine) -> Iterator[tuple[Options, list[str]] | Non
 
 
 def _other_file(check_file: str, path: str) -> str | None:
-    """A file under `Output` counts as the test itself, since split-file or sed makes it from the test."""
+    """Return a check file other than the test. One under `Output` is the test, as split-file or sed left it."""
     file = os.path.normpath(check_file)
     is_source = os.path.isabs(file) and "Output" not in file.split(os.sep) and os.path.isfile(file)
     return file if is_source and not os.path.samefile(file, path) else None

@@ -25,7 +25,7 @@ _USE = re.compile(rb"\[\[(\$?[A-Za-z_]\w*)\]\]")
 
 
 def find_wildcards(path: str, directives: Sequence[Directive], text: bytes) -> Iterator[Finding]:
-    """FileCheck refuses a prefix with no directive, so `{{.*}}` is the usual line for one that has nothing to check."""
+    """Find patterns that match anything, except the stand-in that FileCheck needs for a prefix with no checks."""
     counts = Counter(directive.prefix for directive in directives)
     note = text.partition(b"NOTE: These prefixes are unused")[0].count(b"\n") + 1
     for directive in directives:
@@ -39,7 +39,8 @@ def find_wildcards(path: str, directives: Sequence[Directive], text: bytes) -> I
 
 
 def find_undefined_variables(path: str, directives: Sequence[Directive], script: str) -> Iterator[Finding]:
-    """For DXC's FileCheck; LLVM's fails the test. A CHECK-NOT is tried after the directive that follows it."""
+    """Find CHECK-NOTs with a variable that has no value, which DXC's FileCheck passes and LLVM's fails."""
+    # A CHECK-NOT is tried after the directive that follows it.
     defined = {os.fsencode(name) for name in re.findall(r"-D\s*(\$?\w+)=", script)}
     waiting: dict[str, list[Directive]] = {}
 
@@ -62,7 +63,7 @@ def find_undefined_variables(path: str, directives: Sequence[Directive], script:
 def find_wrong_opcodes(
     path: str, directives: Sequence[Directive], test: bytes, dxc_source: str | None
 ) -> Iterator[Finding]:
-    """A test of the validator holds a wrong call on purpose, and may expect to see it quoted."""
+    """Find calls with a wrong opcode, except where a test of the validator holds one and expects it quoted."""
     from pytest_dxil.dxil.calls import CALLEE, Call, distinct_calls, opcode_fault
 
     written = set(distinct_calls(test))
@@ -131,7 +132,7 @@ def _is_one_of(copied: bytes, patterns: Collection[bytes]) -> bool:
 
 
 def find_path_matches(path: str, steps: Sequence[Step]) -> Iterator[Finding]:
-    """A pattern that has the file's suffix or a slash is meant for the path."""
+    """Find checks that matched only the test's path. One that has the file's suffix or a slash is meant for it."""
     folder, name = os.path.split(os.fsencode(path))
     stem, suffix = os.path.splitext(name)
     printed = re.compile(rb"(?:%b)?[^\s\"'`(<\[=]{0,300}%b" % (re.escape(folder), re.escape(name)))

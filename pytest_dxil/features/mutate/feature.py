@@ -99,7 +99,7 @@ def gravest(survivors: Iterable[Survivor], most: int) -> list[Survivor]:
 
 
 def _measure(test: str, check: CheckRun, others: Sequence[CheckRun], seen: set[int], strength: Strength) -> None:
-    """The `others` read the same output, so one of them may catch what this one lets through."""
+    """Try the mutants of one FileCheck command. The `others` read the same output, so they may catch one too."""
     replay = Replay(check.options, check.check_text, check.input)
     path, offset = _origin(check, test)
     types = type_names(_decode(check.input)) if b" = type " in check.input else set()

@@ -50,7 +50,7 @@ class Checkout:
                 yield from ((test, edit) for edit in note.edits if edit.question and edit.id not in taken)
 
     def take(self, is_accepted: Callable[[Edit], bool]) -> None:
-        """A test's edits that need no review are written only along with all of those that do."""
+        """Write the accepted edits. Those of a test that need no review go only with all of those that do."""
         for test, note in self._notes.items():
             questions = [edit for edit in note.edits if edit.question]
             accepted = list(filter(is_accepted, questions))

@@ -70,7 +70,7 @@ class Checker:
         return found or ([Mismatch(0, decode(check.stderr).strip())] if check.exit_code else [])
 
     def _ask_package(self, text: bytes) -> list[Mismatch]:
-        """Each release of the package has rules of its own, so the suite's own command is run."""
+        """Run the suite's own `filecheck` command, since each release of the package has rules of its own."""
         step, options = self.step, self.options
         with tempfile.TemporaryDirectory() as folder:
             checks, output = Path(folder, "checks"), Path(folder, "output")
@@ -165,12 +165,12 @@ def is_comparison(step: Step) -> bool:
 
 
 def has_failed(step: Step) -> bool:
-    """A `not` that ran as a program of its own hides the exit code."""
+    """Tell whether a tool failed. A `not` that ran as a program of its own hides the exit code, so it counts."""
     return step.name == "not" or (bool(step.exit_code) and not step.checks)
 
 
 def comparisons_in(run: Transcript, changed: Collection[str] = ()) -> Iterator[Comparison]:
-    """One that fails on a RUN line that passes all the same, as before `||`, is left out."""
+    """Yield a run's comparisons, but for one that fails on a RUN line that passes all the same, as before `||`."""
     for line in run.lines:
         for step in line.steps:
             if is_comparison(step) and (line.exit_code or not step.exit_code):

@@ -123,7 +123,7 @@ class Draft:
         return _padding(data, start, place) + data[start:end]
 
     def write(self, place: Place, text: bytes, by_hand_from: bytes | None = None) -> None:
-        """What differs between `by_hand_from` and `text` is an edit of hand-written lines."""
+        """Replace a place's text. What differs between `by_hand_from` and `text` is an edit of hand-written lines."""
         data = self._file(place.path)
         start, end = _extent(data, place)
         padding = _padding(data, start, place)

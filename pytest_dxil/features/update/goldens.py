@@ -26,7 +26,7 @@ class Golden(NamedTuple):
 
 
 def golden_of(comparison: Comparison, draft: Draft, is_users: Callable[[str], bool]) -> Golden:
-    """The golden is the user's file, or the section of one, that the run did not write."""
+    """Find the golden of a `diff`: the user's file, or the section of one, that the run did not write."""
     options, operands = _split_arguments(comparison.step.argv)
     paths = {operand: comparison.path_of(operand) for operand in operands if operand != "-"}
     if len(operands) != 2 or any(map(os.path.isdir, paths.values())):

@@ -33,7 +33,7 @@ _VARIABLE = re.compile(r"\[\[\$?\w+(?::.*?)?\]\](?!\])")
 
 
 def edits_of(draft: Draft, comparisons: Sequence[Comparison], name_of: Callable[[str], str]) -> Iterator[Edit]:
-    """`comparisons` are those of the last run, whose output the questions show."""
+    """Cut a draft into edits. `comparisons` are those of the last run, whose output the questions show."""
     for path, new in draft.changes.items():
         old, by_hand = draft.originals[path] or b"", draft.by_hand[path]
         outputs = _Outputs(draft, path, comparisons) if by_hand else None
@@ -50,7 +50,7 @@ def edits_of(draft: Draft, comparisons: Sequence[Comparison], name_of: Callable[
 
 
 def _diagnostic_that_comes_or_goes(hunks: Sequence[Hunk]) -> str:
-    """One that has only moved to another line or column does not count."""
+    """Return the question about the first, if any. One that only moved to another line or column does not count."""
 
     def diagnostics(lines: Iterator[bytes]) -> list[str]:
         texts = counted_lines(b"".join(lines)).elements()
@@ -69,7 +69,7 @@ def _diagnostic_that_comes_or_goes(hunks: Sequence[Hunk]) -> str:
 
 
 def lost_checks(old: bytes, new: bytes, checkers: Sequence[Checker]) -> str:
-    """Where RUN lines that share a prefix have come to differ, LLVM's scripts only warn, and drop the checks."""
+    """Say which checks are lost, if any. LLVM's scripts drop those of a shared prefix whose RUN lines differ."""
     for checker in checkers:
         before, after = (
             [each for each in checker.directives(text) if each.kind != "NOT" and each.pattern != b"{{.*}}"]

@@ -31,7 +31,7 @@ def describe_failure(step: Step) -> str:
 
 
 def check_output(comparison: Comparison, outputs: Sequence[bytes]) -> None:
-    """For a FileCheck or `diff` whose expectations are about to follow these `outputs`."""
+    """Refuse `outputs` that are blank or come from a crash, before a comparison's expectations follow them."""
     if source := next((step for step in comparison.sources if step.crash), None):
         cause = describe_failure(source)
     elif report := next(filter(None, map(crash_report_in, outputs)), None):
@@ -80,7 +80,7 @@ def check_file(path: str) -> None:
 
 
 def check_draft(draft: Draft, is_users: Callable[[str], bool], folders: Sequence[str]) -> None:
-    """`folders` are those of this machine."""
+    """Refuse a draft that breaks a rule in any of its files. `folders` are those of this machine."""
     for path, new in draft.changes.items():
         old = draft.originals[path] or b""
         if not is_users(path):

@@ -163,7 +163,7 @@ def sample(parts: Sequence[Part]) -> str:
 
 
 def refuse_excluded_text(exclusions: Iterable[Directive], dropped: Sequence[str], added: Sequence[str]) -> None:
-    """A CHECK-NOT looks only between matches, so a new check of the text that it forbids would disarm it."""
+    """Refuse a new check of text that a CHECK-NOT forbids. That looks only between matches, so it would be disarmed."""
     for exclusion in exclusions:
         parts = parts_of(exclusion)
         forbidden = [line for line in added if occurs(parts, line)]
@@ -174,7 +174,7 @@ def refuse_excluded_text(exclusions: Iterable[Directive], dropped: Sequence[str]
 
 
 def without_folders(piece: str | Value, folders: Sequence[str]) -> Pieces:
-    """A path of this machine would fail the test on every other."""
+    """Put a wildcard for each path of this machine, which would fail the test on every other."""
     if not isinstance(piece, str) or not any(folder in piece for folder in folders):
         return [piece]
     any_folder = re.compile("|".join(map(re.escape, sorted(folders, key=len, reverse=True))))

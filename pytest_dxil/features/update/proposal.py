@@ -30,7 +30,7 @@ def has_passed(run: Transcript) -> bool:
 
 
 def may_have_generated_checks(test: Test, run: Transcript) -> bool:
-    """Spares `--lit-regenerate` a second run of each hand-written test."""
+    """Tell from its files alone, which spares `--lit-regenerate` a second run of each hand-written test."""
     paths = {test.path, *(each.check_file.path for each in comparisons_in(run) if each.check_file)}
     texts = (user_files.read(path) or b"" for path in paths)
     return any(is_generated(text) or scripts.header_of(text) for text in texts)
@@ -48,29 +48,29 @@ class Proposal:
         named = Snapshot(set[str]().union(*map(Step.named_files, reported.steps)))
         self.first_run = self.last_run = self._run({})
         self._changed = named.changed() - {test.path, self._place.path}
-        self._comparisons = self.comparisons = list(comparisons_in(self.first_run, self._changed))
+        self._first_comparisons = self.comparisons = list(comparisons_in(self.first_run, self._changed))
         # A script starts in the folder that holds the one of `%t`.
         self._temporary = os.path.join(reported.steps[0].cwd, "Output")
         folders = (os.path.dirname(test.path), self._temporary, scratch, *test.roots)
         self._folders = sorted({form for x in folders for form in (x, os.path.realpath(x)) if form.count(os.sep) > 1})
         if has_passed(self.first_run) and not has_passed(reported):
             raise InputError("it passes when it is run again, so its output is not the same from run to run")
-        places = {self._place, *(each.check_file for each in self._comparisons if each.check_file)}
+        places = {self._place, *(each.check_file for each in self._first_comparisons if each.check_file)}
         goldens = (
             content
-            for each in self._comparisons
+            for each in self._first_comparisons
             for path, content in (each.step.compared or {}).items()
             if each.is_diff and not each.was_written(path)
         )
         expectations = [*map(self.draft.read, places), *goldens]
-        self._unknown = never_allowed.unknown_option(self.first_run, self._comparisons, expectations)
+        self._unknown = never_allowed.unknown_option(self.first_run, self._first_comparisons, expectations)
         self._complete(afresh)
         never_allowed.check_draft(self.draft, self._is_users, self._folders)
 
     @property
     def is_proven(self) -> bool:
         """Whether the test has passed on copies, with the outputs that it has in place and no way round the copies."""
-        if not has_passed(self.last_run) or _outputs(self.comparisons) != _outputs(self._comparisons):
+        if not has_passed(self.last_run) or _outputs(self.comparisons) != _outputs(self._first_comparisons):
             return False
         words = paths_in(line.text for line in self.first_run.lines)
         folders = {Path(os.path.realpath(word)) for word in words if os.path.isabs(word)}
@@ -93,7 +93,7 @@ class Proposal:
             )
         if is_scripted or self._extract_again() or self._call_updaters():
             afresh = False
-        if not self.draft.changes and not mending.edit(self.first_run, self._comparisons, afresh=afresh):
+        if not self.draft.changes and not mending.edit(self.first_run, self._first_comparisons, afresh=afresh):
             if has_passed(self.first_run):
                 return
             raise InputError("it does not fail in a FileCheck or diff command that an edit could satisfy")
@@ -109,7 +109,7 @@ class Proposal:
         except InputError:
             if not self._tells_copies_apart(first_edit):
                 raise
-            self.draft.changes, self.last_run, self.comparisons = first_edit, self.first_run, self._comparisons
+            self.draft.changes, self.last_run, self.comparisons = first_edit, self.first_run, self._first_comparisons
 
     def _tells_copies_apart(self, edited: dict[str, bytes]) -> bool:
         """Whether the edit failed only for being a copy. Then it can be tried only in place."""
@@ -128,14 +128,14 @@ class Proposal:
         return is_inside and not real.is_relative_to(os.path.realpath(self._temporary)) and path not in self._changed
 
     def _check_first_run(self) -> None:
-        """For edits whose author we cannot watch, nothing that went wrong may be a crash."""
+        """Refuse a run with a crash or a blank output, before an edit whose author we cannot watch."""
         if self.first_run.error:
             raise self.first_run.error
         for line in self.first_run.lines:
             for step in line.steps if line.exit_code else ():
                 if step.crash:
                     raise InputError(never_allowed.describe_failure(step), self._test.path, line.line)
-        for comparison in self._comparisons:
+        for comparison in self._first_comparisons:
             if comparison.step.exit_code:
                 never_allowed.check_output(comparison, comparison.outputs)
 
@@ -149,7 +149,7 @@ class Proposal:
 
     def _run_script(self, mending: Mending) -> bool:
         old = self.draft.read(self._place)
-        failed = [each for each in self._comparisons if each.step.exit_code]
+        failed = [each for each in self._first_comparisons if each.step.exit_code]
         if not (header := scripts.header_of(old)) or (failed and all(each.is_diff for each in failed)):
             return False
         try:
@@ -171,7 +171,7 @@ class Proposal:
 
     def _take(self, place: Place, old: bytes, new: bytes) -> None:
         self.draft.write(place, new)
-        checkers = [each.checker for each in self._comparisons if each.check_file == place]
+        checkers = [each.checker for each in self._first_comparisons if each.check_file == place]
         if lost := needs_review.lost_checks(old, new, checkers):
             self.draft.doubts[place.path] = lost
 

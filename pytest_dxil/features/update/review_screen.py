@@ -50,7 +50,7 @@ class Screen:
         self._review, self._text_of, self._shown = review, text_of, shown
 
     def run(self, terminal: Terminal) -> None:
-        """The answers so far count, however the user leaves."""
+        """Ask the questions. The answers so far count, however the user leaves."""
         with terminal.taken():
             if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
                 return self._run_on_terminal()
@@ -132,7 +132,7 @@ class Screen:
             yield from ([(_AROUND, "  " + as_text(decode(line)))] for line in lines[hunk.stop : done])
 
     def _run_on_lines(self, terminal: Terminal) -> None:
-        """With nobody to answer, it shows every question and accepts none."""
+        """Ask line by line. With nobody to answer, it shows every question and accepts none."""
         while not self._review.is_done:
             terminal.line()
             for line in (*self._heading(), *self._body(0)):

@@ -35,7 +35,7 @@ class _Index:
         self._globs = [key for key in self._by_key if "*" in key and os.path.isabs(key)]
 
     def readers_of(self, path: str) -> list[Test]:
-        """`path` is a real one. A test that names its folder, or a relative path of that name, may read it too."""
+        """Return the tests that name this real path, its folder, or a relative path of that name."""
         keys = [path, os.path.basename(path), *(glob for glob in self._globs if fnmatch.fnmatch(path, glob))]
         folder = os.path.dirname(path)
         in_folder = [test for test in self._by_key.get(folder, ()) if os.path.dirname(test.path) != folder]
@@ -62,7 +62,7 @@ class Readers:
         return Sharing(passing, is_contested)
 
     def _of(self, test: Test, path: str) -> list[Test]:
-        """A file other than the test itself is also sought in the tests that this run has not collected."""
+        """Return a file's readers. Unless it is the test itself, also those that this run has not collected."""
         if "" not in self._indices:
             self._indices[""] = _Index(self._collected())
         if path == os.path.realpath(test.path):

@@ -51,7 +51,7 @@ def regenerate(
         return Regeneration(document.to_bytes(), own, usable, folders, afresh=afresh).result()
     if kind := _style_of(document.lines):
         style = kind(document.lines)
-        generated = _read_the_tool(usable, style)
+        generated = _checkers_of_tool(usable, style)
         if afresh and generated:
             return Regeneration(text, style, generated, folders).result()
         if any(checker.mismatches(text) for checker in generated):
@@ -65,13 +65,13 @@ def _style_of(lines: Sequence[str]) -> type[UtcStyle] | None:
 
 
 def _note_of_mlir_script(lines: Sequence[str]) -> int | None:
-    """Below some of the input, the note is about a part of the file, whose other checks are a person's."""
+    """Return the index of the note, if it is above all input. Lower down, it is about only a part of the file."""
     opening = itertools.takewhile(lambda line: not line.strip() or line.lstrip().startswith("//"), lines)
     return next((index for index, line in enumerate(opening) if _MLIR_SCRIPT.match(line)), None)
 
 
 def _taken_over(text: bytes) -> bytes:
-    """MLIR's script records no options, so it cannot be run again. Our marker replaces its note and advice."""
+    """Put our marker in place of the note and advice of MLIR's script, which records no options to run it again."""
     document = Document(text)
     lines = document.lines
     note = _note_of_mlir_script(lines)
@@ -90,7 +90,8 @@ def _taken_over(text: bytes) -> bytes:
 def _regenerate_failing_functions(
     text: bytes, style: Style, checkers: Sequence[Checker], folders: Sequence[str]
 ) -> bytes:
-    """FileCheck stops at a missing label, and variables cross functions, so more may fail than it first reports."""
+    """Write again only the functions whose checks fail."""
+    # FileCheck stops at a missing label, and variables cross functions, so more may fail than it first reports.
     suspects = {mismatch.line for checker in checkers for mismatch in checker.mismatches(text)}
     for _ in range(_ROUNDS):
         result = Regeneration(text, style, checkers, folders).result(suspects)
@@ -105,8 +106,8 @@ def _regenerate_failing_functions(
     return Regeneration(text, style, checkers, folders).result()
 
 
-def _read_the_tool(checkers: Sequence[Checker], style: UtcStyle) -> list[Checker]:
-    """LLVM's scripts write checks only for RUN lines that pipe their tool into FileCheck."""
+def _checkers_of_tool(checkers: Sequence[Checker], style: UtcStyle) -> list[Checker]:
+    """Return those that get the script's tool through a pipe, since the script writes checks for no others."""
     readable = [checker for checker in checkers if style.is_for(decode(checker.output).replace("\r\n", "\n"))]
     tool = style.options.tool or style.tool
     of_tool = [each for each in checkers if tool and re.fullmatch(rf"{re.escape(tool)}(-\d+)?", each.producer)]

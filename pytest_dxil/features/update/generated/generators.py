@@ -87,7 +87,7 @@ def preface_name(function: str) -> str:
 
 
 def _header(label: str, rest: Pieces) -> list[Check]:
-    """A label can hold no variable."""
+    """Return the checks of a function's first line. A label can hold no variable, so those go in a CHECK-SAME."""
     if all(isinstance(piece, str) for piece in rest):
         return [Check("LABEL", [label, *rest])]
     return [Check("LABEL", [label]), Check("SAME", rest)]

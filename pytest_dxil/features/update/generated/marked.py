@@ -108,7 +108,7 @@ class MarkedStyle:
         return blocks
 
     def _group(self, directives: Sequence[Directive]) -> list[Block]:
-        """A block starts at a label or after a closing comment. So do the lines right above a label, after input."""
+        """Cut into blocks at each label, after a closing comment, and at the lines between input and a label."""
         starts: set[int] = set()
         after_input = None
         done = 0
@@ -143,7 +143,7 @@ class MarkedStyle:
         return self._c_source.start_of(name, self._overloads.get(name, 1))
 
     def _candidates(self, section: Section) -> Sequence[int]:
-        """The definition of a function holds its name, which spares a search of the whole file for each."""
+        """Return the lines that may define a function: those with its name, to spare a search of the whole file."""
         words = re.findall(r"\w+", re.sub(r" \(\d+\)$", "", section.name))
         if self._marker.generator in BUILT_IN and words and words[-1] in section.source:
             return self._lines_with.get(words[-1], ())

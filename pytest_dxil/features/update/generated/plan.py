@@ -82,7 +82,7 @@ class Run:
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class Plan:
     """One prefix's checks of one section, as they will be."""
 
     name: str
@@ -122,13 +122,13 @@ def by_name(items: Iterable[_Named]) -> dict[str, _Named]:
     return named
 
 
-def assign_prefixes(runs: Sequence[Run], blocks: Sequence[Block]) -> list[Entry]:
+def assign_prefixes(runs: Sequence[Run], blocks: Sequence[Block]) -> list[Plan]:
     """Give each section to the first prefix whose RUN lines agree on it, unless its old prefix still fits."""
     old: dict[str, dict[str, Block]] = defaultdict(dict)
     for block in blocks:
         old[block.name][block.prefix] = block
     users = {prefix: [run for run in runs if prefix in run.prefixes] for run in runs for prefix in run.prefixes}
-    entries = []
+    plans = []
     for name in _section_order(runs):
         forms = {run: _form(run.sections[name]) for run in runs if name in run.sections}
         agreed = [
@@ -144,12 +144,12 @@ def assign_prefixes(runs: Sequence[Run], blocks: Sequence[Block]) -> list[Entry]
                 raise _conflict(name, run, runs, forms)
         for prefix in sorted(chosen, key=agreed.index):
             related = (old[name].get(other) for run in users[prefix] for other in (prefix, *run.prefixes))
-            entries.append(Entry(name, prefix, users[prefix], next(filter(None, related), None), prefix in old[name]))
-    return entries
+            plans.append(Plan(name, prefix, users[prefix], next(filter(None, related), None), prefix in old[name]))
+    return plans
 
 
 def _cover(prefixes: Sequence[str], users: dict[str, list[Run]]) -> list[str]:
-    """No RUN line may get a section's checks twice."""
+    """Choose prefixes in turn, so that no RUN line gets a section's checks twice."""
     chosen = []
     covered: set[Run] = set()
     for prefix in prefixes:
@@ -160,15 +160,15 @@ def _cover(prefixes: Sequence[str], users: dict[str, list[Run]]) -> list[str]:
 
 
 def _conflict(name: str, run: Run, runs: Sequence[Run], forms: dict[Run, Hashable]) -> InputError:
-    rivals = [other for other in runs if forms.get(other) != forms[run] and set(other.prefixes) & set(run.prefixes)]
-    lines = " and ".join(str(line) for line in sorted(other.line for other in (run, *rivals[:1])))
+    differing = [other for other in runs if forms.get(other) != forms[run] and set(other.prefixes) & set(run.prefixes)]
+    lines = " and ".join(str(line) for line in sorted(other.line for other in (run, *differing[:1])))
     return InputError(
         f"the RUN lines at {lines} share {','.join(run.prefixes)} but differ in {name}: give each a prefix of its own"
     )
 
 
 def _form(section: Section) -> Hashable:
-    """Equal for sections that differ only in how they name their own values."""
+    """Return a key that is equal for sections that differ only in how they name their own values."""
     numbers: dict[Identity, int] = {}
     form: list[Hashable] = []
     for check in section.checks:
@@ -196,36 +196,36 @@ def _section_order(runs: Sequence[Run]) -> list[str]:
     return order
 
 
-def place(entries: Sequence[Entry], blocks: Sequence[Block], lines: Sequence[str], style: Style) -> list[Entry]:
-    """Set where each entry stands, so that every RUN line meets its checks in the order of its output."""
-    sequences: dict[Run, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        for run in entry.runs:
-            sequences[run].append(entry)
+def place(plans: Sequence[Plan], blocks: Sequence[Block], lines: Sequence[str], style: Style) -> list[Plan]:
+    """Set where each plan stands, so that every RUN line meets its checks in the order of its output."""
+    sequences: dict[Run, list[Plan]] = defaultdict(list)
+    for plan in plans:
+        for run in plan.runs:
+            sequences[run].append(plan)
     for run, sequence in sequences.items():
         rank = {name: index for index, name in enumerate(run.sections)}
-        sequence.sort(key=lambda entry: rank[entry.name])
+        sequence.sort(key=lambda plan: rank[plan.name])
         for stray in _out_of_order([(each.model.start, each) for each in sequence if each.in_place and each.model]):
             stray.in_place = False
-    for entry in entries:
-        if entry.in_place and entry.model:
-            entry.start, entry.end = extent(entry.model, lines, style)
+    for plan in plans:
+        if plan.in_place and plan.model:
+            plan.start, plan.end = extent(plan.model, lines, style)
     after_sibling = {block.name: extent(block, lines, style)[1] for block in sorted(blocks, key=lambda b: b.start)}
-    anchors = {entry: style.anchor(entry.section) for entry in entries if not entry.in_place}
+    anchors = {plan: style.anchor(plan.section) for plan in plans if not plan.in_place}
     for sequence in sequences.values():  # A compiler may print a function long before its place in the source.
-        wanted = [(anchor, entry) for entry in sequence if (anchor := anchors.get(entry)) is not None]
+        wanted = [(anchor, plan) for plan in sequence if (anchor := anchors.get(plan)) is not None]
         anchors.update(dict.fromkeys(_out_of_order(wanted)))
-    for entry, anchor in anchors.items():
-        low, high = _room(entry, sequences, len(lines))
-        if anchor is not None and entry.section.checks[0].kind != "LABEL":
+    for plan, anchor in anchors.items():
+        low, high = _room(plan, sequences, len(lines))
+        if anchor is not None and plan.section.checks[0].kind != "LABEL":
             anchor = min(anchor, high)
-        wishes = (after_sibling.get(entry.name), anchor)
-        entry.start = entry.end = next((wish for wish in wishes if wish is not None and low <= wish <= high), -1)
-    for entry in entries:
-        if entry.start < 0:
-            low, high = _room(entry, sequences, len(lines))
-            entry.start = entry.end = low if low and high < len(lines) else high
-    return sorted(entries, key=lambda entry: (entry.start, entry.in_place))
+        wishes = (after_sibling.get(plan.name), anchor)
+        plan.start = plan.end = next((wish for wish in wishes if wish is not None and low <= wish <= high), -1)
+    for plan in plans:
+        if plan.start < 0:
+            low, high = _room(plan, sequences, len(lines))
+            plan.start = plan.end = low if low and high < len(lines) else high
+    return sorted(plans, key=lambda plan: (plan.start, plan.in_place))
 
 
 def extent(block: Block, lines: Sequence[str], style: Style) -> tuple[int, int]:
@@ -234,18 +234,18 @@ def extent(block: Block, lines: Sequence[str], style: Style) -> tuple[int, int]:
     return block.start, block.end + closed
 
 
-def _room(entry: Entry, sequences: dict[Run, list[Entry]], size: int) -> tuple[int, int]:
+def _room(plan: Plan, sequences: dict[Run, list[Plan]], size: int) -> tuple[int, int]:
     low, high = 0, size
-    for run in entry.runs:
+    for run in plan.runs:
         sequence = sequences[run]
-        index = sequence.index(entry)
+        index = sequence.index(plan)
         low = max(low, next((other.end for other in reversed(sequence[:index]) if other.start >= 0), 0))
         high = min(high, next((other.start for other in sequence[index + 1 :] if other.start >= 0), size))
     return low, high
 
 
-def _out_of_order(placed: Sequence[tuple[int, Entry]]) -> list[Entry]:
+def _out_of_order(placed: Sequence[tuple[int, Plan]]) -> list[Plan]:
     """Return those that are not in the longest series whose lines are in order."""
     in_order = sorted(placed, key=lambda each: each[0])
     kept = {index for index, _ in diff.pairs(placed, in_order)}
-    return [entry for index, (_, entry) in enumerate(placed) if index not in kept]
+    return [plan for index, (_, plan) in enumerate(placed) if index not in kept]

@@ -23,7 +23,7 @@ from pytest_dxil.features.update.generated.naming import (
     count_votes,
     elect,
 )
-from pytest_dxil.features.update.generated.plan import Block, Entry, Run, Style, assign_prefixes, by_name, extent, place
+from pytest_dxil.features.update.generated.plan import Block, Plan, Run, Style, assign_prefixes, by_name, extent, place
 from pytest_dxil.features.update.pattern import refuse_excluded_text, sample, without_folders
 from pytest_dxil.filecheck.records import Directive
 
@@ -70,31 +70,31 @@ class Regeneration:
         return list(by_name(self._style.blocks(directives, list(sections.values()))).values())
 
     def result(self, failing_lines: Collection[int] | None = None) -> bytes:
-        """With `failing_lines`, a function whose checks have none of them, or that has no checks, is left as it is."""
-        entries = assign_prefixes(self._runs, self._blocks)
+        """Return the new file. With `failing_lines`, only the functions whose checks have one are written again."""
+        plans = assign_prefixes(self._runs, self._blocks)
         if failing_lines is not None and self._blocks:
-            entries = [entry for entry in entries if entry.model or not self._style.defines(entry.name)]
+            plans = [plan for plan in plans if plan.model or not self._style.defines(plan.name)]
         for run in self._runs:
             had_checks = not self._blocks or any(block.prefix in run.prefixes for block in self._blocks)
-            if had_checks and not any(run in entry.runs for entry in entries):
+            if had_checks and not any(run in plan.runs for plan in plans):
                 raise InputError(f"the output of the RUN line at {run.line} has nothing to generate checks for")
         self._refuse_lost_functions()
-        entries = place(entries, self._blocks, self._document.lines[: self._note], self._style)
-        self._staying = {entry.start + 1 for entry in entries if entry.in_place}
-        self._remove_blocks(entries)
-        alignments = {entry: _align(entry) for entry in entries}
-        votes = {entry: count_votes(pairs) for entry, pairs in alignments.items()}
+        plans = place(plans, self._blocks, self._document.lines[: self._note], self._style)
+        self._staying = {plan.start + 1 for plan in plans if plan.in_place}
+        self._remove_blocks(plans)
+        alignments = {plan: _align(plan) for plan in plans}
+        votes = {plan: count_votes(pairs) for plan, pairs in alignments.items()}
         shared = self._name_shared_values(votes)
-        for entry in entries:
-            writer = self._writer(entry, votes[entry], shared)
-            if failing_lines is not None and _still_passes(entry, alignments[entry], failing_lines):
-                for pair in alignments[entry]:
+        for plan in plans:
+            writer = self._writer(plan, votes[plan], shared)
+            if failing_lines is not None and _still_passes(plan, alignments[plan], failing_lines):
+                for pair in alignments[plan]:
                     if pair.old:
                         writer.pass_over(pair.old, pair.new)
             else:
-                self._write(entry, alignments[entry], writer)
-            self._remember(entry, writer)
-        self._list_unused_prefixes(entries)
+                self._write(plan, alignments[plan], writer)
+            self._remember(plan, writer)
+        self._list_unused_prefixes(plans)
         return self._document.to_bytes()
 
     def _refuse_lost_functions(self) -> None:
@@ -104,9 +104,9 @@ class Regeneration:
                 cause = f"{block.name} is gone from the output: if that is right, delete its {block.prefix} lines"
                 raise InputError(cause, line=block.start + 1)
 
-    def _remove_blocks(self, entries: Sequence[Entry]) -> None:
-        staying = {entry.model for entry in entries if entry.in_place}
-        starts = {entry.start for entry in entries}
+    def _remove_blocks(self, plans: Sequence[Plan]) -> None:
+        staying = {plan.model for plan in plans if plan.in_place}
+        starts = {plan.start for plan in plans}
         for block in sorted(self._blocks, key=lambda block: -block.start):
             if block in staying:
                 continue
@@ -122,39 +122,40 @@ class Regeneration:
             elif opener and self._document.lines[start - 1].strip() == opener and start - 1 not in self._generated:
                 self._document.replace(start - 1, None)
 
-    def _name_shared_values(self, votes: dict[Entry, Votes]) -> dict[str, dict[Identity, str]]:
-        """A prefix's names also follow the votes of the prefixes that always run with it."""
+    def _name_shared_values(self, votes: dict[Plan, Votes]) -> dict[str, dict[Identity, str]]:
+        """Return each prefix's names for values that cross functions, such as metadata nodes."""
+        # A prefix uses the variables of those that always run with it, so their old names count too.
         names = {}
         for prefix in self._prefixes:
             runs = {run for run in self._runs if prefix in run.prefixes}
             total: Votes = Counter()
-            for entry, cast in votes.items():
-                if runs.issubset(entry.runs):
-                    weight = 4 if entry.prefix == prefix else 1
+            for plan, cast in votes.items():
+                if runs.issubset(plan.runs):
+                    weight = 4 if plan.prefix == prefix else 1
                     total.update({vote: count * weight for vote, count in cast.items() if vote[0][2]})
             names[prefix] = elect(total)
         return names
 
-    def _writer(self, entry: Entry, votes: Votes, shared: dict[str, dict[Identity, str]]) -> Keeper:
-        checkers = [self._checkers[run] for run in entry.runs]
+    def _writer(self, plan: Plan, votes: Votes, shared: dict[str, dict[Identity, str]]) -> Keeper:
+        checkers = [self._checkers[run] for run in plan.runs]
         if scoped := any(checker.options.enable_var_scope for checker in checkers):
-            for run in entry.runs:
+            for run in plan.runs:
                 self._bindings[run] = {name: held for name, held in self._bindings[run].items() if name[0] == "$"}
-        first, *others = (self._bindings[run] for run in entry.runs)
+        first, *others = (self._bindings[run] for run in plan.runs)
         bindings = {name: held for name, held in first.items() if all(other.get(name) == held for other in others)}
-        names = elect({vote: count for vote, count in votes.items() if not vote[0][2]}) | shared[entry.prefix]
-        related = {prefix for run in entry.runs for prefix in run.prefixes}
+        names = elect({vote: count for vote, count in votes.items() if not vote[0][2]}) | shared[plan.prefix]
+        related = {prefix for run in plan.runs for prefix in run.prefixes}
         reserved = {name for prefix in related for name in shared[prefix].values()}
-        reserved.update(*others, first, set(self._prefixes) - {entry.prefix})
+        reserved.update(*others, first, set(self._prefixes) - {plan.prefix})
         strict = any(checker.options.strict_whitespace for checker in checkers)
         return Keeper(bindings, names, reserved, self._prefixes, strict=strict, scoped=scoped)
 
-    def _write(self, entry: Entry, pairs: Sequence[Pair], writer: Keeper) -> None:
-        document, at = self._document, entry.start
-        opener, closer = self._style.frame(entry.name)
-        if not entry.in_place and opener and document.line_before(at).strip() != opener:
+    def _write(self, plan: Plan, pairs: Sequence[Pair], writer: Keeper) -> None:
+        document, at = self._document, plan.start
+        opener, closer = self._style.frame(plan.name)
+        if not plan.in_place and opener and document.line_before(at).strip() != opener:
             document.insert(at, [opener])
-        separator = None if entry.in_place else self._style.separator
+        separator = None if plan.in_place else self._style.separator
         if separator and self._is_directive(document.line_before(at)):
             document.insert(at, [separator])
         dropped, added = [], []
@@ -164,65 +165,65 @@ class Regeneration:
             kept = bool(old and new and not is_loose and writer.keep(old, new))
             dropped += [sample(old.parts)] if old and not kept else []
             added += [new.check.text] if new and not kept else []
-            text = self._line(entry, pair, writer, kept)
-            if entry.in_place and old:
+            text = self._line(plan, pair, writer, kept)
+            if plan.in_place and old:
                 at = old.directive.line
                 if not kept:
                     document.replace(at - 1, text)
             elif text is not None:
                 document.insert(at, [text])
-        if not entry.in_place and closer:
+        if not plan.in_place and closer:
             document.insert(at, [closer])
         elif separator and at + 1 in self._staying:
             document.insert(at, [separator])
-        for run in entry.runs:
-            refuse_excluded_text(self._exclusions(entry, run), dropped, added)
+        for run in plan.runs:
+            refuse_excluded_text(self._exclusions(plan, run), dropped, added)
 
     def _is_directive(self, line: str) -> bool:
         found = re.match(r"\W*([\w-]+?)(?:-(?:NEXT|SAME|LABEL|EMPTY))?:", line)
         return bool(found and found[1] in self._prefixes)
 
-    def _remember(self, entry: Entry, writer: Keeper) -> None:
-        for run in entry.runs:
+    def _remember(self, plan: Plan, writer: Keeper) -> None:
+        for run in plan.runs:
             for name, binding in writer.defined.items():
                 self._bindings[run].pop(name, None)
                 if binding.value is None or binding.value[2]:
                     self._bindings[run][name] = binding
 
-    def _line(self, entry: Entry, pair: Pair, writer: Keeper, kept: bool) -> str | None:
+    def _line(self, plan: Plan, pair: Pair, writer: Keeper, kept: bool) -> str | None:
         if pair.new is None:
             return None
         check = pair.new.check
         lead = self._style.leader + " " if self._style.leader else ""
-        if entry.in_place and entry.model:
-            neighbour = pair.old.directive if pair.old else entry.model.directives[0]
+        if plan.in_place and plan.model:
+            neighbour = pair.old.directive if pair.old else plan.model.directives[0]
             written = self._document.lines[neighbour.line - 1]
-            lead = written[: written.index(entry.prefix)] if pair.old else re.split(r"\S", written)[0] + lead
-        directive = lead + name_of(entry.prefix, check)
+            lead = written[: written.index(plan.prefix)] if pair.old else re.split(r"\S", written)[0] + lead
+        directive = lead + name_of(plan.prefix, check)
         if kept and pair.old:
             padding = re.split(r"\S", check.text)[0]
             directive += "{LITERAL}" if pair.old.directive.literal else ""
             pattern = padding + decode(pair.old.directive.pattern)
         else:
             pattern = writer.pattern(check)
-        if self._checkers[entry.runs[0]].is_exact:
+        if self._checkers[plan.runs[0]].is_exact:
             return f"{directive}:{pattern}"
         return f"{directive}: {pattern}".rstrip(" \t")
 
-    def _exclusions(self, entry: Entry, run: Run) -> list[Directive]:
-        """Return the CHECK-NOTs whose stretch of output the entry's checks may take a line from."""
-        own = entry.model.exclusions if entry.model else []
+    def _exclusions(self, plan: Plan, run: Run) -> list[Directive]:
+        """Return the CHECK-NOTs whose stretch of output the plan's checks may take a line from."""
+        own = plan.model.exclusions if plan.model else []
         return self._checkers[run].implicit_exclusions + [
             directive
             for directive in self._nots
             if directive.prefix in run.prefixes
-            and (not entry.model or directive in own or directive.line not in self._inside_blocks)
+            and (not plan.model or directive in own or directive.line not in self._inside_blocks)
         ]
 
-    def _list_unused_prefixes(self, entries: Sequence[Entry]) -> None:
-        """FileCheck refuses a prefix that has no directive, so one whose checks went to others gets a stand-in."""
+    def _list_unused_prefixes(self, plans: Sequence[Plan]) -> None:
+        """Give a stand-in to each prefix whose checks went to others: FileCheck refuses one with no directive."""
         by_hand = {directive.prefix for directive in self._directives if directive.line not in self._generated}
-        used = by_hand | {entry.prefix for entry in entries}
+        used = by_hand | {plan.prefix for plan in plans}
         if used == {directive.prefix for directive in self._directives} and self._stand_ins:
             return
         for prefix in used.intersection(self._stand_ins):
@@ -237,15 +238,15 @@ class Regeneration:
         self._document.insert(end, [f"{self._style.leader} {prefix}: {_MATCH_ANYTHING}" for prefix in missing])
 
 
-def _align(entry: Entry) -> list[Pair]:
-    old = [OldLine(directive) for directive in entry.model.directives] if entry.model else []
-    return align(old, [NewLine(check) for check in entry.section.checks])
+def _align(plan: Plan) -> list[Pair]:
+    old = [OldLine(directive) for directive in plan.model.directives] if plan.model else []
+    return align(old, [NewLine(check) for check in plan.section.checks])
 
 
-def _still_passes(entry: Entry, pairs: Sequence[Pair], failing_lines: Collection[int]) -> bool:
-    if not (entry.in_place and entry.model):
+def _still_passes(plan: Plan, pairs: Sequence[Pair], failing_lines: Collection[int]) -> bool:
+    if not (plan.in_place and plan.model):
         return False
-    directives, first = entry.model.directives, pairs[0]
+    directives, first = plan.model.directives, pairs[0]
     # FileCheck may never have come to a line above the label, if the function before it failed.
     is_known = directives[0].kind == "LABEL" or bool(first.old and first.new and first.old.shape == first.new.shape)
     has_label = any(directive.kind == "LABEL" for directive in directives[:2])

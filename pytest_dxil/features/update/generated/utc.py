@@ -99,7 +99,7 @@ class UtcStyle:
     def _function(
         self, function: _Function, values: UtcValues, options: argparse.Namespace, is_called: bool
     ) -> Section:
-        """`is_called` by the function before it, where a label of its bare name would match too early."""
+        """Return a function's checks. If it `is_called` by the one before, its bare name would match too early."""
         returns, _, signature = function.header.removeprefix("define ").partition(function.name)
         body = list(self._checked_lines(function))
         arguments, lines = values.function(
@@ -181,7 +181,7 @@ class UtcStyle:
         return line.rstrip() in ("}", self._fence)
 
     def _labelled_function(self, ahead: Sequence[Directive]) -> str | None:
-        """The check of a function's attributes comes before its label."""
+        """Return the function whose checks start here, with its label or with its attributes above that."""
         directive = ahead[-1] if ahead[0].pattern.startswith(b"Function Attrs:") else ahead[0]
         label = _LABEL.match(decode(directive.pattern)) if directive.kind == "LABEL" else None
         return label[1] if label else None

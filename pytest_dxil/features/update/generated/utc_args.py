@@ -188,7 +188,7 @@ class UtcValues:
         return re.sub(r"\W", "_", re.sub(r"^\.", "dot", name)).upper()
 
     def _tbaa_type(self, tag: str) -> str:
-        """From version 6 on, the name of an access tag says what type it is for."""
+        """Return the type that an access tag is for, which its name says from version 6 on."""
         access = re.search(r"\{!\d+, (!\d+)", self._nodes.get(tag, ""))
         named = access and re.search(r'= !\{!"([^"]*)"', self._nodes.get(access[1], ""))
         if not named:
@@ -213,7 +213,7 @@ def _local(match: re.Match[str]) -> tuple[str, str, str]:
 
 
 def _common_affixes(matches: Iterator[re.Match[str]]) -> dict[str, tuple[str, str]]:
-    """What is around a name wherever it appears goes inside its variable: `[[X:%.*]]`, but `label %[[LOOP:.*]]`."""
+    """Return what is around each name everywhere, and so goes in its variable: `[[X:%.*]]`, but `%[[LOOP:.*]]`."""
     affixes: dict[str, tuple[str, str]] = {}
     for match in matches:
         if not (match["node"] or match["sigil"]):

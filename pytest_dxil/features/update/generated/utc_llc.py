@@ -61,7 +61,7 @@ class LlcStyle(UtcStyle):
 
 
 def _body(function: assembly.AsmFunction, is_x86: bool) -> list[str]:
-    """Where `#` starts a comment the script begins at the first block; elsewhere it leaves out only a few lines."""
+    """Return the lines that the script checks: from the first block where `#` starts a comment, else nearly all."""
     lines = list(itertools.takewhile(lambda line: not (is_x86 and _OTHER_SECTION.match(line)), function.body))
     if function.label.endswith("("):  # PTX's parameters.
         lines = list(itertools.dropwhile(lambda line: not line.startswith("{"), lines))

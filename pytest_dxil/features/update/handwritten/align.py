@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_dxil.errors import InputError
-from pytest_dxil.features.update.handwritten.candidates import Output, Wanted, spans_lines
+from pytest_dxil.features.update.handwritten.candidates import OutputIndex, Wanted, spans_lines
 from pytest_dxil.features.update.handwritten.refit import Fit
 
 MAX_NEW_LINES = 16
@@ -64,7 +64,7 @@ class _Reading:
 
 
 class Alignment:
-    def __init__(self, output: Output, failing: Collection[int], *, allows_empty: bool) -> None:
+    def __init__(self, output: OutputIndex, failing: Collection[int], *, allows_empty: bool) -> None:
         """`failing` has the lines of the directives that FileCheck is known to fail."""
         self._output = output
         self._failing = failing
@@ -73,7 +73,7 @@ class Alignment:
         """Those that hold before the directives to come."""
 
     def of(self, directives: Sequence[Wanted], lines: range, column: int, *, may_edit: bool = True) -> list[Choice]:
-        """The match before them ended at `column` of the first of `lines`, which is -1 at the output's start."""
+        """Choose for each directive. The match before them ended at `column` of the first of `lines`, or at -1."""
         first = _Reading(index=lines.start, column=column)
         readings = []
         faults = []
@@ -184,7 +184,7 @@ class _Step:
     """The ways in which one reading can go on with one directive."""
 
     def __init__(
-        self, output: Output, wanted: Wanted, reading: _Reading, variables: ChainMap[str, str], stop: int
+        self, output: OutputIndex, wanted: Wanted, reading: _Reading, variables: ChainMap[str, str], stop: int
     ) -> None:
         self.output, self.wanted, self.reading, self.variables = output, wanted, reading, variables
         self.is_next = wanted.kind in ("NEXT", "EMPTY") and not reading.is_adrift
@@ -265,7 +265,7 @@ class _Step:
 
 
 def _price(fit: Fit) -> float:
-    """However many words change, a line that can still be recognised is cheaper than its removal."""
+    """Return the cost of an edit, which stays below that of a removal however many words change."""
     return _EDIT + _MOST_FOR_WORDS * fit.cost / (fit.cost + _MOST_FOR_WORDS)
 
 

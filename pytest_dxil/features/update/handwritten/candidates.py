@@ -40,7 +40,7 @@ class Wanted:
         self.defines = [part.name for part in self.parts if part.kind == "definition"]
 
 
-class Output:
+class OutputIndex:
     def __init__(self, checker: Checker, test: str) -> None:
         """`test` is the text of the check file."""
         self._whole, self._strict = checker.options.match_full_lines, checker.options.strict_whitespace
@@ -155,7 +155,7 @@ class Output:
         return True
 
     def _has_fitting_values(self, wanted: Wanted, fit: Fit, variables: Mapping[str, str]) -> bool:
-        """Outside a chain the variables tell which line is meant. And a bare number never takes the place of one."""
+        """Whether its values allow this line: outside a chain they tell the line, and none becomes a bare number."""
         changed = [move for move in fit.moves if not move.kept and (move.counts or is_word(move.new))]
         for move in changed:
             if move.old and move.old.kind == "use":
@@ -188,7 +188,7 @@ class Output:
 
 
 def _is_much_alike(move: Move) -> bool:
-    """For a word with nothing beside it to show that its line is still the same."""
+    """Whether a word is near enough to the old one to show, with nothing beside it, that the line is the same."""
     old, new = move.source, move.new
     return new not in old and (fuzz.ratio(old, new) >= _MUCH_ALIKE or (len(old) > 5 and new.startswith(old[:-2])))
 

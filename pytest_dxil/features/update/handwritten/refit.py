@@ -136,7 +136,7 @@ def _refit(
 
 
 def _loosens_a_wildcard(moves: Sequence[Move]) -> bool:
-    """With the text beside a `.*` gone, the pattern would pass the old output too."""
+    """Whether the text beside a `.*` is gone, so that the pattern would pass the old output too."""
     solid = [move for move in moves if not (move.source or move.new).isspace()]
     for left, right in itertools.pairwise(solid):
         for wildcard, neighbour in ((left, right), (right, left)):
@@ -148,7 +148,7 @@ def _loosens_a_wildcard(moves: Sequence[Move]) -> bool:
 
 
 def _moves_a_wildcard(moves: Sequence[Move]) -> bool:
-    """Without its sigil, or run together with its neighbour, it would stand for something else."""
+    """Whether one lost its sigil or ran together with its neighbour, and so would stand for something else."""
     for before, wildcard in itertools.pairwise(moves):
         if wildcard.is_wildcard and wildcard.kept and not before.kept:
             is_joined = (is_word(before.new) and not before.is_alike) or (before.source.isspace() and not before.new)
@@ -286,13 +286,13 @@ class _Search:
         return _price(move.new, _OTHER_WORD - move.is_alike, _OTHER_PUNCTUATION) + extra
 
     def _stays(self, index: int, at: int) -> bool:
-        """A word may be the start of a longer one only at the pattern's end, or before a wildcard."""
+        """Whether the token is here. It may start a longer word only at the pattern's end, or before a wildcard."""
         text, following = self._tokens[index].source, self._tokens[index + 1 : index + 2]
         may_be_cut = following[0].kind != "text" if following else not (self._whole or text[-1].isdigit())
         return self._line.startswith(text, at) and (may_be_cut or at + len(text) not in self._inside_words)
 
     def _stretches(self, index: int, at: int) -> Iterator[tuple[float, Move]]:
-        """A wildcard ends inside a word only if it did so in the pattern."""
+        """Yield what a wildcard can match here. It ends inside a word only if it did so in the pattern."""
         token, line = self._tokens[index], self._line
         if not (ends := token.ends(line, at, self._known)):
             return

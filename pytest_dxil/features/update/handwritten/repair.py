@@ -13,7 +13,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.features.update.comparisons import Checker, Mismatch
 from pytest_dxil.features.update.draft import Document, decode, line_before_edit
 from pytest_dxil.features.update.handwritten.align import Alignment, Choice
-from pytest_dxil.features.update.handwritten.candidates import Output, Wanted
+from pytest_dxil.features.update.handwritten.candidates import OutputIndex, Wanted
 from pytest_dxil.features.update.handwritten.refit import TOKEN, Fit, Move
 from pytest_dxil.features.update.pattern import Part, occurs, parse, refuse_excluded_text, sample, without_folders
 from pytest_dxil.filecheck.records import Directive
@@ -29,7 +29,7 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]{8,}")
 
 def repair(text: bytes, checker: Checker, folders: Sequence[str]) -> bytes:
     """Return the check file as it passes, or raise InputError with the directive that cannot be mended."""
-    original, output = text, Output(checker, decode(text))
+    original, output = text, OutputIndex(checker, decode(text))
     renames: dict[str, str] = {}
     for _ in range(MAX_ROUNDS):
         if not (mismatches := checker.mismatches(text)):
@@ -54,7 +54,7 @@ def refusal_for(mismatch: Mismatch) -> InputError:
 
 class _Round:
     def __init__(
-        self, text: bytes, checker: Checker, output: Output, folders: Sequence[str], renames: dict[str, str]
+        self, text: bytes, checker: Checker, output: OutputIndex, folders: Sequence[str], renames: dict[str, str]
     ) -> None:
         self._checker, self._output, self._folders, self._renames = checker, output, folders, renames
         self._document = Document(text)
@@ -112,7 +112,7 @@ class _Round:
         yield section
 
     def _refuse_removals(self, choices: Sequence[Choice], lines: range) -> None:
-        """A directive goes only if its line has gone, and if enough of the test is left to mean something."""
+        """Raise InputError unless each removed directive's line is gone, and enough of the test is left."""
         taken = {choice.index for choice in choices} | {at for choice in choices for at in choice.new_lines}
         self._removable += sum(len(choice.new_lines) for choice in choices)
         failed, start = self._checker.failed_source, lines.start
@@ -162,7 +162,7 @@ class _Round:
                     self._define(move.old.name, move.new, choice.index)
 
     def _column_of(self, directive: Directive) -> int:
-        """A directive's own column counts bytes, and a BOM."""
+        """Return its offset in its line of the document. Its own column counts bytes, and a BOM."""
         line = self._document.lines[directive.line - 1].encode(errors="surrogateescape")
         return len(decode(line[: directive.column - 1])) - (3 if directive.line == 1 else 0)
 
@@ -206,7 +206,7 @@ class _Round:
         self._holders[self._output.functions[index], value] = name
 
     def _spell(self, moves: Sequence[Move], index: int, *, may_define: bool) -> str:
-        """What has stayed is written as it was. New text is escaped, and its numbered values get variables."""
+        """Return the pattern. What has stayed is as it was, new text is escaped, and numbered values get variables."""
         pieces: Pieces = []
         for is_text, group in itertools.groupby(enumerate(moves), lambda each: self._is_text(moves, each[0])):
             run = list(group)
@@ -261,7 +261,7 @@ def _regex_for_addresses(choices: Sequence[Choice]) -> str:
 
 
 def _anchored(fit: Fit) -> list[Move]:
-    """Text that is gone from an end must be seen to be gone: check the word beyond it, or the line's end."""
+    """Return moves that notice the loss of text at an end: they check the word beyond it, or the line's end."""
     moves = list(fit.moves)
     solid = [at for at, move in enumerate(moves) if move.new.strip() or (move.is_wildcard and move.kept)]
     first, last = solid[0], solid[-1] + 1
@@ -284,7 +284,7 @@ def _anchor(regex: str) -> Move:
 
 
 def _with_renamed_exclusions(text: bytes, checker: Checker, renames: dict[str, str]) -> bytes:
-    """A CHECK-NOT of a word or a pattern that has changed can no longer fail. It stays, and gets a twin."""
+    """Give a twin to each CHECK-NOT of a word or a pattern that has changed, since it can no longer fail."""
     document = Document(text)
     exclusions = [each for each in checker.directives(text) if each.kind == "NOT"] if renames else []
     present = {(each.line, decode(each.pattern)) for each in exclusions}

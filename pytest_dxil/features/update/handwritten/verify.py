@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pytest_dxil.errors import InputError
 from pytest_dxil.features.update.draft import Document
 from pytest_dxil.features.update.handwritten.refit import refit, widened
-from pytest_dxil.features.update.handwritten.verify_reports import SEVERITIES, Entry, Report, is_at
+from pytest_dxil.features.update.handwritten.verify_reports import SEVERITIES, Diagnostic, Report, is_at
 from pytest_dxil.features.update.pattern import Part, occurs
 
 Written = tuple[int, str]
@@ -49,11 +49,11 @@ class _Directive:
 
 
 def mend(text: bytes, report: Report, folders: Sequence[str], written: set[Written]) -> bytes:
-    """`report` is for this file. `written` is added to."""
-    return _Mending(text, report, folders, written).result()
+    """Return the file that `report` is for, with its directives mended. Reworded ones are added to `written`."""
+    return _Editor(text, report, folders, written).result()
 
 
-class _Mending:
+class _Editor:
     def __init__(self, text: bytes, report: Report, folders: Sequence[str], written: set[Written]) -> None:
         self._document = Document(text)
         self._lines = self._document.lines
@@ -61,7 +61,7 @@ class _Mending:
         self._folders = folders
         self._written = written
         self._unexpected = Counter(report.unexpected)
-        self._by_line: dict[int | None, list[Entry]] = defaultdict(list)
+        self._by_line: dict[int | None, list[Diagnostic]] = defaultdict(list)
         for seen in self._unexpected:
             self._by_line[seen.line].append(seen)
         self._cuts: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
@@ -88,7 +88,7 @@ class _Mending:
         self._apply()
         return self._document.to_bytes()
 
-    def _seen_at(self, expected: Entry) -> list[Entry]:
+    def _seen_at(self, expected: Diagnostic) -> list[Diagnostic]:
         candidates = self._by_line[expected.line] if expected.line else self._unexpected
         return [seen for seen in candidates if is_at(expected, seen)]
 
@@ -108,14 +108,14 @@ class _Mending:
         return [each for each in found if each.head["prefix"] in self._report.prefixes]
 
     def _directives_from(self, index: int) -> list[_Directive]:
-        """Clang reports the first line of a comment that goes on after a backslash."""
+        """Return those of a comment that may go on after a backslash, of which Clang reports the first line."""
         found = self._directives_on(index)
         while not self._report.is_mlir and 0 <= index < len(self._lines) and self._lines[index].endswith("\\"):
             index += 1
             found += self._directives_on(index)
         return found
 
-    def _lacking(self) -> dict[_Directive, tuple[Entry, int]]:
+    def _lacking(self) -> dict[_Directive, tuple[Diagnostic, int]]:
         """Return each directive that the report means, with how many diagnostics it lacks."""
         lacking = {}
         for entry, count in Counter(self._report.missing).items():
@@ -146,7 +146,7 @@ class _Mending:
             return index + 1
         return index + 1 + int(place) if re.fullmatch(r"[-+]\d+", place) else None
 
-    def _quotation(self, directive: _Directive, expected: Entry, seen: Entry) -> tuple[float, str]:
+    def _quotation(self, directive: _Directive, expected: Diagnostic, seen: Diagnostic) -> tuple[float, str]:
         """Return the share of the directive's words that the message has, and the text that quotes as much of it."""
         message = _quotable(seen.text, self._folders)
         if directive.head["count"]:  # It stands for several, so it can quote only what they have in common.
@@ -159,7 +159,7 @@ class _Mending:
         text = "".join(move.source if move.kept else move.new for move in moves).strip()
         return fit.share_kept, message if text in directive.text else text
 
-    def _reword(self, directive: _Directive, expected: Entry, text: str, seen: Entry) -> None:
+    def _reword(self, directive: _Directive, expected: Diagnostic, text: str, seen: Diagnostic) -> None:
         head, old = directive.head, directive.text
         start = (head.start("open") + directive.end - len(old)) // 2  # There are as many braces on each side.
         new = old.replace(old.strip(), text, 1) if old.strip() else text
@@ -181,7 +181,7 @@ class _Mending:
         else:
             self._cuts[directive.index].append((head.start(), directive.end, ""))
 
-    def _add(self, seen: Entry, count: int) -> None:
+    def _add(self, seen: Diagnostic, count: int) -> None:
         if seen.file != self._report.file or not seen.line or seen.line > len(self._lines):
             raise InputError(f"there is a new {seen.severity}, `{seen.text}`, which is on no line of this file")
         index, name = seen.line - 1, f"{self._report.prefixes[-1]}-{seen.severity}"
@@ -222,7 +222,7 @@ class _Mending:
 
 
 def _edited(line: str, cuts: Sequence[tuple[int, int, str]], added: Sequence[str]) -> str:
-    """A new directive takes the place of one that goes. A comment that is left empty goes too."""
+    """Return the line, with new directives in the place of one that goes, and without a comment left empty."""
     directives = " ".join(added)
     for start, end, new in sorted(cuts, reverse=True):
         if not new:

@@ -32,7 +32,7 @@ _MLIR_ENTRY = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Diagnostic:
     """A diagnostic that came with no directive, or a directive whose diagnostic did not come."""
 
     severity: str
@@ -49,15 +49,15 @@ class Entry:
 class Report:
     is_mlir: bool
     prefixes: tuple[str, ...]
-    missing: list[Entry]
+    missing: list[Diagnostic]
     """A directive is here once for each diagnostic that it lacks."""
-    unexpected: list[Entry]
+    unexpected: list[Diagnostic]
     file: str = ""
     """Whose directives these are, in a report for one file."""
     ignored: str = ""
     """The severities of which the tool was told to ignore unexpected diagnostics."""
 
-    def ignores(self, seen: Entry) -> bool:
+    def ignores(self, seen: Diagnostic) -> bool:
         return seen.severity in self.ignored
 
     def lines(self) -> list[tuple[int, str]]:
@@ -66,9 +66,9 @@ class Report:
         return missing + [(each.line or 0, f"{each.severity}: {each.text}") for each in self.unexpected]
 
     def by_file(self) -> dict[str, Report]:
-        """A diagnostic in a header belongs to the file whose directive points there."""
+        """Split the report. A diagnostic in a header belongs to the file whose directive points there."""
         parts: dict[str, Report] = defaultdict(lambda: replace(self, missing=[], unexpected=[]))
-        by_line: dict[int | None, list[Entry]] = defaultdict(list)
+        by_line: dict[int | None, list[Diagnostic]] = defaultdict(list)
         for entry in self.missing:
             by_line[entry.line].append(entry)
             parts[entry.home].missing.append(entry)
@@ -79,7 +79,7 @@ class Report:
         return {path: replace(part, file=path) for path, part in parts.items()}
 
 
-def is_at(expected: Entry, seen: Entry) -> bool:
+def is_at(expected: Diagnostic, seen: Diagnostic) -> bool:
     is_there = expected.file in ("", seen.file) and expected.line in (None, seen.line)
     return is_there and expected.severity == seen.severity
 
@@ -105,25 +105,27 @@ def read_report(step: Step) -> Report | None:
     return Report(is_mlir, prefixes, missing, unexpected, path_of(None), ignored) if entries else None
 
 
-def _clang_entries(lines: list[str], path_of: Callable[[str | None], str]) -> Iterator[Entry]:
+def _clang_entries(lines: list[str], path_of: Callable[[str | None], str]) -> Iterator[Diagnostic]:
     heading = None
     for line in lines:
         heading = _CLANG_LIST.search(line) or heading
         if heading and (found := _CLANG_ENTRY.fullmatch(line)):
             number = int(found["line"]) or None if (found["line"] or "").isdigit() else None
             has_a_place = found["line"] not in (None, "0")  # DXC's `@?` is for a diagnostic that has none.
-            entry = Entry(heading["severity"], found["text"], path_of(found["file"]) if has_a_place else "", number)
+            entry = Diagnostic(
+                heading["severity"], found["text"], path_of(found["file"]) if has_a_place else "", number
+            )
             if heading["which"].startswith("expected"):
                 home = path_of(found["home"] or found["file"])
                 entry = replace(entry, home=home, home_line=int(found["home_line"] or number or 0))
             yield entry
 
 
-def _mlir_entries(lines: list[str], path_of: Callable[[str | None], str]) -> Iterator[Entry]:
-    """MLIR tells only where a directive stands, so the line that it points at is left open."""
+def _mlir_entries(lines: list[str], path_of: Callable[[str | None], str]) -> Iterator[Diagnostic]:
+    """Yield MLIR's complaints. It tells only where a directive stands, so the line that it points at is left open."""
     for found in filter(None, map(_MLIR_ENTRY.fullmatch, lines)):
         path, line = path_of(found["split"] or found["file"]), int(found["line"]) + int(found["start"] or 1) - 1
         if found["seen"]:
-            yield Entry(found["seen"], found["message"], path, line)
+            yield Diagnostic(found["seen"], found["message"], path, line)
         else:
-            yield Entry(found["missing"], found["text"], path, None, path, line)
+            yield Diagnostic(found["missing"], found["text"], path, None, path, line)
