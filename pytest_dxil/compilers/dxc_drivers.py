@@ -82,17 +82,17 @@ class InProcess(Driver):
     """A crash then says whether it repeats alone."""
 
     def compile(self, name: str, source: bytes | None, options: Sequence[str], cwd: Path) -> Ending:
-        ok, faulted, text, binary, diagnostics = self.call(jobs.compile_once, name, source, options, cwd=cwd)
+        ok, diagnostics, text, binary, faulted = self.call(jobs.compile_shader, name, source, options, cwd=cwd)
         said = _NO_SIGNING.sub("", text_of(diagnostics)).strip()
         if ok:
             return Ending(Kind.SUCCESS, said, text_of(spirv_text.disassemble(binary) if text is None else text))
         return Ending(Kind.CRASH if faulted else kind_of(1, said), said)
 
     def build(self, shader: Path, options: Sequence[str]) -> bytes:
-        ok, binary, _, said = self.call(jobs.compile_shader, argument_for(shader), None, options, cwd=shader.parent)
-        if not ok:
-            raise CompilerFailed(text_of(said).strip())
-        return binary
+        built = self.call(jobs.compile_shader, argument_for(shader), None, options, cwd=shader.parent)
+        if not built.ok:
+            raise CompilerFailed(text_of(built.diagnostics).strip())
+        return built.binary
 
     def optimize(self, module: bytes, flags: Sequence[str]) -> str:
         return text_of(self.call(jobs.optimize, module, flags))

@@ -61,7 +61,7 @@ class _Line(Options):
 def require_version(library: Library, request: StageInput) -> StageOutput:
     if not re.fullmatch(r"[0-9]\.[0-9]", request.arguments):
         raise InputError(f"it needs a version such as 1.6, not `{request.arguments}`")
-    return StageOutput(lacking=lacking(library, (int(request.arguments[0]), int(request.arguments[2]))))
+    return StageOutput(lacking=_lacking(library, (int(request.arguments[0]), int(request.arguments[2]))))
 
 
 def compile_shader(library: Library, request: StageInput) -> StageOutput:
@@ -228,7 +228,7 @@ def _versions(library: Library) -> tuple[Version, Version]:
     return library.version(), library.validator_version()
 
 
-def lacking(library: Library, needed: Version, *, of_validator: bool = True) -> str:
+def _lacking(library: Library, needed: Version, *, of_validator: bool = True) -> str:
     """Return why the library cannot serve a DXIL version, or nothing if it can."""
     compiler, validator = _versions(library)
     part, version = ("validator", validator) if of_validator and compiler >= needed else ("compiler", compiler)
@@ -246,7 +246,7 @@ def _needed_by_profile(options: Options) -> Version | None:
 
 def _lacking_to_link(library: Library, options: Options) -> str:
     needed = _needed_by_profile(options)
-    return lacking(library, needed, of_validator=not options.has("Vd")) if needed else ""
+    return _lacking(library, needed, of_validator=not options.has("Vd")) if needed else ""
 
 
 def _lacking_to_compile(library: Library, options: Options) -> str:
@@ -256,7 +256,7 @@ def _lacking_to_compile(library: Library, options: Options) -> str:
     internal = options.value("select-validator") == "internal"
     asked = _VERSION.fullmatch(options.value("validator-version"))
     unvalidated_profile = options.profile.startswith("lib_") and needed < (1, 3)
-    reason = lacking(library, needed, of_validator=not (internal or asked or unvalidated_profile))
+    reason = _lacking(library, needed, of_validator=not (internal or asked or unvalidated_profile))
     if reason or not asked or internal or options.has("Vd"):
         return reason
-    return lacking(library, (int(asked[1]), int(asked[2])))
+    return _lacking(library, (int(asked[1]), int(asked[2])))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pytest_dxil.dxc import spirv_text
 from pytest_dxil.dxc.library import Library
@@ -13,34 +14,34 @@ from pytest_dxil.process.isolated_child import take_stderr
 _TEXT_OUTPUTS = ("Odump", "ast-dump", "ast-dump-implicit", "M", "verify")
 
 
-def compile_shader(
-    library: Library, name: str, source: bytes | None, words: Sequence[str]
-) -> tuple[bool, bytes, bytes | None, bytes]:
-    """Return whether it compiled, the product, its text (None if that needs spirv-dis), and the diagnostics."""
+class Built(NamedTuple):
+    ok: bool
+    diagnostics: bytes
+    text: bytes | None = b""
+    """None if it needs spirv-dis."""
+    binary: bytes = b""
+    faulted: bool = False
+    """It failed on an internal error."""
+
+
+def compile_shader(library: Library, name: str, source: bytes | None, words: Sequence[str]) -> Built:
+    """Unlike the fixture's compile, this writes no file, whatever the options name."""
     options = Options(words)
     blob = library.read(name) if source is None else library.blob(source, UTF8)
     result = library.compile(blob, name, options.entry, options.profile, options.core_arguments, options.defines)
     if not result.ok:
-        return False, b"", b"", result.diagnostics
+        return Built(False, take_stderr() + result.diagnostics, faulted=library.spent)
     if options.has(*_TEXT_OUTPUTS):
-        return True, b"", result.text, result.errors
+        return Built(True, result.errors, result.text)
     if options.has("spirv"):
-        return True, result.data, spirv_text.plain_text(library, result.data, options), result.errors
+        return Built(True, result.errors, spirv_text.plain_text(library, result.data, options), result.data)
     text = b"" if options.profile.startswith("rootsig") else library.disassemble(result.data)
-    return True, result.data, text, result.errors
+    return Built(True, result.errors, text, result.data)
 
 
 def optimize(library: Library, module: bytes, flags: Sequence[str]) -> bytes:
     """Return what the passes printed."""
     return library.optimize(module, flags)[1]
-
-
-def compile_once(
-    library: Library, name: str, source: bytes | None, words: Sequence[str]
-) -> tuple[bool, bool, bytes | None, bytes, bytes]:
-    """Return whether it compiled, whether it met an internal error, its text, its product and its diagnostics."""
-    ok, binary, text, diagnostics = compile_shader(library, name, source, words)
-    return ok, library.spent and not ok, text, binary, diagnostics if ok else take_stderr() + diagnostics
 
 
 def preprocessed(library: Library, name: str, words: Sequence[str]) -> bytes | None:

@@ -99,7 +99,7 @@ class _Parser:
 
     def _take(self, expected: bytes) -> bool:
         found = self._text.startswith(expected, self._at, self._end)
-        self._at += found * len(expected)
+        self._at += len(expected) if found else 0
         return found
 
     def _fault(self, message: bytes) -> Fault:

@@ -34,6 +34,7 @@ class OnlyTheExecutable(Exception):
 
 
 def require(version: int, since: int, what: str) -> None:
+    """Leave the command to the executable if its version is earlier than `since`."""
     if version < since:
         raise OnlyTheExecutable(f"LLVM {version}'s FileCheck differs from the port in {what}")
 

@@ -75,7 +75,7 @@ def test_a_hang_is_placed(trace, monkeypatch):
     call = InProcess.call
 
     def hanging_call(self, job, *args, **keywords):
-        if job.__name__ == "compile_once" and not {"-fcgl", "-Odump"} & {*args[-1]}:
+        if job.__name__ == "compile_shader" and not {"-fcgl", "-Odump"} & {*args[-1]}:
             raise CompilerHung("")
         return call(self, job, *args, **keywords)
 

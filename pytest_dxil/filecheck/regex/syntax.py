@@ -137,7 +137,7 @@ class _Parser:
 
     def _take(self, expected: str) -> bool:
         found = self._text.startswith(expected, self._at)
-        self._at += found * len(expected)
+        self._at += len(expected) if found else 0
         return found
 
     def _branch(self) -> Items:
