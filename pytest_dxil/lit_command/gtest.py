@@ -22,7 +22,7 @@ from pytest_dxil.report.result import conclude
 from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.run.suite.gtest.blame import run_cases
 from pytest_dxil.run.suite.gtest.output import DamagedReport, read_report
-from pytest_dxil.run.suite.gtest.program import Manners, list_cases, lit_name_of, program_of
+from pytest_dxil.run.suite.gtest.program import Abilities, list_cases, lit_name_of, program_of
 from pytest_dxil.run.suite.patches import take_over_googletest
 from pytest_dxil.run.suite.variables import Choices
 from pytest_dxil.transcript import Transcript, Verdict
@@ -37,7 +37,7 @@ _LISTS = ("xfail", "xfail_not", "unsupported", "unsupported_not")
 class Piece:
     """What one of lit's tests stands for. It is the attribute `gtest_piece` of that test."""
 
-    manners: Manners
+    abilities: Abilities
     place: tuple[str, ...]
     """The start of each case's path in the suite."""
     cases: list[str] = dataclasses.field(default_factory=list)
@@ -54,7 +54,7 @@ class Pieces:
         self._excludes_xfail = options.exclude_xfail
         self._choices = Choices({f"LIT_{name.upper()}": ";".join(getattr(options, name)) for name in _LISTS})
         self._launcher = Launcher(warm=False)
-        self._listed: dict[str, tuple[list[str], Manners]] = {}
+        self._listed: dict[str, tuple[list[str], Abilities]] = {}
         self._wanted = options.filter = _Widened(options.filter)
         self._unwanted = options.filter_out = _Widened(options.filter_out)
         take_over_googletest(lambda config: Folder(None, (), config).is_googletest, self._count, self._fill, _unfold)
@@ -67,12 +67,12 @@ class Pieces:
     def _count(self, path: str, settings: Any, config: Any) -> int | None:
         program = program_of(path, config, self._launcher, float(config.maxIndividualTestTime or 0), os.getcwd(), {})
         try:
-            cases, manners = list_cases(program)
+            cases, abilities = list_cases(program)
         except (InputError, OSError) as error:
             settings.warning(f"unable to discover google-tests in {path!r}: {getattr(error, 'cause', error)}")
             return None
-        if manners.takes_flags:  # Otherwise it is a wrapper made for lit's own way of running it.
-            self._listed[path] = cases, manners
+        if abilities.takes_flags:  # Otherwise it is a wrapper made for lit's own way of running it.
+            self._listed[path] = cases, abilities
         return len(cases)
 
     def _fill(self, tests: list[Any]) -> Iterator[Any]:
@@ -83,13 +83,13 @@ class Pieces:
             if path not in self._listed:
                 yield from pieces
                 continue
-            (cases, manners), first = self._listed.pop(path), pieces[0]
+            (cases, abilities), first = self._listed.pop(path), pieces[0]
             place = first.path_in_suite[:-2]  # Without the piece's index and the count of pieces.
-            if not manners.writes_json:  # Each case has a process, so each is a test, as under the lit of its time.
+            if not abilities.writes_json:  # Each case has a process, so each is a test, as under the lit of its time.
                 place = first.path_in_suite if first.path_in_suite[-1] == os.path.basename(path) else place
                 pieces = [_case_test(first, place, case, first.gtest_json_file) for case in cases]
             for index, test in enumerate(pieces):
-                test.gtest_piece = self._choose(test, Piece(manners, place), cases[index :: len(pieces)])
+                test.gtest_piece = self._choose(test, Piece(abilities, place), cases[index :: len(pieces)])
                 (self._wanted if test.gtest_piece.cases else self._unwanted).names.add(test.getFullName())
                 yield test
 
@@ -126,7 +126,7 @@ def run_piece(test: Any, runner: Runner, launcher: Launcher, order: object) -> T
     """The transcript's `lit_result` has the attribute `gtest_cases`, with lit's result for each case."""
     piece, path = test.gtest_piece, test.file_path
     seconds, variables = runner.timeout_of(test.config), runner.temporary_variables
-    program = program_of(path, test.config, launcher, seconds, os.getcwd(), variables, piece.manners)
+    program = program_of(path, test.config, launcher, seconds, os.getcwd(), variables, piece.abilities)
     if TestOrder(order) is TestOrder.RANDOM:
         flags = ("--gtest_shuffle", f"--gtest_random_seed={random.randint(1, 99_999)}")
         program = dataclasses.replace(program, argv=(*program.argv, *flags))
@@ -138,7 +138,7 @@ def run_piece(test: Any, runner: Runner, launcher: Launcher, order: object) -> T
         return Transcript(path, Verdict.UNRESOLVED, error=error)
     shown = {case: lit.Test.Result(getattr(lit.Test, code), "", 0.0) for case, code in piece.not_run.items()}
     failures = []
-    piece_may_fail = piece.manners.writes_json and test.isExpectedToFail()
+    piece_may_fail = piece.abilities.writes_json and test.isExpectedToFail()
     for case in cases:
         is_excused = piece_may_fail and results[case].verdict is Verdict.FAIL
         transcript = results[case].as_transcript(path, is_excused or case in piece.expected_to_fail)
@@ -146,7 +146,7 @@ def run_piece(test: Any, runner: Runner, launcher: Launcher, order: object) -> T
         shown[case] = lit.Test.Result(getattr(lit.Test, result.verdict.value), writable(result.text), result.seconds)
         failures += [result] if result.verdict.is_failure else []
     whole = Transcript(path, Verdict.FAIL if failures else Verdict.PASS, reason=failures[0].reason if failures else "")
-    if not piece.manners.writes_json:
+    if not piece.abilities.writes_json:
         code = shown[piece.cases[0]].code
         whole.lit_result = lit.Test.Result(code, shown[piece.cases[0]].output)
     else:

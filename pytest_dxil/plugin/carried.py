@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from pytest_dxil.features.shard.stored import write_report
 from pytest_dxil.plugin import options, private
 from pytest_dxil.plugin.feature_view import ItemTest, Terminal
 from pytest_dxil.plugin.items import LitItem
-from pytest_dxil.plugin.options import PLANNED
+from pytest_dxil.plugin.options import PLANNED, as_usage_error
 from pytest_dxil.plugin.results import Attacher, notes_of
 from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.report.text import printable
@@ -153,21 +152,12 @@ class Carried:
         ours = [item for item in items if isinstance(item, LitItem) and not item.stands_for_unlisted_tests]
         selection = self.feature.select(list(map(ItemTest, ours)))
         if selection and selection.leaves_others_out:
-            selection.left_out = [
-                *selection.left_out,
-                *(item.nodeid for item in items if not isinstance(item, LitItem)),
-            ]
+            selection.left_out += [item.nodeid for item in items if not isinstance(item, LitItem)]
         return selection
 
-    @functools.cached_property
+    @property
     def _selection_path(self) -> str:
-        """The name is this session's, since `--lit-watch` keeps the folder."""
-        session = getattr(self.config, "workerinput", {}).get(f"lit_session_{self._name}") or os.urandom(8).hex()
-        return os.path.join(runtime_of(self.config).shared_folder, f"selection-{self._name}-{session}")
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[f"lit_session_{self._name}"] = self._selection_path.rpartition("-")[2]
+        return os.path.join(runtime_of(self.config).shared_folder, f"selection-{self._name}")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:
@@ -263,11 +253,3 @@ def _suffixes_in(directory: Any, path: str) -> list[str]:
         return list(folder.config.suffixes) if folder and is_plain else []
     is_excluded = not {"Output", *directory.config.getini("lit_excludes")}.isdisjoint(Path(path).parts)
     return [] if is_excluded else list(directory.config.getini("lit_suffixes"))
-
-
-@contextlib.contextmanager
-def as_usage_error() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None

@@ -210,9 +210,6 @@ class Terminal:
         self._writer.line(printable(text), **colours)
         self._writer.flush()
 
-    def write(self, text: str) -> None:
-        self._writer.write(printable(text), flush=True)
-
     def ask(self, question: str) -> str:
         with self.taken():
             self._writer.write(question, bold=True, flush=True)

@@ -7,7 +7,7 @@ import contextlib
 import importlib
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -114,6 +114,17 @@ def _seconds(text: str) -> float:
     if not 0 <= seconds < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
     return seconds
+
+
+@contextlib.contextmanager
+def as_usage_error(prefix: str = "") -> Iterator[None]:
+    """Have an InputError stop the run with one line."""
+    from pytest_dxil.errors import InputError
+
+    try:
+        yield
+    except InputError as error:
+        raise pytest.UsageError(f"{prefix}{error}") from None
 
 
 def is_updating(config: pytest.Config) -> bool:

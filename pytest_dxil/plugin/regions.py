@@ -28,18 +28,15 @@ class RegionsItem(pytest.Item):
     def runtest(self) -> None:
         try:
             refreshed = self._refresh()
-        except InputError as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
-        if refreshed.new == refreshed.old:
-            return
-        if is_updating(self.config):
-            from pytest_dxil.plugin.items import apply_change
+            if refreshed.new == refreshed.old:
+                return
+            if is_updating(self.config):
+                from pytest_dxil.plugin.items import apply_change
 
-            try:
                 if apply_change(self, self.path, refreshed.old, refreshed.new):
                     return
-            except InputError as error:
-                raise pytest.fail.Exception(str(error), pytrace=False) from None
+        except InputError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
         pytest.fail(self._stale(refreshed), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -28,7 +28,7 @@ class Repeat:
         runs = [self._runs_of(item) for item in items]
         # Workers take turns at one test, so its copies must be far apart to keep them all busy.
         by_round = hasattr(self.config, "workerinput") or self.config.getoption("repeat_scope", None) == "session"
-        placed = [(number * by_round, run) for copies in runs for number, run in enumerate(copies)]
+        placed = [(number if by_round else 0, run) for copies in runs for number, run in enumerate(copies)]
         items[:] = [run for _, run in sorted(placed, key=lambda pair: pair[0])]
         return (yield)
 

@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from pytest_dxil import features
+from pytest_dxil.plugin.options import plugin_of
 from pytest_dxil.report.result import Result, path_within
 from pytest_dxil.transcript import Verdict
 
@@ -41,8 +42,7 @@ def notes_of(report: pytest.TestReport) -> dict[str, Any]:
 class Attacher:
     @classmethod
     def start(cls, config: pytest.Config) -> None:
-        if not config.pluginmanager.has_plugin("dxil-attacher"):
-            config.pluginmanager.register(cls(), "dxil-attacher")
+        plugin_of(config, "dxil-attacher", lambda _: cls())
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import pytest
@@ -14,7 +12,7 @@ from pytest_dxil.errors import InputError
 from pytest_dxil.features.shard import stored
 from pytest_dxil.features.shard.partition import Shard
 from pytest_dxil.plugin import private
-from pytest_dxil.plugin.options import FEATURES
+from pytest_dxil.plugin.options import FEATURES, as_usage_error, path_setting
 from pytest_dxil.plugin.results import Attacher, fold
 from pytest_dxil.report.result import Result
 from pytest_dxil.transcript import Verdict
@@ -25,7 +23,10 @@ class Sharding:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self._timings_path, self._results_path = map(self._path, ("lit_timings", "lit_results"))
+        self._timings_path, self._results_path = (
+            path_setting(config, "lit_timings"),
+            path_setting(config, "lit_results"),
+        )
         Attacher.start(config)
         self._collected: list[str] = []
         self._results: dict[str, Result] = {}
@@ -36,14 +37,10 @@ class Sharding:
             self._shard = Shard.parse(given) if given else None
         else:
             self._shard = _chosen_shard(config)
-            with _as_usage_error("--lit-timings"):
+            with as_usage_error("--lit-timings: "):
                 self._timings = stored.read_timings(self._timings_path) if self._timings_path else {}
         runs_tests = not any(config.getoption(name, False) for name in ("collectonly", "setuponly", "setupplan"))
         self._records = runs_tests and not self._in_worker and bool(self._timings_path or self._results_path)
-
-    def _path(self, option: str) -> str | None:
-        given = self.config.getoption(option)
-        return str(self.config.invocation_params.dir / given) if given else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -51,7 +48,7 @@ class Sharding:
             private.collect_passed_files_too(self.config)
         if self._records and self._results_path:
             is_new = not os.path.lexists(self._results_path)
-            with _as_usage_error("--lit-results"):
+            with as_usage_error("--lit-results: "):
                 # If this run is killed, an earlier run's file must not be merged in its place.
                 self._write_results(self._results_path, pytest.ExitCode.INTERRUPTED)
             if is_new:  # It could give the workers another root folder than ours: see `restart_if_misled`.
@@ -90,7 +87,7 @@ class Sharding:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._is_empty_shard(session):
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._shard and self._collected:
             session.exitstatus = pytest.ExitCode.OK
         try:
             if self._records and self._results_path:
@@ -101,9 +98,6 @@ class Sharding:
         except InputError as error:
             self._errors.append(f"error: {error}")
             session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
-
-    def _is_empty_shard(self, session: pytest.Session) -> bool:
-        return bool(session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._shard and self._collected)
 
     def _write_results(self, path: str, exit_code: int) -> None:
         shard, tests = self._shard or Shard(1, 1), list(self._results.values())
@@ -129,16 +123,8 @@ def _chosen_shard(config: pytest.Config) -> Shard | None:
         source, text = "LIT_RUN_SHARD/LIT_NUM_SHARDS", f"{number}/{count}"
     if config.getoption("stepwise", False):
         raise pytest.UsageError(f"{source}: with --stepwise, a test's shard would depend on the last run")
-    with _as_usage_error(source):
+    with as_usage_error(f"{source}: "):
         return Shard.parse(text)
-
-
-@contextlib.contextmanager
-def _as_usage_error(source: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise pytest.UsageError(f"{source}: {error}") from None
 
 
 PLUGIN = Sharding

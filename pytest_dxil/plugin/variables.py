@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.items import LitItem
+from pytest_dxil.plugin.options import as_usage_error
 from pytest_dxil.run.suite.variables import Choices
 
 
@@ -18,10 +18,8 @@ class Variables:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        try:
+        with as_usage_error():
             self._choices = Choices(getattr(config, "workerinput", {}).get("lit_variables", os.environ))
-        except InputError as error:
-            raise pytest.UsageError(str(error)) from None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

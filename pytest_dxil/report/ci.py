@@ -63,12 +63,8 @@ def to_junit(results: Sequence[Result], faults: Sequence[str]) -> bytes:
             message, text = failure_texts(result)
             _add(case, "failure", text, message=message)
         elif result.outcome != "passed":
-            _add(
-                case,
-                "skipped",
-                type=f"pytest.{'skip' if result.outcome == 'skipped' else 'xfail'}",
-                message=result.reason,
-            )
+            kind = "pytest.skip" if result.outcome == "skipped" else "pytest.xfail"
+            _add(case, "skipped", type=kind, message=result.reason)
     for number, fault in enumerate(faults, 1):
         case = _add(suite, "testcase", classname="dxil-merge", name=f"fault {number}", time="0")
         _add(case, "error", fault, message=fault.partition("\n")[0].removesuffix(":"))

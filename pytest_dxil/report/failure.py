@@ -6,6 +6,7 @@ import dataclasses
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
@@ -43,14 +44,10 @@ def describe(transcript: Transcript, dxc_source: str | None = None) -> Failure:
 
 def _describe(transcript: Transcript, dxc_source: str | None) -> Failure:
     path = transcript.path
-    last = next(
-        (line for line in transcript.lines if line.exit_code), transcript.lines[-1] if transcript.lines else None
-    )
+    last = _failed_line(transcript) or (transcript.lines[-1] if transcript.lines else None)
     if last and "\r" in last.text and transcript.verdict is not Verdict.XPASS:
         message = "the failed RUN line holds a bare CR, which ends no line for lit: save the file with LF or CRLF"
-        return Failure(
-            path, last.line, message, [f"{shown_path(path)}:{last.line}: {message}", _command(last)], message
-        )
+        return _at_line(path, last, message, cause=message)
     if error := transcript.error:
         shown = InputError(error.cause, shown_path(error.path or path), error.line)
         lines = [one_line(line, 1000) for line in str(shown).splitlines()[:15]]
@@ -67,10 +64,17 @@ def _describe(transcript: Transcript, dxc_source: str | None) -> Failure:
     if transcript.verdict is Verdict.TIMEOUT:
         message = f"RUN line timed out: {transcript.reason}" if transcript.reason else "RUN line timed out"
         output = [f"  {text}" for step in last.steps for text in to_lines(step.stderr or step.stdout, 6)]
-        return Failure(
-            path, last.line, message, [f"{shown_path(path)}:{last.line}: {message}", _command(last), *output]
-        )
+        return _at_line(path, last, message, output)
     return _describe_line(transcript, last, dxc_source)
+
+
+def _at_line(path: str, line: RunLine, message: str, more: Sequence[str] = (), cause: str = "") -> Failure:
+    details = [f"{shown_path(path)}:{line.line}: {message}", _command(line), *more]
+    return Failure(path, line.line, message, details, cause)
+
+
+def _failed_line(transcript: Transcript) -> RunLine | None:
+    return next((line for line in transcript.lines if line.exit_code), None)
 
 
 def whole_log(transcript: Transcript) -> list[str]:
@@ -102,7 +106,7 @@ def _describe_line(transcript: Transcript, line: RunLine, dxc_source: str | None
     message = f"RUN line failed with exit code {shown_code(line.exit_code)}"
     if transcript.attempts > 1:
         message += f" on each of {transcript.attempts} attempts"
-    whole = Failure(transcript.path, line.line, message, [f"{shown_path(transcript.path)}:{line.line}: {message}"])
+    whole = _at_line(transcript.path, line, message)
     # That the tool before it printed nothing is no news.
     culprits = [step for n, step in enumerate(_culprits(line)) if not (n and step.check and not step.check.input)]
     parts = [
@@ -111,7 +115,7 @@ def _describe_line(transcript: Transcript, line: RunLine, dxc_source: str | None
         else _describe_command(whole, step, _OUTPUT_LINES // len(culprits))
         for step in culprits
     ]
-    details = [*whole.details, _command(line), *(text for part in parts for text in ("", *part.details))]
+    details = [*whole.details, *(text for part in parts for text in ("", *part.details))]
     if transcript.verdict is Verdict.FAIL and transcript.reason:
         details.append(f"note: {transcript.reason}")
     return dataclasses.replace(parts[0] if parts else whole, details=details)
@@ -129,29 +133,29 @@ def _describe_check(whole: Failure, step: Step, dxc_source: str | None) -> Failu
 
 def _describe_command(whole: Failure, step: Step, most: int) -> Failure:
     """Its cause is its first error, or the top of its stack, or else all that is shown of its output."""
-    name, said = _program(step), tool_error.read(step, most)
+    name, excerpt = _program(step), tool_error.read(step, most)
     account = _account(name, step)
-    details = [f"{account}:" if said.lines else account, *(f"  {line}" for line in said.lines)]
+    details = [f"{account}:" if excerpt.lines else account, *(f"  {line}" for line in excerpt.lines)]
     details += _line_ending_hint(step) + crash.advice(step)
-    frames = [line.partition(" ")[2] for line in said.lines if re.match(r"#\d+ ", line)][:3]
+    frames = [line.partition(" ")[2] for line in excerpt.lines if re.match(r"#\d+ ", line)][:3]
     if "--crash" in step.prefix or step.exit_code == 0:
         return Failure(whole.path, whole.line, account, details)
-    if said.check:
-        is_own = os.path.realpath(os.path.join(step.cwd, said.check[0])) == os.path.realpath(whole.path)
+    if excerpt.check:
+        is_own = os.path.realpath(os.path.join(step.cwd, excerpt.check[0])) == os.path.realpath(whole.path)
         return Failure(
-            whole.path, said.check[1] if is_own else whole.line, said.message, details, "\n".join(said.lines)
+            whole.path, excerpt.check[1] if is_own else whole.line, excerpt.message, details, "\n".join(excerpt.lines)
         )
     message = account
-    if said.message and is_crash(step.exit_code):
-        message = f"{account}: {said.message}"
-    elif said.message:
-        message = f"{name}: {re.sub(rf'^(?:[^ ]*/)?{re.escape(name)}: ', '', said.message)}"
-    if said.is_error:
-        cause = [said.place, said.message]
+    if excerpt.message and is_crash(step.exit_code):
+        message = f"{account}: {excerpt.message}"
+    elif excerpt.message:
+        message = f"{name}: {re.sub(rf'^(?:[^ ]*/)?{re.escape(name)}: ', '', excerpt.message)}"
+    if excerpt.is_error:
+        cause = [excerpt.place, excerpt.message]
     elif frames:
         cause = [message, *frames]
     else:
-        cause = [account, *said.lines] if said.lines else []
+        cause = [account, *excerpt.lines] if excerpt.lines else []
     return Failure(whole.path, whole.line, message, details, "\n".join([*cause, step.note or ""]) if cause else "")
 
 
@@ -163,7 +167,7 @@ def _program(step: Step) -> str:
 
 def first_culprit(transcript: Transcript) -> Step | None:
     """Return the command that the report of this failure blames."""
-    failed = next((line for line in transcript.lines if line.exit_code), None)
+    failed = _failed_line(transcript)
     return next(iter(_culprits(failed)), None) if failed else None
 
 

@@ -1,4 +1,4 @@
-"""Finds the lines that matter in the output of a command that failed: its first error, and FileCheck's complaint."""
+"""Finds the lines that matter in the output of a command that failed: its first error, and FileCheck's error."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ERROR = re.compile(
     rb"(?:(?P<later_place>\S+:\d+:\d+): )?(?P<message>[^\r\n]*)",
     re.MULTILINE,
 )
-_COMPLAINT = re.compile(
+_CHECK_ERROR = re.compile(
     rb"^(?P<place>[^\n]{1,1000}?):(?P<line>\d+):\d+: error: (?P<message>[\w-]+(?:\{\w+\})?: "
     rb"(?:expected string not found|excluded string found|is not on the (?:same )?line|is on the same line)[^\r\n]*)",
     re.MULTILINE,
@@ -32,8 +32,8 @@ _TRACEBACK_LINES = 4
 
 
 @dataclass(slots=True)
-class Said:
-    """What a failed command said."""
+class Excerpt:
+    """The part of a failed command's output that is shown."""
 
     lines: list[str] = field(default_factory=list)
     message: str = ""
@@ -43,32 +43,35 @@ class Said:
     place: str = ""
     """The name and line of the file that the error is in, such as `a.h:3:1`."""
     check: tuple[str, int] | None = None
-    """The failed CHECK's file and line, if the message is the complaint of a FileCheck that the command ran."""
+    """The failed CHECK's file and line, if the message is the error of a FileCheck that the command ran."""
 
 
-def read(step: Step, most: int) -> Said:
+def read(step: Step, most: int) -> Excerpt:
     """Return about `most` lines."""
     errors = step.stderr or (step.stdout if step.merge_stderr else b"") or _redirected(step)
     if stack := crash.condensed(errors or step.stdout):
         return _of_crash(errors or step.stdout, stack)
     streams = [errors] if step.checks else [errors, step.stdout]
-    complaint = next(filter(None, (_COMPLAINT.search(data) for data in streams if b": error: " in data)), None)
-    error = _first_error(errors) or (None if complaint or step.checks else _first_error(step.stdout))
-    if error and complaint and error.string is complaint.string and error.start() >= complaint.start():
+    check_error = next(filter(None, (_CHECK_ERROR.search(data) for data in streams if b": error: " in data)), None)
+    error = _first_error(errors) or (None if check_error or step.checks else _first_error(step.stdout))
+    if error and check_error and error.string is check_error.string and error.start() >= check_error.start():
         error = None
-    said = Said()
+    excerpt = Excerpt()
     if error:
-        end = complaint.start() if complaint and complaint.string is error.string else len(error.string)
-        said = Said(_from(error, end, most // 2 if complaint else most), _message(error), True, _place(error))
-    if complaint:
-        dump = complaint.string.find(b"\nInput file: ", complaint.start())
-        said.lines += _from(complaint, dump if dump > 0 else len(complaint.string), most - len(said.lines))
+        end = check_error.start() if check_error and check_error.string is error.string else len(error.string)
+        excerpt = Excerpt(_from(error, end, most // 2 if check_error else most), _message(error), True, _place(error))
+    if check_error:
+        dump = check_error.string.find(b"\nInput file: ", check_error.start())
+        excerpt.lines += _from(check_error, dump if dump > 0 else len(check_error.string), most - len(excerpt.lines))
         if not error:
-            said.message, said.check = _message(complaint), (os.fsdecode(complaint["place"]), int(complaint["line"]))
-    if not any(found and found.string is errors for found in (error, complaint)):
-        said.lines += _shown(errors, _TRACEBACK_LINES) if said.lines else _shown(errors or step.stdout, most)
-        said.message = said.message or _plain_message(errors)
-    return said
+            excerpt.message, excerpt.check = (
+                _message(check_error),
+                (os.fsdecode(check_error["place"]), int(check_error["line"])),
+            )
+    if not any(found and found.string is errors for found in (error, check_error)):
+        excerpt.lines += _shown(errors, _TRACEBACK_LINES) if excerpt.lines else _shown(errors or step.stdout, most)
+        excerpt.message = excerpt.message or _plain_message(errors)
+    return excerpt
 
 
 def _redirected(step: Step) -> bytes:
@@ -79,12 +82,12 @@ def _redirected(step: Step) -> bytes:
         return file.read(_MOST_BYTES)
 
 
-def _of_crash(data: bytes, stack: list[str]) -> Said:
+def _of_crash(data: bytes, stack: list[str]) -> Excerpt:
     report = crash_report_in(data) or ""
     if report and not report.startswith(("PLEASE submit", "Stack dump")):
-        return Said(stack, to_text(report.encode()))
+        return Excerpt(stack, to_text(report.encode()))
     fatal = [error for error in _ERROR.finditer(data) if b"LLVM ERROR" in error[0] or b"fatal error" in error[0]]
-    return Said(stack, _message(fatal[-1]) if fatal else "")
+    return Excerpt(stack, _message(fatal[-1]) if fatal else "")
 
 
 def _first_error(data: bytes) -> re.Match[bytes] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
 from array import array
 from collections.abc import Callable, Iterable, Sequence
@@ -54,12 +55,8 @@ class Functions(msgspec.Struct, dict=True):
             new[bit] = digest
         old.extend([0] * (len(new) - len(old)))
         changed = as_set(bit for bit, (before, after) in enumerate(zip(old, new, strict=True)) if before != after)
-        self.common, self.is_program, self.exports, self.digests = (
-            found.common,
-            found.is_program,
-            found.exports,
-            new.tobytes(),
-        )
+        self.common, self.is_program, self.exports = found.common, found.is_program, found.exports
+        self.digests = new.tobytes()
         self.changed = _to_bytes(changed | int.from_bytes(self.changed, "little"))
         return changed
 
@@ -76,11 +73,8 @@ class Functions(msgspec.Struct, dict=True):
 
     def pack(self, by_address: bytes, shares: int) -> Hits:
         """Store a set in its share of a test's room. If it does not fit, it takes in its functions' neighbours."""
-        hits, usual, room = (
-            code.move_bits(by_address, self.bits, len(self.keys) // 8),
-            self._usual(),
-            _MOST_BYTES // shares,
-        )
+        hits = code.move_bits(by_address, self.bits, len(self.keys) // 8)
+        usual, room = self._usual, _MOST_BYTES // shares
         nearest = min(range(len(usual)), key=lambda index: (usual[index] ^ hits).bit_count())
         packed = _compress(hits ^ usual[nearest])
         if len(packed) > (room // 2 if len(usual) < 8 else room) and len(usual) < _MOST_USUAL:
@@ -105,12 +99,12 @@ class Functions(msgspec.Struct, dict=True):
         return as_set(index for index, bit in enumerate(array("I", self.bits)) if bit in shared)
 
     def unpack(self, hits: Hits) -> int:
-        return self._usual()[hits[0]] ^ _expand(hits[1])
+        return self._usual[hits[0]] ^ _expand(hits[1])
 
     def meets(self, functions: int) -> Callable[[Hits], bool]:
         """Return a test for whether a set has one of these functions."""
         low, high = max((functions & -functions).bit_length() - 1, 0) // 8, (functions.bit_length() + 7) // 8
-        wanted, usual = functions >> 8 * low, [(each & functions) >> 8 * low for each in self._usual()]
+        wanted, usual = functions >> 8 * low, [(each & functions) >> 8 * low for each in self._usual]
 
         def has_any(hits: Hits) -> bool:
             part = zlib.decompressobj().decompress(hits[1], high)[low:]
@@ -118,11 +112,9 @@ class Functions(msgspec.Struct, dict=True):
 
         return has_any
 
+    @functools.cached_property
     def _usual(self) -> list[int]:
-        if "_expanded" not in vars(self):
-            vars(self)["_expanded"] = list(map(_expand, self.usual))
-        expanded: list[int] = vars(self)["_expanded"]
-        return expanded
+        return list(map(_expand, self.usual))
 
 
 def as_set(bits: Iterable[int]) -> int:

@@ -74,7 +74,7 @@ class Footprint(msgspec.Struct, array_like=True, gc=False):
         return (place for start, end in zip(bounds, bounds, strict=True) for place in range(start, end))
 
 
-class Record(msgspec.Struct, dict=True):
+class Record(msgspec.Struct):
     machine: str
     inputs: list[Input] = []
     modules: set[int] = set()
@@ -101,9 +101,9 @@ class Record(msgspec.Struct, dict=True):
             record = msgspec.msgpack.decode(body if is_whole else b"", type=cls)
         except msgspec.DecodeError:
             return cls(machine), "the record is damaged"
-        return (
-            (record, "") if record.machine == machine else (cls(machine), "the record is from another kind of machine")
-        )
+        if record.machine != machine:
+            return cls(machine), "the record is from another kind of machine"
+        return record, ""
 
     def save(self, path: str) -> None:
         if len(self.inputs) > 2 * self.inputs_in_use + 1000:
@@ -261,9 +261,8 @@ def _read_code(path: bytes) -> tuple[Input, code.Code | None]:
     found = code.read_code(path)
     if isinstance(found, str):
         whole = read_input("file", path)
-        return whole._replace(
-            kind="code", value=whole.value if whole.value in (MISSING, UNSURE) else f"{whole.value} ({found})"
-        ), None
+        value = whole.value if whole.value in (MISSING, UNSURE) else f"{whole.value} ({found})"
+        return whole._replace(kind="code", value=value), None
     may_run = os.access(path, os.X_OK)
     if before != stamp(name) or not is_safe:
         return Input("code", path, UNSURE), found

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import fnmatch
+import glob
 import os
 import re
 import textwrap
@@ -14,12 +16,13 @@ from typing import Any
 from pytest_dxil.dxil import Database, Operation, load
 from pytest_dxil.dxil.calls import Call, distinct_calls, overloads_of
 from pytest_dxil.features.feature import Feature, Summary, Test
+from pytest_dxil.report.text import counted
 from pytest_dxil.transcript import Step, Transcript
 
 _NAMES_SHOWN = 12
 MAX_ITEMS = 2000
 _MAX_MESSAGE_BYTES = 1000
-_OPTIMIZERS = ("opt", "dxopt")
+_OPTIMIZERS = ("opt", "dxopt", "%opt", "%dxopt")
 _VALIDATOR_SPOKE = re.compile(rb"alidation (?:errors|failed)")
 # Not in a comment or in metadata, which may quote the test's own CHECK lines.
 _ERROR = re.compile(rb"^(?![ \t]*(?:[!;]|//))[^\n]{0,2000}?\berror: ([^\r\n]+)", re.MULTILINE)
@@ -55,7 +58,7 @@ class Totals:
         self._overloads = {each.opcode: dict(_overload_targets(each)) for each in operations}
         self._passes = {each.name: Target(each.name, each.description or each.cpp_class) for each in database.passes}
         self._rules = [Target(each.name, each.message) for each in database.rules if each.message]
-        self._strangers: set[str] = set()
+        self._unknown_calls: set[str] = set()
         self._count_calls(notes)
         for name, tests in _tests_by(notes, lambda note: note.passes).items():
             if name in self._passes:
@@ -64,7 +67,7 @@ class Totals:
 
     def lines(self, verbose: bool = False) -> list[str]:
         """Return the report for a terminal. Unless `verbose`, long lists are cut."""
-        lines = [f"{self._tests} test{'' if self._tests == 1 else 's'}, against {self._database.origin}"]
+        lines = [f"{counted(self._tests, 'test')}, against {self._database.origin}"]
         groups = self._groups()
         for title, targets in groups.items():
             reached = sum(bool(target.tests) for target in targets)
@@ -75,7 +78,9 @@ class Totals:
             lines += _listed(f"{title} not reached", [each.name for each in targets if not each.tests], verbose)
             if verbose:
                 lines += _listed(f"{title} reached", [each.name for each in targets if each.tests], verbose)
-        return lines + _listed(f"calls that {self._database.origin} does not have", sorted(self._strangers), verbose)
+        return lines + _listed(
+            f"calls that {self._database.origin} does not have", sorted(self._unknown_calls), verbose
+        )
 
     def html(self) -> str:
         """Return the report as a page that needs no other file."""
@@ -89,7 +94,7 @@ class Totals:
             groups=self._groups(),
             operations=self._operations,
             overloads=self._overloads,
-            strangers=sorted(self._strangers),
+            unknown_calls=sorted(self._unknown_calls),
         )
 
     def _groups(self) -> dict[str, list[Target]]:
@@ -111,12 +116,13 @@ class Totals:
                 for key in enumerate(chosen or ()):
                     self._overloads[operation.opcode][key].tests |= tests
             if chosen is None:
-                self._strangers.add(f"dx.op.{call.op_class}.{call.suffix}".rstrip(".") + f"({call.opcode})")
+                self._unknown_calls.add(f"dx.op.{call.op_class}.{call.suffix}".rstrip(".") + f"({call.opcode})")
 
     def _count_messages(self, notes: list[Reached]) -> None:
-        shapes = [(re.split(r"%\d", rule.detail), rule) for rule in self._rules]
-        for message, tests in _tests_by(notes, lambda note: note.messages).items():
-            fits = [(sum(map(len, pieces)), rule) for pieces, rule in shapes if _has_shape(message, pieces)]
+        messages = _tests_by(notes, lambda note: note.messages)
+        shapes = [(*_shape_of(rule.detail), rule) for rule in self._rules] if messages else []
+        for message, tests in messages.items():
+            fits = [(length, rule) for shape, length, rule in shapes if shape.match(message)]
             # "%0 must be %1." fits many messages: the rule with the most text of its own is the one that spoke.
             most = max((length for length, _ in fits), default=0)
             for length, rule in fits:
@@ -139,17 +145,10 @@ def _tests_by(notes: list[Reached], keys: Callable[[Reached], Iterable[Any]]) ->
     return tests
 
 
-def _has_shape(message: str, pieces: list[str]) -> bool:
-    """Say whether `message` starts with the first piece and has the others in order. The validator may add more."""
-    if not message.startswith(pieces[0]):
-        return False
-    position = len(pieces[0])
-    for piece in pieces[1:]:
-        position = message.find(piece, position)
-        if position < 0:
-            return False
-        position += len(piece)
-    return True
+def _shape_of(template: str) -> tuple[re.Pattern[str], int]:
+    """Return what matches a rule's message, and how long its own text is. The validator may add more at the end."""
+    pieces = re.split(r"%\d", template)
+    return re.compile(fnmatch.translate("*".join(map(glob.escape, pieces)) + "*")), sum(map(len, pieces))
 
 
 def _listed(title: str, names: list[str], verbose: bool) -> list[str]:
@@ -171,7 +170,7 @@ class Coverage(Feature[Reached]):
         # A set, since FileCheck's input is mostly the output of the step before it.
         outputs = {text for step in steps for text in _outputs(step) if text}
         calls = {call for text in outputs for call in distinct_calls(text)}
-        passes = {name for step in steps if _program(step) in _OPTIMIZERS for name in _pass_names(step)}
+        passes = {name for step in steps if step.name.lower() in _OPTIMIZERS for name in _pass_names(step)}
         errors = {error for text in outputs if _VALIDATOR_SPOKE.search(text) for error in _ERROR.findall(text)}
         messages = {error[:_MAX_MESSAGE_BYTES].decode(errors="replace") for error in errors}
         return Reached(test.name, sorted(calls)[:MAX_ITEMS], sorted(passes)[:MAX_ITEMS], sorted(messages)[:MAX_ITEMS])
@@ -182,10 +181,6 @@ class Coverage(Feature[Reached]):
         return Summary(
             "DXIL coverage", totals.lines(self.settings.verbose), pages={page: totals.html()} if page else {}
         )
-
-
-def _program(step: Step) -> str:
-    return step.name.lower().removeprefix("%")
 
 
 def _outputs(step: Step) -> tuple[bytes, ...]:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from pytest_dxil.errors import InputError
 
-_MAX_TRADES = 1000
-_Hand = list[tuple[int, str]]
+_MAX_SWAPS = 1000
+_Tests = list[tuple[int, str]]
 """The tests of one shard as (microseconds, name). Sums of whole numbers are equal on every machine."""
 
 
@@ -38,37 +38,37 @@ class Shard:
         return f"{self.number}/{self.count}"
 
     def select(self, names: Iterable[str], timings: Mapping[str, float]) -> set[str]:
-        hands = _deal(_weigh(set(names), timings), self.count)
-        return {name for _, name in hands[self.number - 1]} if self.number <= len(hands) else set()
+        shards = _divide(_weigh(set(names), timings), self.count)
+        return {name for _, name in shards[self.number - 1]} if self.number <= len(shards) else set()
 
 
-def _weigh(names: set[str], timings: Mapping[str, float]) -> _Hand:
+def _weigh(names: set[str], timings: Mapping[str, float]) -> _Tests:
     known = {name: max(round(timings[name] * 1e6), 1) for name in names if name in timings}
     usual = statistics.median_low(known.values()) if known else 1
     return [(known.get(name, usual), name) for name in names]
 
 
-def _deal(tests: _Hand, count: int) -> list[_Hand]:
+def _divide(tests: _Tests, count: int) -> list[_Tests]:
     """Give the longest test left to the shortest shard. Without timings that is lit's rotation through the names."""
-    hands: list[_Hand] = [[] for _ in range(min(count, len(tests)))]
-    loads = [(0, index) for index in range(len(hands))]
+    shards: list[_Tests] = [[] for _ in range(min(count, len(tests)))]
+    loads = [(0, index) for index in range(len(shards))]
     for test in sorted(tests, key=lambda test: (-test[0], test[1])):
         load, index = loads[0]
-        hands[index].append(test)
+        shards[index].append(test)
         heapq.heapreplace(loads, (load + test[0], index))
-    _level(hands)
-    return hands
+    _level(shards)
+    return shards
 
 
-def _level(hands: list[_Hand]) -> None:
-    """Dealing alone can end a third above the best: 3, 3, 2, 2, 2 comes out as 7 and 5."""
-    loads = [sum(time for time, _ in hand) for hand in hands]
-    for _ in range(_MAX_TRADES if hands else 0):
-        *others, longest = sorted(range(len(hands)), key=loads.__getitem__)
-        if 100 * loads[longest] * len(hands) <= 101 * sum(loads):
+def _level(shards: list[_Tests]) -> None:
+    """Swap tests until the shards are even. Without that, 3, 3, 2, 2, 2 comes out as 7 and 5."""
+    loads = [sum(time for time, _ in shard) for shard in shards]
+    for _ in range(_MAX_SWAPS if shards else 0):
+        *others, longest = sorted(range(len(shards)), key=loads.__getitem__)
+        if 100 * loads[longest] * len(shards) <= 101 * sum(loads):
             return
         for other in others:
-            if moved := _trade(hands[longest], hands[other], loads[longest] - loads[other]):
+            if moved := _swap(shards[longest], shards[other], loads[longest] - loads[other]):
                 loads[longest] -= moved
                 loads[other] += moved
                 break
@@ -76,18 +76,18 @@ def _level(hands: list[_Hand]) -> None:
             return
 
 
-def _trade(long: _Hand, short: _Hand, gap: int) -> int:
+def _swap(long: _Tests, short: _Tests, gap: int) -> int:
     """Make the move or swap of one test that best closes `gap`. Return the time that changed sides."""
     offers = [(0, ""), *sorted(short)]
-    trades = []
+    swaps = []
     for given in long:
         place = bisect.bisect(offers, (given[0] - gap // 2, ""))
         for taken in offers[max(place - 1, 0) : place + 1]:
             if 0 < (moved := given[0] - taken[0]) < gap:
-                trades.append((abs(2 * moved - gap), given, taken))
-    if not trades:
+                swaps.append((abs(2 * moved - gap), given, taken))
+    if not swaps:
         return 0
-    _, given, taken = min(trades)
+    _, given, taken = min(swaps)
     long.remove(given)
     short.append(given)
     if taken[0]:

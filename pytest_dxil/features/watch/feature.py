@@ -98,7 +98,9 @@ def states_of(seen: Seen) -> States:
         if each.kind == "listing":
             states[each.path + b"/"] = _listed(each.path, each.value)
         elif each.kind != "symbol":
-            states[each.path] = State(None if each.value == UNSURE else each.value != MISSING, each.stamp)
+            # A file that was read just after a write has no stamp, and its next change would go unseen.
+            is_unsure = each.value == UNSURE or (each.value.startswith(("file", "elf")) and not each.stamp)
+            states[each.path] = State(None if is_unsure else each.value != MISSING, each.stamp)
     return states
 
 

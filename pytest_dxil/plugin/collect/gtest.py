@@ -17,7 +17,7 @@ from pytest_dxil.run.suite.gtest import program as gtest
 from pytest_dxil.run.suite.gtest.batches import Batches
 from pytest_dxil.run.suite.gtest.blame import run_cases
 from pytest_dxil.run.suite.gtest.output import CaseResult, Results
-from pytest_dxil.run.suite.gtest.program import Manners, Program
+from pytest_dxil.run.suite.gtest.program import Abilities, Program
 from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
@@ -45,11 +45,11 @@ class Binary(pytest.File):
         self.folder = home.folder
         self.lit_name = f"{self.folder.suite.config.name} :: {gtest.place_of(self.folder, self.path.name)}"
         self._cases: list[str] = []
-        self._manners = Manners()
+        self._abilities = Abilities()
 
     def collect(self) -> Iterator[CaseItem]:
         try:
-            self._cases, self._manners = gtest.list_cases(self._program({}))
+            self._cases, self._abilities = gtest.list_cases(self._program({}))
             for case in self._cases:
                 yield self._item(case)
         except InputError as error:
@@ -69,7 +69,7 @@ class Binary(pytest.File):
         runtime, config = self.home.runtime, self.folder.config
         seconds, cwd = runtime.runner.timeout_of(config), str(self.config.invocation_params.dir)
         changes = {**runtime.runner.temporary_variables, **changes}
-        return gtest.program_of(str(self.path), config, runtime.launcher, seconds, cwd, changes, self._manners)
+        return gtest.program_of(str(self.path), config, runtime.launcher, seconds, cwd, changes, self._abilities)
 
     def _run(self, changes: Mapping[str, str | None], cases: Sequence[str]) -> Results:
         with self.home.runtime.runner.turn_in_group(gtest.as_lit_test(self.folder, self.path.name)):
@@ -84,7 +84,7 @@ class Binary(pytest.File):
                 if isinstance(item, CaseItem):
                     selected.setdefault(item.binary.key, []).append(item)
         sharing = {item.case for item in config.stash[_SELECTED].get(self.key, ()) if item.may_share}
-        cases = [case for case in self._cases if case in sharing and self._manners.writes_json]
+        cases = [case for case in self._cases if case in sharing and self._abilities.writes_json]
         given = getattr(config, "workerinput", {})
         workers = given.get("workercount", 1)
         is_whole = not runtime.suites.settings.gtest_sharding

@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 
 _SEARCHES = pytest.StashKey[dict[object, tuple[set[str], Iterator[str]]]]()
-_USES_PYTEST = re.compile(rb"^\s*(?:import|from) pytest", re.MULTILINE)
-_COMMAND = re.compile(rb"(?:RUN|DEFINE):.*\.py\b.*")
-_SCRIPT = re.compile(r"(?:%/?[Sp]/(?P<folder>[\w./+-]*/)?)?(?P<name>[\w.+-]+\.py)\b")
+# Not compiled here, since every run with a test in Python imports this module.
+_USES_PYTEST = rb"(?m)^\s*(?:import|from) pytest"
+_COMMAND = rb"(?:RUN|DEFINE):.*\.py\b.*"
+_SCRIPT = r"(?:%/?[Sp]/(?P<folder>[\w./+-]*/)?)?(?P<name>[\w.+-]+\.py)\b"
 
 
 def is_helper_script(path: Path, parent: pytest.Collector) -> bool:
@@ -25,12 +26,12 @@ def is_helper_script(path: Path, parent: pytest.Collector) -> bool:
         suffixes = tuple(config.getini("lit_suffixes"))
         roots = [path.parent, *(each for each in path.parent.parents if each.is_relative_to(config.rootpath))]
         is_called = any(_is_called(config, path, str(root), suffixes, False) for root in roots)
-        return is_called and not _USES_PYTEST.search(_read(str(path)))
-    if _USES_PYTEST.search(_read(str(path))):
+        return is_called and not re.search(_USES_PYTEST, _read(str(path)))
+    if re.search(_USES_PYTEST, _read(str(path))):
         return False
     if not (folder := home.folder):  # Its config is broken, so any file may be a test.
         return _is_called(config, path, str(path.parent), ("",), True)
-    named = (found["name"] for _, value in folder.config.substitutions for found in _SCRIPT.finditer(str(value)))
+    named = (found["name"] for _, value in folder.config.substitutions for found in re.finditer(_SCRIPT, str(value)))
     suffixes = (*folder.config.suffixes, *folder.suite.config.suffixes)
     return path.name in named or _is_called(config, path, folder.suite.source_root, suffixes, True)
 
@@ -53,8 +54,8 @@ def _scripts_called_in(paths: Iterable[str]) -> Iterator[str]:
     """Yield the path of each script that is named from `%S`, and the bare name of any other."""
     for path in paths:
         text = _read(path)
-        for command in _COMMAND.findall(text) if b".py" in text else ():
-            for found in _SCRIPT.finditer(os.fsdecode(command)):
+        for command in re.findall(_COMMAND, text) if b".py" in text else ():
+            for found in re.finditer(_SCRIPT, os.fsdecode(command)):
                 beside = os.path.join(os.path.dirname(path), found["folder"] or "", found["name"])
                 yield os.path.realpath(beside) if found[0].startswith("%") else found["name"]
 

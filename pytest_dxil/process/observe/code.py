@@ -135,21 +135,20 @@ def function_names(path: bytes) -> list[bytes]:
 def demangle(symbol: bytes) -> str:
     """Return the name as the source has it."""
     runtime = _cxx_runtime() if symbol.startswith(b"_Z") else None
-    if runtime and (address := runtime["__cxa_demangle"](symbol, None, None, None)):
+    if runtime and (address := runtime.__cxa_demangle(symbol, None, None, None)):
         symbol = ctypes.string_at(address)
-        runtime["free"](c_void_p(address))
+        runtime.free(c_void_p(address))
     return symbol.decode(errors="replace")
 
 
 @functools.cache
-def _cxx_runtime() -> dict[str, ctypes._NamedFuncPointer] | None:
+def _cxx_runtime() -> ctypes.CDLL | None:
     try:
         runtime = ctypes.CDLL("libstdc++.so.6")
     except OSError:
         return None
-    functions = {name: runtime[name] for name in ("__cxa_demangle", "free")}
-    functions["__cxa_demangle"].restype = c_void_p
-    return functions
+    runtime.__cxa_demangle.restype = c_void_p
+    return runtime
 
 
 def _sorted(keys: Collection[int]) -> bytes:

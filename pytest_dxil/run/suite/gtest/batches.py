@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import hashlib
-import json
 import math
 import os
+import pickle
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import filelock
 
 from pytest_dxil.files import write_atomically
 from pytest_dxil.run.suite.gtest.output import CaseResult, Results
-from pytest_dxil.transcript import Verdict
 
 _BATCHES_PER_WORKER = 4
 
@@ -49,23 +48,16 @@ class Batches:
         # While another worker runs this batch, the time is better spent on one that nobody has begun.
         while not self._ensure(index, run, wait=not self._untried):
             self._ensure(self._untried.pop(), run, wait=False)
-        with open(f"{self._stem}-{index}.json", "rb") as file:
-            rows = json.load(file)
-        self._results.update({case: CaseResult(Verdict(verdict), *rest) for case, (verdict, *rest) in rows.items()})
+        self._results.update(pickle.loads(Path(f"{self._stem}-{index}").read_bytes()))
 
     def _ensure(self, index: int, run: Callable[[Sequence[str]], Results], wait: bool) -> bool:
         """Return whether the batch's results are now on file. A worker that dies releases its lock."""
-        path = f"{self._stem}-{index}.json"
-        lock = filelock.FileLock(f"{path}.lock")
+        path = f"{self._stem}-{index}"
         try:
-            lock.acquire(timeout=-1 if wait else 0, poll_interval=0.01)
+            with filelock.FileLock(f"{path}.lock").acquire(timeout=-1 if wait else 0, poll_interval=0.01):
+                if not os.path.exists(path):
+                    self._results.update(results := run(self._batches[index]))
+                    write_atomically(path, pickle.dumps(results))
         except filelock.Timeout:
             return False
-        try:
-            if not os.path.exists(path):
-                self._results.update(results := run(self._batches[index]))
-                rows = {case: dataclasses.astuple(result) for case, result in results.items()}
-                write_atomically(path, json.dumps(rows, default=lambda verdict: verdict.value).encode())
-        finally:
-            lock.release()
         return True

@@ -61,12 +61,9 @@ def attempt(program: Program, cases: list[str]) -> Attempt:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "report.json")
         chosen, output = filter_of(cases), f"json:{path}"
-        as_lit = {
-            "GTEST_OUTPUT": output,
-            "GTEST_TOTAL_SHARDS": "1",
-            "GTEST_SHARD_INDEX": "0",
-        }  # A wrapper may read them.
-        if program.manners.takes_flags:
+        # A wrapper may read these.
+        as_lit = {"GTEST_OUTPUT": output, "GTEST_TOTAL_SHARDS": "1", "GTEST_SHARD_INDEX": "0"}
+        if program.abilities.takes_flags:
             ending = program.run([f"--gtest_filter={chosen}", f"--gtest_output={output}"], len(cases), as_lit)
         else:
             ending = program.run([], len(cases), {**as_lit, "GTEST_FILTER": chosen})
@@ -74,7 +71,7 @@ def attempt(program: Program, cases: list[str]) -> Attempt:
             report, lack = read_report(path), "wrote no JSON report"
         except DamagedReport as damage:
             report, lack = None, f"wrote a damaged JSON report ({damage})"
-        is_old = not program.manners.writes_json and not os.path.exists(path)
+        is_old = not program.abilities.writes_json and not os.path.exists(path)
     progress = read_progress(ending.output, set(cases))
     if report and not progress.open_case:
         outcome = _judge_finished(cases, report, progress, ending)
@@ -158,16 +155,16 @@ def run_cases(program: Program, cases: Sequence[str]) -> Results:
     """`cases` are in the binary's order."""
     blame = _Blame(program)
     results: Results = {}
-    for batch in _cut(cases) if program.manners.writes_json else [[case] for case in cases]:
+    for batch in _cut(cases) if program.abilities.writes_json else [[case] for case in cases]:
         results |= blame.settle(batch)
     for case, result in results.items():
         if result.verdict is Verdict.SKIPPED:
             result.reason = re.sub(r"(?s).*?: Skipped\n", "", result.log, count=1).strip()[:200] or "GTEST_SKIP()"
         elif result.verdict.is_failure:
             result.reason = f"{case} {result.reason or 'failed'}"
-            company = blame.company.get(case)
-            command = to_paste([*program.argv, f"--gtest_filter={filter_of(company or [case])}"])
-            result.log += f"\nto run {'them together' if company else 'it alone'}: {command}"
+            fails_among = blame.fails_among.get(case)
+            command = to_paste([*program.argv, f"--gtest_filter={filter_of(fails_among or [case])}"])
+            result.log += f"\nto run {'them together' if fails_among else 'it alone'}: {command}"
     return results
 
 
@@ -186,12 +183,12 @@ def _cut(cases: Sequence[str]) -> list[list[str]]:
 class _Blame:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.company: dict[str, list[str]] = {}
+        self.fails_among: dict[str, list[str]] = {}
         """For a case that passes alone, the cases of a process in which it fails, itself among them."""
         self._faults = 0
         """How many have been laid at a case."""
         self._searches = MAX_SEARCHES
-        self._spoilers: list[str] = []
+        self._polluters: list[str] = []
 
     def settle(self, cases: list[str]) -> Results:
         results: Results = {}
@@ -230,14 +227,14 @@ class _Blame:
         if hangs and not outcome.shows_progress and self._was_only_slow(batch, time.monotonic() - start):
             return results
         self._faults += 1
-        return results | self._blame_company(fault, batch[: batch.index(suspects[-1]) + 1], results)
+        return results | self._blame_together(fault, batch[: batch.index(suspects[-1]) + 1], results)
 
     def _was_only_slow(self, batch: list[str], seconds_alone: float) -> bool:
         """With no progress lines, the limit of one case was laid on the whole batch."""
         patient = dataclasses.replace(self._program, seconds=self._program.seconds + 2 * seconds_alone)
         return attempt(patient, batch).fault is None
 
-    def _blame_company(self, fault: CaseResult, batch: list[str], known: Results) -> Results:
+    def _blame_together(self, fault: CaseResult, batch: list[str], known: Results) -> Results:
         """No part of the batch shows its fault, so it goes to the first case with which it appears."""
 
         def has_fault(cases: list[str]) -> bool:
@@ -270,17 +267,17 @@ class _Blame:
             return case in outcome.results and outcome.results[case].verdict.is_failure
 
         if earlier and result.verdict is not Verdict.TIMEOUT:
-            earlier = self._find_spoilers(earlier, fails_after)
+            earlier = self._find_polluters(earlier, fails_after)
         others = earlier[0] if len(earlier) == 1 else f"{len(earlier)} other cases"
         when = f"after {others} in one process" if earlier else "once"
         if earlier:
-            self.company[case] = [*earlier, case]
+            self.fails_among[case] = [*earlier, case]
         reason = f"passes alone{'' if earlier else ', and may be flaky'}, but {when} it {result.reason or 'failed'}"
         return dataclasses.replace(result, reason=reason)
 
-    def _find_spoilers(self, earlier: list[str], fails_after: Callable[[list[str]], bool]) -> list[str]:
+    def _find_polluters(self, earlier: list[str], fails_after: Callable[[list[str]], bool]) -> list[str]:
         """Return few of the `earlier` cases after which the failure repeats, or none if it does not repeat."""
-        for known in self._spoilers:
+        for known in self._polluters:
             if known in earlier and fails_after([known]):
                 return [known]
         if not self._searches:
@@ -292,7 +289,7 @@ class _Blame:
             half := next(filter(fails_after, (earlier[middle:], earlier[:middle])), None)
         ):
             earlier = half
-        self._spoilers += earlier if len(earlier) == 1 else []
+        self._polluters += earlier if len(earlier) == 1 else []
         return earlier
 
 

@@ -52,7 +52,7 @@ class Ending:
         return self.stopped or ending_of(self.exit_code)
 
 
-class Manners(NamedTuple):
+class Abilities(NamedTuple):
     """What listing a binary's cases has shown about it."""
 
     takes_flags: bool = True
@@ -61,7 +61,7 @@ class Manners(NamedTuple):
     """False for GoogleTest 1.8. The lit of its time gives each case a process, and the cases may rely on that."""
 
 
-USUAL = Manners()
+USUAL = Abilities()
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ class Program:
     launcher: Launcher
     seconds: float
     """The time that one case may take; 0 for no limit."""
-    manners: Manners = USUAL
+    abilities: Abilities = USUAL
 
     def run(self, flags: Sequence[str], cases: int = 0, variables: Mapping[str, str] | None = None) -> Ending:
         """The clock starts anew as each of the `cases` starts or ends. Raises InputError if nothing starts."""
@@ -179,28 +179,28 @@ def program_of(
     seconds: float,
     cwd: str,
     changes: Mapping[str, str | None],
-    manners: Manners = USUAL,
+    abilities: Abilities = USUAL,
 ) -> Program:
     """`changes` are to the config's environment. None is a removal."""
     env = {name: value for name, value in {**config.environment, **changes}.items() if value is not None}
-    return Program(path, tuple(config.test_format.prepareCmd([path])), env, cwd, launcher, seconds, manners)
+    return Program(path, tuple(config.test_format.prepareCmd([path])), env, cwd, launcher, seconds, abilities)
 
 
-def list_cases(program: Program) -> tuple[list[str], Manners]:
+def list_cases(program: Program) -> tuple[list[str], Abilities]:
     """Raises InputError if the binary cannot list them."""
     program = dataclasses.replace(program, seconds=program.seconds or MAX_LISTING_SECONDS)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         # A GoogleTest that has JSON reports writes its list as one too.
         report = os.path.join(folder, "list.json")
         ending = program.run(["--gtest_list_tests"], variables={"GTEST_OUTPUT": f"json:{report}"})
-        manners = Manners(writes_json=os.path.exists(report))
+        abilities = Abilities(writes_json=os.path.exists(report))
     if ending.exit_code and not is_crash(ending.exit_code):
         # lit's filter would hide a case such as `Not_DISABLED_`, which lit does run. So it is only the second choice.
         ending = program.run(["--gtest_list_tests", "--gtest_filter=-*DISABLED_*"])
-        manners = Manners(takes_flags=False)
+        abilities = Abilities(takes_flags=False)
     if ending.exit_code or ending.stopped:
         raise InputError(f"with --gtest_list_tests it {ending.account}\n{shorten(ending.output)}", program.path)
-    return read_listing(ending.output, program.env.get("GTEST_ALSO_RUN_DISABLED_TESTS", "0") != "0"), manners
+    return read_listing(ending.output, program.env.get("GTEST_ALSO_RUN_DISABLED_TESTS", "0") != "0"), abilities
 
 
 def lit_name_of(case: str) -> str:
