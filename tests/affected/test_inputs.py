@@ -290,6 +290,12 @@ def pytest_configure(config): answers.append(getattr(config, "workerinput", {}).
     assert project.run("-n1").failed == {"a"}
 
 
+def test_a_config_may_keep_a_function_that_is_observed_while_it_loads(project):
+    project.write({"test/lit.cfg.py": project.config + "config.finds = os.path.exists"})
+    project.tests(own=PASSING)
+    project.record()
+
+
 def test_another_version_of_the_plugin_runs_all(project):
     copy = shutil.copytree(pytest_dxil.__path__[0], project.root / "pytest_dxil")
     project.tests(own=PASSING)

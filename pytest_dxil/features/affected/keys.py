@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_dxil.features.feature import Settings, Test
+from pytest_dxil.process.observe import events
 
 _OPTIONS = (
     "lit_timeout", "lit_spawn", "lit_spawn_tools", "lit_preload", "lit_verify", "lit_regenerate", "lit_lint",
@@ -96,6 +97,8 @@ def _parts_of(value: Any) -> object:
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, types.MethodType):
         return value.__func__, value.__self__
+    if isinstance(value, types.FunctionType) and value.__globals__ is vars(events):  # Our wrapper, as of `os.stat`.
+        return vars(value)["__wrapped__"]
     if isinstance(value, types.FunctionType):
         cells = [cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType()]
         names = () if _is_imported(value) else _names_in(value.__code__)
