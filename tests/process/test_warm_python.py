@@ -49,6 +49,11 @@ ENDINGS = {
     "generator": "def g():\n  try: yield\n  finally: print('closed')\nx = g(); next(x)",
     "weak-reference": "import weakref; x = lambda: 0; library.r = weakref.ref(x, lambda _, w=os.write: w(1, b'gone'))",
     "unclosed-file": "import warnings; warnings.simplefilter('always'); file = open(library.__file__)",
+    "held-by-garbage": "library.CYCLE.append(library.Late()); del library.CYCLE",
+    "generator-in-garbage": "library.CYCLE.append(library.late()); next(library.CYCLE[1]); del library.CYCLE",
+    "callback-of-garbage": "import _weakref as w; library.r = w.ref(library.Holder, library.tell); del library.Holder",
+    "proxy-of-garbage": "import _weakref as w; library.r = w.proxy(library.Holder, library.tell); del library.Holder",
+    "class-without-hash": "class M(type): __hash__ = None\nclass A(library.Late, metaclass=M): pass\nx = [A()]; x += [x]",
     "replaced-stdout": "import io; sys.stdout = io.StringIO()",
     "c-stream": "import ctypes; ctypes.CDLL(None).puts(b'from C')",
     "closed-stdout": "import os; print('lost'); os.close(1)",
@@ -61,6 +66,13 @@ DEBUG = False
 REGISTRY = {}
 class Holder: pass
 def fail(): raise ValueError("bad")
+CYCLE = []
+CYCLE.append(CYCLE)
+def tell(*_): print("the modules are", "gone" if sys.meta_path is None else "there")
+class Late: __del__ = tell
+def late():
+    try: yield
+    finally: tell()
 """
 # An import that no server may make for all commands, and the reason that is given.
 IMPURE = {
@@ -228,6 +240,28 @@ def test_a_finalizer_of_the_server_runs_in_each_fork(bench, write):
     tool = write(library="import os\nclass A:\n  def __del__(self, w=os.write): w(1, b'freed')\nA.one = A()")
     assert bench.use_often(*tool, "pass")
     assert bench.compare(bench.command(*tool, "pass")).stdout == b"freed"
+
+
+def test_a_loaded_object_that_a_command_drops_is_finalized_before_the_modules_go(bench, write):
+    tool = write(library=LIBRARY + "CYCLE.append(Late())")
+    assert bench.use_often(*tool, "pass")
+    assert bench.compare(bench.command(*tool, "del library.CYCLE")).stdout == b"the modules are there\n"
+
+
+@pytest.mark.parametrize("way", ["import gc", "import importlib; gc = importlib.import_module('gc')"])
+def test_a_tool_that_asks_the_collector_finds_the_loaded_objects(bench, write, way):
+    tool = write()
+    assert bench.use_often(*tool, "pass")
+    ask = "import weakref; r = weakref.ref(library.Holder); del library.Holder; gc.collect(); print(r())"
+    assert bench.compare(bench.command(*tool, f"{way}; {ask}")).stdout == b"None\n"
+
+
+def test_a_file_that_a_preloaded_class_holds_is_flushed(bench, write):
+    tool = write(package___init__="", package_late="class Holder: pass")
+    config = SimpleNamespace(preload=["package"])
+    assert bench.use_often(*tool, "import package.late", config=config)
+    hold = "import package.late as m; m.Holder.file = open(1, 'w', closefd=False); m.Holder.file.write('held')"
+    assert bench.compare(bench.command(*tool, hold, config=config)).stdout == b"held"
 
 
 def test_a_late_import_is_each_commands_own(bench, write):

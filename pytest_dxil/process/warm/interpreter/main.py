@@ -21,6 +21,7 @@ from pytest_dxil.process.serving import Request, Server, call_libc, reply
 from pytest_dxil.process.warm import OWN_VARIABLES
 from pytest_dxil.process.warm.interpreter import REPORT_BYTES, REPORTS, Impure
 from pytest_dxil.process.warm.interpreter.answers import Subclasses, remember_entry_points
+from pytest_dxil.process.warm.interpreter.heap import Heap
 from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
 
 TYPE_CHECKING = False
@@ -72,6 +73,7 @@ class _ScriptServer:
         self._reports = mmap.mmap(_REPORTS, 0)
         self._pid = self._forks = 0
         self._subclasses: Subclasses | None = None
+        self._heap = Heap()
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
         imports = compile(_leading_imports(script), script, "exec")
         main = sys.modules["__main__"]
@@ -83,6 +85,7 @@ class _ScriptServer:
 
         _tell("F", script, *watch.run(load))
         del main.__file__
+        self._heap.freeze()
         self._loaded = set(sys.modules)
         self._server = Server(_CONTROL, [])
 
@@ -122,9 +125,8 @@ class _ScriptServer:
         if self._subclasses:
             self._subclasses.answer(questions)
         self._loaded = set(sys.modules)
-        # Or each command would take longer to free the modules that it never used than preloading saves it.
         gc.collect()
-        gc.freeze()
+        self._heap.freeze()
         _tell("D", "")
         return True
 
@@ -139,6 +141,7 @@ class _ScriptServer:
             at = self._forks % REPORTS * REPORT_BYTES
             self._reports[at + 1 : at + len(report)] = report[1:]
             self._reports[at] = report[0]  # Last, since it shows the worker that the slot is full.
+        self._heap.end(is_preloaded=bool(self._subclasses))
 
 
 def _leading_imports(script: str) -> _ast.Module:
