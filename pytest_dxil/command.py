@@ -31,6 +31,8 @@ class Command:
     """The `time.monotonic()` at which the test times out. Past it a tool raises `TimeoutError`."""
     _stderr_is_read: bool = field(default=True, repr=False)
     """False if it goes only to the test's log, where its wording cannot change a verdict."""
+    _stdout_is_read: bool = field(default=True, repr=False)
+    """The same for its output. The shell tells only lit's `diff`."""
     _may_be_compared: bool = field(default=False, repr=False)
     """The test runs `cmp`, `diff` or the like, perhaps on the outputs of two commands of one program."""
 

@@ -50,6 +50,8 @@ class PipelineRun:
         self._written: Written | None = None
 
     def run(self, stages: list[Stage]) -> None:
+        if (last := stages[-1]).tool is cat_diff.serve and last.streams.stdout is Stream.PIPE:
+            last.command = dataclasses.replace(last.command, _stdout_is_read=False)
         try:
             for stage in stages:
                 self._run_stage(stage)

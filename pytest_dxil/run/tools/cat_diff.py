@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import difflib
 import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import lit.builtin_commands
 
@@ -15,6 +17,7 @@ from pytest_dxil.run.tools.identity import Declined
 
 NAMES = ("cat", "diff")
 _LARGEST_IN_PROCESS = 4 << 20  # A process reads more without the worker's holding all of it.
+_MOST_LINES_FOR_DIFFLIB = 2000
 
 
 def spawned_form(argv: Sequence[str]) -> list[str]:
@@ -30,10 +33,41 @@ def serve(command: Command, stdin: bytes) -> Outcome:
     stderr = stdout if command.merge_stderr else io.BytesIO()
     script = importlib.import_module(f"lit.builtin_commands.{command.argv[0]}")
     try:
-        exit_code = script.run(list(command.argv), io.BytesIO(stdin), stdout, stderr, command.cwd)
+        with contextlib.nullcontext() if command._stdout_is_read else _in_linear_time():
+            exit_code = script.run(list(command.argv), io.BytesIO(stdin), stdout, stderr, command.cwd)
     except Exception:
         raise Declined("the script's own traceback is part of its output") from None
     return Outcome(exit_code, stdout.getvalue(), b"" if stderr is stdout else stderr.getvalue())
+
+
+@contextlib.contextmanager
+def _in_linear_time() -> Iterator[None]:
+    """Have lit's `diff` pair the lines of long files by our diff. Its exit code stays, but its hunks may not."""
+    stock = difflib.SequenceMatcher
+
+    def matcher(is_junk: None, old: list[str], new: list[str]) -> difflib.SequenceMatcher[str]:
+        made = stock(is_junk, old, new)
+        if max(len(old), len(new)) > _MOST_LINES_FOR_DIFFLIB:
+            vars(made)["matching_blocks"] = list(_equal_stretches(old, new))
+        return made
+
+    difflib.SequenceMatcher = matcher  # type: ignore[assignment,misc]
+    try:
+        yield
+    finally:
+        difflib.SequenceMatcher = stock  # type: ignore[misc]
+
+
+def _equal_stretches(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
+    """Yield the two starts and the length of each, and last an empty one at the ends, as difflib does."""
+    from pytest_dxil.diff import changes
+
+    at_old = at_new = 0
+    for change in changes(old, new):
+        yield at_old, at_new, change.old.start - at_old
+        at_old, at_new = change.old.stop, change.new.stop
+    yield at_old, at_new, len(old) - at_old
+    yield len(old), len(new), 0
 
 
 def _needs_a_process(path: str) -> bool:
