@@ -11,12 +11,15 @@ from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.process.warm import images
 from pytest_dxil.transcript import Route
 
-LIBRARY = "const char table[8 << 20] = {[4 << 20] = %d};\n%s\nint number(int at) { return table[at]; }"
+LIBRARY = """
+__attribute__((section(".text.table"))) const char table[8 << 20] = {[4 << 20] = %d};
+%s
+int number(int at) { return table[at]; }"""
 PATCH = """
 __attribute__((constructor)) static void patch(void) {
-  mprotect((char *)((long)table & -4096), sizeof table, PROT_READ | PROT_WRITE);
+  mprotect((char *)((long)table & -4096), sizeof table, PROT_READ | PROT_WRITE | PROT_EXEC);
   *(volatile char *)(table + (4 << 20)) = 9;
-  mprotect((char *)((long)table & -4096), sizeof table, PROT_READ);
+  mprotect((char *)((long)table & -4096), sizeof table, PROT_READ | PROT_EXEC);
 }"""
 # Prints the inode of each image that it has.
 TOOL = r"""
@@ -70,7 +73,7 @@ def test_nothing_is_copied_when_memory_is_short(bench, tool, monkeypatch):
 
 
 def test_workers_share_an_image_until_the_last_lets_go(tool, tmp_path):
-    part = images.Part(0, 4 << 20, 1, os.fsencode(tmp_path / "libtable.so"), 4096, "image-of-table")
+    part = images.Part(0, 4 << 20, os.fsencode(tmp_path / "libtable.so"), 4096, "image-of-table")
     first, second, third = (images.Images(lambda: str(tmp_path)) for _ in range(3))
     assert first.get(part) is None
     made, borrowed = first.get(part), second.get(part)

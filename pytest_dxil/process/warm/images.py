@@ -1,8 +1,9 @@
-"""Copies of large libraries in huge pages, which all warm tools of a run share.
+"""Copies of the code of large libraries in huge pages, which all warm tools of a run share.
 
 A fork does not inherit the page tables of mapped files, so each command would fault its libraries in again, 64 kB at a
 time. From an image it takes 2 MB with each fault. An image is a sealed file in memory. Other workers find it by a link
-in the run's folder, and it is freed with the last tool that uses it.
+in the run's folder, and it is freed with the last tool that uses it. Commands touch too little of a library's
+constants for a copy of those to pay.
 """
 
 from __future__ import annotations
@@ -24,14 +25,14 @@ assert sys.platform == "linux"
 
 _HUGE_PAGE = 2 << 20
 _LEAST_BYTES = 32 << 20
-_FORKS_BEFORE_COPYING = 32
+_FORKS_BEFORE_COPYING = 16
 _SPARE_BYTES = 4 << 30
 _MADV_COLLAPSE = 25  # Linux 6.1.
 _SEALS = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
 _CGROUP = "/sys/fs/cgroup"
 _CONTAINER_MEMORY = (("memory.max", "memory.current"), ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"))
-# An entry of /proc/PID/smaps for a read-only part of a file, in which the process has changed nothing.
-_UNCHANGED = re.compile(rb"^(\w+)-(\w+) r-([x-])p (\w+) \S+ \d+ +(/.*)\n(?:[A-Z].*\n)*?Anonymous: +0 kB", re.MULTILINE)
+# An entry of /proc/PID/smaps for the code of a file, in which the process has changed nothing.
+_UNCHANGED = re.compile(rb"^(\w+)-(\w+) r-xp (\w+) \S+ \d+ +(/.*)\n(?:[A-Z].*\n)*?Anonymous: +0 kB", re.MULTILINE)
 
 
 class Part(NamedTuple):
@@ -39,7 +40,6 @@ class Part(NamedTuple):
 
     address: int
     size: int
-    protection: int
     path: bytes
     offset: int
     name: str
@@ -49,13 +49,12 @@ class Part(NamedTuple):
 def large_parts(pid: int) -> list[Part]:
     parts = []
     with contextlib.suppress(OSError):
-        for low, high, runs, offset, path in _UNCHANGED.findall(Path(f"/proc/{pid}/smaps").read_bytes()):
+        for low, high, offset, path in _UNCHANGED.findall(Path(f"/proc/{pid}/smaps").read_bytes()):
             first, end = -(-int(low, 16) // _HUGE_PAGE) * _HUGE_PAGE, int(high, 16) // _HUGE_PAGE * _HUGE_PAGE
             if end - first >= _LEAST_BYTES:
                 file, at = os.stat(path), int(offset, 16) + first - int(low, 16)
                 name = f"image-{file.st_dev}-{file.st_ino}-{file.st_ctime_ns}-{at}-{end - first}"
-                protection = mmap.PROT_READ | mmap.PROT_EXEC if runs == b"x" else mmap.PROT_READ
-                parts.append(Part(first, end - first, protection, path, at, name))
+                parts.append(Part(first, end - first, path, at, name))
     return parts
 
 

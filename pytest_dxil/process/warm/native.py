@@ -68,7 +68,7 @@ class NativeTool:
             self._try(command)
             self._tried.add(trial)
         for part, image in images.items():
-            place = struct.pack("iIQQQ", 0, 0, part.address, part.size, part.protection)
+            place = struct.pack("iIQQ", 0, 0, part.address, part.size)
             send_request(self._control, place, [image.fileno()] * 3, "/", command.name)
             self._mapped[part] = image
         strings = os.fsencode("\0".join([*command.argv, *map("=".join, command.env.items()), ""]))

@@ -44,7 +44,8 @@ class Pool:
         self._loads: Counter[int] = Counter()
         self._refused: dict[int, str] = {}
         self._tried: dict[int, set[Hashable]] = defaultdict(set)
-        self._loaded_scripts: set[tuple[str, int]] = set()
+        self._loaded_scripts: set[str] = set()
+        self._loaded_starts: set[int] = set()
         self._file_names: set[str] = set()
         self._named: dict[Hashable, Stamp | None] = {}
         """For each kind of command that has named a loaded program, the program's stamp before it ran."""
@@ -107,8 +108,9 @@ class Pool:
         key = self._key(path, start, copy, streams)
         try:
             if key not in self._tools:
-                self._check_due(hash(key), path, copy, is_script=bool(script))
+                self._check_due(hash(key), hash(start), script)
                 key = self._load(command, streams, path, script, start, copy)
+                self._loaded_starts.add(hash(start))
             tool = self._tools[key] = self._tools.pop(key)
             process = tool.fork(command, streams, umask)
             if observe.current:
@@ -132,12 +134,13 @@ class Pool:
         named = getattr(command.config, "preload", None) or ()
         return (*self._preload, *(named.split() if isinstance(named, str) else map(str, named)))
 
-    def _check_due(self, key: int, path: str, copy: int, *, is_script: bool) -> None:
+    def _check_due(self, key: int, start: int, script: Script | None) -> None:
         """Each load waits for twice the spawns of the one before, so a tool that keeps changing costs little."""
         self._spawns[key] += 1
-        if is_script and (path, copy) not in self._loaded_scripts and is_installed(path):
-            self._loaded_scripts.add((path, copy))  # A console script's start is all imports: a load costs no more.
-        elif self._spawns[key] < _SPAWNS_BEFORE_WARMING + 2 ** self._loads[key]:
+        is_another_copy = start in self._loaded_starts and not self._loads[key]
+        if script and script.path not in self._loaded_scripts and is_installed(script.path):
+            self._loaded_scripts.add(script.path)  # A console script's start is all imports, which a load does too.
+        elif not is_another_copy and self._spawns[key] < _SPAWNS_BEFORE_WARMING + 2 ** self._loads[key]:
             raise NotNow("a tool is loaded only when it is used again, in the same environment")
         self._loads[key] += 1
 

@@ -83,7 +83,7 @@ static struct {
   union {
     char strings[MAX_REQUEST];
     struct {
-      uint64_t address, size, protection;
+      uint64_t address, size;
     } image;
   };
 } request;
@@ -133,7 +133,7 @@ static void enter_command(const int fds[DESCRIPTORS]) {
 /* images.py says why. The image has the very bytes that it replaces. */
 static void map_image(const int fds[DESCRIPTORS]) {
   size_t size = request.image.size;
-  void *image = mmap(NULL, size, request.image.protection, MAP_PRIVATE, fds[STDIN], 0);
+  void *image = mmap(NULL, size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fds[STDIN], 0);
   if (image != MAP_FAILED &&
       mremap(image, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, (void *)request.image.address) == MAP_FAILED)
     _exit(1); /* The old pages may be gone. */
