@@ -32,7 +32,11 @@ from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.run.variant import NORMAL, Variant
 from pytest_dxil.transcript import Transcript
 
-_UNUSED_PLUGINS = ("terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir")
+_UNUSED_PLUGINS = (
+    "terminal", "cacheprovider", "capture", "logging", "warnings", "junitxml", "faulthandler", "tmpdir", "doctest",
+    "unittest", "legacypath", "monkeypatch", "recwarn", "pastebin", "stepwise", "setuponly", "setupplan", "subtests",
+    "debugging", "unraisableexception", "threadexception",
+)  # fmt: skip
 _HIDDEN_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "LIT_NUM_SHARDS", "LIT_RUN_SHARD")
 _NEEDED_BY_WORKERS = ("pytest_dxil.run.suite.runner", "pytest_dxil.run.tools.filecheck", "pytest_dxil.filecheck.driver")
 PLAN = pytest.StashKey[Plan]()

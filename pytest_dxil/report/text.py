@@ -6,6 +6,7 @@ import os
 import re
 
 _WIDTH = 200
+_PLAIN = bytes(range(0x20, 0x7F))
 _CONTROL = r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ufeff\ufffe\uffff]"
 
 
@@ -29,12 +30,18 @@ def to_lines(data: bytes, most: int, width: int | None = _WIDTH) -> list[str]:
     """Return up to `most` lines, from both ends of a longer text."""
     data = data.removesuffix(b"\n")
     if (count := data.count(b"\n") + 1) <= most:
-        return [to_text(line.removesuffix(b"\r"), width) for line in data.split(b"\n")] if data else []
+        return _each_to_text(data.split(b"\n"), width) if data else []
     tail = most // 3
     head = most - tail - 1
     first, last = data.split(b"\n", head)[:head], data.rsplit(b"\n", tail)[1:]
-    kept = [to_text(line.removesuffix(b"\r"), width) for line in first + last]
+    kept = _each_to_text(first + last, width)
     return [*kept[:head], f"[{count - head - tail} more lines]", *kept[head:]]
+
+
+def _each_to_text(lines: list[bytes], width: int | None) -> list[str]:
+    if not b"".join(lines).translate(None, _PLAIN) and (width is None or max(map(len, lines), default=0) <= width):
+        return list(map(bytes.decode, lines))  # A report file gets every line of every test.
+    return [to_text(line.removesuffix(b"\r"), width) for line in lines]
 
 
 def counted(number: int, noun: str) -> str:
