@@ -53,7 +53,7 @@ ENDINGS = {
     "generator-in-garbage": "library.CYCLE.append(library.late()); next(library.CYCLE[1]); del library.CYCLE",
     "callback-of-garbage": "import _weakref as w; library.r = w.ref(library.Holder, library.tell); del library.Holder",
     "proxy-of-garbage": "import _weakref as w; library.r = w.proxy(library.Holder, library.tell); del library.Holder",
-    "class-without-hash": "class M(type): __hash__ = None\nclass A(library.Late, metaclass=M): pass\nx = [A()]; x += [x]",
+    "unhashable": "class M(type): __hash__ = None\nclass A(library.Late, metaclass=M): pass\nx = [A()]; x += [x]",
     "replaced-stdout": "import io; sys.stdout = io.StringIO()",
     "c-stream": "import ctypes; ctypes.CDLL(None).puts(b'from C')",
     "closed-stdout": "import os; print('lost'); os.close(1)",
