@@ -60,11 +60,9 @@ class Changes:
 
 def _forms(lines: list[Line], depth: Depth) -> Forms:
     texts = [without_table_numbers(line.text) if depth is Depth.CODE else line.text for line in lines]
-    return (
-        Forms(texts, [[] for _ in texts], [texts], set())
-        if depth is Depth.NAMES
-        else Output(texts, Language.LLVM).forms
-    )
+    if depth is Depth.NAMES:  # Nothing is a value.
+        return Forms(texts, [[] for _ in texts], [texts], set())
+    return Output(texts, Language.LLVM).forms
 
 
 def _view(depth: Depth) -> Callable[[str, Pieces], Pieces]:

@@ -16,6 +16,7 @@ _LABEL = re.compile(rf"({ANY_NAME}):|; <label>:(\d+)")
 _TOKEN = re.compile(rf"(%{ANY_NAME}|{STRING}|[!#@](?<![\w$.].)\d+(?![-\w$.]))")
 _MARK = re.compile(r"(?<!,) (\0)(?=[,)])|\0")
 """In a function's header. The group is there for a parameter's name, which follows its type."""
+_INCOMING_BLOCK = re.compile(rf", %({ANY_NAME}) \]")
 # The values and blocks of MLIR, SPIR-V and machine IR, and an assembler's local labels. No register has such a name.
 _VALUE = re.compile(r"%(?:\d+|arg\d+|bb\.\d+|\w+_\d+)\b|\^bb\d+|\bbb\.\d+|\.L[A-Za-z_]+\d+(?:_\d+)?\b|(?<![\w!])!\d+\b")
 _DEFINITION = re.compile(r"\s*\0(?:[^=\s]*(?:, \0)* =|[^\s:]*:|\(.*\):)")
@@ -51,11 +52,11 @@ def llvm_forms(lines: list[str], owners: list[str], bodies: list[range]) -> Form
     tables = {cut.references[0]: cut.shape + "".join(cut.locals) for cut in entries}
     origins: list[dict[str, Origin]] = [{}] * len(lines)
     for body in bodies:
-        origins[body.start : body.stop] = [_llvm_origins(cuts, body)] * len(body)
+        origins[body.start : body.stop] = [_llvm_origins(lines, cuts, body)] * len(body)
     shapes, operands = [], []
     for (shape, names, references), known in zip(cuts, origins, strict=True):
         operands.append([known[name] for name in names if name in known])
-        if len(operands[-1]) < len(names):  # A name that the function does not define, such as a type, is text.
+        if len(operands[-1]) < len(names):  # What no line defines is text: a type, or the number of a parameter.
             shape += "\n" + " ".join(name for name in names if name not in known)
         if references:  # One level deep, or a change to one node of debug information would reach every instruction.
             shape += "".join(f"\n{tables.get(each, each)}" for each in references)
@@ -86,17 +87,16 @@ def _with_operands(keys: Sequence[Hashable], operands: list[list[Origin]]) -> Se
     return [hash((key, *[keys[line] for line, _ in own])) for key, own in zip(keys, operands, strict=True)]
 
 
-def _llvm_origins(cuts: list[_Cut], body: range) -> dict[str, Origin]:
+def _llvm_origins(lines: list[str], cuts: list[_Cut], body: range) -> dict[str, Origin]:
     """Return where each value and block of a function is defined."""
     marks = zip(cuts[body.start].locals, _MARK.findall(cuts[body.start].shape), strict=False)
     origins = {name: (body.start, place) for place, name in enumerate(name for name, is_value in marks if is_value)}
     for index in body:
         if cuts[index].locals and cuts[index].shape.startswith("\0"):
             origins[cuts[index].locals[0]] = (index, 0)
-    # Unnamed parameters and an unnamed first block have numbers that no line defines.
-    numbers = {name for index in body for name in cuts[index].locals if name.isdecimal()} - origins.keys()
-    unstated = sorted(numbers, key=lambda name: (len(name), name))
-    return origins | {name: (body.start, -1 - place) for place, name in enumerate(unstated)}
+    # A block that a phi names and that has no label is the first.
+    incoming = _INCOMING_BLOCK.findall("\n".join(lines[body.start : body.stop]))
+    return dict.fromkeys(incoming, (body.start, -1)) | origins
 
 
 def _text_origins(shapes: list[str], values: list[list[str]]) -> list[list[Origin]]:

@@ -17,7 +17,8 @@ CONTEXT_LINES = 3
 _DEBUG_INFORMATION = re.compile(
     r",? !dbg !\d+|^\s*(?:(?:tail )?call void @llvm\.dbg\.|#dbg_).*| loc\(.*\)|^\d+B|^source_filename.*"
 )
-_FIRST_LABEL = re.compile(rf"^(define .*\n)({ANY_NAME}):.*((?:\n(?!\}}).*)*)", re.MULTILINE)
+_FIRST_LABEL = re.compile(rf"^(define .*\n){ANY_NAME}:.*", re.MULTILINE)
+"""A first block loses its label with its name."""
 
 
 class Row(NamedTuple):
@@ -80,7 +81,7 @@ class Code(Output):
         super().__init__([], language_of(text))
         self.places: list[int] = []
         """For each line, its index in the text."""
-        for index, line in enumerate(_FIRST_LABEL.sub(_without_label, text).split("\n")):
+        for index, line in enumerate(_FIRST_LABEL.sub(r"\1", text).split("\n")):
             line = _DEBUG_INFORMATION.sub("", line)
             if self.language in (Language.LLVM, Language.SPIRV):
                 line = without_table_numbers(without_comment(line))
@@ -134,11 +135,6 @@ def _aligned(old: Forms, new: Forms, left: range, right: range, tier: int) -> li
     keys = old.keys[tier][left.start : left.stop], new.keys[tier][right.start : right.stop]
     found = [(left[i], right[j]) for i, j in pairs(*keys)]
     return sorted(found + [pair for gap in gaps(found, left, right) for pair in _aligned(old, new, *gap, tier + 1)])
-
-
-def _without_label(function: re.Match[str]) -> str:
-    """A first block that loses its name has no label, and a higher number than any parameter."""
-    return function[1] + function[3].replace(f", %{function[2]} ]", ", %1000000000 ]")
 
 
 def _rows(old: Forms, new: Forms) -> Iterator[Row]:

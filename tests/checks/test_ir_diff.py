@@ -70,6 +70,7 @@ CODES = {
     "no-names": (UNNAMED, True),
     "other-metadata": ([(", !dbg !7", ""), ("!3", "!9")], True),
     "swapped-parameters": ([("[ %1", "[ %2"), ("%v, %2", "%v, %1")], False),
+    "another-parameter": ([("%v, %2", "%v, %0")], False),
     "another-type": ([("%pair", "%triple")], False),
 }
 
@@ -84,3 +85,8 @@ def test_code_is_equal_but_for_names(edits, is_equal):
 
 def test_a_type_is_no_value_in_a_function_that_is_printed_alone():
     assert diff(ALONE, ALONE.replace("%pair", "%triple"))
+
+
+def test_the_number_of_an_unnamed_parameter_says_which_it_is():
+    first, second = (f"define i32 @f(i32, i32) {{\n  ret i32 %{number}\n}}" for number in (0, 1))
+    assert diff(first, second)
