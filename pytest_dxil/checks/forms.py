@@ -46,7 +46,7 @@ class _Cut(NamedTuple):
 
 
 def llvm_forms(lines: list[str], owners: list[str], bodies: list[range]) -> Forms:
-    """`owners` has each line's function, and `bodies` each function's lines."""
+    """Return the forms of LLVM IR. `owners` has each line's function, and `bodies` each function's lines."""
     cuts = list(map(_cut, lines))
     entries = (cut for line, cut in zip(lines, cuts, strict=True) if cut.references and _TABLE_ENTRY.match(line))
     tables = {cut.references[0]: cut.shape + "".join(cut.locals) for cut in entries}

@@ -68,7 +68,7 @@ class Diff:
             run = list(group)
             if changed:
                 yield from (f"-{self.old.lines[row.old]}" for row in run if row.old is not None)
-            yield from (" +"[changed] + self.new.lines[row.new] for row in run if row.new is not None)
+            yield from (("+" if changed else " ") + self.new.lines[row.new] for row in run if row.new is not None)
 
 
 class Code(Output):

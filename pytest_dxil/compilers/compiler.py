@@ -237,7 +237,7 @@ class Compiler:
         raise NotImplementedError
 
     def history(self) -> History:
-        """If the compiler fails, the history ends there."""
+        """Return what each pass changed. If the compiler fails, the history ends there."""
         raise NotImplementedError
 
     def trails(self, function: str | None) -> Iterator[Trail]:

@@ -40,7 +40,7 @@ _HELP_SECONDS = 20
 
 
 def family_of(command: Command) -> str | None:
-    """The config's `compilers` decides, then the options that the program lists under `--help`, and last its name."""
+    """Return the family that the config's `compilers` gives, or else the program's `--help`, or else its name."""
     declared = getattr(command.config, "compilers", None) or {}
     if not isinstance(declared, Mapping) or not all(each is None or each in _FAMILIES for each in declared.values()):
         raise InputError(f"config.compilers must map names of programs to one of {', '.join(_FAMILIES)}, or to None")

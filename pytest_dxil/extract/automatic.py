@@ -37,7 +37,7 @@ class Directive(NamedTuple):
         return self.shader.with_suffix(f".{self.name}.ll")
 
     def extract(self, compiler: Driver, stored: bytes = b"", *, for_harness: bool) -> bytes:
-        """The `stored` test keeps its CHECK lines while they do their job, though we would write others today."""
+        """Return the test. The `stored` one keeps its CHECK lines while they do their job."""
         if isinstance(self.request, InputError):
             raise self.request
         try:
@@ -58,7 +58,7 @@ class Directive(NamedTuple):
 
 
 def directives_of(shader: Path) -> Iterator[Directive]:
-    """A directive with a fault is yielded too, so that it fails one item and not the collection."""
+    """Yield the EXTRACT lines. One with a fault is yielded too, so that it fails one item and not the collection."""
     lines_by_name: dict[str, int] = {}
     try:
         source = read_shader(shader)
@@ -122,7 +122,7 @@ def replacement(path: Path, old: bytes, new: bytes) -> bytes:
 
 
 def check_keeps_its_bug(path: Path, was: TestFile, now: TestFile) -> None:
-    """Once a bug is fixed, nothing tells the reducer which part of the module it was in."""
+    """Refuse a test that was reduced again after its bug was fixed, when nothing told the reducer what to keep."""
     request = stored_request(now.arguments, path)
     if was.bug and request.reduce and not (now.bug or request.keep or record.is_same_ir(was.ir, now.ir)):
         raise InputError(

@@ -104,7 +104,7 @@ def read_shader(shader: Path) -> str:
 
 
 def encoding_hint(shader: Path) -> str:
-    """Off Windows DXC refuses UTF-16 with nothing but an error code."""
+    """Return a line of advice for a file in UTF-16, which DXC refuses off Windows with only an error code."""
     return "\nThe file is saved as UTF-16: save it as UTF-8." if _is_utf16(shader.read_bytes()) else ""
 
 

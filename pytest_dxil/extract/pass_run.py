@@ -105,7 +105,7 @@ class PassRun:
         return f"before the fix, {self.name} gives other IR" + (f", and {failure}" if failure else "")
 
     def differs_from(self, other: PassRun) -> bool:
-        """Two compilers may also save the same module in different ways, which is no doing of the pass."""
+        """Return whether the pass gives other IR. Two compilers may also just save one module in different ways."""
         return (self.changes_ir or other.changes_ir) and not is_same(self.after.output, other.after.output)
 
 
@@ -114,14 +114,14 @@ def optimized(compiler: Driver, ir: str, flags: Sequence[str]) -> Ending:
 
 
 def observed(compiler: Driver, ending: Ending) -> Ending:
-    """A hang is a fact about the input only under a limit for each call. A test's deadline ends the extraction."""
+    """Return the ending, or raise if it is a hang at the test's deadline, which says nothing about the input."""
     if ending.kind is Kind.HANG and not compiler.seconds:
         raise CompilerHung("DXC gave no answer in the time allowed. For a pass that hangs, give --timeout SECONDS")
     return ending
 
 
 def validated(compiler: Driver, ir: str) -> Ending:
-    """The validator may crash on a module that is not finished, and then it has no complaint."""
+    """Return what the validator finds. It may crash on a module that is not finished, which is no complaint."""
     try:
         said = compiler.validate(ir.encode()) or ""
     except CompilerFailed:

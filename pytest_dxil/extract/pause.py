@@ -189,7 +189,7 @@ class Pause:
 
 
 def shader_of(request: Request, compiler: Driver, folder: Path) -> Shader:
-    """Relative paths start at `folder`."""
+    """Return the shader that a request names. Relative paths start at `folder`."""
     path, limited = folder / request.shader, compiler.limited(request.timeout)
     return Shader(limited, path, request.options, debug_info=request.debug_info, relative_to=folder)
 

@@ -64,7 +64,7 @@ class Request(argparse.Namespace):
     options: list[str]
 
     def recipe(self, folder: Path) -> Recipe:
-        """Relative paths start at `folder`."""
+        """Return what to make of the pause. Relative paths start at `folder`."""
         library = self.before_fix and library_at(self.before_fix, folder)
         return Recipe(self.checks or "changed", self.reduce, self.keep, library, self.embed_source)
 
@@ -192,9 +192,10 @@ def is_unedited(data: bytes) -> bool:
 
 
 def is_same_test(old: bytes, new: bytes) -> bool:
-    """The name of the compiler's build does not count, or every commit to DXC would make every test stale.
+    """Return whether a stored test is unedited, and the same as a new one.
 
-    Nor does the line that says what it shows, which earlier releases did not write.
+    The name of the compiler's build does not count, or every commit to DXC would make every test stale. Nor does the
+    line that says what it shows, which earlier releases did not write.
     """
     return is_unedited(old) and _comparable(old) == _comparable(new)
 

@@ -58,7 +58,7 @@ class _Instruction(NamedTuple):
 
 
 def shrunk(run: PassRun, conditions: Sequence[Condition], *, hangs: bool) -> PassRun:
-    """Each trial that `hangs` takes the whole time limit, so a short one is tried first, and its result checked."""
+    """Return the run on the smallest IR that meets the conditions. If trials hang, a short limit is tried first."""
 
     def holds(compiler: Driver, text: str) -> bool:
         smaller = replace(run, compiler=compiler, ir=text)
@@ -88,7 +88,7 @@ def mended(compiler: Driver, text: str) -> str | None:
 
 
 def doing_the_same(run: PassRun) -> Condition:
-    """The pass fails in the same way, or it makes each kind of change, and breaks the IR if it did."""
+    """Require that the pass fails alike, or makes each kind of change, and breaks the IR if it did."""
     if run.after.kind is not Kind.SUCCESS:
         return lambda smaller: _ends_alike(run.after, smaller.after)
     effects, is_usual, is_broken = effects_of(run.before.output, run.after.output), _as_usual(run), run.breakage("")
@@ -100,7 +100,7 @@ def doing_the_same(run: PassRun) -> Condition:
 
 
 def needing_the_fix(run: PassRun, unfixed: PassRun) -> Condition:
-    """Before the fix the pass fails in the same way, or its output differs by each kind of change."""
+    """Require that before the fix the pass fails alike, or that its output differs by each kind of change."""
     effects, is_usual = effects_of(unfixed.after.output, run.after.output), _as_usual(run)
 
     def holds(smaller: PassRun) -> bool:
@@ -115,7 +115,7 @@ def needing_the_fix(run: PassRun, unfixed: PassRun) -> Condition:
 
 
 def failing_later(run: PassRun, resume: Sequence[str], failure: Ending) -> Condition | None:
-    """The same one of the passes in `resume` fails, or the validator. None if the whole module does not show that."""
+    """Require that the same pass of `resume` fails, or the validator. None if the whole module does not show that."""
     if failure.kind is Kind.INVALID:
 
         def is_invalid(smaller: PassRun) -> bool:
@@ -141,7 +141,7 @@ def failing_later(run: PassRun, resume: Sequence[str], failure: Ending) -> Condi
 
 
 def matching(run: PassRun, regex: str) -> Condition:
-    """The text stays in the pass's input and in its output, in each of them that has it."""
+    """Require that the text stays in the pass's input and in its output, in each of them that has it."""
     pattern = user_regex(regex, "--keep")
 
     def places(each: PassRun) -> set[int]:
@@ -173,7 +173,7 @@ def _as_usual(run: PassRun) -> Condition:
 
 
 def effects_of(before: str, after: str) -> set[Effect]:
-    """Changes to tables count only where the code is the same, since they mostly follow from it."""
+    """Return the kinds of change. Those to tables mostly follow from the code, so they count only by themselves."""
     old, new = Module.parse(before), Module.parse(after)
     effects = set(_of_code(old, new)) or set(_of_tables(old, new))
     return effects if before == after else effects | {Effect("changes something")}

@@ -30,7 +30,7 @@ _LINE_MARKER = re.compile(r"^#line .*", re.MULTILINE)
 
 
 def shrink(search: Search, preprocessed: str | None) -> None:
-    """`preprocessed` is the text with its includes and macros expanded. It is the better start, though longer."""
+    """Cut source code down. `preprocessed` has its includes and macros expanded, and is the better start."""
     if not (preprocessed and search.offer(_plain(preprocessed), may_grow=True)):
         search.offer(_plain(search.best))
     search.run([_declarations, _statements, _unwrapped, _parts, _inlined, _expressions, line_cuts])

@@ -45,7 +45,7 @@ def mended(text: str) -> str | None:
 
 
 def shrink(search: Search) -> None:
-    """`search` must mend its texts with `mended`."""
+    """Cut a module down. `search` must mend its texts with `mended`."""
     if not search.offer(_with_functions(search.best, _with_names) or "", may_grow=True):
         return  # No cut would keep the numbers of its values in sequence.
     before = None

@@ -154,7 +154,7 @@ def statements(text: str) -> list[Splice]:
 
 
 def statement_cuts(text: str) -> list[Cut]:
-    """They fit any language whose statements have lines of their own."""
+    """Return the deletion of each statement, in any language whose statements have lines of their own."""
     return [(each,) for each in statements(text)]
 
 

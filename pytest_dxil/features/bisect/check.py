@@ -120,7 +120,7 @@ class Mismatch:
         self._next = next((each for each in positive if each.line > failure.line), None)
 
     def finding(self) -> Finding:
-        """Raises InputError if no pass can be named."""
+        """Return the change that is behind the failure, or raise InputError if no pass can be named."""
         directive = self._directive
         if directive is None or directive.kind == "NOT":
             return self._of_forbidden()

@@ -108,14 +108,14 @@ def recorded(test: Test, first: Transcript) -> Transcript:
 
 
 def failed_step(transcript: Transcript) -> Step:
-    """In a recorded run the commands run one after another, so the one that hangs is the last."""
+    """Return the command that failed. In a recorded run they run in turn, so the one that hangs is the last."""
     if not (step := transcript.steps[-1] if transcript.verdict is Verdict.TIMEOUT else first_culprit(transcript)):
         raise InputError("no command failed")
     return step
 
 
 def claim_of(transcript: Transcript, compiler_for: Callable[[Step], Compiler | None]) -> Claim:
-    """Raises InputError, with the cause, if there is nothing to say of this recorded run."""
+    """Return what is behind the failure of a recorded run, or raise InputError with why that is not known."""
     step = failed_step(transcript)
     if step.exit_code and (check := _check_of(transcript, step)) and check.failures:
         sources = [(each, compiler) for each in transcript.sources_of(step) if (compiler := compiler_for(each))]

@@ -49,7 +49,7 @@ def table(compiler: Compiler) -> Iterator[str]:
 
 
 def sightings(compiler: Compiler, regex: re.Pattern[str]) -> list[str]:
-    """Where the count changes often, only the comings and goings are kept."""
+    """Return a line for each pass that changes how many lines match. Of many, only comings and goings are kept."""
     found, total = [], 0
     changes = sorted(compiler.history().changes, key=lambda each: bool(each.maker))
     for _, group in itertools.groupby(changes, key=lambda each: (each.maker, id(each.stage))):

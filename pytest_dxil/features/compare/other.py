@@ -102,7 +102,7 @@ class Other:
         return sorted(name for name in names - _NO_COMPILERS if not name.startswith("python"))
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """A config may point the loader at its own build's libraries, which the other's tools must not load."""
+        """Return the variables by which a test finds the other build's tools, and they load their own libraries."""
         changes = {"PATH": self.folder} if self._programs else {}
         if self.folder and LIBRARY_PATH_VARIABLE != "PATH" and env.get(LIBRARY_PATH_VARIABLE):
             changes[LIBRARY_PATH_VARIABLE] = os.pathsep.join([self.folder, _libraries_of(self.folder)])

@@ -44,7 +44,7 @@ class Goal(NamedTuple):
 
 
 def of_failure(compiler: Compiler, first: Ending, keep: re.Pattern[str] | None) -> Goal:
-    """The compiler fails with the same message, or one that matches `keep`, and in the same place."""
+    """Require a failure in the same place, with the same message or one that matches `keep`."""
     blame = None
     with contextlib.suppress(InputError):  # Then the message alone has to do.
         blame = compiler.blame()
@@ -67,7 +67,7 @@ def of_failure(compiler: Compiler, first: Ending, keep: re.Pattern[str] | None) 
 
 
 def of_output(compiler: Compiler, first: Ending, keep: re.Pattern[str]) -> Goal:
-    """Fewer passes would do for text that is in the input already, so they are dropped only where they make it."""
+    """Require output that matches `keep`. Passes may be dropped only if they make that text, and the input lacks it."""
     if not keep.search(first.output + first.said):
         raise InputError(f"nothing in the compiler's output matches --keep '{keep.pattern}'")
 
@@ -86,7 +86,7 @@ def of_output(compiler: Compiler, first: Ending, keep: re.Pattern[str]) -> Goal:
 
 
 def of_finding(finding: Finding, first: Ending) -> Goal:
-    """The pass that is behind a failed CHECK line still makes or removes the text that the line is about."""
+    """Require that the pass behind a failed CHECK line still makes or removes the text that the line is about."""
     compiler, found, _ = finding.link
     maker, is_made = found.stage.maker if found.stage else None, finding.verb == "made"
 

@@ -62,7 +62,7 @@ def name_for(suffix: str) -> str | None:
 
 
 def find(name: str, compiler: Command | None) -> str | None:
-    """Only a tool of the compiler's own LLVM is sure to read and write the same IR, so that is sought first."""
+    """Return a tool's path. Only one of the compiler's own LLVM is sure to read its IR, so that is sought first."""
     places: list[tuple[str, Mapping[str, str]]] = [(name, os.environ)]
     if compiler and compiler.executable:
         beside = {**compiler.env, "PATH": os.path.dirname(os.path.realpath(compiler.executable))}

@@ -148,7 +148,7 @@ class Reduction:
         self._confirm(holds_for)
 
     def by_command(self, test: Callable[[str], bool]) -> None:
-        """The command is given each text as it would be saved. If it needs the input's own directives, they stay."""
+        """Shrink while `test` takes each text as it would be saved. If it needs the input's directives, they stay."""
         if not test(self._source):
             raise InputError("--test does not exit with 0 on the input itself, within --timeout")
         if test(""):
