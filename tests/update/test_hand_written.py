@@ -137,7 +137,9 @@ def test_smallest_edit(tmp_path, checks, output, expected):
     assert real_filecheck_passes(tmp_path, expected, output)
 
 
-@pytest.mark.parametrize("regex", [r"\d+", r"\S*", r"[\w.]+", r"[^\s,]+", r"(?:a\.)?\d+?\b", r"\D+\w\w", r"[^\]]+"])
+@pytest.mark.parametrize(
+    "regex", [r"\d+", r"\S*", r"[\w.]+", r"[^\s,]+", r"(?:a\.)?\d+?\b", r"\D+\w\w", r"[^\]]+", r"[/\\]2"]
+)
 def test_a_regex_of_the_filecheck_package_matches_as_in_python(regex):
     for line in ("id 12, x", "id a.12, x", "id ? 12, x", "id , x"):
         found = re.search(f"id ({regex}), x", line)

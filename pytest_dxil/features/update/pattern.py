@@ -57,9 +57,9 @@ def _window(line: str) -> Window:
 
 def _as_bytes(text: str) -> bytes:
     """Return one byte for each character, so that the port's offsets are also those of the text."""
-    return (
-        text.encode() if text.isascii() else bytes(code if code < 128 else 128 + code % 128 for code in map(ord, text))
-    )
+    if text.isascii():
+        return text.encode()
+    return bytes(code if code < 128 else 128 + code % 128 for code in map(ord, text))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -76,7 +76,7 @@ def _in_posix(found: re.Match[str]) -> str:
     """Translate a token of the `filecheck` package's regexes, which are Python's."""
     token = found[0]
     if token.startswith("["):
-        return "." if r"\]" in token else re.sub(r"\\[dws]", lambda each: "\\" + _SHORTHANDS[each[0]], token)
+        return "." if r"\]" in token[:-1] else re.sub(r"\\[dws]", lambda each: "\\" + _SHORTHANDS[each[0]], token)
     if members := _SHORTHANDS.get(token.lower()):
         return f"[^{members}]" if token.isupper() else f"[{members}]"
     return {"(?:": "(", "*?": "*", "+?": "+", r"\b": ""}.get(token, token)
