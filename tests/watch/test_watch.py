@@ -225,6 +225,18 @@ def test_what_a_plugin_read_as_it_loaded_counts(tmp_path, watch):
     watching.until("1 failing")
 
 
+def test_a_config_that_asks_a_tool_is_loaded_after_that_has_changed(tmp_path, watch):
+    asks = "import subprocess\nconfig.substitutions.append(('%word', subprocess.getoutput('cat word')))"
+    test = "RUN: grep %word %S/../word"
+    root = write(tmp_path, {"test/lit.cfg.py": CONFIG + asks, "test/a.test": test, "word": "a"})
+    watching = watch(root, "test")
+    assert watching.ran() == ["test/a.test PASSED"]
+    save(root / "test/a.test", test + "\n")
+    assert watching.ran() == ["test/a.test PASSED"]
+    save(root / "word", "b")
+    assert watching.ran() == ["test/a.test PASSED"]
+
+
 def test_a_change_is_found_although_no_event_tells_of_it(tmp_path, watch):
     root = write(tmp_path / "test", {"lit.cfg.py": CONFIG, "a.test": "RUN: grep a %S/../far/away", "../far/away": "a"})
     watching = watch(root)

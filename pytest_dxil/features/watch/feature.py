@@ -126,8 +126,13 @@ class Loading:
                 return
             self._is_over, notice = is_over, Notice()
             self._log.keeps_all = not is_over
-            for _, event in self._log.take():
-                self._add(event, notice)
+            taken = [event for _, event in self._log.take()]
+            # A file that was made and is gone again, such as clang's probe for case, has changed nothing.
+            made = {event.path for event in taken if event.kind == events.CHANGE and not event.mode}
+            transient = {path for path in made if not os.path.lexists(path)}
+            for event in taken:
+                if event.path not in transient:
+                    self._add(event, notice)
             for path in new_module_files(self._told):
                 found = stamp(path)
                 is_newer = found and self._log.began < found[0] <= time.time_ns()
@@ -137,7 +142,7 @@ class Loading:
 
     def _add(self, event: events.Event, notice: Notice) -> None:
         path = event.path
-        if not path or b"__pycache__" in path or b".pytest_cache" in path:
+        if not path or any(part in path for part in (b"__pycache__", b".pytest_cache", b"pytest-cache-files-")):
             return
         if event.kind in (events.WRITE, events.CHANGE):
             notice.written += [] if stat.S_ISDIR(event.mode) else [path]

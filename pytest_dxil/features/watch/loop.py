@@ -46,11 +46,12 @@ _BUILDERS = ("ninja", "ninja-build", "samu", "make", "gmake", "nmake", "cmake", 
 class RoundProcess:
     """It loads pytest at once, and runs when it gets its order."""
 
-    def __init__(self, command: Sequence[str], scratch: str) -> None:
+    def __init__(self, command: Sequence[str], mode: str, scratch: str) -> None:
+        self.has_configs = mode == "preload"
         self.folder = tempfile.mkdtemp(dir=scratch)
         # What it leaves when it is killed goes with the folder.
         env = {**os.environ, FOLDER_VARIABLE: self.folder, "TMPDIR": self.folder}
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, env=env)
+        self.process = subprocess.Popen([*command, mode], stdin=subprocess.PIPE, env=env)
         self.notices = Frames(os.path.join(self.folder, "notices-"), Notice)
         self.runs = Frames(os.path.join(self.folder, "journal-"), Run)
         self.order = Order([])
@@ -131,7 +132,7 @@ class Watch:
         self._written: set[bytes] = set()
         self._round: RoundProcess | None = None
         self._spare: RoundProcess | None = None
-        self._must_collect = self._may_run = True
+        self._must_collect = self._may_run = self._only_tests_changed = True
         self._may_preload = self._has_enter = False
         self._rounds = self._cut_rounds = self._exit_code = 0
         self._moved_since: float | None = None
@@ -259,6 +260,10 @@ class Watch:
         if moves.loaded or wants_all or any(place in record.modules for place in moves.inputs):
             self._must_collect = True
             self._drop_spare()
+        # A config may have asked a tool, so one that was loaded ahead holds only while nothing but tests change.
+        self._only_tests_changed = {place.path for place in self._tests.values() if place}.issuperset(moves.paths)
+        if self._spare and self._spare.has_configs and not self._only_tests_changed:
+            self._drop_spare()
 
     def _await_quiet(self, moves: Moves) -> None:
         """Return once the files have been left alone for a while, and no build that may write them is running."""
@@ -307,8 +312,9 @@ class Watch:
         return Order(sorted(names), None, False, sorted(arguments) if is_narrow else None, not is_quick)
 
     def _new_process(self) -> RoundProcess:
-        mode = "first" if not self._rounds else "preload" if self._may_preload and not self._must_collect else "plain"
-        return RoundProcess([*self._command, mode], self._scratch)
+        preloads = self._may_preload and self._only_tests_changed and not self._must_collect
+        mode = "first" if not self._rounds else "preload" if preloads else "plain"
+        return RoundProcess(self._command, mode, self._scratch)
 
     def _drop_spare(self) -> None:
         spare, self._spare = self._spare, None
@@ -322,12 +328,11 @@ class Watch:
         self._round.start(order)
 
     def _hear(self, round_: RoundProcess) -> None:
+        scratch = os.fsencode(self._scratch)
         runs = list(round_.runs.take())  # First, so that the notices before them are all there.
         for notice in round_.notices.take():
-            read = {
-                path: state for path, state in notice.read.items() if not path.startswith(os.fsencode(self._scratch))
-            }
-            round_.written.update(notice.written)
+            read = {path: state for path, state in notice.read.items() if not path.startswith(scratch)}
+            round_.written.update(path for path in notice.written if not path.startswith(scratch))
             if notice.collected is not None and round_.collected is None:
                 self._take_collected(round_, notice.collected, notice.left_out)
             if notice.has_failed is not None:
@@ -361,7 +366,7 @@ class Watch:
         self._pending.update({name: {place.path: place.state} for name, place in collected.items() if place.is_lit})
         round_.collected = set(collected)
         self._owed -= round_.finished
-        if not round_.written:
+        if not round_.written:  # Otherwise a round that waits would change files by loading the configs.
             self._may_preload |= is_all
         for folder in sorted({os.path.dirname(place.path) for place in collected.values()}):
             self._hints.add(os.fsdecode(folder), is_whole=True)
