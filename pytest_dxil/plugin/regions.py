@@ -15,6 +15,7 @@ from pytest_dxil.diff import unified
 from pytest_dxil.dxil import regions
 from pytest_dxil.errors import InputError
 from pytest_dxil.plugin.options import ini_folder, is_updating, path_setting
+from pytest_dxil.report.text import first_of
 from pytest_dxil.system.quoting import to_paste
 
 _DIFF_LINES_SHOWN = 200
@@ -56,8 +57,7 @@ class RegionsItem(pytest.Item):
         name = str(self.path.relative_to(here) if self.path.is_relative_to(here) else self.path)
         old, new = (data.decode(errors="replace").splitlines() for data in (refreshed.old, refreshed.new))
         diff = [f"--- {name}", f"+++ {name} (generated)", *unified(old, new)] if old != new else []
-        if len(diff) > _DIFF_LINES_SHOWN and self.config.get_verbosity() < 1:
-            diff[_DIFF_LINES_SHOWN:] = [f"... and {len(diff) - _DIFF_LINES_SHOWN} more lines (-v shows them)"]
+        diff = diff if self.config.get_verbosity() > 0 else first_of(diff, _DIFF_LINES_SHOWN)
         source = self.config.getoption("dxc_source")
         command = to_paste(["pytest", "--lit-update", *([f"--dxc-source={source}"] if source else []), name])
         shown = diff or ["only line endings, or bytes that are not UTF-8, differ"]

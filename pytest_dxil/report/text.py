@@ -44,6 +44,11 @@ def _each_to_text(lines: list[bytes], width: int | None) -> list[str]:
     return [to_text(line.removesuffix(b"\r"), width) for line in lines]
 
 
+def first_of(lines: list[str], most: int) -> list[str]:
+    """Return the start of a long list, with a line that says how to see the rest."""
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most:,} more, which -v shows"]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 

@@ -26,6 +26,7 @@ from pytest_dxil.process.observe import code
 from pytest_dxil.process.observe.events import CHILD, Event
 from pytest_dxil.process.observe.inputs import Input, read_input
 from pytest_dxil.process.observe.observer import Observer, Seen
+from pytest_dxil.report.text import counted, first_of
 from pytest_dxil.run.variant import Variant
 from pytest_dxil.transcript import Transcript, Verdict
 
@@ -53,7 +54,7 @@ class Affected(Feature[bool]):
         super().__init__(settings)
         assert startup.log
         self.startup_log = startup.log
-        self._why_python_is_unseen = ""
+        self._why_startup_is_unseen = ""
 
     @functools.cached_property
     def plan(self) -> Plan:
@@ -73,16 +74,18 @@ class Affected(Feature[bool]):
             if moved := record.moved():
                 record.compare(moved)
                 record.save(path)
-        runs = reasons_to_run(tests, record, Keys(self.settings), why_empty)
         covering = _covering(record, pattern) if pattern is not None else None
-
-        def reason(name: str, why: str) -> str:
-            only_affected = self.settings.get("lit_affected")
-            if covering is not None and name in record.tests and not record.tests[name].unseen:
-                return "it executes such a function" if name in covering and (why or not only_affected) else ""
-            return why or ("" if only_affected else "--lit-affected is not given")
-
-        runs = {name: (key, why) for name, (key, first) in runs.items() if (why := reason(name, first))}
+        keys, only_affected = Keys(self.settings), self.settings.get("lit_affected")
+        runs = {}
+        for test in tests:
+            key, known = keys.of(test), record.tests.get(test.name)
+            why = _why_affected(known, key, why_empty)
+            if covering is not None and known and not known.unseen:
+                why = "it executes such a function" if test.name in covering and (why or not only_affected) else ""
+            elif not only_affected:
+                why = why or "--lit-affected is not given"
+            if why:
+                runs[test.name] = key, why
         self._spare_traps(record, runs)
         selection = selection_of(tests, path, runs, record.large_files())
         if covering is not None:
@@ -98,8 +101,8 @@ class Affected(Feature[bool]):
                 code.assume(self.settings.shared_folder(), version, shared, len(functions.bits) // 4)
 
     def record_path(self, tests: Sequence[Test]) -> str:
-        if path := self.settings.get("lit_footprints") and self.settings.path("lit_footprints"):
-            return str(path)
+        if path := self.settings.path("lit_footprints"):
+            return path
         if folder := self.settings.cache_folder():
             return os.path.join(folder, "footprints")
         roots = {
@@ -119,7 +122,7 @@ class Affected(Feature[bool]):
             observe.current.large_files = {(each.path, each.stamp): each for each in self.plan.large_files}
             seen = observe.current.inputs_of(early)
             self.startup_log.modules += seen.inputs
-            self._why_python_is_unseen = _STARTS_EARLY if Event(CHILD) in early else seen.unseen
+            self._why_startup_is_unseen = _STARTS_EARLY if Event(CHILD) in early else seen.unseen
         return observe.current
 
     def before(self, test: Test) -> None:
@@ -130,7 +133,8 @@ class Affected(Feature[bool]):
         paths = [path for path in named if path and "\0" not in path]
         has_python = (terms := test.terms) is None or "python" in terms
         seen = self.observer.end(temporary_of(test), paths if has_python else None)
-        seen.unseen = seen.unseen or (self._why_python_is_unseen if has_python else "")
+        if has_python or "plugins" in (terms or ()):
+            seen.unseen = seen.unseen or self._why_startup_is_unseen
         is_disturbed = seen.traces or any(step.exit_code in _TRAPPED for step in transcript.steps)
         if is_disturbed and seen.hits and transcript.verdict.is_failure:
             # A debugger, or a handler of signals that we did not see, may have met a breakpoint.
@@ -242,16 +246,11 @@ class Frames(Generic[_Frame]):
                     yield frame
 
 
-def reasons_to_run(tests: Sequence[Test], record: Record, keys: Keys, why_empty: str) -> dict[str, tuple[bytes, str]]:
-    """Return each test's key, and why it must run, which is "" for one that is unaffected."""
-
-    def why(known: Footprint | None, key: bytes) -> str:
-        if known is None or not key:
-            return why_empty or ("it is new" if key else _HAS_FIXTURES)
-        return known.why_run or ("" if key == known.key else "its config, its environment or the options have changed")
-
-    keyed = ((test.name, keys.of(test)) for test in tests)
-    return {name: (key, why(record.tests.get(name), key)) for name, key in keyed}
+def _why_affected(known: Footprint | None, key: bytes, why_empty: str) -> str:
+    """Return why a test with this footprint and key must run, or "" if it is unaffected."""
+    if known is None or not key:
+        return why_empty or ("it is new" if key else _HAS_FIXTURES)
+    return known.why_run or ("" if key == known.key else "its config, its environment or the options have changed")
 
 
 def untested_functions(record: Record, lists_all: bool) -> list[str]:
@@ -279,13 +278,10 @@ def untested_functions(record: Record, lists_all: bool) -> list[str]:
     names = sorted({code.demangle(name) for name in untested if b".cold" not in name} - set(map(code.demangle, tested)))
     if not names:
         return []
-    shown = names if lists_all else names[:_MOST_SHOWN]
-    head = f"no test executed {len(names):,} changed function{'s' if len(names) > 1 else ''}"
-    lines = [
-        f"{head}, but {waiting:,} affected tests have yet to run:" if waiting else f"{head}:",
-        *(f"  {name}" for name in shown),
-    ]
-    return lines + ([f"  and {len(names) - len(shown):,} more, which -v shows"] if len(shown) < len(names) else [])
+    head = f"no test executed {counted(len(names), 'changed function')}"
+    head += f", but {waiting:,} affected tests have yet to run:" if waiting else ":"
+    shown = names if lists_all else first_of(names, _MOST_SHOWN)
+    return [head, *(f"  {name}" for name in shown)]
 
 
 def temporary_of(test: Test) -> str | None:

@@ -90,7 +90,7 @@ class StartupLog(PythonLog):
         """As the last finder of modules, this hears of each import that fails, and notes where it looked in vain."""
         for folder in (path or sys.path) if _packages_on_stack() else ():
             for suffix in ("", ".py"):
-                self._note(events.LOOK, os.path.join(folder, name.rpartition(".")[2] + suffix))
+                self._note(events.LOOK, os.path.join(str(folder), name.rpartition(".")[2] + suffix))
 
     def _add(self, kind: str, name: bytes = b"") -> None:
         # Python lists the folders in which it seeks a module. What it finds there, or does not, is noted by itself.

@@ -22,6 +22,7 @@ from pytest_dxil.plugin.protocol import Protocol
 from pytest_dxil.plugin.results import Attacher
 from pytest_dxil.plugin.runtime import runtime_of
 from pytest_dxil.report.result import Result
+from pytest_dxil.report.text import first_of
 from pytest_dxil.run.suite.run_lines import Unsupported, read_directives
 from pytest_dxil.transcript import Verdict
 
@@ -72,8 +73,7 @@ class ExtractItem(pytest.Item):
             cause = f"{path.name} was extracted with DXC {made_by}, and this is {running}: --lit-update refreshes it"
             raise private.skip_at_item(cause)
         lines = automatic.difference(old, new)
-        if self.config.get_verbosity() < 1 and len(lines) > _SHOWN_DIFF_LINES:
-            lines[_SHOWN_DIFF_LINES:] = [f"... and {len(lines) - _SHOWN_DIFF_LINES} more lines, which -v shows"]
+        lines = lines if self.config.get_verbosity() > 0 else first_of(lines, _SHOWN_DIFF_LINES)
         raise InputError("\n".join(lines), path)
 
     def _skip_with_the_shader(self) -> None:
