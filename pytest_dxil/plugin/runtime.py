@@ -51,7 +51,7 @@ class Runtime:
         )
         self.launcher = Launcher(
             warm=not config.option.lit_spawn,
-            end_with_parent=self.is_worker,
+            is_worker=self.is_worker,
             preload=config.getini("lit_preload"),
             shared_folder=lambda: self.shared_folder,
         )

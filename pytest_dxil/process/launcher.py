@@ -45,17 +45,18 @@ class Launcher:
         self,
         *,
         warm: bool,
-        end_with_parent: bool = False,
+        is_worker: bool = False,
         preload: Collection[str] = (),
         shared_folder: Callable[[], str] | None = None,
     ) -> None:
-        """`end_with_parent` is for an xdist worker, whose commands must not outlive the controller either.
+        """An xdist worker has many commands, which must not outlive the controller either.
 
         `shared_folder` returns a folder that the run's other workers see too.
         """
         self._shared_folder = shared_folder
         self._warm = warm
-        if end_with_parent:
+        self._is_worker = is_worker
+        if is_worker:
             _controllers[os.getpid()] = os.getppid()
         self._spawner: _Spawner | None = None
         self._pool: _Pool | None = None
@@ -119,7 +120,7 @@ class Launcher:
             from pytest_dxil.process.warm.images import Images
             from pytest_dxil.process.warm.pool import Pool
 
-            self._pool = Pool(guardian, self.notes, self._preload, Images(self._shared_folder))
+            self._pool = Pool(guardian, self.notes, self._preload, Images(self._shared_folder), self._is_worker)
             return guardian
         from pytest_dxil.process.spawner import Spawner
 

@@ -22,7 +22,7 @@ from pytest_dxil.process.launcher import Launcher
 
 if sys.argv[1] == "controller" and os.fork():
     os.wait()
-launcher = Launcher(warm=True, end_with_parent=sys.argv[1] == "controller")
+launcher = Launcher(warm=True, is_worker=sys.argv[1] == "controller")
 def start(script, warm):
     command = Command(argv=("sh", "-c", script), env={{"PATH": os.defpath}}, cwd="/", executable="/bin/sh")
     return launcher.start(command, (0, 1, 2), may_warm=warm)

@@ -10,6 +10,7 @@ from compiling import build, build_library
 from references import llvm_tool, program
 from suites import run_pytest
 
+from pytest_dxil.process import launcher
 from pytest_dxil.process.warm import native, pool
 from pytest_dxil.process.warm import tool as warm_tool
 from pytest_dxil.transcript import Route
@@ -444,3 +445,12 @@ def test_a_server_holds_no_socket_that_others_could_reach(bench, actor):
     sockets = [connection for server in servers for connection in server.net_connections("all")]
     assert sockets
     assert not any(connection.laddr for connection in sockets)
+
+
+@pytest.mark.parametrize(("is_worker", "first"), [(True, Route.WARM), (False, Route.SPAWNED)])
+def test_only_a_worker_loads_a_program_at_once_and_only_for_its_first_environment(bench, monkeypatch, is_worker, first):
+    monkeypatch.setattr(launcher, "_controllers", {})
+    bench.launcher = launcher.Launcher(warm=True, is_worker=is_worker)
+    for env, route in (({}, first), ({"OTHER": "1"}, Route.SPAWNED)):
+        assert bench.run(bench.command("/bin/cat", env=env), stdin=b"text").stdout == b"text"
+        assert bench.route is route

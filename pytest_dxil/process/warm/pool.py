@@ -31,7 +31,11 @@ _PYTHON_PATHS = ("LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
 
 
 class Pool:
-    def __init__(self, guardian: Guardian, notes: Notes, preload: Collection[str], images: Images) -> None:
+    def __init__(
+        self, guardian: Guardian, notes: Notes, preload: Collection[str], images: Images, expects_many: bool
+    ) -> None:
+        """With `expects_many`, a native program is loaded at its first use, since it will as a rule be used again."""
+        self._expects_many = expects_many
         self._guardian = guardian
         self._notes = notes
         self._preload = preload
@@ -44,7 +48,7 @@ class Pool:
         self._loads: Counter[int] = Counter()
         self._refused: dict[int, str] = {}
         self._tried: dict[int, set[Hashable]] = defaultdict(set)
-        self._loaded_scripts: set[str] = set()
+        self._loaded_at_once: set[str] = set()
         self._loaded_starts: set[int] = set()
         self._file_names: set[str] = set()
         self._named: dict[Hashable, Stamp | None] = {}
@@ -108,7 +112,7 @@ class Pool:
         key = self._key(path, start, copy, streams)
         try:
             if key not in self._tools:
-                self._check_due(hash(key), hash(start), script)
+                self._check_due(hash(key), hash(start), path, is_script=bool(script))
                 key = self._load(command, streams, path, script, start, copy)
                 self._loaded_starts.add(hash(start))
             tool = self._tools[key] = self._tools.pop(key)
@@ -134,12 +138,13 @@ class Pool:
         named = getattr(command.config, "preload", None) or ()
         return (*self._preload, *(named.split() if isinstance(named, str) else map(str, named)))
 
-    def _check_due(self, key: int, start: int, script: Script | None) -> None:
+    def _check_due(self, key: int, start: int, path: str, *, is_script: bool) -> None:
         """Each load waits for twice the spawns of the one before, so a tool that keeps changing costs little."""
         self._spawns[key] += 1
         is_another_copy = start in self._loaded_starts and not self._loads[key]
-        if script and script.path not in self._loaded_scripts and is_installed(script.path):
-            self._loaded_scripts.add(script.path)  # A console script's start is all imports, which a load does too.
+        # A console script's start is all imports, which a load does too.
+        if path not in self._loaded_at_once and (is_installed(path) if is_script else self._expects_many):
+            self._loaded_at_once.add(path)
         elif not is_another_copy and self._spawns[key] < _SPAWNS_BEFORE_WARMING + 2 ** self._loads[key]:
             raise NotNow("a tool is loaded only when it is used again, in the same environment")
         self._loads[key] += 1

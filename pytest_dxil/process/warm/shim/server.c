@@ -75,7 +75,7 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
 }
 
 enum { STDIN, STDOUT, STDERR, FOLDER, REPLY, DESCRIPTORS };
-enum { MAX_CHILDREN = 256, FORKS_BEFORE_BINDING = 16 };
+enum { MAX_CHILDREN = 256, FORKS_BEFORE_BINDING = 6 };
 
 static struct {
   int32_t umask;
