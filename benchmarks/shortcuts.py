@@ -25,7 +25,6 @@ EDITS = {
     "images": ("process/warm/images.py", "_LEAST_BYTES = 32 << 20", "_LEAST_BYTES = 1 << 60"),
     "binding": ("process/warm/shim/server.c", "bind_functions();", "{}"),
     "filecheck": ("run/tools/pypi_filecheck.py", "return _run if", "return None if"),
-    "collector": ("process/warm/interpreter/heap.py", '= "gc" in sys.modules', "= True"),
     "answers": ("process/warm/interpreter/main.py", "        if names:\n", "        if False:\n"),
 }
 

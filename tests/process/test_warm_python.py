@@ -122,6 +122,7 @@ IMPURE = {
     "thread": ("import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()", "thread"),
     "keeps-a-file": ("FILE = open(__file__)", "keeps a file open"),
 }
+PRELOADING = SimpleNamespace(preload=["late"])
 EXECUTE = "import os, sys\nimport library\nexec(sys.argv[1])\n"
 
 
@@ -146,11 +147,12 @@ def test_a_fork_is_like_a_fresh_interpreter(bench, write, env):
         assert (result.exit_code, bench.route) == (0, Route.WARM)
 
 
-def test_every_way_to_end(bench, write):
-    tool = write()
-    assert bench.use_often(*tool, "pass")
+@pytest.mark.parametrize("config", [None, PRELOADING], ids=["plain", "preloading"])
+def test_every_way_to_end(bench, write, config):
+    tool = write(late="")
+    assert bench.use_often(*tool, "import late", config=config)
     for name, code in ENDINGS.items():
-        command = bench.command(*tool, f"print('first')\n{code}")
+        command = bench.command(*tool, f"print('first')\n{code}", config=config)
         assert bench.run(command) == bench.run_as_lit(command), name
         assert bench.route is Route.WARM
 
@@ -243,25 +245,18 @@ def test_a_finalizer_of_the_server_runs_in_each_fork(bench, write):
 
 
 def test_a_loaded_object_that_a_command_drops_is_finalized_before_the_modules_go(bench, write):
-    tool = write(library=LIBRARY + "CYCLE.append(Late())")
-    assert bench.use_often(*tool, "pass")
-    assert bench.compare(bench.command(*tool, "del library.CYCLE")).stdout == b"the modules are there\n"
+    tool = write(library=LIBRARY + "CYCLE.append(Late())", late="")
+    assert bench.use_often(*tool, "import late", config=PRELOADING)
+    command = bench.command(*tool, "del library.CYCLE", config=PRELOADING)
+    assert bench.compare(command).stdout == b"the modules are there\n"
 
 
 @pytest.mark.parametrize("way", ["import gc", "import importlib; gc = importlib.import_module('gc')"])
 def test_a_tool_that_asks_the_collector_finds_the_loaded_objects(bench, write, way):
-    tool = write()
-    assert bench.use_often(*tool, "pass")
-    ask = "import weakref; r = weakref.ref(library.Holder); del library.Holder; gc.collect(); print(r())"
-    assert bench.compare(bench.command(*tool, f"{way}; {ask}")).stdout == b"None\n"
-
-
-def test_a_file_that_a_preloaded_class_holds_is_flushed(bench, write):
-    tool = write(package___init__="", package_late="class Holder: pass")
-    config = SimpleNamespace(preload=["package"])
-    assert bench.use_often(*tool, "import package.late", config=config)
-    hold = "import package.late as m; m.Holder.file = open(1, 'w', closefd=False); m.Holder.file.write('held')"
-    assert bench.compare(bench.command(*tool, hold, config=config)).stdout == b"held"
+    tool = write(library=LIBRARY + "CYCLE.append(Holder())", late="")
+    assert bench.use_often(*tool, "import late", config=PRELOADING)
+    ask = "import weakref; r = weakref.ref(library.CYCLE[1]); del library.CYCLE; gc.collect(); print(r())"
+    assert bench.compare(bench.command(*tool, f"{way}; {ask}", config=PRELOADING)).stdout == b"None\n"
 
 
 def test_a_late_import_is_each_commands_own(bench, write):

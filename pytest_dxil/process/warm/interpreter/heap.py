@@ -1,4 +1,4 @@
-"""Spares each command the collector's walks over what the server has loaded, where no program could tell.
+"""With `lit_preload`, spares each command the freeing of modules that it never used, which would cost all the gain.
 
 A collection can be seen only by a finalizer that it runs, or through the module `gc`. While a tool has neither, the
 loaded objects stay frozen. As soon as it has one, they are given back, and Python collects and ends as it always does.
@@ -46,13 +46,10 @@ class Heap:
             gc.freeze()
             self._is_frozen = True
 
-    def end(self, is_preloaded: bool) -> None:
+    def end(self) -> None:
         """In a command, after its `atexit` functions."""
-        if not self._is_frozen or _has_finalizer(gc.get_objects()):
+        if self._is_frozen and _has_finalizer(gc.get_objects()):
             self._give_back()
-        elif not is_preloaded:  # Else it would take longer to free modules that it never used than preloading saves.
-            self._give_back()
-            gc.disable()  # Python still frees everything, but not in two steps, of which the first is for finalizers.
 
     def _give_back(self) -> None:
         if self._is_frozen:

@@ -73,7 +73,7 @@ class _ScriptServer:
         self._reports = mmap.mmap(_REPORTS, 0)
         self._pid = self._forks = 0
         self._subclasses: Subclasses | None = None
-        self._heap = Heap()
+        self._heap: Heap | None = None
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
         imports = compile(_leading_imports(script), script, "exec")
         main = sys.modules["__main__"]
@@ -85,7 +85,6 @@ class _ScriptServer:
 
         _tell("F", script, *watch.run(load))
         del main.__file__
-        self._heap.freeze()
         self._loaded = set(sys.modules)
         self._server = Server(_CONTROL, [])
 
@@ -110,6 +109,7 @@ class _ScriptServer:
 
     def _preload(self, names: list[str], questions: list[tuple[int, int]]) -> bool:
         """Return False if a module has done what it must not."""
+        self._heap = self._heap or Heap()
         try:
             for name in names:
                 if name not in sys.modules:
@@ -141,7 +141,8 @@ class _ScriptServer:
             at = self._forks % REPORTS * REPORT_BYTES
             self._reports[at + 1 : at + len(report)] = report[1:]
             self._reports[at] = report[0]  # Last, since it shows the worker that the slot is full.
-        self._heap.end(is_preloaded=bool(self._subclasses))
+        if self._heap:
+            self._heap.end()
 
 
 def _leading_imports(script: str) -> _ast.Module:
