@@ -62,6 +62,7 @@ int main(int argc, char **argv) {
 CONSTRUCTORS = {
     "reads-the-test-name": ('strcpy(text, getenv("LIT_CURRENT_TESTCASE"));', "name of the test"),
     "reads-pwd": ('strcpy(text, getenv("PWD"));', "PWD"),
+    "asks-for-oldpwd": ('text[0] = getenv("OLDPWD") ? 121 : 110;', "PWD"),
     "reads-an-argument": ("if (argc > 1) strcpy(text, argv[1]);", "arguments"),
     "keeps-an-argument": ("static char *one[2]; one[1] = argv[1]; kept = one;", "arguments"),
     "walks-back-to-the-arguments": ("text[0] = !!environ[-2][0];", "arguments"),
@@ -454,3 +455,15 @@ def test_only_a_worker_loads_a_program_at_once_and_only_for_its_first_environmen
     for env, route in (({}, first), ({"OTHER": "1"}, Route.SPAWNED)):
         assert bench.run(bench.command("/bin/cat", env=env), stdin=b"text").stdout == b"text"
         assert bench.route is route
+
+
+@pytest.mark.parametrize("early", ["", 'setenv("EARLY", "1", 1);'], ids=["plain", "sets-a-variable"])
+def test_one_copy_serves_a_bash_script_before_and_after_cd(bench, tmp_path, early):
+    library = build_library(tmp_path / "libearly.so", f"__attribute__((constructor)) void early(void) {{ {early} }}")
+    source = "int main(void) { for (char **entry = environ; *entry; entry++) puts(*entry); }"
+    tool = build(tmp_path / "tool", source, "-Wl,--no-as-needed", library, f"-Wl,-rpath,{tmp_path}")
+    assert bench.use_often(tool, env={"PWD": "/first"})
+    servers = bench.launcher._pool.pids()
+    for more in ({"OLDPWD": "/first"}, {}, {"OLDPWD": ""}):
+        assert (b"EARLY" in bench.compare(bench.command(tool, env={"PWD": "/second", **more})).stdout) == bool(early)
+        assert (bench.route, bench.launcher._pool.pids()) == (Route.WARM, servers)

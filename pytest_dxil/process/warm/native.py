@@ -88,7 +88,7 @@ class NativeTool:
 
     def _load(self, guardian: Guardian, command: Command, streams: Sequence[int], stop_after: str) -> None:
         assert command.executable
-        env = {**command.env, "PYTEST_DXIL_STOP_AFTER": stop_after, "LD_PRELOAD": _PRELOADED}
+        env = {**command.env, "OLDPWD": "", "PYTEST_DXIL_STOP_AFTER": stop_after, "LD_PRELOAD": _PRELOADED}
         if observe.current and (breakpoints := observe.current.preload(command.executable, command.env)):
             env["LD_PRELOAD"] += f":{breakpoints}"
         server = dataclasses.replace(command, argv=(command.argv[0], *_PLACEHOLDERS), env=env)

@@ -241,6 +241,8 @@ def _load_time_state(command: Command, script: Script | None) -> tuple[Hashable,
     """The environment, and the folder if the tool's start depends on it."""
     env = command.env
     variables = tuple(name if name in OWN_VARIABLES else (name, value) for name, value in env.items())
+    if not script and variables[-1:] == ("OLDPWD",):  # The shim can leave it out, so one copy serves before `cd` too.
+        variables = variables[:-1]
     paths = [command.executable or ""]
     if script:
         paths += [folder for name in _PYTHON_PATHS if env.get(name) for folder in env[name].split(":")]

@@ -102,7 +102,7 @@ class BashRules:
     def __init__(self, job: Job, cwd: str, env: Mapping[str, str]) -> None:
         self._job = job
         self._cwd = os.path.realpath(cwd)
-        self._env = {**env, "PWD": self._cwd, "SHLVL": "1"}
+        self._env = {**env, "PWD": self._cwd, "SHLVL": "1", "_": ""}
         self._built_ins: dict[str, Tool] = {
             "cd": self._change_folder,
             "echo": _echo,

@@ -13,7 +13,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const char *const OWN_VARIABLES[] = {"LIT_CURRENT_TESTCASE=", "PWD=", "OLDPWD=", "_="}; /* As in __init__.py. */
+/* As in __init__.py, and as much of each as constructors may read. Only some commands have the first, so they must not
+ * learn even whether it is set. */
+static const char *const OWN_VARIABLES[] = {"OLDPWD", "LIT_CURRENT_TESTCASE=", "PWD=", "_="};
 
 /* Unreadable in the server: those variables' values, and the argument vector after its first word. */
 static char *hidden_values[COUNT(OWN_VARIABLES)], **hidden_words;
@@ -32,15 +34,19 @@ static void *map_hidden(size_t size) {
 /* Returns the length of the table if the entry of the environment is not in it. */
 static size_t find_own_variable(const char *entry) {
   size_t i = 0;
-  while (i < COUNT(OWN_VARIABLES) && strncmp(entry, OWN_VARIABLES[i], strlen(OWN_VARIABLES[i]))) i++;
+  size_t name = strcspn(entry, "=");
+  while (i < COUNT(OWN_VARIABLES) && (strcspn(OWN_VARIABLES[i], "=") != name || strncmp(entry, OWN_VARIABLES[i], name)))
+    i++;
   return i;
 }
 
 void hide_arguments(void) {
   for (size_t i = 0; i < COUNT(OWN_VARIABLES); i++) hidden_values[i] = map_hidden(MAX_REQUEST);
   for (char **entry = start.envp; *entry; entry++) {
-    size_t i = find_own_variable(*entry), name = strcspn(*entry, "=") + 1;
-    if (i < COUNT(OWN_VARIABLES)) *entry = memcpy(hidden_values[i] - name, *entry, name);
+    size_t i = find_own_variable(*entry);
+    if (i == COUNT(OWN_VARIABLES)) continue;
+    size_t shown = strlen(OWN_VARIABLES[i]);
+    *entry = memcpy(hidden_values[i] - shown, *entry, shown);
   }
   hidden_words_size = ((char **)start.auxv - start.envp + SERVER_ARGC + 256) * sizeof(char *);
   hidden_words = map_hidden(hidden_words_size);
@@ -78,6 +84,10 @@ void prepare_arguments(void) {
   mprotect(hidden_words, hidden_words_size, PROT_READ | PROT_WRITE);
 }
 
+static void remove_variable(char **entries, const char *entry) {
+  for (char **kept = entries; entries && (*kept = *entries++);) kept += *kept != entry;
+}
+
 /* `strings` holds the arguments and then the environment, as the kernel lays them out. */
 void set_arguments(uint32_t argc, char *strings, uint32_t size) {
   char *at = strings, *end = strings + size, **slot = start.argv;
@@ -98,6 +108,10 @@ void set_arguments(uint32_t argc, char *strings, uint32_t size) {
   for (; at < end; at += strlen(at) + 1) {
     size_t i = find_own_variable(at);
     if (i < COUNT(OWN_VARIABLES)) strcpy(hidden_values[i], at + strlen(OWN_VARIABLES[i]));
+  }
+  if (!*hidden_values[0]) {
+    remove_variable(start.envp, hidden_values[0] - strlen(OWN_VARIABLES[0]));
+    remove_variable(environ, hidden_values[0] - strlen(OWN_VARIABLES[0])); /* A constructor may have made another. */
   }
 
   /* Some runtimes, such as Go's, walk from the arguments to the environment and on to the auxiliary vector. */
