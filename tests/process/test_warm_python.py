@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ from references import program
 from suites import run_pytest
 
 from pytest_dxil.process.warm import pool
+from pytest_dxil.process.warm.interpreter import heap
 from pytest_dxil.transcript import Route
 
 INTROSPECT = """
@@ -257,6 +259,12 @@ def test_a_tool_that_asks_the_collector_finds_the_loaded_objects(bench, write, w
     assert bench.use_often(*tool, "import late", config=PRELOADING)
     ask = "import weakref; r = weakref.ref(library.CYCLE[1]); del library.CYCLE; gc.collect(); print(r())"
     assert bench.compare(bench.command(*tool, f"{way}; {ask}", config=PRELOADING)).stdout == b"None\n"
+
+
+def test_only_an_open_file_ends_the_gain_of_preloading():
+    with open(__file__, "rb", buffering=0) as file:
+        assert heap._has_finalizer([file])
+    assert not heap._has_finalizer([file, io.StringIO(), io.BytesIO(), sys.__stdout__])
 
 
 def test_a_late_import_is_each_commands_own(bench, write):

@@ -7,6 +7,7 @@ loaded objects stay frozen. As soon as it has one, they are given back, and Pyth
 import _imp
 import _weakref
 import gc
+import io
 import sys
 
 TYPE_CHECKING = False
@@ -69,8 +70,11 @@ def _has_finalizer(objects: "list[Any]") -> bool:
             return True
         references = {kind for kind in kinds if issubclass(kind, _weakref.ref)}
         finalized = {kind for kind in kinds if any("__del__" in vars(base) for base in kind.__mro__)}
+        finalized -= {io.StringIO, io.BytesIO}
         for item in objects:
-            if (kind := type(item)) in finalized and not any(item is stream for stream in streams):
+            if (kind := type(item)) is io.FileIO and item.closed:
+                continue
+            if kind in finalized and not any(item is stream for stream in streams):
                 return True
             if kind in references and item.__callback__ and item.__callback__.__qualname__ not in _SILENT_CALLBACKS:
                 return True
