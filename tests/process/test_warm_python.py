@@ -264,7 +264,7 @@ def test_a_tool_that_asks_the_collector_finds_the_loaded_objects(bench, write, w
 def test_only_an_open_file_ends_the_gain_of_preloading():
     with open(__file__, "rb", buffering=0) as file:
         assert heap._has_finalizer([file])
-    assert not heap._has_finalizer([file, io.StringIO(), io.BytesIO(), sys.__stdout__])
+    assert not heap._has_finalizer([file, io.StringIO(), io.BytesIO()])
 
 
 def test_a_late_import_is_each_commands_own(bench, write):

@@ -60,8 +60,9 @@ class Heap:
 
 
 def _has_finalizer(objects: "list[Any]") -> bool:
-    """Whether freeing one of them runs code. That of the standard streams runs only when Python itself closes them."""
-    streams: list[Any] = [sys.__stdin__, sys.__stdout__, sys.__stderr__]
+    """Whether freeing one of them runs code. Python flushes a standard stream by itself, unless it was replaced."""
+    pairs = (sys.__stdin__, "stdin"), (sys.__stdout__, "stdout"), (sys.__stderr__, "stderr")
+    streams: list[Any] = [stream for stream, name in pairs if getattr(sys, name, None) is stream]
     for inner in ("buffer", "raw"):
         streams += [getattr(stream, inner, None) for stream in streams]
     try:
