@@ -42,7 +42,7 @@ def test_the_time_limit_holds_for_code_that_does_not_watch_it(tmp_path):
             return lit.Test.PASS, ""
     """
     slow = {
-        "diff.test": "RUN: diff %S/a.txt %S/b.txt",
+        "diff.test": "RUN: diff %S/a.txt %S/b.txt > %t",
         "hook.test": "RUN: stubborn",
         "reads-a-pipe.test": "RUN: count 0 < %S/fifo",
         "writes-a-pipe.test": "RUN: echo a > %S/fifo",
