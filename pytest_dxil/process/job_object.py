@@ -43,7 +43,8 @@ class JobObject:
 
     def __init__(self) -> None:
         self._handle = c_void_p(_checked(_kernel.CreateJobObjectW(None, None)))
-        weakref.finalize(self, _kernel.CloseHandle, self._handle)
+        # Not at exit, when a launcher that closes later still needs it.
+        weakref.finalize(self, _kernel.CloseHandle, self._handle).atexit = False
         limits = _Limits(flags=_BREAKAWAY_OK | _KILL_ON_JOB_CLOSE)
         size = ctypes.sizeof(limits)
         _checked(_kernel.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), size))

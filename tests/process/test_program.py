@@ -73,3 +73,9 @@ def test_a_program_ends_when_its_caller_is_killed(tmp_path):
         family = [psutil.Process(int(word)) for word in fifo.read_text().split()]
         caller.send_signal(signal.SIGKILL)
     assert len(family) == 2 and not survivors(family)
+
+
+@pytest.mark.windows
+def test_a_process_that_has_run_a_program_ends_in_silence():
+    code = "import sys; from pytest_dxil.process.program import run_program; run_program([sys.executable, '-V'])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr == b""
