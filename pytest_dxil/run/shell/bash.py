@@ -102,6 +102,7 @@ class BashRules:
     def __init__(self, job: Job, cwd: str, env: Mapping[str, str]) -> None:
         self._job = job
         self._cwd = os.path.realpath(cwd)
+        # With `_` in its place already, OLDPWD comes last, where a warm tool can do with or without it.
         self._env = {**env, "PWD": self._cwd, "SHLVL": "1", "_": ""}
         self._built_ins: dict[str, Tool] = {
             "cd": self._change_folder,
