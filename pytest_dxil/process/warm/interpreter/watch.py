@@ -114,13 +114,15 @@ class Watch:
             self.is_armed = True
 
     def _profiler(self) -> "Callable[[FrameType, str, Any], None]":
-        watched = {id(sys.modules["posix"]): "os", id(time): "time"}
+        owners = {sys.modules["posix"]: "os", time: "time"}
         for name in ("stdin", "stdout", "stderr"):
             stream = getattr(sys, name)
-            watched |= dict.fromkeys(map(id, (stream, stream.buffer, getattr(stream.buffer, "raw", stream))), name)
+            owners |= dict.fromkeys((stream, stream.buffer, getattr(stream.buffer, "raw", stream)), name)
+        watched = {id(owner): name for owner, name in owners.items()}
+        names = _METHODS.union(*map(dir, owners))
 
         def profile(frame: "FrameType", event: str, function: "Any") -> None:
-            if event == "c_call" and (id(function.__self__) in watched or function.__name__ in _METHODS):
+            if event == "c_call" and function.__name__ in names:  # The name comes first, since each `id` is audited.
                 name, owner = function.__name__, function.__self__
                 if id(owner) not in watched:
                     if what := _use_of_method(name, owner, frame):
