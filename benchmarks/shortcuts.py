@@ -25,7 +25,9 @@ EDITS = {
     "images": ("process/warm/images.py", "_LEAST_BYTES = 32 << 20", "_LEAST_BYTES = 1 << 60"),
     "binding": ("process/warm/shim/server.c", "bind_functions();", "{}"),
     "filecheck": ("run/tools/pypi_filecheck.py", "return _run if", "return None if"),
-    "answers": ("process/warm/interpreter/main.py", "        if names:\n", "        if False:\n"),
+    "subclasses": ("process/warm/interpreter/main.py", "        if names:\n", "        if False:\n"),
+    "dataclasses": ("process/warm/interpreter/main.py", "self._methods.install()", "pass"),
+    "plugins": ("process/warm/interpreter/main.py", "remember_entry_points(watch, began)", "pass"),
 }
 
 

@@ -124,6 +124,35 @@ IMPURE = {
     "thread": ("import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()", "thread"),
     "keeps-a-file": ("FILE = open(__file__)", "keeps a file open"),
 }
+LIST_PLUGINS = "print(sorted(library.importlib.metadata.entry_points(group='warm').names))"
+# What a command does first, and the plugins that it then finds.
+PLUGIN_CHANGES = {
+    "edit": ("open('site/site-1.dist-info/entry_points.txt', 'w').write('[warm]\\nedit = a:main\\n')", ["edit"]),
+    "new-file": ("open('site/bare-1.dist-info/entry_points.txt', 'w').write('[warm]\\nnew = a:b')", ["new", "site"]),
+    "install": ("os.rename('other/other-1.dist-info', 'site/other-1.dist-info')", ["other", "site"]),
+    "uninstall": ("os.rename('site/site-1.dist-info', 'gone')", []),
+    "search-path": ("sys.path += ['other']", ["other", "site"]),
+    "finder": ("sys.meta_path.clear()", []),
+    "mock": ("library.importlib.metadata.distributions = list", []),
+}  # fmt: skip
+DATACLASSES = """
+    from dataclasses import dataclass, field
+    def make(default):
+        @dataclass(frozen=True, order=True)
+        class Point:
+            x: int = default
+            y: tuple = field(default_factory=lambda: (default,))
+        return Point
+    A, B = make(1), make(2)
+"""
+USES_OF_DATACLASSES = {
+    "same-text": "from late import *; print(A(), B(), A() < A(5), hash(B()), A.__doc__, B.__init__.__qualname__)",
+    "own-code": "from late import *; print(A.__init__.__code__ is B.__init__.__code__)",
+    "bytecode": "from late import *; code = A.__init__.__code__; print(code.co_code, code.co_flags, code.co_filename)",
+    "frozen": "from late import *; A().x = 1",
+    "bad-name": "library.dataclasses.dataclass(type('A', (), {'__annotations__': {'a b': int}}))",
+    "own-exec": "import builtins as b; b.exec = lambda t, *a, e=exec: print(type(t)) or e(t, *a); import late",
+}
 PRELOADING = SimpleNamespace(preload=["late"])
 EXECUTE = "import os, sys\nimport library\nexec(sys.argv[1])\n"
 
@@ -322,19 +351,58 @@ def test_a_source_that_changes_is_read_again(bench, write, tmp_path, name):
     assert {bench.run(bench.command(*tool, "import late", config=config)).stdout for _ in range(4)} == {b"changed\n"}
 
 
-@pytest.mark.parametrize("preload", [[], ["late"]], ids=["default", "preloaded"])
-def test_a_plugin_that_is_installed_meanwhile_is_found(bench, write, tmp_path, preload):
-    tool, config = write(library="import importlib.metadata", late=""), SimpleNamespace(preload=preload)
-    entries, other = (tmp_path / name / f"{name}-1.dist-info" / "entry_points.txt" for name in ("tool", "other"))
-    for file in (entries, other):
-        file.parent.mkdir(parents=True)
-        file.write_text("[warm]\na = a:main\n")
-    code = "import late; from importlib.metadata import entry_points; print(entry_points(group='warm'))"
-    assert bench.use_often(*tool, code, config=config)
-    before = bench.compare(bench.command(*tool, code, config=config))
-    assert bench.compare(bench.command(*tool, f"sys.path += ['other']; {code}", config=config)) != before
-    entries.write_text("[warm]\nother = a:main\n")
-    assert bench.compare(bench.command(*tool, code, config=config)) != before
+@pytest.fixture
+def plugin_host(bench, write, tmp_path):
+    """A warm tool that lists plugins. The folder `site` is on its path, and `other` is not."""
+    tool = write(library=f"import importlib.metadata, sys; sys.path.append({str(tmp_path / 'site')!r})")
+    for name in ("site", "other"):
+        (folder := tmp_path / name / f"{name}-1.dist-info").mkdir(parents=True)
+        (folder / "entry_points.txt").write_text(f"[warm]\n{name} = a:main\n")
+    (tmp_path / "site" / "bare-1.dist-info").mkdir()
+    assert bench.use_often(*tool, "pass")
+    return tool
+
+
+def test_plugins_are_looked_for_once(bench, plugin_host):
+    spy = "sys.addaudithook(lambda event, what: event == 'open' and print('reads a file'))"
+    assert bench.run(bench.command(*plugin_host, f"{spy}; {LIST_PLUGINS}")).stdout == b"['site']\n"
+    for code in ("print(sorted(sys.modules))", "library.importlib.metadata.entry_points(group='warm', name='none')[0]"):
+        warm, fresh = (run(bench.command(*plugin_host, code)) for run in (bench.run, bench.run_as_lit))
+        assert (warm, bench.route) == (fresh, Route.WARM)
+
+
+@pytest.mark.parametrize("change", PLUGIN_CHANGES.values(), ids=PLUGIN_CHANGES)
+def test_a_plugin_that_a_command_adds_or_removes_is_seen_at_once(bench, plugin_host, change):
+    result = bench.run(bench.command(*plugin_host, f"{change[0]}\n{LIST_PLUGINS}"))
+    assert (result.stdout.decode(), bench.route) == (f"{change[1]}\n", Route.WARM)
+    bench.compare(bench.command(*plugin_host, LIST_PLUGINS))
+
+
+def test_looking_for_plugins_loads_no_module_ahead_of_the_commands(bench, write, tmp_path):
+    (egg := tmp_path / "old.egg" / "EGG-INFO").mkdir(parents=True)
+    (egg / "PKG-INFO").write_text("Name: old\n")
+    finder = "class F: find_spec = lambda *_: None; find_distributions = lambda *_: [] * id(__import__('wave'))"
+    path = f"sys.path += [{str(egg.parent)!r}]"
+    tool = write(library=f"import importlib.metadata, sys\n{finder}\nsys.meta_path += [F()]; {path}")
+    assert bench.use_often(*tool, "pass")
+    assert bench.compare(bench.command(*tool, f"print(sorted(sys.modules)); {LIST_PLUGINS}")).exit_code == 0
+
+
+def test_the_methods_of_a_dataclass_are_compiled_once(bench, write):
+    tool = write(library="import dataclasses", late=DATACLASSES)
+    assert bench.use_often(*tool, "import late")
+    spy = "sys.addaudithook(lambda event, what: event == 'compile' and what[1] == '<string>' and print('compiles'))"
+    command = bench.command(*tool, f"{spy}; import late")
+    assert b"compiles" not in bench.run(command).stdout
+    assert b"compiles" in bench.run_as_lit(command).stdout
+
+
+@pytest.mark.parametrize("code", USES_OF_DATACLASSES.values(), ids=USES_OF_DATACLASSES)
+def test_a_dataclass_is_as_in_a_fresh_interpreter(bench, write, code):
+    tool = write(library="import dataclasses", late=DATACLASSES)
+    assert bench.use_often(*tool, "import late") and bench.use_often(*tool, code)
+    assert any(bench.compare(bench.command(*tool, code))[1:])
+    assert bench.route is Route.WARM
 
 
 def test_preloading_answers_a_subclass_check_once_and_a_registration_still_counts(bench, write):

@@ -1,12 +1,16 @@
-"""With `lit_preload`, the server works out two kinds of answer that each command would work out for itself."""
+"""Answers of the standard library that the server works out once, since every command would get the same."""
 
 import _abc  # type: ignore[import-not-found]
 import abc
 import gc
+import marshal
 import os
 import sys
 
 assert sys.platform == "linux"
+
+from pytest_dxil.process.warm.interpreter import Impure
+from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,13 +18,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MANY_DESCENDANTS = 12
+_MOST_TEXTS = 10_000
 
 
 class Subclasses:
     """To say that a class is no subclass of an abstract one, Python asks every descendant of that one in turn.
 
-    Each preloaded module makes that walk longer. So commands report what they had to walk for, and the server asks
-    Python the same, which keeps the answer until a class is registered. Classes go by their ids, which a fork keeps.
+    Each preloaded module makes that walk longer. So with `lit_preload`, commands report what they had to walk for. The
+    server asks Python the same, which keeps the answer until a class is registered. Classes go by their ids.
     """
 
     def __init__(self) -> None:
@@ -67,32 +72,82 @@ class Subclasses:
                     self._large.append(base)
 
 
-def remember_entry_points() -> list[str]:
+class CompiledMethods:
+    """`dataclasses` writes each method of a class as a text and compiles it, which is much of a late import's time.
+
+    Commands report the texts that they had to compile, and the server compiles them too. Code depends on nothing else.
+    """
+
+    def __init__(self) -> None:
+        self._code: dict[str, bytes] = {}
+        self.missed: list[str] = []
+        """In a command: the texts that the server did not have."""
+
+    def install(self) -> None:
+        known, missed, run = self._code, self.missed, exec
+
+        class Exec:
+            # Python calls it for a text that we lack, so an error's traceback has no frame of ours.
+            __init__ = property(lambda _: exec)
+
+            def __new__(cls, text: str, *namespaces: "Any") -> "Any":
+                if text in known and exec is run:
+                    return run(marshal.loads(known[text]), *namespaces)
+                missed.append(text)
+                return object.__new__(cls)
+
+        module = sys.modules.get("dataclasses")
+        if module and is_standard(file_of(module)):
+            vars(module).setdefault("exec", Exec)
+
+    def add(self, texts: list[str]) -> None:
+        for text in texts[: _MOST_TEXTS - len(self._code)]:
+            try:  # noqa: SIM105
+                self._code[text] = marshal.dumps(compile(text, "<string>", "exec"))
+            except Exception:  # It will fail again in the command.
+                pass
+
+
+def remember_entry_points(watch: Watch, began: int) -> None:
     """Finding plugins reads a file of every installed package, and some tools do that several times in a run.
 
-    Return the files and folders on which the answer depends.
+    A command gets the server's answer while no file that went into it has changed. `began` is the server's start.
     """
     module: Any = sys.modules.get("importlib.metadata")
-    if not module or not all(map(os.path.isabs, sys.path)):
-        return []
-    folders, finders, find = sys.path[:], sys.meta_path[:], module.entry_points
-    files = [
-        os.path.join(folder, name, "entry_points.txt")
-        for folder in filter(os.path.isdir, folders)
-        for name in os.listdir(folder)
-        if name.lower().endswith((".dist-info", ".egg-info"))
-    ]
+    if not module or any(os.path.exists(entry or ".") for entry in sys.path if not os.path.isabs(entry)):
+        return
+    find, found = module.entry_points, []
+    if not is_standard(getattr(getattr(find, "__code__", None), "co_filename", "")):
+        return
+    sys.meta_path.insert(0, _NoImports)
     try:
-        found = find()
-    except Exception:  # A damaged package is for the commands to report.
-        return []
-    groups = {group: found.select(group=group) for group in found.groups}
+        paths = {*sys.path, *watch.run(lambda: found.append(find()))}
+    except (Exception, Impure):  # A damaged package is for the commands to report.
+        return
+    finally:
+        sys.meta_path.remove(_NoImports)
+
+    def state() -> tuple[dict[str, int], object]:
+        return {path: _change_time(path) for path in paths}, (sys.path[:], sys.meta_path[:], module.distributions)
 
     def entry_points(**selection: object) -> object:
-        known = groups.get(selection.get("group"))
-        if known and (sys.path, sys.meta_path) == (folders, finders):
-            return known.select(**selection)
-        return find(**selection)
+        return (found[0].select if selection and state() == before else find)(**selection)
 
-    module.entry_points = entry_points
-    return folders + files
+    before = state()
+    if max(before[0].values()) < began:
+        module.entry_points = entry_points
+
+
+class _NoImports:
+    """A finder that refuses all, since no command may find a module loaded that the tool did not import."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        raise Impure(name)
+
+
+def _change_time(path: str) -> int:
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return 0

@@ -20,7 +20,7 @@ assert sys.platform == "linux"
 from pytest_dxil.process.serving import Request, Server, call_libc, reply
 from pytest_dxil.process.warm import OWN_VARIABLES
 from pytest_dxil.process.warm.interpreter import REPORT_BYTES, REPORTS, Impure
-from pytest_dxil.process.warm.interpreter.answers import Subclasses, remember_entry_points
+from pytest_dxil.process.warm.interpreter.answers import CompiledMethods, Subclasses, remember_entry_points
 from pytest_dxil.process.warm.interpreter.heap import Heap
 from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
 
@@ -74,6 +74,8 @@ class _ScriptServer:
         self._pid = self._forks = 0
         self._subclasses: Subclasses | None = None
         self._heap: Heap | None = None
+        self._methods = CompiledMethods()
+        began = time.time_ns()
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
         imports = compile(_leading_imports(script), script, "exec")
         main = sys.modules["__main__"]
@@ -85,11 +87,13 @@ class _ScriptServer:
 
         _tell("F", script, *watch.run(load))
         del main.__file__
+        self._methods.install()
+        remember_entry_points(watch, began)
         self._loaded = set(sys.modules)
         self._server = Server(_CONTROL, [])
 
     def serve(self) -> None:
-        """Return only in a child. A request is a command, or a list of what to preload."""
+        """Return only in a child. A request is a command, or a list of what to do ahead of the commands."""
         _tell("P", os.getpid())
         _tell("D", "")
         while request := self._server.next_request():
@@ -102,13 +106,20 @@ class _ScriptServer:
                     return _enter(request)
                 self._server.follow(pid, request)
             request.release()
-            if not is_command and not self._preload(*request.body):
+            if not is_command and not self._prepare(*request.body):
                 break
         self._server.finish()
         os._exit(0)
 
-    def _preload(self, names: list[str], questions: list[tuple[int, int]]) -> bool:
+    def _prepare(self, names: list[str], questions: list[tuple[int, int]], texts: list[str]) -> bool:
         """Return False if a module has done what it must not."""
+        if (names or questions) and not self._preload(names, questions):
+            return False
+        self._methods.add(texts)
+        _tell("D", "")
+        return True
+
+    def _preload(self, names: list[str], questions: list[tuple[int, int]]) -> bool:
         self._heap = self._heap or Heap()
         try:
             for name in names:
@@ -118,16 +129,13 @@ class _ScriptServer:
             _tell("R", f"{name}\n{_explain(error)}")
             return False
         if names:
-            if not self._subclasses:
-                self._subclasses = Subclasses()
-                _tell("F", *remember_entry_points())
+            self._subclasses = self._subclasses or Subclasses()
             self._subclasses.survey()
         if self._subclasses:
             self._subclasses.answer(questions)
         self._loaded = set(sys.modules)
         gc.collect()
         self._heap.freeze()
-        _tell("D", "")
         return True
 
     def _at_exit(self) -> None:
@@ -136,7 +144,9 @@ class _ScriptServer:
         new = [name for name in list(sys.modules) if name not in self._loaded]
         imported = [name for name in new if not is_standard(file_of(sys.modules[name]))]
         asked = self._subclasses.asked() if self._subclasses and self._forks % _FORKS_FOR_EACH_SAMPLE == 0 else []
-        report = marshal.dumps((imported[:500], asked[:400]))
+        texts = list(dict.fromkeys(self._methods.missed))[:300]
+        while len(report := marshal.dumps((imported[:500], asked[:400], texts))) > REPORT_BYTES and texts:
+            del texts[len(texts) // 2 :]
         if len(report) <= REPORT_BYTES:
             at = self._forks % REPORTS * REPORT_BYTES
             self._reports[at + 1 : at + len(report)] = report[1:]
