@@ -1,6 +1,6 @@
-"""Builds the shim that warms native tools and the libraries that observe tests, and copies lit into the package.
+"""Builds the libraries that warm tools and observe tests, and copies lit into the package.
 
-Without the shim, as without a C compiler, native tools are spawned. Without the others, `--lit-affected` runs every
+Without a C compiler, native tools are spawned, warm Python tools are a little slower, and `--lit-affected` runs every
 test that starts a program.
 """
 
@@ -24,6 +24,13 @@ SHIM = Extension(
     extra_link_args=["-Wl,-z,initfirst", "-Wl,-z,now"],
     optional=True,
     py_limited_api=True,  # It is preloaded, never imported, so one build serves every Python.
+)
+ARENAS = Extension(
+    "pytest_dxil.process.warm.interpreter._arenas",
+    sources=["pytest_dxil/process/warm/interpreter/arenas.c"],
+    extra_compile_args=["-std=gnu11"],
+    optional=True,
+    py_limited_api=True,
 )
 
 
@@ -62,7 +69,7 @@ class BuildWithLit(build_py):
 
 setup(
     cmdclass={"build_py": BuildWithLit},
-    ext_modules=[SHIM, *OBSERVERS] if sys.platform == "linux" else [],
+    ext_modules=[SHIM, ARENAS, *OBSERVERS] if sys.platform == "linux" else [],
     # A free-threaded Python has no stable ABI, and setuptools stops if it is asked for one.
     options={} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"bdist_wheel": {"py_limited_api": "cp310"}},
 )

@@ -27,6 +27,7 @@ EDITS = {
     "filecheck": ("run/tools/pypi_filecheck.py", "return _run if", "return None if"),
     "subclasses": ("process/warm/interpreter/main.py", "        if names:\n", "        if False:\n"),
     "dataclasses": ("process/warm/interpreter/main.py", "self._methods.install()", "pass"),
+    "arenas": ("process/warm/interpreter/main.py", "= _use_huge_pages()", "= False"),
     "plugins": ("process/warm/interpreter/main.py", "remember_entry_points(watch, began)", "pass"),
 }
 

@@ -11,7 +11,7 @@ import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.process.serving import Request, Server, call_libc, reply
+from pytest_dxil.process.serving import Request, Server, call_c, reply
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -27,7 +27,7 @@ def main() -> None:
     group = os.getpgrp()
     if group:  # It is 0 when its leader is outside our container, and then commands could not rejoin it.
         os.setpgid(0, 0)
-    call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call_c("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         server = Server(0, [os.pidfd_open(int(pid)) for pid in sys.argv[1:]])
     except ProcessLookupError:

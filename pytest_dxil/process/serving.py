@@ -26,9 +26,9 @@ _MOST_DESCRIPTORS = 8
 _KILLED = -9
 
 
-def call_libc(name: str, *arguments: int | bytes) -> int:
+def call_c(name: str, *arguments: int | bytes, library: str | None = None) -> int:
     """Importing `ctypes` itself would add a third to a server's start. On a Python without it, do nothing."""
-    return int(_CALLS["call_function"](_CALLS["dlsym"](_CALLS["dlopen"](None), name), arguments)) if _CALLS else -1
+    return int(_CALLS["call_function"](_CALLS["dlsym"](_CALLS["dlopen"](library), name), arguments)) if _CALLS else -1
 
 
 class Request:

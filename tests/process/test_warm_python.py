@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -294,6 +295,27 @@ def test_only_an_open_file_ends_the_gain_of_preloading():
     with open(__file__, "rb", buffering=0) as file:
         assert heap._has_finalizer([file])
     assert not heap._has_finalizer([file, io.StringIO(), io.BytesIO()])
+
+
+def test_each_fork_has_its_own_objects_and_unmaps_those_that_it_frees(bench, write):
+    library = """
+        KEPT, DROPPED = [], []
+        for _ in range(4):  # Empty arenas come to lie between full ones.
+            KEPT += [[number] for number in range(40_000)]
+            DROPPED += [[number] for number in range(40_000)]
+        del DROPPED
+        def megabytes(name, file="status"):
+            return int(open("/proc/self/" + file).read().split(name + ":")[1].split()[0]) >> 10
+    """
+    tool = write(library=library)
+    spoil = "print(sum(cell.pop() for cell in library.KEPT))"
+    assert bench.use_often(*tool, spoil)
+    assert bench.compare(bench.command(*tool, spoil)).stdout == b"3199920000\n"
+    free = "before = library.megabytes('VmSize'); del library.KEPT; print(before - library.megabytes('VmSize') >= 10)"
+    assert bench.compare(bench.command(*tool, free)).stdout == b"True\n"
+    huge = int(bench.run(bench.command(*tool, "print(library.megabytes('AnonHugePages', 'smaps_rollup'))")).stdout)
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    assert bool(huge) == (setting.exists() and "[never]" not in setting.read_text())
 
 
 def test_a_late_import_is_each_commands_own(bench, write):

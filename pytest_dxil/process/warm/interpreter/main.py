@@ -17,7 +17,7 @@ import time
 
 assert sys.platform == "linux"
 
-from pytest_dxil.process.serving import Request, Server, call_libc, reply
+from pytest_dxil.process.serving import Request, Server, call_c, reply
 from pytest_dxil.process.warm import OWN_VARIABLES
 from pytest_dxil.process.warm.interpreter import REPORT_BYTES, REPORTS, Impure
 from pytest_dxil.process.warm.interpreter.answers import CompiledMethods, Subclasses, remember_entry_points
@@ -33,6 +33,7 @@ _FORKS_FOR_EACH_SAMPLE = 4
 """To report its subclass checks costs a command about as much as it saves the next."""
 _PR_SET_MM, _PR_SET_MM_MAP = 35, 14
 _KEPT_FOR_THE_KERNEL: list[bytes] = []
+_ARENAS = os.path.join(os.path.dirname(__file__), "_arenas.abi3.so")
 
 
 def install() -> None:
@@ -75,6 +76,7 @@ class _ScriptServer:
         self._subclasses: Subclasses | None = None
         self._heap: Heap | None = None
         self._methods = CompiledMethods()
+        self._has_huge_pages = _use_huge_pages()
         began = time.time_ns()
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
         imports = compile(_leading_imports(script), script, "exec")
@@ -102,6 +104,8 @@ class _ScriptServer:
             if is_command:
                 self._forks += 1
                 if not (pid := os.fork()):
+                    if self._has_huge_pages:  # Commands leave most of what was preloaded alone.
+                        call_c("leave_server", int(not self._heap), library=_ARENAS)
                     self._pid = os.getpid()
                     return _enter(request)
                 self._server.follow(pid, request)
@@ -155,6 +159,18 @@ class _ScriptServer:
             self._heap.end()
 
 
+def _use_huge_pages() -> bool:
+    """arenas.c says why. Return False if it was not built, or the system has no such pages."""
+    try:
+        with open("/sys/kernel/mm/transparent_hugepage/enabled", "rb") as file:
+            if b"[never]" in file.read():
+                return False
+        call_c("use_huge_pages", library=_ARENAS)
+    except OSError:
+        return False
+    return True
+
+
 def _leading_imports(script: str) -> _ast.Module:
     """Return the imports that every run of the script starts with."""
     if not os.path.isabs(script):
@@ -195,11 +211,11 @@ def _show_in_proc(argv: list[bytes], variables: list[bytes]) -> None:
     middle = first + sum(map(len, argv)) + len(argv)
     with open("/proc/self/stat", "rb", buffering=0) as file:
         stat = dict(enumerate(file.read(2048).rpartition(b")")[2].split(), 3))  # Numbered as in proc(5).
-    brk = int(stat[47]) + (call_libc("sbrk", 0) - int(stat[47])) % 2**32  # The call gives only the low half.
+    brk = int(stat[47]) + (call_c("sbrk", 0) - int(stat[47])) % 2**32  # The call gives only the low half.
     code_and_data = [int(stat[number]) for number in (26, 27, 45, 46, 47)]
     fields = [*code_and_data, brk, int(stat[28]), first, middle, middle, first + len(text), 0]
     layout = b"".join(field.to_bytes(8, sys.byteorder) for field in fields) + bytes(4) + b"\xff" * 4
-    call_libc("prctl", _PR_SET_MM, _PR_SET_MM_MAP, layout, len(layout), 0)
+    call_c("prctl", _PR_SET_MM, _PR_SET_MM_MAP, layout, len(layout), 0)
 
 
 def _reopen(stream: io.TextIOWrapper) -> None:
