@@ -1,6 +1,6 @@
-"""A native tool, held before `main` by the shim in shim/, which is preloaded into it.
+"""A native tool, held before it reads its arguments by the shim in shim/, which is preloaded into it.
 
-A loaded copy is three processes: the server, the watcher that traced its constructors, and a stopped twin. The watcher
+A loaded copy is three processes: the server, the watcher that traced its start, and a stopped twin. The watcher
 compares a new twin with that one for each number of arguments that has not been tried yet.
 """
 
@@ -34,17 +34,18 @@ NOT_NATIVE = "it is neither a native executable nor a script for this environmen
 _HARMLESS_LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_BIND_NOW")
 # The shim finds the loader's argc by this count. Should the shim fail to load, the tool does no harm with them.
 _PLACEHOLDERS = ("--version",) * 1236
-_LARGE_EXECUTABLE = 16 << 20
+_LARGE_EXECUTABLE = 8 << 20
 _CONFIGS = ("lit.cfg", "lit.cfg.py")
 _NULL_DEVICE = os.makedev(1, 3)
 _UNLOAD_SECONDS = 2.0
+_CANNOT_PAUSE = "cannot pause in main"
 
 
 class NativeTool:
     def __init__(
         self, guardian: Guardian, command: Command, streams: Sequence[int], images: Images, tried: set[Hashable]
     ) -> None:
-        """`tried` has the numbers of arguments that are known not to matter, and is shared by a tool's copies."""
+        """`tried` is shared by a tool's copies: which numbers of arguments do not matter, and if it cannot pause."""
         _check_loading(command)
         self.program = os.path.realpath(os.path.join(command.cwd, command.executable or ""))
         """Nobody can write to this file while it is loaded."""
@@ -52,11 +53,13 @@ class NativeTool:
             raise Refused("it is in the suite's own folders, where a test may overwrite it, but not while it is loaded")
         self._images, self._tried = images, tried
         self._mapped: dict[Part, object] = {}
-        # Each command runs the executable's own constructors itself, unless they are many, as with LLVM linked in.
+        # Each command runs the executable's own start itself, unless that is long, as with LLVM linked in.
         if os.path.getsize(self.program) > _LARGE_EXECUTABLE:
-            with contextlib.suppress(Refused):
-                self._load(guardian, command, streams, stop_after="constructors")
-                return
+            may_pause = not observe.current and _CANNOT_PAUSE not in tried
+            for stop_after in ("main", "constructors") if may_pause else ("constructors",):
+                with contextlib.suppress(Refused):
+                    self._load(guardian, command, streams, stop_after)
+                    return
         self._load(guardian, command, streams, stop_after="libraries")
 
     def fork(self, command: Command, streams: Sequence[int], umask: int) -> RemoteProcess:
@@ -112,19 +115,28 @@ class NativeTool:
             program = os.path.join(command.cwd, command.executable)
             self._files = LoadedFiles()
             self._files.add([program, "/etc/ld.so.cache", *files, *filter(os.path.isabs, shadows)], began)
-            self._state = hash((stop_after, frozenset(self._files.stamps.items())))
+            self._calls_in_main = int(records["M"][0])
+            if not self._calls_in_main:
+                self._tried.add(_CANNOT_PAUSE)
+            self._state = hash((stop_after == "libraries", self._calls_in_main, frozenset(self._files.stamps.items())))
             self._tried.add((self._state, len(command.argv)))
         except BaseException:
             self.close()
             raise
 
     def _try(self, command: Command) -> None:
-        """Have the watcher run the constructors with this command's number of arguments."""
+        """Have the watcher run the start with this command's number of arguments."""
         try:
             self._watcher.send(bytes([len(command.argv)]), socket.MSG_NOSIGNAL)
         except ConnectionError:
             raise ServerGone from None
-        self._read_trial(command)
+        try:
+            self._read_trial(command)
+        except Refused:
+            if not self._calls_in_main:
+                raise
+            self._tried.add(_CANNOT_PAUSE)
+            raise ServerGone from None  # Its next copy stops before main.
 
     def _read_trial(self, command: Command) -> dict[str, list[str]]:
         records = read_records(self._watcher, command)

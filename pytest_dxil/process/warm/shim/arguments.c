@@ -21,7 +21,7 @@ static const char *const OWN_VARIABLES[] = {"OLDPWD", "LIT_CURRENT_TESTCASE=", "
 static char *hidden_values[COUNT(OWN_VARIABLES)], **hidden_words;
 static size_t hidden_words_size;
 static struct prctl_mm_map layout;
-struct argc_copies argc_copies;
+struct copies copies;
 
 /* Returns `size` bytes that cannot be read, after a page that can. */
 static void *map_hidden(size_t size) {
@@ -71,7 +71,7 @@ __attribute__((noinline)) void show_constructors(int argc) {
 }
 
 void prepare_arguments(void) {
-  if (!argc_copies.count) refuse("its loader is not one that the shim knows"); /* libc keeps one. */
+  if (!copies.count) refuse("its loader is not one that the shim knows"); /* libc keeps argc. */
   static char line[2048];
   if (!read_file("/proc/self/stat", line, sizeof line)) refuse("/proc is not mounted");
   unsigned long long field[48] = {0}; /* Numbered as in proc(5). */
@@ -88,13 +88,21 @@ static void remove_variable(char **entries, const char *entry) {
   for (char **kept = entries; entries && (*kept = *entries++);) kept += *kept != entry;
 }
 
+void fill_copy(const struct copy *copy, void *place, int argc, pid_t thread) {
+  if (copy->is_thread) memcpy(place, &thread, sizeof thread);
+  else *(unsigned char *)place = argc;
+}
+
 /* `strings` holds the arguments and then the environment, as the kernel lays them out. */
 void set_arguments(uint32_t argc, char *strings, uint32_t size) {
   char *at = strings, *end = strings + size, **slot = start.argv;
-  for (uint32_t i = 0; i < argc; i++, at += strlen(at) + 1) *slot++ = at;
+  bool is_in_main = start.calls_before_pause; /* Then it may have changed argv[0], and it holds its envp. */
+  for (uint32_t i = 0; i < argc; i++, at += strlen(at) + 1, slot++)
+    if (i || !is_in_main) *slot = at;
   *slot++ = NULL;
   start.argc = argc;
-  for (size_t i = 0; i < argc_copies.count; i++) *argc_copies.low_bytes[i] = argc;
+  pid_t thread = getpid();
+  for (size_t i = 0; i < copies.count; i++) fill_copy(&copies.list[i], copies.list[i].address, argc, thread);
   /* Swift's runtime, for one, looks where the kernel put them. */
   start.kernel_argv[-1] = (char *)(uintptr_t)argc;
   memcpy(start.kernel_argv, start.argv, (argc + 1) * sizeof *slot);
@@ -102,7 +110,7 @@ void set_arguments(uint32_t argc, char *strings, uint32_t size) {
   layout.arg_start = (uintptr_t)strings;
   layout.arg_end = layout.env_start = (uintptr_t)at;
   layout.env_end = (uintptr_t)end;
-  layout.brk = (uintptr_t)sbrk(0);
+  layout.brk = syscall(SYS_brk, 0); /* A pause may fall before libc has noted the new end. */
   prctl(PR_SET_MM, PR_SET_MM_MAP, &layout, sizeof layout, 0); /* For /proc/self/cmdline and environ. */
 
   for (; at < end; at += strlen(at) + 1) {
@@ -115,7 +123,7 @@ void set_arguments(uint32_t argc, char *strings, uint32_t size) {
   }
 
   /* Some runtimes, such as Go's, walk from the arguments to the environment and on to the auxiliary vector. */
-  if (environ == start.envp) environ = slot;
+  if (environ == start.envp && !is_in_main) environ = slot;
   for (char **entry = start.envp; (*slot++ = *entry++);) continue;
   for (unsigned long *pair = start.auxv; *pair != AT_NULL; pair += 2) slot = mempcpy(slot, pair, 2 * sizeof *pair);
   renew_random_bytes();

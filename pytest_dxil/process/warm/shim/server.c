@@ -64,10 +64,11 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
   if (environ) refuse("one of its libraries must be initialised first");
   char **end = envp;
   while (*end) end++;
-  start = (struct start){argc, argv, envp, (unsigned long *)(end + 1), 0, NULL};
+  start = (struct start){argc, argv, envp, (unsigned long *)(end + 1), 0, NULL, 0};
   /* native.py puts its variables last, and this one is the first of them. */
   while (strncmp(*--end, STOP_AFTER, sizeof STOP_AFTER - 1)) *end = NULL;
   fork_before_own_constructors = strstr(*end, "=libraries");
+  if (CAN_PAUSE && strstr(*end, "=main")) start.calls_before_pause = -1;
   *end = NULL;
   note_libraries();
   hide_arguments();
@@ -140,7 +141,6 @@ static void map_image(const int fds[DESCRIPTORS]) {
   for (int i = 0; i < DESCRIPTORS; i++) close(fds[i]);
 }
 
-/* Returns only in a child, which then has a command's arguments, folder and streams. */
 static void serve(void) {
   for (uint64_t forks = 0;;) {
     watched[0].events = count < COUNT(watched) ? POLLIN : 0;
@@ -159,7 +159,7 @@ static void serve(void) {
       continue;
     }
     reply(fds[REPLY], 0);
-    if (++forks == FORKS_BEFORE_BINDING) bind_functions();
+    if (++forks == FORKS_BEFORE_BINDING && !start.calls_before_pause) bind_functions();
     if (is_observed()) dxil_before_fork();
     pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
     if (pid == 0) return enter_command(fds);
@@ -194,7 +194,7 @@ static void refuse_open_files(void) {
   close(folder);
 }
 
-static void become_server(void) {
+void become_server(void) {
   end_watch();
   refuse_open_files();
   struct sigaction on_child;
@@ -202,6 +202,7 @@ static void become_server(void) {
   if (on_child.sa_handler != SIG_DFL) refuse("it handles SIGCHLD before main");
   prepare_arguments();
   dl_iterate_phdr(report_library, NULL);
+  report_number(CALLS_IN_MAIN, start.calls_before_pause);
   report_number(SERVER, getpid());
   report(DONE, "");
   close(RECORDS_FD);
@@ -209,7 +210,8 @@ static void become_server(void) {
 }
 
 static int serve_then_main(int argc, char **argv, char **envp) {
-  become_server();
+  if (start.calls_before_pause) await_pause(__builtin_dwarf_cfa());
+  else become_server();
   return real_main(start.argc, start.argv, environ);
 }
 

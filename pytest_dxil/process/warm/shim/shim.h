@@ -1,5 +1,5 @@
-/* The shim is preloaded into an unmodified tool. It stops the tool before main and forks it for each command.
- * native.py starts it and speaks the other end of the protocol.
+/* The shim is preloaded into an unmodified tool. It stops the tool before that reads its arguments, and forks it for
+ * each command. native.py starts it and speaks the other end of the protocol.
  *
  * It takes nothing from malloc(), so that a fork's heap is laid out as a new process's would be. */
 #pragma once
@@ -25,31 +25,53 @@ extern struct start {
   unsigned long *auxv;
   int argc;
   char **argv;
+  long calls_before_pause; /* 0 if the server stops before main, and negative until the probe has counted them. */
 } start;
 
 /* server.c. A record is a letter, a text and a NUL. tool.py reads them. */
-enum record { FILE_READ = 'F', STREAM_INSPECTED = 'S', SERVER = 'P', HELPER = 'H', REFUSED = 'R', DONE = 'D' };
+enum record {
+  FILE_READ = 'F', STREAM_INSPECTED = 'S', CALLS_IN_MAIN = 'M', SERVER = 'P', HELPER = 'H', REFUSED = 'R', DONE = 'D'
+};
 void report(enum record kind, const char *text);
 void report_number(enum record kind, int number);
 _Noreturn void refuse(const char *why);
 bool read_file(const char *path, char *text, size_t size);
+void become_server(void); /* Returns only in a child, which then has a command's arguments, folder and streams. */
 
 /* In observe/native/breakpoints.c, which is preloaded too while footprints are recorded. */
 __attribute__((weak, visibility("default"))) void dxil_before_fork(void), dxil_after_fork(void);
 static inline bool is_observed(void) { return dxil_after_fork; }
 
-/* watch.c */
+/* watch.c. The marks are given to close(), as no real descriptor can be. */
+enum mark { END_OF_WATCH = -0x0d871, START_OF_MAIN };
 void start_watch(void);
 void end_watch(void);
 
+/* pause.c */
+#ifdef __x86_64__
+enum { CAN_PAUSE = true };
+#else
+enum { CAN_PAUSE = false }; /* It knows no other machine's registers. */
+#endif
+enum { PAUSE_SIGNAL = 63 }; /* A real-time signal. */
+extern struct range {
+  char *first, *end;
+} live_state[3];
+bool is_for_memory(uint64_t call, const uint64_t *args);
+void await_pause(void *end_of_stack);
+
 /* arguments.c */
-extern struct argc_copies {
+extern struct copies { /* The places that hold argc's low byte, or the thread's id, as a recursive lock does. */
   size_t count;
-  unsigned char *low_bytes[255];
-} argc_copies;
+  struct copy {
+    char *address;
+    bool is_thread;
+  } list[255];
+} copies;
 void hide_arguments(void);
 void show_constructors(int argc);
 void prepare_arguments(void);
+void fill_copy(const struct copy *copy, void *place, int argc, pid_t thread);
 void set_arguments(uint32_t argc, char *strings, uint32_t size);
 void renew_random_bytes(void);
 

@@ -21,11 +21,12 @@
 #include <sys/ptrace.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { END_OF_WATCH = -0x0d871 }; /* Given to close(), as no real descriptor can be. */
+enum { LEAST_CALLS_IN_MAIN = 3, PROBE_MICROSECONDS = 500000 };
 
 static const char CANNOT_TRACE[] = "this system does not let us trace its start";
 
@@ -34,6 +35,7 @@ struct mallinfo __libc_mallinfo(void);
 static pid_t tool;  /* The process that is being traced. */
 static pid_t model; /* The stopped one that it is to be compared with: the server, and then the first twin. */
 static int draws;
+static long calls_in_main;
 
 static void end_process(pid_t child) {
   if (child <= 0 || waitpid(child, NULL, WNOHANG) < 0) return; /* It has ended, and its id may be another's. */
@@ -48,6 +50,8 @@ static _Noreturn void stop_tool(const char *why) {
 }
 
 static bool starts_with(const char *text, const char *prefix) { return !strncmp(text, prefix, strlen(prefix)); }
+
+static bool is_probe(void) { return start.calls_before_pause < 0; }
 
 static bool is_own_file(uint64_t fd) { return (int)fd > RECORDS_FD; }
 
@@ -156,31 +160,41 @@ static const char *describe_fault(void) {
   return "it reads its arguments, PWD or the name of the test before main";
 }
 
-/* Leaves the process stopped at the end of its watch. */
-static void trace(pid_t process) {
+/* Leaves the process stopped at the end of its watch, or returns why it did not get there. */
+static const char *follow(pid_t process) {
   int status;
   tool = process;
-  draws = 0;
-  if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) stop_tool(CANNOT_TRACE);
+  draws = calls_in_main = 0;
+  bool is_in_main = false;
+  if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) return CANNOT_TRACE;
   ptrace(PTRACE_SETOPTIONS, tool, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL);
   for (long passed_on = 0;;) {
     ptrace(PTRACE_SYSCALL, tool, 0, passed_on);
-    if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) stop_tool("it ends before main");
-    if (WSTOPSIG(status) == SIGSEGV) stop_tool(describe_fault());
-    if ((passed_on = is_observed() && WSTOPSIG(status) == SIGTRAP ? SIGTRAP : 0)) continue;
-    if (WSTOPSIG(status) != (SIGTRAP | 0x80)) stop_tool("it gets a signal before main");
+    if (waitpid(tool, &status, 0) < 0 || !WIFSTOPPED(status)) return "it ends before main";
+    if (WSTOPSIG(status) == SIGSEGV) return describe_fault();
+    int ours = is_in_main ? PAUSE_SIGNAL : is_observed() ? SIGTRAP : 0;
+    if ((passed_on = WSTOPSIG(status) == ours ? ours : 0)) continue;
+    if (WSTOPSIG(status) != (SIGTRAP | 0x80)) return "it gets a signal before main";
     struct __ptrace_syscall_info call;
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, tool, sizeof call, &call) < 0) stop_tool(CANNOT_TRACE);
-    if (call.op != PTRACE_SYSCALL_INFO_ENTRY) continue;
-    if (call.entry.nr == SYS_close && (int)call.entry.args[0] == END_OF_WATCH) return;
-    if (call.entry.nr == SYS_rt_sigreturn && is_observed()) continue;
-    if (!is_harmless(call.entry.nr, call.entry.args)) stop_tool(describe(call.entry.nr));
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tool, sizeof call, &call) < 0) return CANNOT_TRACE;
+    if (call.op != PTRACE_SYSCALL_INFO_ENTRY || (call.entry.nr == SYS_rt_sigreturn && is_observed())) continue;
+    int mark = call.entry.nr == SYS_close ? call.entry.args[0] : 0;
+    if (mark == END_OF_WATCH) return NULL;
+    bool is_allowed = (is_in_main ? is_for_memory : is_harmless)(call.entry.nr, call.entry.args);
+    if (mark == START_OF_MAIN) is_in_main = true;
+    else if (!is_allowed) return describe(call.entry.nr);
+    else if (is_in_main && ++calls_in_main == start.calls_before_pause) kill(tool, PAUSE_SIGNAL);
   }
+}
+
+static void trace(pid_t process) {
+  const char *fault = follow(process);
+  if (fault) stop_tool(fault);
 }
 
 /* Not all that a process can learn needs a system call: RDSEED and RDTSC do not, nor does argc. So the constructors
  * also run in a twin of the server for each argc that commands have. All must end up with the same memory, but for
- * copies of argc, which each fork sets. Clang's library makes such copies by accident, in the padding of its tables. */
+ * copies of argc or of the thread's id, which each fork sets. Clang's library copies argc into its tables' padding. */
 enum { CHUNK = 1 << 16, MOST_BYTES = 1 << 30, RSEQ_BYTES = 32 };
 
 static const char DIFFERENT[] = "it takes a random seed, the time or the number of its arguments before main";
@@ -208,29 +222,31 @@ static bool read_memory(pid_t pid, char *address, unsigned char *copy, size_t si
 
 static const char *compare_range(int argc, char *first, char *end) {
   static unsigned char expected[CHUNK], found[CHUNK];
-  if (end - first > MOST_BYTES) return "it takes over 1 GB of memory before main";
+  if ((size_t)(end - first) > MOST_BYTES) return "it takes over 1 GB of memory before main";
   for (; first < end; first += CHUNK) {
     size_t size = end - first < CHUNK ? end - first : CHUNK;
     if (first >= __ehdr_start && first + size <= _end) continue;
     if (!read_memory(model, first, expected, size)) return CANNOT_TRACE;
     if (!read_memory(tool, first, found, size)) return DIFFERENT;
-    for (size_t i = 0; i < argc_copies.count; i++) {
-      size_t at = (char *)argc_copies.low_bytes[i] - first;
-      if (at < size) expected[at] = argc;
-    }
+    for (struct copy *copy = copies.list; copy < copies.list + copies.count; copy++)
+      if (is_within(copy->address, first, size)) fill_copy(copy, expected + (copy->address - first), argc, tool);
     if (!memcmp(expected, found, size)) continue;
     for (size_t at = 0; at < size; at++) {
       if (expected[at] == found[at] || is_bookkeeping(first + at)) continue;
-      bool is_copy = !knows_copies && expected[at] == SERVER_ARGC && found[at] == argc;
-      if (!is_copy || argc_copies.count == COUNT(argc_copies.low_bytes)) return DIFFERENT;
-      argc_copies.low_bytes[argc_copies.count++] = (unsigned char *)first + at;
+      size_t word = at - at % sizeof tool;
+      bool is_thread = !memcmp(expected + word, &model, sizeof tool) && !memcmp(found + word, &tool, sizeof tool);
+      bool is_copy = is_thread || (expected[at] == SERVER_ARGC && found[at] == argc);
+      if (!is_copy || knows_copies || copies.count == COUNT(copies.list)) return DIFFERENT;
+      struct copy *copy = copies.list + copies.count++;
+      *copy = (struct copy){first + (is_thread ? word : at), is_thread};
+      fill_copy(copy, expected + (copy->address - first), argc, tool);
     }
   }
   return NULL;
 }
 
 /* Returns why the two stopped processes are not alike, or NULL. The first model is the server, which is then told
- * where the copies of argc are. */
+ * where the copies are. */
 static const char *compare_twins(int argc) {
   static char path[32], maps[1 << 20];
   snprintf(path, sizeof path, "/proc/%d/maps", model);
@@ -242,8 +258,13 @@ static const char *compare_twins(int argc) {
     const char *fault = is_written && !strstr(rest, " [stack]") ? compare_range(argc, first, end) : NULL;
     if (fault) return fault;
   }
-  struct iovec copies = {&argc_copies, sizeof argc_copies};
-  if (!knows_copies && process_vm_writev(model, &copies, 1, &copies, 1, 0) < 0) return CANNOT_TRACE;
+  if (!read_memory(model, (char *)live_state, (unsigned char *)live_state, sizeof live_state)) return CANNOT_TRACE;
+  for (size_t i = 0; i < COUNT(live_state); i++) {
+    const char *fault = compare_range(argc, live_state[i].first, live_state[i].end);
+    if (fault) return fault;
+  }
+  struct iovec places = {&copies, sizeof copies};
+  if (!knows_copies && process_vm_writev(model, &places, 1, &places, 1, 0) < 0) return CANNOT_TRACE;
   knows_copies = true;
   return NULL;
 }
@@ -254,6 +275,7 @@ static pid_t fork_traced(int argc) {
   if (child < 0) stop_tool("it could not be forked");
   if (child) return child;
   renew_random_bytes();
+  if (is_probe()) setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = PROBE_MICROSECONDS}, NULL);
   mprotect(vdso, vdso_size, PROT_READ);
   if (ptrace(PTRACE_TRACEME, 0, 0, 1) < 0) _exit(1); /* The 1 tells observe/ that it is no debugger. */
   kill(getpid(), SIGSTOP);
@@ -270,6 +292,14 @@ static __attribute__((noinline)) void clear_stack(void) {
 
 /* Returns only in a child. Each byte from native.py asks for a twin with that argc, and the first frees the server. */
 static __attribute__((noinline)) void watch(void) {
+  if (is_probe()) {
+    pid_t probe = fork_traced(SERVER_ARGC);
+    if (!probe) return;
+    follow(probe);
+    end_process(probe);
+    start.calls_before_pause = calls_in_main < LEAST_CALLS_IN_MAIN ? 0 : calls_in_main;
+    if (start.calls_before_pause) bind_functions(); /* It may call malloc(), so it cannot wait until the pause. */
+  }
   pid_t server = fork_traced(SERVER_ARGC);
   if (!server) return;
   dup2(SHIM_FD, CONTROL_FD); /* It must close when the server ends, and its number must stay taken. */
