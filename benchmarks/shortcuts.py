@@ -23,7 +23,8 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 # The file of each shortcut, a text in it, and what stands there when the shortcut is off.
 EDITS = {
     "images": ("process/warm/images.py", "_LEAST_BYTES = 32 << 20", "_LEAST_BYTES = 1 << 60"),
-    "binding": ("process/warm/shim/server.c", "bind_functions();", "{}"),
+    "binding": ("process/warm/shim/binding.c", "bind_library(&libraries[i]);", "{}"),
+    "pause": ("process/warm/native.py", "may_pause = not", "may_pause = False and not"),
     "filecheck": ("run/tools/pypi_filecheck.py", "return _run if", "return None if"),
     "subclasses": ("process/warm/interpreter/main.py", "        if names:\n", "        if False:\n"),
     "dataclasses": ("process/warm/interpreter/main.py", "self._methods.install()", "pass"),

@@ -3,7 +3,7 @@
 import platform
 
 import pytest
-from compiling import build
+from compiling import build, build_library
 from references import llvm_tool
 
 from pytest_dxil.process.warm import native, pool
@@ -41,8 +41,7 @@ STARTS = {
     "spins-for-the-servers-argc": ("while (argc > 200) local++;", "", False),
 }
 TOOL = r"""
-#include <time.h>
-int number, *kept; char *text = ""; void *volatile block;
+int picked(void), number, *kept; char *text = ""; void *volatile block;
 pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 int main(int argc, char **argv, char **envp) {
   volatile long local = 0;
@@ -90,3 +89,17 @@ def test_mlir_opt_pauses_in_main(bench):
     command = bench.command(llvm_tool("mlir-opt"), "--canonicalize")
     assert b"func.func" in bench.compare(command, stdin=b"func.func @f() { return }").stdout
     assert (bench.route, is_paused(bench)) == (Route.WARM, True)
+
+
+def test_a_function_is_picked_after_its_librarys_constructors_have_run(bench, tmp_path):
+    source = """
+        static int is_ready;
+        __attribute__((constructor)) static void early(void) { is_ready = 1; }
+        static int one(void) { return 1; }
+        static int two(void) { return 2; }
+        static void *pick(void) { return is_ready ? two : one; }
+        int picked(void) __attribute__((ifunc("pick")));"""
+    library = build_library(tmp_path / "libpick.so", source)
+    tool = build(tmp_path / "tool", TOOL % ("", "number = picked();"), library, f"-Wl,-z,lazy,-rpath,{tmp_path}")
+    assert b" 2 a 2 " in bench.compare(bench.command(tool, "a")).stdout
+    assert is_paused(bench)

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stddef.h>
+#include <string.h>
 
 #if defined(__x86_64__)
 #define JUMP_SLOT R_X86_64_JUMP_SLOT
@@ -15,6 +16,7 @@
 #ifndef JUMP_SLOT
 void note_libraries(void) {}
 void bind_functions(void) {}
+bool can_bind_before_constructors(void) { return false; }
 #else
 /* Those that the process started with, the executable first. One from dlopen() may search in another order. */
 static struct library {
@@ -99,5 +101,26 @@ static void bind_library(const struct library *library) {
 void bind_functions(void) {
   for (size_t i = 0; i < count; i++) bind_library(&libraries[i]);
   while (dlerror()) continue;
+}
+
+static bool may_have_resolvers(const struct library *library) {
+  const Elf64_Sym *symbols = (void *)value_of(library, DT_SYMTAB);
+  const uint32_t *table = (void *)value_of(library, DT_GNU_HASH);
+  if (!table) return true;
+  const uint32_t *buckets = table + 4 + 2 * table[2], *chains = buckets + table[0] - table[1];
+  for (const uint32_t *bucket = buckets; bucket < buckets + table[0]; bucket++)
+    for (uint32_t at = *bucket; at; at = chains[at] & 1 ? 0 : at + 1)
+      if (ELF64_ST_TYPE(symbols[at].st_info) == STT_GNU_IFUNC) return true;
+  return false;
+}
+
+/* To find an ifunc, dlsym() runs its resolver, which may count on a constructor. Those of glibc do not. */
+bool can_bind_before_constructors(void) {
+  for (const struct library *library = libraries; library < libraries + count; library++) {
+    if (!library->dynamic) continue;
+    const char *name = AFTER(value_of(library, DT_STRTAB), value_of(library, DT_SONAME));
+    if (strcmp(name, "libc.so.6") && strcmp(name, "libm.so.6") && may_have_resolvers(library)) return false;
+  }
+  return true;
 }
 #endif

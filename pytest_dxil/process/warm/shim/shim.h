@@ -78,3 +78,4 @@ void renew_random_bytes(void);
 /* binding.c */
 void note_libraries(void);
 void bind_functions(void);
+bool can_bind_before_constructors(void);

@@ -298,7 +298,8 @@ static __attribute__((noinline)) void watch(void) {
     follow(probe);
     end_process(probe);
     start.calls_before_pause = calls_in_main < LEAST_CALLS_IN_MAIN ? 0 : calls_in_main;
-    if (start.calls_before_pause) bind_functions(); /* It may call malloc(), so it cannot wait until the pause. */
+    /* Binding may call malloc(), so it cannot wait until the pause. */
+    if (start.calls_before_pause && can_bind_before_constructors()) bind_functions();
   }
   pid_t server = fork_traced(SERVER_ARGC);
   if (!server) return;
