@@ -6,7 +6,8 @@ import codecs
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_dxil.dxc import containers, spirv_text
+from pytest_dxil import dxbc
+from pytest_dxil.dxc import spirv_text
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.commands import dxc, dxc_options
 from pytest_dxil.dxc.commands.dxc_outputs import Outputs
@@ -99,12 +100,12 @@ def _compile(run: ServedRun, options: Options, source: Blob) -> Product:
 
 
 def _unstripped(binary: bytes, result: Result) -> bytes:
-    parts = dict(containers.split(binary) or ())
+    parts = dict(dxbc.split(binary) or ())
     if not parts:
         return b""
     reflection, signature = (result.output(kind)[0] for kind in (Output.REFLECTION, Output.ROOT_SIGNATURE))
     if reflection and reflection.size:
-        parts.setdefault(*containers.first_part(reflection.data))
+        parts.setdefault(*dxbc.first_part(reflection.data))
     if signature:
-        parts.update(containers.split(signature.data) or ())
-    return containers.join(parts.items())
+        parts.update(dxbc.split(signature.data) or ())
+    return dxbc.join(parts.items())

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
+from pytest_dxil import dxbc
 from pytest_dxil.compilers.compiler import text_of
 from pytest_dxil.compilers.dxc_drivers import CompilerCrashed, CompilerFailed, InProcess
-from pytest_dxil.dxc import containers, spirv_text
+from pytest_dxil.dxc import spirv_text
 from pytest_dxil.dxc.compiling import Product
 from pytest_dxil.dxc.records import Diagnostic, Lines, Reflection, call_text, read_diagnostics
 from pytest_dxil.dxc.reflection import typed
@@ -97,7 +98,7 @@ class Compiled:
 
     @property
     def _has_dxil(self) -> bool:
-        return containers.find_part(self._product.unstripped, containers.PROGRAM) is not None
+        return dxbc.find_part(self._product.unstripped, dxbc.PROGRAM) is not None
 
     def _dxil(self, wanted: str) -> str:
         if not self._has_dxil:

@@ -11,6 +11,7 @@ import struct
 import sys
 from collections.abc import Iterator
 
+from pytest_dxil import dxbc
 from pytest_dxil.llvm.capi import Api, Ref, decode, encode
 from pytest_dxil.llvm.errors import LlvmError
 from pytest_dxil.llvm.unit import Unit
@@ -25,16 +26,14 @@ _DXIL_LAYOUT = (
 )
 _DEFAULT = 0
 
-CONTAINER_MAGIC = b"DXBC"
-_PART_COUNT_OFFSET = 28
-_PROGRAM_HEADER_OFFSET = 16
+_BITCODE_HEADER_OFFSET = 8
 _LAYOUT_LINE = re.compile(rb'^(target datalayout = "e-m:e-p:32:32-i1:32-i8:)32(?=-)', re.MULTILINE)
 
 
 def read(api: Api, source: bytes, name: str, triple: str = "") -> Unit:
     """`triple` replaces the module's own."""
     forced = api.take_message(api.NormalizeTargetTriple(encode(triple))) if triple else b""
-    if source.startswith(CONTAINER_MAGIC):
+    if source.startswith(dxbc.MAGIC):
         source = _bitcode_of_container(source, name)
     unit = (
         _read_bitcode(api, source, name)
@@ -120,12 +119,10 @@ def _readable_text(text: bytes) -> bytes:
 def _bitcode_of_container(container: bytes, name: str) -> bytes:
     """Return the DXIL part, which never has the old debug information that today's LLVM cannot read."""
     try:
-        (count,) = struct.unpack_from("<I", container, _PART_COUNT_OFFSET)
-        for part in struct.unpack_from(f"<{count}I", container, _PART_COUNT_OFFSET + 4):
-            if container[part : part + 4] == b"DXIL":
-                header = part + _PROGRAM_HEADER_OFFSET
-                offset, size = struct.unpack_from("<8xII", container, header)
-                bitcode: bytes = struct.unpack_from(f"{size}s", container, header + offset)[0]
+        for _, code, program in dxbc.listed_parts(container):
+            if code == dxbc.PROGRAM:
+                offset, size = struct.unpack_from("<8xII", program, _BITCODE_HEADER_OFFSET)
+                bitcode: bytes = struct.unpack_from(f"{size}s", program, _BITCODE_HEADER_OFFSET + offset)[0]
                 return bitcode
     except struct.error:
         raise LlvmError("error: the DXIL container is cut short", name) from None

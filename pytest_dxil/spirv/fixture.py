@@ -7,6 +7,7 @@ import struct
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from pytest_dxil import dxbc
 from pytest_dxil.errors import InputError
 from pytest_dxil.limits import LIBRARY_CALL_SECONDS
 from pytest_dxil.process.program import run_program
@@ -58,7 +59,9 @@ def _binary(code: Code) -> bytes:
 def _run_on_binary(tool: str, options: Sequence[str], binary: bytes) -> bytes:
     if binary[:4] not in _BYTE_ORDERS:
         hint = (
-            "a DXIL container: compile with -spirv" if binary.startswith(b"DXBC") else f"it starts with {binary[:4]!r}"
+            "a DXIL container: compile with -spirv"
+            if binary.startswith(dxbc.MAGIC)
+            else f"it starts with {binary[:4]!r}"
         )
         raise SpirvError(f"this is not a SPIR-V binary ({hint})")
     if len(binary) % 4:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from served_dxc import Shell, demo_library
 
-from pytest_dxil.dxc import containers
+from pytest_dxil import dxbc
 from pytest_dxil.errors import InputError
 from pytest_dxil.extract.api import Binding, DescriptorRange, Diagnostic, Member, RootParameter, StaticSampler
 
@@ -158,7 +158,7 @@ def test_stripping_and_debug_information_change_no_answer(here):
     source = "float g; " + ROOTED
     plain = here.compile_source(source, *PS)
     other = here.compile_source(source, *PS, "-Zi", "-Qembed_debug", "-Qstrip_reflect", "-Qstrip_rootsignature")
-    assert not {b"STAT", b"RTS0"} & set(dict(containers.split(other.binary)))
+    assert not {b"STAT", b"RTS0"} & set(dict(dxbc.split(other.binary)))
     assert plain.reflection.root_signature
     assert repr(other) == repr(plain)
 

@@ -6,6 +6,8 @@ import pytest
 from references import llvm_tool, program
 from served_opt import PIPELINES, real_opt
 
+from pytest_dxil import dxbc
+
 PROGRAM = """
 @unused = internal global i32 7
 
@@ -133,7 +135,8 @@ BAD_INPUT = {
     "utf-16": ("", "; text".encode("utf-16"), "the file is UTF-16"),
     "bad-bitcode": ("", b"BC\xc0\xdeabcd", "<stdin>: error: "),
     "cut-container": ("", b"DXBC" + bytes(24) + b"\xff" * 4, "container is cut short"),
-    "empty-container": ("", b"DXBC" + bytes(28), "has no DXIL part"),
+    "cut-part": ("", dxbc.join([(dxbc.PROGRAM, bytes(9))]), "container is cut short"),
+    "empty-container": ("", dxbc.join([]), "has no DXIL part"),
     "broken": ("", "define void @f() {\n%a = add i32 %a, 1\nret void\n}", "input module is broken!\nOnly PHI"),
     "near-llvm": ("-passes=sroa,instcombin", "", "'instcombin'; the nearest names are instcombine"),
     "near-ours": ("-dxil-prepar", "", "the nearest names are dxil-prepare"),

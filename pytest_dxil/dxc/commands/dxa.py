@@ -6,7 +6,7 @@ import functools
 import struct
 from collections.abc import Callable
 
-from pytest_dxil.dxc import containers
+from pytest_dxil import dxbc
 from pytest_dxil.dxc.com import E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.llvm_flags import Flag, Syntax, read_flags
 from pytest_dxil.dxc.commands.run import ServedRun
@@ -84,7 +84,7 @@ def _list_files(run: ServedRun, path: str, flags: _Flags) -> int:
 def _extract_part(run: ServedRun, path: str, flags: _Flags) -> int:
     name = flags["extractpart"]
     code = _MODULE_PARTS.get(name, name).encode()
-    if len(code) != len(containers.MAGIC):
+    if len(code) != len(dxbc.MAGIC):
         raise ComError(E_INVALIDARG)
     content = _find_part(run, path, code)
     if content is None:
@@ -109,7 +109,7 @@ def _extract_file(run: ServedRun, path: str, flags: _Flags) -> int:
 def _dump_part(code: bytes, run: ServedRun, path: str, flags: _Flags) -> int:
     name, printer, complaint = _PRINTERS[code]
     data = run.read(path).data
-    is_raw = code == b"RDAT" and not (len(data) >= _RDAT_HEADER_SIZE and data.startswith(containers.MAGIC))
+    is_raw = code == b"RDAT" and not (len(data) >= _RDAT_HEADER_SIZE and data.startswith(dxbc.MAGIC))
     part = data if is_raw else _find_part(run, path, code)
     try:
         run.print(f"cannot find {name} part" if part is None else printer(part))
@@ -126,8 +126,8 @@ def _dump_reflection(run: ServedRun, path: str, flags: _Flags) -> int:
 
 def _dump_hash(run: ServedRun, path: str, flags: _Flags) -> int:
     data = run.read(path).data
-    is_container = containers.split(data) is not None
-    run.print(f"Validation hash: 0x{data[containers.DIGEST].hex()}" if is_container else _NOT_A_CONTAINER)
+    is_container = dxbc.split(data) is not None
+    run.print(f"Validation hash: 0x{data[dxbc.DIGEST].hex()}" if is_container else _NOT_A_CONTAINER)
     return 0
 
 

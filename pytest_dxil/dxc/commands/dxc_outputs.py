@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from pytest_dxil import dxbc
+from pytest_dxil.dxbc import DEBUG_INFO, PRIVATE_DATA, ROOT_SIGNATURE
 from pytest_dxil.dxc import containers, spirv_text
 from pytest_dxil.dxc.com import E_FAIL, E_INVALIDARG, ComError
 from pytest_dxil.dxc.commands.dxc_options import text_code_page
 from pytest_dxil.dxc.commands.run import ServedRun
-from pytest_dxil.dxc.containers import DEBUG_INFO, PRIVATE_DATA, ROOT_SIGNATURE, ContainerBuilder
+from pytest_dxil.dxc.containers import ContainerBuilder
 from pytest_dxil.dxc.options import Options
 from pytest_dxil.dxc.results import UNKNOWN_CODE_PAGE, Blob, Output, Result
 
@@ -137,7 +139,7 @@ class Outputs:
 
     def _verify_root_signature(self) -> int:
         container = self._run.read(self._options.input)
-        if containers.split(container.data) is None:
+        if dxbc.split(container.data) is None:
             raise ComError(E_INVALIDARG, "invalid DXIL container to verify.")
         signature = self._read_root_signature(
             self._options.value("verifyrootsignature"), "invalid root signature to verify."
@@ -152,7 +154,7 @@ class Outputs:
         return 0
 
     def _read_root_signature(self, path: str, complaint: str = "") -> bytes:
-        signature = containers.find_part(self._run.read(path, name_it=False).data, ROOT_SIGNATURE)
+        signature = dxbc.find_part(self._run.read(path, name_it=False).data, ROOT_SIGNATURE)
         if signature is None:
             raise ComError(E_INVALIDARG, complaint)
         return signature
@@ -162,7 +164,7 @@ class Outputs:
             self._run.console(b"".join(b"; %s\n" % line for line in blob.data.split(b"\n")))
 
     def _write_part(self, path: str, container: Blob, code: bytes) -> None:
-        part = containers.find_part(container.data, code)
+        part = dxbc.find_part(container.data, code)
         if part is None:
             raise ComError(E_FAIL, "Unable to find required part in blob")
         self._run.write(path, part)

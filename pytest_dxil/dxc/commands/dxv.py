@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_dxil.dxc import containers
+from pytest_dxil import dxbc
 from pytest_dxil.dxc.com import ComError
 from pytest_dxil.dxc.commands.dxc_options import refuse_external_validator
 from pytest_dxil.dxc.commands.llvm_flags import Flag, Syntax, read_flags
@@ -20,12 +20,12 @@ def main(run: ServedRun) -> int:
     refuse_external_validator(run)
     source = run.read(path)
     original = source.data
-    is_container = containers.split(original) is not None
+    is_container = dxbc.split(original) is not None
     container = source if is_container else _checked(run.library.assemble(source)).data
     _checked(run.library.validate(container, _EDIT_IN_PLACE))
     if "o" in flags and is_container:
         run.write(flags["o"], source.data)
-        state = "Unchanged" if source.data[containers.DIGEST] == original[containers.DIGEST] else "Signed"
+        state = "Unchanged" if source.data[dxbc.DIGEST] == original[dxbc.DIGEST] else "Signed"
         run.print(f'{state} DxilContainer written to "{flags["o"]}"\n')
     elif "o" in flags:
         run.print("Source was not a DxilContainer, no output file written.\n")

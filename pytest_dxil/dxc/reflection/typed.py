@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from pytest_dxil.dxc import containers
+from pytest_dxil import dxbc
 from pytest_dxil.dxc.library import Library
 from pytest_dxil.dxc.records import Binding, ByName, Layout, Member, Reflection, SignatureElement
 from pytest_dxil.dxc.reflection import d3d, enums
@@ -42,14 +42,14 @@ _SCALAR_BYTES = {"INT16": 2, "UINT16": 2, "FLOAT16": 2, "DOUBLE": 8, "INT64": 8,
 
 
 def reflect(library: Library, container: bytes) -> Reflection:
-    parts = containers.split(container) or []
+    parts = dxbc.split(container) or []
     found = Reflection()
     for index, (code, content) in enumerate(parts):
-        if code == containers.PROGRAM and d3d.is_library(content):
+        if code == dxbc.PROGRAM and d3d.is_library(content):
             found = _library(d3d.read_library(library, container, index))
-        elif code == containers.PROGRAM:
+        elif code == dxbc.PROGRAM:
             found = _shader(d3d.read_shader(library, container, index))
-    signature = dict(parts).get(containers.ROOT_SIGNATURE)
+    signature = dict(parts).get(dxbc.ROOT_SIGNATURE)
     return replace(found, root_signature=read_root_signature(signature) if signature else None)
 
 
