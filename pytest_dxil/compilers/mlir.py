@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import re
@@ -11,6 +12,8 @@ from dataclasses import replace
 from pytest_dxil.checks.read import bare_name
 from pytest_dxil.compilers.compiler import History, Kind, Pass, Trail
 from pytest_dxil.compilers.executable import Executable, Print, without_options
+from pytest_dxil.llvm import pipeline_text
+from pytest_dxil.llvm.errors import LlvmError
 
 # `Name (argument)` until LLVM 22, and `Name: argument{options}` since.
 _BANNER = re.compile(
@@ -77,18 +80,11 @@ class MlirOpt(Executable):
     def _spellings(self, at: Pass) -> list[str]:
         """Return each place of the pass in the pipeline, with its options, inside the operations that it runs on."""
         dumped = _DUMPED.search(self.reading(b"").run("-dump-pass-pipeline").said)
-        spellings, anchors, word, depth = [], list[str](), "", 0
-        for character in (dumped[1] if dumped else "") + ",":
-            depth += (character == "{") - (character == "}")
-            if depth or character not in "(),":
-                word += character
-                continue
-            word = " ".join(word.split())
-            if character == "(":
-                anchors.append(word)
-            elif word.partition("{")[0] == at.name:
-                spellings.append("".join(f"{anchor}(" for anchor in anchors) + word + ")" * len(anchors))
-            anchors, word = anchors[:-1] if character == ")" else anchors, ""
+        spellings = []
+        with contextlib.suppress(LlvmError):
+            elements = pipeline_text.parse(" ".join(dumped[1].split()) if dumped else "", is_mlir=True)
+            places = pipeline_text.alone(elements)
+            spellings = [str(nested) for leaf, nested in places if leaf.name.partition("{")[0] == at.name]
         # The inliner and its like run passes that the pipeline does not list.
         return list(dict.fromkeys([*spellings, f"any(any({at.name}))", f"any({at.name})"]))[:_MOST_CANDIDATES]
 

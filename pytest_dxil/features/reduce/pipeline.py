@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from pytest_dxil.compilers.compiler import Compiler, Pass
 from pytest_dxil.errors import InputError
+from pytest_dxil.llvm.pipeline_text import Element, parse
 from pytest_dxil.reduce.search import Cut, Search, Splice, Workers
 
 # Without these a result would depend on where it is run, or would run more passes than it did.
@@ -70,25 +71,21 @@ def _options(text: str, input: str) -> list[Cut]:
 
 
 def _passes(text: str) -> list[Cut]:
-    """A pass or a nested pipeline goes from its list, with a comma, and a pass loses its parameters."""
     cuts: list[Cut] = []
     for listed in _LIST.finditer(text):
-        starts, depth, opening = [listed.start(1)], 0, 0
-        for index in range(listed.start(1), listed.end(1) + 1):
-            character = text[index]
-            opening = index if character in "<{" and not depth else opening
-            depth += (character in "<{") - (character in ">}")
-            if depth:
-                continue
-            if character in ">}":
-                cuts.append((Splice(opening, index + 1),))
-            elif character == "(":
-                starts.append(index + 1)
-            elif character in ",)\n" and starts:
-                start = starts.pop()
-                if character == ",":
-                    cuts.append((Splice(start, index + 1),))
-                    starts.append(index + 1)
-                elif text[start - 1] == ",":
-                    cuts.append((Splice(start - 1, index),))
+        with contextlib.suppress(InputError):  # The compiler cannot read it either, which may be the failure to keep.
+            spans = _pass_spans(parse(listed[1], is_mlir=True))  # That allows all that `opt` does.
+            cuts += [(Splice(listed.start(1) + start, listed.start(1) + end),) for start, end in spans]
     return cuts[::-1]
+
+
+def _pass_spans(elements: Sequence[Element]) -> Iterator[tuple[int, int]]:
+    """A pass or a nested pipeline goes from its list, with a comma, and a pass loses its parameters."""
+    for index, element in enumerate(elements):
+        if parameters := re.search("[<{]", element.name):
+            yield element.start + parameters.start(), element.start + len(element.name)
+        yield from _pass_spans(element.inner)
+        if index + 1 < len(elements):
+            yield element.start, elements[index + 1].start
+        elif index:
+            yield elements[index - 1].end, element.end
