@@ -284,8 +284,9 @@ static pid_t fork_traced(int argc) {
   return 0;
 }
 
-/* Constructors copy what lies on the stack into their objects' padding, and that must not tell the twins apart. */
-static __attribute__((noinline)) void clear_stack(void) {
+/* What the watcher left behind must not tell the twins apart. Constructors copy what lies on the stack into their
+ * objects' padding, and a register that nothing uses keeps its value until the pause. */
+static __attribute__((noinline, zero_call_used_regs("all"))) void clear_leftovers(void) {
   char used[16 << 10];
   explicit_bzero(used, sizeof used);
 }
@@ -332,7 +333,7 @@ void start_watch(void) {
   thread_size = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
   __libc_mallinfo(); /* The allocator's first use draws a random key. */
   watch();
-  clear_stack();
+  clear_leftovers();
 }
 
 void end_watch(void) {
