@@ -19,6 +19,7 @@ from pytest_dxil.plugin.runtime import Runtime
 from pytest_dxil.report.result import Result, conclude
 from pytest_dxil.report.text import one_line, printable
 from pytest_dxil.run.variant import NORMAL, Variant
+from pytest_dxil.system.frames import with_room
 from pytest_dxil.system.quoting import to_paste
 from pytest_dxil.transcript import Transcript, Verdict
 
@@ -144,6 +145,7 @@ class LitItem(pytest.Item):
         if self.fixture_info().names_closure:
             private.fill_fixtures(self, self.fixture_info())
 
+    @with_room
     def runtest(self) -> None:
         self.result, self.notes = None, {}
         for feature in self.config.stash[FEATURES]:

@@ -30,6 +30,7 @@ from pytest_dxil.plugin.statistics import Statistics
 from pytest_dxil.process.spawner import child_pids, kill_trees
 from pytest_dxil.run.suite.discovery import Folder
 from pytest_dxil.run.variant import NORMAL, Variant
+from pytest_dxil.system.frames import with_room
 from pytest_dxil.transcript import Transcript
 
 _UNUSED_PLUGINS = (
@@ -172,6 +173,7 @@ class PlannedItem(ScriptItem):
     def runs_users_python(self) -> bool:
         return False  # It may, but lit captures nothing either.
 
+    @with_room
     def runtest(self) -> None:
         self.notes, features = {}, self.config.stash[FEATURES]
         for feature in features:
