@@ -431,13 +431,30 @@ def test_the_tool_that_was_used_longest_ago_makes_room(bench, actor, monkeypatch
     assert len(bench.launcher._pool._tools) == 2
 
 
-@pytest.mark.parametrize("compare", ["cmp", "diff"])
-def test_a_comparison_of_two_outputs_finds_that_they_depend_on_addresses(tmp_path, compare):
-    tool = build(tmp_path / "tool", 'int main(int argc, char **argv) { fprintf(fopen(argv[1], "w"), "%p", main); }')
+PRINTS_ADDRESS = 'int main(int argc, char **argv) { fprintf(fopen(argv[1], "w"), "%p", main); }'
+
+
+@pytest.mark.parametrize("other", [2, 3])
+@pytest.mark.parametrize("compare", ["cmp", "diff", "true --trace-cmp;cmp"])
+def test_a_comparison_of_two_outputs_finds_that_they_depend_on_addresses(tmp_path, compare, other):
+    tool = build(tmp_path / "tool", PRINTS_ADDRESS)
     (suite := tmp_path / "suite").mkdir()
     (suite / "a.test").write_text(f"RUN: {tool} %t\n" * 3)
-    (suite / "b.test").write_text(f"RUN: {tool} %t.1 --one\nRUN: {tool} %t.2 --other\nRUN: {compare} %t.1 %t.2\n")
+    runs = "".join(f"RUN: {tool} %t.{number} --mode={number}\n" for number in (1, 2, 3))
+    (suite / "b.test").write_text(f"{runs}RUN: {compare} %t.1 %t.{other}\n")
     assert list(run_pytest(suite, "a.test", "b.test").verdicts.values()) == ["PASS", "FAIL"]
+
+
+@pytest.mark.parametrize(
+    ("option", "is_comparer"),
+    [("--trace=edge,trace-cmp", False), ("--print-diff", False), ("--with=cmp", True), ("--with=llvm-diff", True)],
+)
+def test_an_option_that_only_ends_like_a_comparer_leaves_the_tool_warm(tmp_path, option, is_comparer):
+    tool = build(tmp_path / "tool", PRINTS_ADDRESS)
+    (suite := tmp_path / "suite").mkdir()
+    (suite / "a.test").write_text("".join(f"RUN: {tool} %t {option} -{number}\n" for number in range(5)))
+    run = run_pytest(suite, "-v")
+    assert (run.exit_code, "a test runs it again" in run.output) == (0, is_comparer)
 
 
 def test_a_server_holds_no_socket_that_others_could_reach(bench, actor):

@@ -19,6 +19,7 @@ from pytest_dxil.run.tools.unbuilt import NeedsProgram, with_bare_names
 from pytest_dxil.transcript import RunLine, Step, Transcript, Verdict
 
 _COMPARER = re.compile(r"\b(?:diff|cmp|(?:md5|sha\d+|ck)sum)\b")
+_NAMESAKE = re.compile(r"\s-[\w=,.+-]{1,200}(?<!llvm)-(?:diff|cmp)\b")  # An option such as `--trace-cmp`.
 _NUL = "the RUN line holds a NUL byte, which no command can be given"
 
 
@@ -34,7 +35,7 @@ class Rules(Protocol):
 
 
 def run_chains(job: Job, rules: Rules, lines: Sequence[ScriptLine], chains: Sequence[Chain]) -> Transcript:
-    job.compares_files = any(_COMPARER.search(line.text.replace(job.path, "")) for line in lines)
+    job.compares_files = any(_COMPARER.search(_NAMESAKE.sub(" ", line.text.replace(job.path, ""))) for line in lines)
 
     def run(transcript: Transcript) -> None:
         last_steps: list[Step] = []
