@@ -25,12 +25,10 @@ EDITS = {
     "images": ("process/warm/images.py", "_LEAST_BYTES = 32 << 20", "_LEAST_BYTES = 1 << 60"),
     "binding": ("process/warm/shim/binding.c", "bind_library(&libraries[i]);", "{}"),
     "pause": ("process/warm/native.py", "may_pause = not", "may_pause = False and not"),
-    "frames": ("system/frames.py", "_SLOTS = 1 << 15", "_SLOTS = 16"),
     "filecheck": ("run/tools/pypi_filecheck.py", "return _run if", "return None if"),
     "subclasses": ("process/warm/interpreter/main.py", "        if names:\n", "        if False:\n"),
     "dataclasses": ("process/warm/interpreter/main.py", "self._methods.install()", "pass"),
     "arenas": ("process/warm/interpreter/main.py", "= _use_huge_pages()", "= False"),
-    "plugins": ("process/warm/interpreter/main.py", "remember_entry_points(watch, began)", "pass"),
 }
 
 

@@ -133,8 +133,6 @@ PLUGIN_CHANGES = {
     "install": ("os.rename('other/other-1.dist-info', 'site/other-1.dist-info')", ["other", "site"]),
     "uninstall": ("os.rename('site/site-1.dist-info', 'gone')", []),
     "search-path": ("sys.path += ['other']", ["other", "site"]),
-    "finder": ("sys.meta_path.clear()", []),
-    "mock": ("library.importlib.metadata.distributions = list", []),
 }  # fmt: skip
 DATACLASSES = """
     from dataclasses import dataclass, field
@@ -385,29 +383,11 @@ def plugin_host(bench, write, tmp_path):
     return tool
 
 
-def test_plugins_are_looked_for_once(bench, plugin_host):
-    spy = "sys.addaudithook(lambda event, what: event == 'open' and print('reads a file'))"
-    assert bench.run(bench.command(*plugin_host, f"{spy}; {LIST_PLUGINS}")).stdout == b"['site']\n"
-    for code in ("print(sorted(sys.modules))", "library.importlib.metadata.entry_points(group='warm', name='none')[0]"):
-        warm, fresh = (run(bench.command(*plugin_host, code)) for run in (bench.run, bench.run_as_lit))
-        assert (warm, bench.route) == (fresh, Route.WARM)
-
-
 @pytest.mark.parametrize("change", PLUGIN_CHANGES.values(), ids=PLUGIN_CHANGES)
 def test_a_plugin_that_a_command_adds_or_removes_is_seen_at_once(bench, plugin_host, change):
     result = bench.run(bench.command(*plugin_host, f"{change[0]}\n{LIST_PLUGINS}"))
     assert (result.stdout.decode(), bench.route) == (f"{change[1]}\n", Route.WARM)
     bench.compare(bench.command(*plugin_host, LIST_PLUGINS))
-
-
-def test_looking_for_plugins_loads_no_module_ahead_of_the_commands(bench, write, tmp_path):
-    (egg := tmp_path / "old.egg" / "EGG-INFO").mkdir(parents=True)
-    (egg / "PKG-INFO").write_text("Name: old\n")
-    finder = "class F: find_spec = lambda *_: None; find_distributions = lambda *_: [] * id(__import__('wave'))"
-    path = f"sys.path += [{str(egg.parent)!r}]"
-    tool = write(library=f"import importlib.metadata, sys\n{finder}\nsys.meta_path += [F()]; {path}")
-    assert bench.use_often(*tool, "pass")
-    assert bench.compare(bench.command(*tool, f"print(sorted(sys.modules)); {LIST_PLUGINS}")).exit_code == 0
 
 
 def test_the_methods_of_a_dataclass_are_compiled_once(bench, write):

@@ -4,13 +4,11 @@ import _abc  # type: ignore[import-not-found]
 import abc
 import gc
 import marshal
-import os
 import sys
 
 assert sys.platform == "linux"
 
-from pytest_dxil.process.warm.interpreter import Impure
-from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
+from pytest_dxil.process.warm.interpreter.watch import file_of, is_standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,48 +104,3 @@ class CompiledMethods:
                 self._code[text] = marshal.dumps(compile(text, "<string>", "exec"))
             except Exception:  # It will fail again in the command.
                 pass
-
-
-def remember_entry_points(watch: Watch, began: int) -> None:
-    """Finding plugins reads a file of every installed package, and some tools do that several times in a run.
-
-    A command gets the server's answer while no file that went into it has changed. `began` is the server's start.
-    """
-    module: Any = sys.modules.get("importlib.metadata")
-    if not module or any(os.path.exists(entry or ".") for entry in sys.path if not os.path.isabs(entry)):
-        return
-    find, found = module.entry_points, []
-    if not is_standard(getattr(getattr(find, "__code__", None), "co_filename", "")):
-        return
-    sys.meta_path.insert(0, _NoImports)
-    try:
-        paths = {*sys.path, *watch.run(lambda: found.append(find()))}
-    except (Exception, Impure):  # A damaged package is for the commands to report.
-        return
-    finally:
-        sys.meta_path.remove(_NoImports)
-
-    def state() -> tuple[dict[str, int], object]:
-        return {path: _change_time(path) for path in paths}, (sys.path[:], sys.meta_path[:], module.distributions)
-
-    def entry_points(**selection: object) -> object:
-        return (found[0].select if selection and state() == before else find)(**selection)
-
-    before = state()
-    if max(before[0].values()) < began:
-        module.entry_points = entry_points
-
-
-class _NoImports:
-    """A finder that refuses all, since no command may find a module loaded that the tool did not import."""
-
-    @staticmethod
-    def find_spec(name: str, path: object, target: object = None) -> None:
-        raise Impure(name)
-
-
-def _change_time(path: str) -> int:
-    try:
-        return os.stat(path).st_ctime_ns
-    except OSError:
-        return 0

@@ -20,7 +20,7 @@ assert sys.platform == "linux"
 from pytest_dxil.process.serving import Request, Server, call_c, reply
 from pytest_dxil.process.warm import OWN_VARIABLES
 from pytest_dxil.process.warm.interpreter import REPORT_BYTES, REPORTS, Impure
-from pytest_dxil.process.warm.interpreter.answers import CompiledMethods, Subclasses, remember_entry_points
+from pytest_dxil.process.warm.interpreter.answers import CompiledMethods, Subclasses
 from pytest_dxil.process.warm.interpreter.heap import Heap
 from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
 
@@ -77,7 +77,6 @@ class _ScriptServer:
         self._heap: Heap | None = None
         self._methods = CompiledMethods()
         self._has_huge_pages = _use_huge_pages()
-        began = time.time_ns()
         atexit.register(self._at_exit)  # Before the tool's own, so it runs after them.
         imports = compile(_leading_imports(script), script, "exec")
         main = sys.modules["__main__"]
@@ -90,7 +89,6 @@ class _ScriptServer:
         _tell("F", script, *watch.run(load))
         del main.__file__
         self._methods.install()
-        remember_entry_points(watch, began)
         self._loaded = set(sys.modules)
         self._server = Server(_CONTROL, [])
 
