@@ -26,7 +26,6 @@ EDITS = {
     "binding": ("process/warm/shim/binding.c", "bind_library(&libraries[i]);", "{}"),
     "pause": ("process/warm/native.py", "may_pause = not", "may_pause = False and not"),
     "filecheck": ("run/tools/pypi_filecheck.py", "return _run if", "return None if"),
-    "subclasses": ("process/warm/interpreter/main.py", "        if names:\n", "        if False:\n"),
     "dataclasses": ("process/warm/interpreter/main.py", "self._methods.install()", "pass"),
     "arenas": ("process/warm/interpreter/main.py", "= _use_huge_pages()", "= False"),
 }

@@ -407,26 +407,6 @@ def test_a_dataclass_is_as_in_a_fresh_interpreter(bench, write, code):
     assert bench.route is Route.WARM
 
 
-def test_preloading_answers_a_subclass_check_once_and_a_registration_still_counts(bench, write):
-    late = """
-        import abc
-        ASKED = []
-        class Base(abc.ABC):
-            @classmethod
-            def __subclasshook__(cls, other):
-                ASKED.append(other)
-                return NotImplemented
-        KINDS = [type(f"K{number}", (Base,), {}) for number in range(15)]
-        class Other: pass
-    """
-    tool, config = write(late=late), SimpleNamespace(preload=["late"])
-    ask = "late.ASKED.clear(); print(issubclass(late.Other, late.Base), bool(late.ASKED))"
-    assert all(bench.use_often(*tool, f"import late; {ask}", config=config) for _ in range(2))
-    assert bench.run(bench.command(*tool, f"import late; {ask}", config=config)).stdout == b"False False\n"
-    registers = f"import late; late.KINDS[3].register(late.Other); {ask}"
-    assert bench.compare(bench.command(*tool, registers, config=config)).stdout == b"True True\n"
-
-
 def test_forks_draw_different_random_numbers(bench, write):
     tool = write(library="import random")
     assert bench.use_often(*tool, "pass")

@@ -54,19 +54,19 @@ class PythonTool:
         arguments = [os.fsencode(word) for word in command.argv[self._own_words :]]
         env = {os.fsencode(name): os.fsencode(value) for name, value in command.env.items()}
         self._files.check()
-        self._prepare(command, *self._read_reports())
+        self._prepare(command, self._read_reports())
         body = marshal.dumps((arguments, env, umask))
         return await_fork(send_request(self._control, body, streams, command.cwd, command.name), self.pids[0], command)
 
     def close(self) -> None:
         self._control.close()
 
-    def _prepare(self, command: Command, questions: list[tuple[int, int]], texts: list[str]) -> None:
+    def _prepare(self, command: Command, texts: list[str]) -> None:
         """A module that cannot be preloaded has spoilt the server, so another is loaded."""
-        while (names := self._late.wanted[self._preloaded :]) or questions or texts:
+        while (names := self._late.wanted[self._preloaded :]) or texts:
             began = time.time_ns()
-            send_request(self._control, marshal.dumps([names, questions, texts]), (), "/", command.name)
-            self._preloaded, questions, texts = self._preloaded + len(names), [], []
+            send_request(self._control, marshal.dumps([names, texts]), (), "/", command.name)
+            self._preloaded, texts = self._preloaded + len(names), []
             records = read_records(self._control, command)
             if "R" in records:
                 self._late.bar(*records["R"][0].split("\n", 1))
@@ -75,18 +75,17 @@ class PythonTool:
             else:
                 self._files.add(records["F"], began)
 
-    def _read_reports(self) -> tuple[list[tuple[int, int]], list[str]]:
-        """Note the imports. Return the subclass checks, and the texts that were compiled."""
-        questions, texts = [], []
+    def _read_reports(self) -> list[str]:
+        """Note the imports, and return the texts that were compiled."""
+        texts = []
         for at in range(0, len(self._reports), REPORT_BYTES):
             if self._reports[at]:
                 with contextlib.suppress(ValueError, EOFError, TypeError):  # Two commands have written it at once.
-                    imported, asked, compiled = marshal.loads(self._reports[at : at + REPORT_BYTES])
+                    imported, compiled = marshal.loads(self._reports[at : at + REPORT_BYTES])
                     self._late.note(imported)
-                    questions += asked
                     texts += compiled
                 self._reports[at] = 0
-        return questions, texts
+        return texts
 
     def _load(self, command: Command) -> None:
         search_path = f"{_BOOT}:{command.env['PYTHONPATH']}" if "PYTHONPATH" in command.env else _BOOT

@@ -1,7 +1,7 @@
 """The server for a Python script. It runs inside the tool's own interpreter, so it imports only compiled modules."""
 
 REPORTS, REPORT_BYTES = 8, 1 << 17
-"""Commands take turns at that many slots of a shared file. Each lists its imports, and what answers.py may learn."""
+"""Commands take turns at that many slots of a shared file. Each lists its imports, and the texts that it compiled."""
 
 
 class Impure(BaseException):

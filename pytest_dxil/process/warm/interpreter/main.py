@@ -20,8 +20,8 @@ assert sys.platform == "linux"
 from pytest_dxil.process.serving import Request, Server, call_c, reply
 from pytest_dxil.process.warm import OWN_VARIABLES
 from pytest_dxil.process.warm.interpreter import REPORT_BYTES, REPORTS, Impure
-from pytest_dxil.process.warm.interpreter.answers import CompiledMethods, Subclasses
 from pytest_dxil.process.warm.interpreter.heap import Heap
+from pytest_dxil.process.warm.interpreter.methods import CompiledMethods
 from pytest_dxil.process.warm.interpreter.watch import Watch, file_of, is_standard
 
 TYPE_CHECKING = False
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CONTROL, _REPORTS = 3, 4
-_FORKS_FOR_EACH_SAMPLE = 4
-"""To report its subclass checks costs a command about as much as it saves the next."""
 _PR_SET_MM, _PR_SET_MM_MAP = 35, 14
 _KEPT_FOR_THE_KERNEL: list[bytes] = []
 _ARENAS = os.path.join(os.path.dirname(__file__), "_arenas.abi3.so")
@@ -73,7 +71,6 @@ class _ScriptServer:
         self._watch = watch
         self._reports = mmap.mmap(_REPORTS, 0)
         self._pid = self._forks = 0
-        self._subclasses: Subclasses | None = None
         self._heap: Heap | None = None
         self._methods = CompiledMethods()
         self._has_huge_pages = _use_huge_pages()
@@ -113,15 +110,15 @@ class _ScriptServer:
         self._server.finish()
         os._exit(0)
 
-    def _prepare(self, names: list[str], questions: list[tuple[int, int]], texts: list[str]) -> bool:
+    def _prepare(self, names: list[str], texts: list[str]) -> bool:
         """Return False if a module has done what it must not."""
-        if (names or questions) and not self._preload(names, questions):
+        if names and not self._preload(names):
             return False
         self._methods.add(texts)
         _tell("D", "")
         return True
 
-    def _preload(self, names: list[str], questions: list[tuple[int, int]]) -> bool:
+    def _preload(self, names: list[str]) -> bool:
         self._heap = self._heap or Heap()
         try:
             for name in names:
@@ -130,11 +127,6 @@ class _ScriptServer:
         except BaseException as error:
             _tell("R", f"{name}\n{_explain(error)}")
             return False
-        if names:
-            self._subclasses = self._subclasses or Subclasses()
-            self._subclasses.survey()
-        if self._subclasses:
-            self._subclasses.answer(questions)
         self._loaded = set(sys.modules)
         gc.collect()
         self._heap.freeze()
@@ -145,9 +137,8 @@ class _ScriptServer:
             return
         new = [name for name in list(sys.modules) if name not in self._loaded]
         imported = [name for name in new if not is_standard(file_of(sys.modules[name]))]
-        asked = self._subclasses.asked() if self._subclasses and self._forks % _FORKS_FOR_EACH_SAMPLE == 0 else []
         texts = list(dict.fromkeys(self._methods.missed))[:300]
-        while len(report := marshal.dumps((imported[:500], asked[:400], texts))) > REPORT_BYTES and texts:
+        while len(report := marshal.dumps((imported[:500], texts))) > REPORT_BYTES and texts:
             del texts[len(texts) // 2 :]
         if len(report) <= REPORT_BYTES:
             at = self._forks % REPORTS * REPORT_BYTES
