@@ -25,6 +25,7 @@ EDITS = {
     "images": ("process/warm/images.py", "_LEAST_BYTES = 32 << 20", "_LEAST_BYTES = 1 << 60"),
     "binding": ("process/warm/shim/binding.c", "bind_library(&libraries[i]);", "{}"),
     "pause": ("process/warm/native.py", "may_pause = not", "may_pause = False and not"),
+    "cores": ("process/cores.py", "own = cores[number]", "pass"),
     "filecheck": ("run/tools/pypi_filecheck.py", "return _run if", "return None if"),
     "dataclasses": ("process/warm/interpreter/main.py", "self._methods.install()", "pass"),
     "arenas": ("process/warm/interpreter/main.py", "= _use_huge_pages()", "= False"),

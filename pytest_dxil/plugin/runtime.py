@@ -18,6 +18,7 @@ from pytest_dxil.command import Command, Tool
 from pytest_dxil.errors import InputError
 from pytest_dxil.files import Scratch
 from pytest_dxil.plugin import options
+from pytest_dxil.process import cores
 from pytest_dxil.process.launcher import Launcher
 from pytest_dxil.report.text import shown_path
 from pytest_dxil.run.tools.builtin import DXC_NAMES, BuiltinTools
@@ -46,6 +47,9 @@ def runtime_of(config: pytest.Config) -> Runtime:
 class Runtime:
     def __init__(self, config: pytest.Config) -> None:
         self.is_worker = hasattr(config, "workerinput")
+        given = getattr(config, "workerinput", {})
+        if (number := given.get("workerid", "").removeprefix("gw")).isdecimal():
+            cores.take(int(number), given.get("workercount", 0))
         self.tools = BuiltinTools(
             options.dxc_library(config), options.path_setting(config, "dxil_libllvm"), self._passes
         )

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pytest_dxil.limits import MAX_OUTPUT_BYTES, MAX_REDIRECTED_BYTES, LimitExceeded
+from pytest_dxil.process import cores
 from pytest_dxil.process.launcher import Process
 
 _CHUNK = 1 << 16
@@ -74,9 +75,10 @@ class ThreadedPump:
         self._files.append((descriptor, owner))
 
     def finish(self, flows: Iterable[Flow]) -> None:
-        for flow in flows:
-            while not flow.done:
-                self._advance(self._check())
+        with cores.waiting():
+            for flow in flows:
+                while not flow.done:
+                    self._advance(self._check())
         self._check_sizes()
 
     def wait(self, process: Process) -> int:
@@ -86,7 +88,8 @@ class ThreadedPump:
             if flowing and self._advance(0):
                 continue
             try:
-                return process.wait(min(seconds, 0.002) if flowing else seconds)
+                with cores.waiting():
+                    return process.wait(min(seconds, 0.002) if flowing else seconds)
             except subprocess.TimeoutExpired:
                 pass
 

@@ -20,7 +20,7 @@ from pathlib import Path
 assert sys.platform == "linux"
 
 from pytest_dxil.command import Command
-from pytest_dxil.process import observe
+from pytest_dxil.process import cores, observe
 from pytest_dxil.process.channel import RemoteProcess, ServerGone, control_pair, is_readable, send_request
 from pytest_dxil.process.guardian import Guardian
 from pytest_dxil.process.warm import TEMPORARY, shim_edition
@@ -71,12 +71,14 @@ class NativeTool:
             self._try(command)
             self._tried.add(trial)
         for part, image in images.items():
-            place = struct.pack("iIQQ", 0, 0, part.address, part.size)
+            place = struct.pack("iiIQQ", 0, 0, 0, part.address, part.size)
             send_request(self._control, place, [image.fileno()] * 3, "/", command.name)
             self._mapped[part] = image
         strings = os.fsencode("\0".join([*command.argv, *map("=".join, command.env.items()), ""]))
-        body = struct.pack("iI", umask, len(command.argv)) + strings
-        return await_fork(send_request(self._control, body, streams, command.cwd, command.name), self.pids[0], command)
+        body = struct.pack("iiI0Q", umask, cores.own, len(command.argv)) + strings
+        with cores.waiting():
+            process = send_request(self._control, body, streams, command.cwd, command.name)
+            return await_fork(process, self.pids[0], command)
 
     def close(self) -> None:
         self._control.close()

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,7 +80,7 @@ enum { STDIN, STDOUT, STDERR, FOLDER, REPLY, DESCRIPTORS };
 enum { MAX_CHILDREN = 256, FORKS_BEFORE_BINDING = 6 };
 
 static struct {
-  int32_t umask;
+  int32_t umask, core; /* Either may be -1. */
   uint32_t argc; /* 0 if it is no command, but brings an image as its input. */
   union {
     char strings[MAX_REQUEST];
@@ -121,7 +122,20 @@ static void reap(nfds_t index) {
   children[index] = children[count];
 }
 
+/* cores.py says why. The server keeps to its worker's core, and a command only begins there. */
+static cpu_set_t all_cores;
+static int own_core = -1;
+
+static void move_to(int core) {
+  if (core == own_core || core < 0 || !CPU_ISSET(core, &all_cores)) return;
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(core, &one);
+  if (!sched_setaffinity(0, sizeof one, &one)) own_core = core;
+}
+
 static void enter_command(const int fds[DESCRIPTORS]) {
+  if (own_core >= 0) sched_setaffinity(0, sizeof all_cores, &all_cores);
   if (fchdir(fds[FOLDER]) < 0) _exit(127);
   for (int stream = STDIN; stream <= STDERR; stream++) dup2(fds[stream], stream);
   closefrom(CONTROL_FD);
@@ -142,6 +156,7 @@ static void map_image(const int fds[DESCRIPTORS]) {
 }
 
 static void serve(void) {
+  sched_getaffinity(0, sizeof all_cores, &all_cores); /* With over 1,024 cores it stays empty. */
   for (uint64_t forks = 0;;) {
     watched[0].events = count < COUNT(watched) ? POLLIN : 0;
     if (poll(watched, count, -1) < 0) continue;
@@ -159,6 +174,7 @@ static void serve(void) {
       continue;
     }
     reply(fds[REPLY], 0);
+    move_to(request.core);
     if (++forks == FORKS_BEFORE_BINDING && !start.calls_before_pause) bind_functions();
     if (is_observed()) dxil_before_fork();
     pid_t pid = _Fork(); /* Not fork(): the tool's pthread_atfork handlers would see a fork that it never made. */
