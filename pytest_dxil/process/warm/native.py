@@ -75,7 +75,7 @@ class NativeTool:
             send_request(self._control, place, [image.fileno()] * 3, "/", command.name)
             self._mapped[part] = image
         strings = os.fsencode("\0".join([*command.argv, *map("=".join, command.env.items()), ""]))
-        body = struct.pack("iiI0Q", umask, cores.own, len(command.argv)) + strings
+        body = struct.pack("iiI0Q", umask, cores.own, len(command.argv)) + strings  # 0Q pads up to the C union.
         with cores.waiting():
             process = send_request(self._control, body, streams, command.cwd, command.name)
             return await_fork(process, self.pids[0], command)
